@@ -29,13 +29,15 @@ export class Catalog1798761600000 implements MigrationInterface {
         id bigint PRIMARY KEY,
         name text NOT NULL,
         level smallint,
-        good_comment_rate numeric CHECK (good_comment_rate BETWEEN 0 AND 1)
+        good_comment_rate numeric CHECK (good_comment_rate BETWEEN 0 AND 1),
+        is_sample boolean NOT NULL DEFAULT false -- the first real import removes the sample
       );
 
       CREATE TABLE categories (
         id bigint PRIMARY KEY,
         name text NOT NULL,
-        parent_id bigint REFERENCES categories ON DELETE SET NULL
+        parent_id bigint REFERENCES categories ON DELETE SET NULL,
+        is_sample boolean NOT NULL DEFAULT false
       );
       CREATE INDEX categories_by_parent ON categories (parent_id);
 
@@ -44,6 +46,8 @@ export class Catalog1798761600000 implements MigrationInterface {
         shop_id bigint NOT NULL REFERENCES shops,
         category_id bigint REFERENCES categories ON DELETE SET NULL,
         handle text,
+        source_id text, -- with handle and sku, how an import knows the product again
+        sku text,
         name text NOT NULL,
         description text,
         price numeric NOT NULL,
