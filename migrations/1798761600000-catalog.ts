@@ -30,6 +30,7 @@ export class Catalog1798761600000 implements MigrationInterface {
         name text NOT NULL,
         level smallint,
         good_comment_rate numeric CHECK (good_comment_rate BETWEEN 0 AND 1),
+        is_default boolean NOT NULL DEFAULT false, -- takes the imports that name no shop
         is_sample boolean NOT NULL DEFAULT false -- the first real import removes the sample
       );
 
