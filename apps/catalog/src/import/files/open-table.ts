@@ -1,0 +1,60 @@
+import { stat } from 'node:fs/promises';
+import { FileTooLargeError, ImportError } from '../import-error.js';
+import { describeSize, LIMITS } from '../limits.js';
+import { delimitedRows } from './delimited.js';
+import { jsonLinesRows } from './json-lines.js';
+import type { HeaderTest, Rows } from './table.js';
+import { readBytes, TextFile } from './text-file.js';
+import { workbookRows } from './workbook.js';
+
+export interface Table {
+  rows(): Rows;
+  encoding: string | null;
+  /** From 0 to 1. */
+  shareRead(): number;
+}
+
+const ZIP = '504b0304';
+const OLD_EXCEL = 'd0cf11e0';
+const GZIP = '1f8b';
+
+/** Goes by the content, since an upload has no name and a name may lie. */
+export async function openTable(path: string, isHeader: HeaderTest, encoding?: string): Promise<Table> {
+  const size = await sizeOf(path);
+  const signature = (await readBytes(path, 0, 4)).toString('hex');
+  if (signature === ZIP)
+    return { rows: await workbookRows(path, isHeader), encoding: null, shareRead: () => 1 };
+  if (signature === OLD_EXCEL) {
+    throw new ImportError(
+      'This is an old or password-protected Excel workbook. Save it as plain .xlsx or CSV.',
+    );
+  }
+  if (signature.startsWith(GZIP)) throw new ImportError('The file is compressed. Unpack it first.');
+
+  const text = await TextFile.open(path, encoding);
+  const start = await text.start();
+  if (/^\s*\[\s*[{\]]/.test(start)) {
+    throw new ImportError("This is a JSON array. Give one object a line instead: jq -c '.[]' FILE");
+  }
+  return {
+    rows: () => (/^\s*\{/.test(start) ? jsonLinesRows(text) : delimitedRows(text, start, isHeader)),
+    encoding: text.encoding,
+    shareRead: () => text.bytesRead / size,
+  };
+}
+
+async function sizeOf(path: string): Promise<number> {
+  const file = await stat(path).catch((cause: NodeJS.ErrnoException) => {
+    const fault = cause.code === 'ENOENT' ? 'there is no such file' : cause.message;
+    throw new ImportError(`Cannot read ${path}: ${fault}.`, { cause });
+  });
+  if (!file.isFile()) throw new ImportError(`${path} is a folder or a pipe. Give the path of a file.`);
+  if (file.size === 0) throw new ImportError('The file is empty.');
+  checkFileSize(file.size);
+  return file.size;
+}
+
+export function checkFileSize(size: number): void {
+  if (size <= LIMITS.fileBytes) return;
+  throw new FileTooLargeError(`The file is over ${describeSize(LIMITS.fileBytes)}. Import it in parts.`);
+}

@@ -1,0 +1,83 @@
+import { isAscii } from 'node:buffer';
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import iconv from 'iconv-lite';
+import { detect } from 'jschardet';
+import { ImportError } from '../import-error.js';
+import { describeSize, LIMITS } from '../limits.js';
+
+const CHUNK_BYTES = 256 * 1024;
+
+/** What spreadsheets save. Any other encoding needs `--encoding`. */
+const ENCODINGS = 'utf-8 utf-16-le utf-16-be windows-1250 windows-1251 windows-1252 gb18030 big5 cp932 cp949';
+
+export const readBytes = (path: string, start: number, length: number): Promise<Buffer> =>
+  buffer(createReadStream(path, { start, end: start + length - 1 }));
+
+/** A file as text in which every line ends with `\n`. */
+export class TextFile {
+  bytesRead = 0;
+
+  private constructor(
+    private readonly path: string,
+    readonly encoding: string,
+  ) {}
+
+  static async open(path: string, given?: string): Promise<TextFile> {
+    const encoding =
+      given ?? detect(await tellingBytes(path), { detectEncodings: ENCODINGS.split(' ') }).encoding;
+    if (!encoding) throw new ImportError('The file is not text. Give a CSV, TSV, xlsx or JSON Lines file.');
+    return new TextFile(path, encoding.toLowerCase().replace('-sig', ''));
+  }
+
+  async start(): Promise<string> {
+    return tidy(iconv.decode(await readBytes(this.path, 0, CHUNK_BYTES), this.encoding));
+  }
+
+  async *chunks(): AsyncGenerator<string> {
+    const decoder = iconv.getDecoder(this.encoding, { fatal: true });
+    const file: AsyncIterable<Buffer> = createReadStream(this.path, { highWaterMark: CHUNK_BYTES });
+    let held = ''; // A chunk may end between \r and \n.
+    this.bytesRead = 0;
+    for await (const bytes of file) {
+      const text = held + this.decode(() => decoder.write(bytes));
+      held = text.endsWith('\r') ? '\r' : '';
+      this.bytesRead += bytes.length;
+      yield tidy(held ? text.slice(0, -1) : text);
+    }
+    yield tidy(held + this.decode(() => decoder.end() ?? ''));
+  }
+
+  private decode(step: () => string): string {
+    try {
+      return step();
+    } catch (cause) {
+      const fix = 'Name its encoding with --encoding, or save it as UTF-8.';
+      throw new ImportError(`The file is not all valid ${this.encoding}. ${fix}`, { cause });
+    }
+  }
+}
+
+export function checkRowLength(line: number, length: number): void {
+  if (length <= LIMITS.rowCharacters) return;
+  const limit = describeSize(LIMITS.rowCharacters);
+  throw new ImportError(`Line ${line} starts a row of over ${limit}. Shorten it, or close its open quote.`);
+}
+
+/** Postgres cannot store NUL. */
+const tidy = (text: string) => text.replaceAll('\0', '').replace(/\r\n?/g, '\n');
+
+/** The cells that are not ASCII. They can be few and far down, and the rest would drown them. */
+async function tellingBytes(path: string): Promise<Buffer> {
+  let offset = 0;
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
+    const isWide = offset === 0 && chunk.subarray(0, 32).includes(0);
+    if (isWide) return chunk;
+    if (!isAscii(chunk)) {
+      const cells = (await readBytes(path, offset, CHUNK_BYTES)).toString('latin1').split(/[,;"\t\r\n\0]/);
+      return Buffer.from(cells.filter((cell) => /[\x80-\xff]/.test(cell)).join(' '), 'latin1');
+    }
+    offset += chunk.length;
+  }
+  return Buffer.alloc(0);
+}

@@ -1,0 +1,88 @@
+import type { Cell } from '../files/table.js';
+import { ImportError, quote } from '../import-error.js';
+import { currencyOf } from './currencies.js';
+
+export type DecimalMark = 'point' | 'comma';
+
+export interface Amount {
+  /** Digits, with a point if there is a fraction. Never a float, so that it stays exact. */
+  value: string;
+  currency?: string;
+}
+
+const WHOLE = /^\d{1,15}$/;
+const WITH_SIGNS = /^([^\d.,]+\.?(?=\s*\d)|[^\d.,]*)\s*([\d.,][\d.,' ’]*?)(?:[.,][-–]+)?\s*([^\d.,' ’]\D*)?$/;
+const EXPONENT = /^\d(?:[.,]\d+)?e[+-]?\d{1,2}$/i;
+const SPELLINGS = {
+  point: /^(\d*|[1-9]\d{0,2}([,' ’])(?:\d{3}\2)*\d{3}|[1-9]\d?,(?:\d\d,)+\d{3})(?:\.(\d{1,20}))?$/,
+  comma: /^(\d*|[1-9]\d{0,2}([.' ’])(?:\d{3}\2)*\d{3})(?:,(\d{1,20}))?$/,
+};
+
+/**
+ * Reads one file's numbers. Most show their own decimal mark: `12,50`, `1,234.5`. One such as `1,234`
+ * does not, and the number that settles it may come a million rows later. So it is read by an
+ * assumed mark, and `verdict` says at the end whether the file bore that out.
+ */
+export class AmountReader {
+  private readonly marksSeen = new Set<DecimalMark>();
+  private firstInDoubt?: { line: number; text: string };
+
+  constructor(private readonly givenMark?: DecimalMark) {}
+
+  /** Undefined for anything but one amount of zero or more. */
+  read(cell: Cell, line: number): Amount | undefined {
+    if (typeof cell === 'number') return fromNumber(cell);
+    if (WHOLE.test(cell)) return { value: cell };
+    if (cell.length > 60) return undefined;
+
+    const text = cell.normalize('NFKC');
+    if (EXPONENT.test(text)) return fromNumber(Number(text.replace(',', '.')));
+    const [, before = '', digits = '', after = ''] = WITH_SIGNS.exec(text) ?? [];
+    const currencies = [before, after].filter(Boolean).map(currencyOf);
+    if (!digits || currencies.includes(undefined)) return undefined;
+
+    const value = this.resolve(digits, line);
+    return value === undefined ? undefined : { value, currency: currencies.findLast(Boolean) };
+  }
+
+  /** The mark with which the file must be read again, if it was read with the wrong one. */
+  verdict(): DecimalMark | undefined {
+    if (!this.firstInDoubt || this.givenMark) return undefined;
+    if (this.marksSeen.size === 1) return this.marksSeen.has('comma') ? 'comma' : undefined;
+    const { line, text } = this.firstInDoubt;
+    const readings = (['point', 'comma'] as const).map(
+      (mark) => `--decimal ${mark} reads ${spell(text, mark)}`,
+    );
+    throw new ImportError(
+      `Line ${line}: ${quote(text)} can be read in two ways, and the file's other numbers do not settle it. ` +
+        `Name the decimal mark: ${readings.join(', ')}.`,
+    );
+  }
+
+  private resolve(digits: string, line: number): string | undefined {
+    const byPoint = spell(digits, 'point');
+    const byComma = spell(digits, 'comma');
+    if (byPoint === byComma) return byPoint;
+    if (byPoint === undefined || byComma === undefined) {
+      this.marksSeen.add(byPoint === undefined ? 'comma' : 'point');
+      return byPoint ?? byComma;
+    }
+    this.firstInDoubt ??= { line, text: digits };
+    return this.givenMark === 'comma' ? byComma : byPoint;
+  }
+}
+
+function spell(digits: string, mark: DecimalMark): string | undefined {
+  const match = SPELLINGS[mark].exec(digits);
+  if (!match) return undefined;
+  const [, grouped = '', , fraction] = match;
+  const whole = grouped.replace(/\D/g, '') || '0';
+  if (whole.length > 15) return undefined;
+  return fraction ? `${whole}.${fraction}` : whole;
+}
+
+/** A spreadsheet shows 15 digits, and what lies beyond them is noise from its arithmetic. */
+function fromNumber(number: number): Amount | undefined {
+  const value = String(Number(number.toPrecision(15)));
+  return /^\d{1,15}(\.\d+)?$/.test(value) ? { value } : undefined;
+}

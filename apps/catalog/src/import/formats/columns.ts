@@ -1,0 +1,134 @@
+import type { Cell } from '../files/table.js';
+import { ImportError, quote } from '../import-error.js';
+import { currencyOf } from './currencies.js';
+import { FIELDS, headersOf, normalizeHeader, type ColumnMap, type Field } from './fields.js';
+
+/** Shopify's `Option1 Name` and `Option1 Value`, or WooCommerce's `Attribute 1 name` and its kin. */
+export interface OptionColumns {
+  name: number;
+  value: number;
+  visible: number | undefined;
+}
+
+const OPTION = /^(?:option|attribut[eo]?|atributo)(\d+)(.+)$/;
+
+/** A price's header with its currency, as in `Price (EUR)`, `price_usd` or `Price €`. */
+const PRICE_IN = /^(.*(?:price|msrp|rrp))[\s_,([]*(?:in )?([^\s)\]]+)[)\]]?$/i;
+
+/** What one row of a file means if it is the header. */
+export class Columns {
+  readonly headers: readonly string[];
+  /** Where each field is. */
+  readonly at: Partial<Record<Field, number>> = {};
+  private readonly keys: readonly string[];
+
+  constructor(
+    cells: readonly Cell[],
+    private readonly map: ColumnMap = {},
+  ) {
+    this.headers = cells.map((cell) => String(cell).normalize('NFKC').trim());
+    this.keys = this.headers.map((header) => normalizeHeader(splitCurrency(header).label));
+    for (const field of FIELDS) if (map[field]) this.claim(field, [this.find(map[field])]);
+    for (const field of FIELDS) {
+      if (map[field]) continue;
+      this.claim(
+        field,
+        headersOf(field).map((key) => this.keys.indexOf(key)),
+      );
+    }
+  }
+
+  get isHeader(): boolean {
+    return this.has('name') && this.has('price', 'salePrice');
+  }
+
+  has(...fields: Field[]): boolean {
+    return fields.some((field) => this.at[field] !== undefined);
+  }
+
+  hasHeader(...keys: string[]): boolean {
+    return keys.some((key) => this.keys.includes(key));
+  }
+
+  headerOf(field: Field): string {
+    return this.headers[this.at[field] ?? -1] ?? field;
+  }
+
+  /** The currency that the price's header names. */
+  currency(): string | undefined {
+    const header = this.headerOf(this.has('price') ? 'price' : 'salePrice');
+    return splitCurrency(header).currency ?? currencyOf(/\(([^()]+)\)$/.exec(header)?.[1] ?? '');
+  }
+
+  /** Every language lists an option's name, then its values, then whether shoppers see it. */
+  options(): OptionColumns[] {
+    const parts = this.keys.map((key) => OPTION.exec(key));
+    const numbers = new Set(parts.flatMap((part) => part?.[1] ?? []));
+    return [...numbers].flatMap((number) => {
+      const own = parts.flatMap((part, index) => (part?.[1] === number ? [index] : []));
+      const named = (word: string) => own.find((index) => parts[index]?.[2]?.startsWith(word));
+      const [name, value] = [named('name') ?? own[0], named('value') ?? own[1]];
+      const visible = named('visible') ?? (named('value') === undefined ? own[2] : undefined);
+      return name === undefined || value === undefined ? [] : [{ name, value, visible }];
+    });
+  }
+
+  /** The columns whose header matches, each with the label that the pattern captures. */
+  matching(pattern: RegExp): { label: string; index: number }[] {
+    return this.headers.flatMap((header, index) => {
+      const label = pattern.exec(header)?.[1];
+      return label ? [{ label, index }] : [];
+    });
+  }
+
+  /** Refuses a header that could be read in two ways, or not as `--map` says. */
+  check(): void {
+    for (const field of FIELDS) {
+      const wanted = this.map[field];
+      if (!wanted || this.has(field)) continue;
+      throw new ImportError(`--map names the column ${quote(wanted)}, but the file has ${this.list()}.`);
+    }
+    const chosen = this.at.price ?? -1;
+    const rivals = this.map.price
+      ? this.headers.filter((header) => header === this.headers[chosen])
+      : this.headers.filter((_, index) => this.keys[index] === this.keys[chosen]);
+    if (rivals.length < 2) return;
+    throw new ImportError(
+      `Several columns give the price: ${rivals.map(quote).join(', ')}. ` +
+        'Give them different headers, and choose one with --map "price=COLUMN".',
+    );
+  }
+
+  /** Why this is no header, and how `--map` makes it one. */
+  refusal(): ImportError {
+    const missing = [!this.has('name') && 'name', !this.has('price', 'salePrice') && 'price'].filter(Boolean);
+    const example = missing.map((field) => `${field}=COLUMN`).join(',');
+    return new ImportError(
+      `No column gives the product's ${missing.join(' or ')}. The file has ${this.list()}. ` +
+        `Say which to use: --map "${example}". The fields are ${FIELDS.join(', ')}.`,
+    );
+  }
+
+  private list(): string {
+    return this.headers.filter(Boolean).slice(0, 100).map(quote).join(', ') || 'no columns';
+  }
+
+  private find(header: string): number {
+    const exact = this.headers.indexOf(header.normalize('NFKC'));
+    if (exact !== -1) return exact;
+    const key = normalizeHeader(header);
+    return key ? this.headers.findIndex((other) => normalizeHeader(other) === key) : -1;
+  }
+
+  private claim(field: Field, candidates: number[]): void {
+    const taken = this.map[field] ? [] : Object.values(this.at);
+    const index = candidates.find((candidate) => candidate !== -1 && !taken.includes(candidate));
+    if (index !== undefined) this.at[field] = index;
+  }
+}
+
+function splitCurrency(header: string): { label: string; currency?: string } {
+  const [, label = '', sign = ''] = (header.length < 100 && PRICE_IN.exec(header)) || [];
+  const currency = currencyOf(sign);
+  return currency === undefined ? { label: header } : { label, currency };
+}

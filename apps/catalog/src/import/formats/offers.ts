@@ -1,0 +1,74 @@
+import { currencyOf } from './currencies.js';
+import type { Offer } from './entries.js';
+import { flagOf, type ProductRow } from './product-row.js';
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+
+/** What a shopper pays now, and the higher price that it is compared with. */
+export function readOffer(row: ProductRow, { freeSales = false } = {}): Offer {
+  const regular = row.amount('price');
+  const sale = row.amount('salePrice');
+  const compareAt = row.amount('compareAtPrice');
+  const isOnSale =
+    sale !== undefined &&
+    (freeSales || Number(sale.value) > 0) &&
+    (regular === undefined || Number(sale.value) < Number(regular.value)) &&
+    saleIsOn(row);
+  const price = isOnSale ? sale : regular;
+  const before = compareAt ?? regular;
+  return {
+    price: price && withCents(price.value),
+    compareAtPrice:
+      price && before && Number(before.value) > Number(price.value) ? withCents(before.value) : undefined,
+    currency: readCurrency(row) ?? price?.currency,
+    stock: readStock(row),
+  };
+}
+
+function withCents(value: string): string {
+  const point = value.indexOf('.');
+  return point === -1 ? `${value}.00` : value.padEnd(point + 3, '0');
+}
+
+function readCurrency(row: ProductRow): string | undefined {
+  const text = row.text('currency');
+  return (text && (currencyOf(text) ?? row.refuse('currency', 'is not a currency code'))) || undefined;
+}
+
+/** A product that is sold whatever its count has no stock to track, and a 0 would show it as sold out. */
+function readStock(row: ProductRow): number | undefined {
+  const count = row.count('stock');
+  if (count === undefined) return flagOf(row.text('inStock') ?? '') === false ? 0 : undefined;
+  const sellsAnyway = row.isEmpty('tracker') || flagOf(row.text('backorders') ?? '');
+  return count === 0 && sellsAnyway ? undefined : count;
+}
+
+function saleIsOn(row: ProductRow): boolean {
+  return hasPassed(row, 'saleStarts') !== false && hasPassed(row, 'saleEnds') !== true;
+}
+
+/** 01/02/2030 is two different days, which matters only while today lies between them. */
+function hasPassed(row: ProductRow, field: 'saleStarts' | 'saleEnds'): boolean | undefined {
+  const text = row.text(field);
+  if (text === undefined) return undefined;
+  const [, a = '', b = '', c = '', time] = /^(\d+)[-/.](\d+)[-/.](\d+)(?:[ T](\d\d?:\d\d))?/.exec(text) ?? [];
+  const days =
+    a.length === 4
+      ? [[a, b, c]]
+      : [
+          [c, a, b],
+          [c, b, a],
+        ];
+  const toEndOfDay = field === 'saleEnds' && time === undefined ? DAY_MS : 0;
+  const verdicts = days
+    .map((parts) =>
+      Date.parse(
+        `${parts.map((part) => part.padStart(2, '0')).join('-')}T${(time ?? '0:00').padStart(5, '0')}Z`,
+      ),
+    )
+    .filter(Number.isFinite)
+    .map((moment) => moment + toEndOfDay <= Date.now());
+  return new Set(verdicts).size === 1
+    ? verdicts[0]
+    : row.refuse(field, 'is not a date written as 2030-12-31');
+}

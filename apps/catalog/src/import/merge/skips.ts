@@ -1,0 +1,29 @@
+import type { Outcome, Skip } from '../import-report.js';
+import { LIMITS } from '../limits.js';
+import type { Session } from './session.js';
+
+const ORPHAN = `format('Its product, "%s", has no row of its own in the file.', parent)`;
+
+/** One reason a line, the most telling: a row can be a product, a variant and a picture at once. */
+const SKIPS = `
+  SELECT DISTINCT ON (line) line, reason FROM (
+    SELECT line, 1, coalesce(problem, ${ORPHAN}) FROM staged_variants
+    WHERE problem IS NOT NULL OR product_line IS NULL
+    UNION ALL
+    SELECT line, 2, problem FROM staged_products WHERE problem IS NOT NULL
+    UNION ALL
+    SELECT part.line, 3, CASE WHEN r.ref IS NULL THEN ${ORPHAN} ELSE format('Its product, on line %s, is skipped.', r.line) END
+    FROM (
+      SELECT line, parent FROM staged_variants WHERE line IS NOT NULL UNION ALL SELECT line, parent FROM staged_pictures
+    ) part
+    LEFT JOIN staged_refs r ON r.ref = part.parent
+    WHERE r.ref IS NULL OR r.line IN (SELECT line FROM staged_products WHERE problem IS NOT NULL)
+  ) found (line, rank, reason)
+  ORDER BY line, rank`;
+
+export async function listSkips(session: Session): Promise<Pick<Outcome, 'skipped' | 'skips'>> {
+  const rows = await session.rows<Skip & { total: number }>(`
+    SELECT line, reason, (count(*) OVER ())::int AS total FROM (${SKIPS}) skips
+    ORDER BY line LIMIT ${LIMITS.listedSkips}`);
+  return { skipped: rows[0]?.total ?? 0, skips: rows.map(({ line, reason }) => ({ line, reason })) };
+}

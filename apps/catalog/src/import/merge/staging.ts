@@ -1,0 +1,97 @@
+import type { Entries } from '../formats/entries.js';
+import type { Session } from './session.js';
+
+const OFFER = { price: 'numeric', compareAtPrice: 'numeric', currency: 'text', stock: 'int' };
+
+const PRODUCT = {
+  line: 'int',
+  refs: 'text[]',
+  handle: 'text',
+  sourceId: 'text',
+  sku: 'text',
+  name: 'text',
+  shop: 'text',
+  optionNames: 'jsonb',
+  members: 'text[]',
+  problem: 'text',
+  ...OFFER,
+};
+
+/** The bulk of a product lies apart, so that it is written once however often the rest is updated. */
+const DETAILS = {
+  line: 'int',
+  slug: 'text',
+  category: 'text',
+  published: 'boolean',
+  description: 'text',
+  pictures: 'text[]',
+  specification: 'jsonb',
+  service: 'text',
+  color: 'text',
+  size: 'text',
+  popularity: 'bigint',
+};
+
+const VARIANT = {
+  line: 'int',
+  parent: 'text',
+  sku: 'text',
+  options: 'jsonb',
+  picture: 'text',
+  problem: 'text',
+  ...OFFER,
+};
+const PICTURE = { line: 'int', parent: 'text', position: 'int', url: 'text' };
+
+type Shape = Record<string, string>;
+
+const columnOf = (key: string): string => key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
+
+const list = (shape: Shape, each: (key: string, type: string) => string) =>
+  Object.entries(shape)
+    .map(([key, type]) => each(key, type))
+    .join(', ');
+
+const create = (table: string, shape: Shape, ...more: string[]) =>
+  `CREATE TEMP TABLE ${table} (${[list(shape, (key, type) => `${columnOf(key)} ${type}`), ...more].join(', ')}) ON COMMIT DROP;`;
+
+const batch = (parameter: string, shape: Shape) =>
+  `jsonb_to_recordset(${parameter}) AS entry (${list(shape, (key, type) => `"${key}" ${type}`)})`;
+
+const insert = (table: string, shape: Shape, source: string) =>
+  `INSERT INTO ${table} SELECT ${list(shape, (key) => `"${key}"`)} FROM ${source}`;
+
+const CREATE_TABLES = `
+  ${create('staged_products', PRODUCT, 'id bigint', 'shop_id bigint')}
+  ${create('staged_details', DETAILS)}
+  ${create('staged_variants', VARIANT, 'product_line int', 'product_id bigint', 'id bigint')}
+  ${create('staged_pictures', PICTURE)}`;
+
+// JSON and not COPY, on which the embedded database hangs.
+const INSERT_BATCH = `
+  WITH entries AS (SELECT * FROM ${batch('$1', { ...PRODUCT, ...DETAILS })}),
+    products AS (${insert('staged_products', PRODUCT, 'entries')}),
+    details AS (${insert('staged_details', DETAILS, 'entries')}),
+    variants AS (${insert('staged_variants', VARIANT, batch('$2', VARIANT))})
+  ${insert('staged_pictures', PICTURE, batch('$3', PICTURE))}`;
+
+/** Postgres takes one batch while the next is read, so at most two are in memory. */
+export async function stage(
+  session: Session,
+  batches: AsyncIterable<Entries>,
+  onBatch: () => void,
+): Promise<void> {
+  await session.run(CREATE_TABLES);
+  let inFlight: Promise<unknown> = Promise.resolve();
+  for await (const { products, variants, pictures } of batches) {
+    const parameters = [products, variants, pictures].map((entries) => JSON.stringify(entries));
+    await inFlight;
+    inFlight = session.run(INSERT_BATCH, parameters);
+    inFlight.catch(() => undefined); // It is awaited next, unless reading fails first.
+    onBatch();
+  }
+  await inFlight;
+  await session.run(
+    'ANALYZE staged_products (line), staged_details (line), staged_variants (line), staged_pictures (line)',
+  );
+}
