@@ -13,7 +13,13 @@ export function createDataSource(pool: PoolConfig): DataSource {
     entities,
     migrations,
     installExtensions: false,
-    extra: { application_name: 'preheat', connectionTimeoutMillis: 5_000, keepAlive: true, ...pool },
+    extra: {
+      application_name: 'preheat',
+      connectionTimeoutMillis: 5_000,
+      keepAlive: true,
+      keepAliveInitialDelayMillis: 10_000,
+      ...pool,
+    },
     poolErrorHandler: (error: Error) => logger.warn(`Lost an idle connection to Postgres: ${error.message}`),
   });
 }

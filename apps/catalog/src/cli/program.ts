@@ -1,0 +1,14 @@
+import { createRequire } from 'node:module';
+import { Command } from 'commander';
+import { migrateCommand } from './migrate.command.js';
+import { serveCommand } from './serve.command.js';
+
+const { version } = createRequire(import.meta.url)('nestjs-preheat/package.json') as { version: string };
+
+/** Each command imports what it needs when it runs, so that `--help` is instant and the port opens early. */
+export const program = new Command('preheat')
+  .description('A product catalog, served from a warm and always fresh cache.')
+  .version(version)
+  .showHelpAfterError('Run `preheat --help` to see the commands.')
+  .addCommand(serveCommand)
+  .addCommand(migrateCommand);

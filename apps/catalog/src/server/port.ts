@@ -1,0 +1,76 @@
+import { once } from 'node:events';
+import { createServer, type RequestListener, type ServerResponse, STATUS_CODES } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Config } from '../config.js';
+import { describeError } from '../describe-error.js';
+
+/** Longer than a load balancer's idle timeout (commonly 60 s), which would otherwise reuse a closed socket. */
+const KEEP_ALIVE_MS = 72_000;
+const LAST_REQUESTS_MS = 15_000;
+
+/** The HTTP server. It opens before the application exists, and closes before that stops. */
+export class Port {
+  /** What the readiness probe says until the application takes over. */
+  startingStep = 'Starting';
+  private listener: RequestListener = (request, response) => this.answerWhileStarting(request.url, response);
+  private draining = false;
+  private readonly server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
+    if (this.draining) response.setHeader('Connection', 'close');
+    this.listener(request, response);
+  });
+
+  /** Returns the address at which this machine reaches it. */
+  async open({ HOST: host, PORT: port }: Config): Promise<string> {
+    await once(this.server.listen({ host, port, backlog: 4_096 }), 'listening').catch((error: unknown) => {
+      throw new Error(
+        `Cannot listen on ${host}:${port} (${describeError(error)}). Set another PORT or HOST.`,
+      );
+    });
+    const bound = this.server.address() as AddressInfo;
+    const address = ['0.0.0.0', '::'].includes(bound.address) ? '127.0.0.1' : bound.address;
+    return `http://${address.includes(':') ? `[${address}]` : address}:${bound.port}`;
+  }
+
+  handOver(listener: RequestListener): void {
+    this.listener = listener;
+  }
+
+  /** From now on each answer ends its connection, so no client sends into one that we are closing. */
+  drain(): void {
+    this.draining = true;
+  }
+
+  /** Takes no more connections, and waits for the requests under way. */
+  async close(): Promise<void> {
+    // A request that began before the drain leaves its connection open.
+    const sweep = setInterval(() => this.server.closeIdleConnections(), 100);
+    const cutOff = setTimeout(() => this.server.closeAllConnections(), LAST_REQUESTS_MS);
+    await new Promise((resolve) => this.server.close(resolve));
+    clearInterval(sweep);
+    clearTimeout(cutOff);
+  }
+
+  private answerWhileStarting(url: string | undefined, response: ServerResponse): void {
+    const send = (status: number, type: string, body: object) =>
+      response
+        .writeHead(status, { 'Content-Type': type, 'Cache-Control': 'no-store' })
+        .end(JSON.stringify(body));
+    const path = url?.split('?')[0];
+
+    if (path === '/health/live') {
+      send(200, 'application/json', { status: 'ok' });
+    } else if (path === '/health/ready') {
+      const details = { startup: { status: 'down', message: this.startingStep } };
+      send(503, 'application/json', { status: 'error', info: {}, error: details, details });
+    } else {
+      response.setHeader('Retry-After', '1');
+      const detail = 'The service is starting. Try again shortly.';
+      send(503, 'application/problem+json', {
+        type: 'about:blank',
+        title: STATUS_CODES[503],
+        status: 503,
+        detail,
+      });
+    }
+  }
+}
