@@ -10,7 +10,7 @@ export const PROJECT_ROOT = fileURLToPath(new URL('../..', import.meta.url));
 /** An empty folder that is removed when this process ends. */
 export function temporaryFolder(): string {
   const folder = mkdtempSync(join(realpathSync(tmpdir()), 'preheat-'));
-  whenThisProcessEnds('sleep 1; rm -rf "$1"', folder);
+  whenThisProcessEnds('sleep 2; rm -rf "$1"', folder);
   return folder;
 }
 

@@ -14,6 +14,11 @@ export async function freePort(): Promise<number> {
   return (await isFree(port)) ? port : freePort();
 }
 
+/** The same address by way of another port: a proxy's, a pooler's or a standby's. */
+export function withPort(url: string, port: number): string {
+  return Object.assign(new URL(url), { port }).href;
+}
+
 function isFree(port: number): Promise<boolean> {
   return new Promise((resolve) => {
     const probe = createServer().once('error', () => resolve(false));

@@ -14,6 +14,7 @@ const FAST_AND_PRIVATE: Settings = {
   listen_addresses: '127.0.0.1',
   unix_socket_directories: '',
   max_connections: 300,
+  dynamic_shared_memory_type: 'mmap', // in its own folder, so that a crash leaves nothing elsewhere
   fsync: 'off',
   full_page_writes: 'off',
 };
@@ -34,6 +35,18 @@ export class PostgresServer extends Program {
 
   createDatabase(options?: DatabaseOptions): Promise<TestDatabase> {
     return createDatabase({ ...options, serverUrl: this.url });
+  }
+
+  /** A streaming copy of this server, read-only until `promote()`. */
+  async startStandby(): Promise<PostgresServer> {
+    const folder = unprivilegedFolder();
+    const flags = ['--write-recovery-conf', '--checkpoint=fast', '--no-sync'];
+    await runPostgresTool('pg_basebackup', [...flags, `--dbname=${this.url}`, `--pgdata=${folder}`]);
+    return startPostgres({ folder });
+  }
+
+  async promote(): Promise<void> {
+    await query(this.url, 'SELECT pg_promote()');
   }
 
   /** On SIGTERM Postgres would wait for its clients to leave. */

@@ -5,6 +5,9 @@ import { whenThisProcessEnds } from './folders.js';
 
 const KEPT_OUTPUT = 1_000_000;
 
+/** Politely first, so that Postgres gives its shared memory back. */
+const END_FAMILY = 'all="$1 $(pgrep -P $1)"; kill -CONT $all; kill -INT $1; sleep 1; kill -KILL $all';
+
 /** A child process that can be frozen, killed and started again, and that never outlives its parent. */
 export class Program {
   /** What it has written to stdout and stderr. */
@@ -79,7 +82,7 @@ export class Program {
     // Detached, so that Ctrl-C reaches only the parent, which then stops its servers in the right order.
     this.child = spawn(this.path, this.args, { ...this.options, detached: true, stdio: 'pipe' });
     this.running = true;
-    const callOff = whenThisProcessEnds('kill -9 $1 $(pgrep -P $1)', String(this.pid));
+    const callOff = whenThisProcessEnds(END_FAMILY, String(this.pid));
     const record = (text: string) => (this.logs = this.logs.slice(-KEPT_OUTPUT) + text);
 
     this.child.stdout?.setEncoding('utf8').on('data', record);
