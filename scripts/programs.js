@@ -1,4 +1,4 @@
-// Plain JavaScript with no dependencies, like all of scripts/: it runs before `npm install`.
+// Plain JavaScript with no dependencies, because it runs before `npm install`.
 import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 

@@ -1,0 +1,41 @@
+const LIBRARY = '^libs/preheat/src';
+
+/** The library's folders, top to bottom. Imports point down this list and never back. */
+const LAYERS = ['warmup|refresh', 'cache', 'guards', 'freshness', 'stores'];
+
+const layerRules = LAYERS.slice(1).map((layer, index) => ({
+  name: `${layer}-imports-only-downwards`,
+  from: { path: `${LIBRARY}/(${layer})/` },
+  to: { path: `${LIBRARY}/(${LAYERS.slice(0, index + 1).join('|')})/` },
+}));
+
+const rules = [
+  ...layerRules,
+  { name: 'no-cycles', from: {}, to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } } },
+  { name: 'library-stands-alone', from: { path: LIBRARY }, to: { path: '^(apps|migrations|test)/' } },
+  {
+    name: 'service-uses-only-the-public-exports',
+    from: { path: '^(apps|migrations)/' },
+    to: { path: LIBRARY, pathNot: `${LIBRARY}/index\\.ts$` },
+  },
+  {
+    name: 'no-development-package-in-the-product',
+    from: {},
+    to: { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only', 'npm-peer'] },
+  },
+];
+
+/** @type {import('dependency-cruiser').IConfiguration} */
+export default {
+  forbidden: rules.map((rule) => ({ ...rule, severity: 'error' })),
+  options: {
+    exclude: 'spec\\.ts$',
+    doNotFollow: 'node_modules',
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: 'test/tsconfig.json' },
+    enhancedResolveOptions: {
+      exportsFields: ['exports'],
+      conditionNames: ['import', 'require', 'node', 'default'],
+    },
+  },
+};

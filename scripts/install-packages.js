@@ -1,0 +1,11 @@
+// Installs the npm dependencies, unless they are newer than the lock file.
+import { statSync } from 'node:fs';
+import { run } from './run.js';
+
+const installed = statSync('node_modules/.package-lock.json', { throwIfNoEntry: false });
+
+if (!installed || installed.mtimeMs < statSync('package-lock.json').mtimeMs) {
+  console.error('Installing the npm dependencies.');
+  const quietly = ['--no-audit', '--no-fund', '--loglevel=error'];
+  run('npm', ['install', '--include=dev', '--no-save', '--ignore-scripts', ...quietly]);
+}
