@@ -1,0 +1,30 @@
+import type { ReadyBody } from './ready-body.js';
+
+/** Where an answer came from. Only a `stale` one may be more than `maxStaleness` behind. */
+export type Source = 'memory' | 'redis' | 'database' | 'stale';
+
+export interface Content {
+  /** Differs between any two loads. */
+  readonly serial: number;
+  readonly body: ReadyBody | undefined;
+  readonly value: unknown;
+}
+
+export class Answer<V> {
+  constructor(
+    readonly source: Source,
+    readonly content: Content,
+  ) {}
+
+  /** The value as JSON bytes, or `undefined` if the key does not exist. */
+  get body(): ReadyBody | undefined {
+    return this.content.body;
+  }
+
+  /** Read-only, or `undefined` if the key does not exist. */
+  get value(): V | undefined {
+    return this.content.value as V | undefined;
+  }
+}
+
+export const KNOWN_ABSENT = new Answer<never>('memory', { serial: 0, body: undefined, value: undefined });

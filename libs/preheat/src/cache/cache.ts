@@ -1,0 +1,160 @@
+import type { EntityManager } from 'typeorm';
+import { SetupError } from '../errors.js';
+import type { ChangeLog } from '../freshness/change-log.js';
+import type { QueryContext } from '../stores/postgres.js';
+import { Answer, KNOWN_ABSENT } from './answer.js';
+import type { Json } from './codec.js';
+import type { Entry } from './entry.js';
+import type { LoadContext, Loader } from './loader.js';
+import type { ReadPath } from './read-path.js';
+import { unpin, warm } from './warm.js';
+
+export interface InvalidateOptions {
+  /** Takes effect when this manager's transaction commits, and not at all if it rolls back. */
+  manager?: EntityManager;
+  /** The rows were deleted or hidden, so their entries must not be served even as stale. */
+  gone?: boolean;
+}
+
+export interface Binding {
+  readonly path: ReadPath;
+  readonly log: ChangeLog;
+  /** For the methods that the subclass leaves to the library. */
+  readonly defaults: Loader | undefined;
+}
+
+export const BIND = Symbol('bind');
+export const invalidationTopic = (cacheName: string) => `cache:${cacheName}`;
+
+/** Extend it, decorate it with `@Cached`, and list it among a module's providers. */
+export abstract class Cache<K, V> implements Loader<K, V> {
+  private preheat: Binding | undefined;
+
+  /**
+   * Leave out keys that do not exist; they are remembered as absent. A rejection caches nothing.
+   * By default, finds the first watched entity by its primary key.
+   */
+  load(keys: readonly K[], context: LoadContext<K>): Promise<ReadonlyMap<K, V | Json>> {
+    return this.defaultLoader?.load(keys, context) ?? Promise.resolve(new Map());
+  }
+
+  /** For `policy: 'version'`: something that differs whenever the value does. Leave out keys that do not exist. */
+  versions(keys: readonly K[], context: QueryContext): Promise<ReadonlyMap<K, string | number | bigint>> {
+    return this.defaultLoader?.versions(keys, context) ?? Promise.resolve(new Map());
+  }
+
+  /** The keys most worth warming, best first, for as long as traffic has not shown better ones. */
+  hotKeys(limit: number, context: QueryContext): Promise<readonly K[]> {
+    return this.defaultLoader?.hotKeys(limit, context) ?? Promise.resolve([]);
+  }
+
+  /** The value, read-only, or `undefined` if the key does not exist. Never stale: it rejects instead. */
+  async get(key: K): Promise<V | undefined> {
+    const hit = this.hitFor(key);
+    if (hit) return hit.value as V | undefined;
+    const { path } = this.bound;
+    return (await path.read(path.parts.keys.spell(key), false)).value as V | undefined;
+  }
+
+  /** In the order asked. The keys that are not cached share one query. */
+  async getMany(keys: readonly K[]): Promise<(V | undefined)[]> {
+    return (await this.answerAll(keys, false)).map((answer) => answer.value);
+  }
+
+  /** Like `get`, but says where the answer came from, and so can give a stale one while Postgres is out of reach. */
+  async read(key: K): Promise<Answer<V>> {
+    const hit = this.hitFor(key);
+    if (hit) return new Answer('memory', hit);
+    const { path } = this.bound;
+    return (await path.read(path.parts.keys.spell(key), true)) as Answer<V>;
+  }
+
+  readMany(keys: readonly K[]): Promise<Answer<V>[]> {
+    return this.answerAll(keys, true);
+  }
+
+  /** A fresh answer, if there is one without waiting. Otherwise, or for a malformed key, `undefined`. */
+  peek(key: K): Answer<V> | undefined {
+    const hit = this.hitFor(key);
+    if (hit) return new Answer('memory', hit);
+    const id = this.trySpelling(key);
+    return id !== undefined && this.bound.path.refuses(id) ? KNOWN_ABSENT : undefined;
+  }
+
+  /** For changes that no trigger sees. Without a `manager`, this instance has caught up when it resolves. */
+  async invalidate(keys: K | readonly K[], options: InvalidateOptions = {}): Promise<void> {
+    await this.announce(this.spellAll(keys), options);
+  }
+
+  invalidateAll(options: InvalidateOptions = {}): Promise<void> {
+    return this.announce(null, options);
+  }
+
+  /** Loads the keys and keeps them in this instance's memory, and in Redis, where only a change reloads them. */
+  async pin(keys: K | readonly K[], { until }: { until?: Date } = {}): Promise<void> {
+    const { path } = this.bound;
+    if (path.parts.definition.policy === 'ttl') {
+      throw new SetupError(`Cache "${path.name}" has policy: 'ttl', so nothing would ever reload a pinned key.`);
+    }
+    const { error } = await warm(path, this.spellAll(keys), { pinUntil: until?.getTime() ?? Infinity, share: true });
+    if (error !== undefined) throw error;
+  }
+
+  unpin(keys: K | readonly K[]): void {
+    unpin(this.bound.path, this.spellAll(keys));
+  }
+
+  [BIND](binding: Binding): void {
+    this.preheat = binding;
+  }
+
+  private get bound(): Binding {
+    if (this.preheat) return this.preheat;
+    throw new SetupError(
+      `${this.constructor.name} is not running. Import PreheatModule.forRoot(), list the cache among a module's ` +
+        'providers in the default scope, and use it no earlier than onModuleInit.',
+    );
+  }
+
+  private get defaultLoader(): Loader<K, V> | undefined {
+    return this.bound.defaults as Loader<K, V> | undefined;
+  }
+
+  /** Memory holds only well-formed ids, so a string that is found there needs no key check. */
+  private hitFor(key: K): Entry | undefined {
+    const { path } = this.bound;
+    const isScalarText = typeof key === 'string' && typeof path.parts.definition.key === 'string';
+    const id = isScalarText ? key : this.trySpelling(key);
+    return id === undefined ? undefined : path.hit(id);
+  }
+
+  private trySpelling(key: K): string | undefined {
+    try {
+      return this.bound.path.parts.keys.spell(key);
+    } catch {
+      return undefined;
+    }
+  }
+
+  private spellAll(keys: K | readonly K[]): string[] {
+    const { keys: spelling } = this.bound.path.parts;
+    return (Array.isArray(keys) ? (keys as unknown[]) : [keys]).map((key) => spelling.spell(key));
+  }
+
+  private async answerAll(keys: readonly K[], acceptsStale: boolean): Promise<Answer<V>[]> {
+    const { path } = this.bound;
+    let mustWait = false;
+    const answers = this.spellAll(keys).map((id) => {
+      const hit = path.hit(id);
+      mustWait ||= !hit;
+      return hit ? new Answer('memory', hit) : path.read(id, acceptsStale);
+    });
+    return (mustWait ? await Promise.all(answers.map((answer) => Promise.resolve(answer))) : answers) as Answer<V>[];
+  }
+
+  private async announce(keys: string[] | null, { manager, gone = false }: InvalidateOptions): Promise<void> {
+    const { path, log } = this.bound;
+    await log.append({ topic: invalidationTopic(path.name), keys, gone }, manager);
+    if (!manager?.queryRunner?.isTransactionActive) await path.parts.feed.catchUp();
+  }
+}

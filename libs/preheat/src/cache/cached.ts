@@ -1,0 +1,52 @@
+import { Injectable, type Type } from '@nestjs/common';
+import { SetupError } from '../errors.js';
+import type { Entity, WatchOptions } from '../freshness/watch.js';
+import type { KeyShape } from '../guards/key-check.js';
+import type { CacheTuning } from '../tuning.js';
+
+export type Policy = 'event' | 'version' | 'ttl';
+
+export interface CacheOptions extends CacheTuning {
+  /** Unique in the application. It appears in Redis keys, metrics and logs. */
+  name: string;
+  /** Default: the type of the columns that the first watch goes by. */
+  key?: KeyShape;
+  /**
+   * - `event` (the default): at most `maxStaleness` behind a watched change or an `invalidate`.
+   * - `version`: each read compares a version with Postgres, so it is never behind.
+   * - `ttl`: expiry alone.
+   */
+  policy?: Policy;
+  /** The tables in which an entry's key names the rows that it is built from. */
+  watch?: Entity | WatchOptions | readonly (Entity | WatchOptions)[];
+  /** Other tables that the loader reads. An entry depends on all their rows, unless `dependsOn` says which. */
+  joins?: readonly (Entity | WatchOptions)[];
+  /** A field of a composite key, such as a tenant, whose values never share a call of the loader. */
+  batchBy?: string;
+  /**
+   * Anything that changes when the shape of the values does, so that two releases do not read each
+   * other's. The loader's own code and the watched entities' columns are taken into account already.
+   */
+  shape?: string | number;
+  /** Classes, other than entities, whose instances appear in values. */
+  classes?: readonly Type[];
+}
+
+const OPTIONS = Symbol('preheat options');
+
+/** Makes a subclass of `Cache` a provider that `PreheatModule` finds and runs. */
+export function Cached(options: CacheOptions): ClassDecorator {
+  return (target) => {
+    Injectable()(target);
+    Reflect.defineMetadata(OPTIONS, options, target);
+  };
+}
+
+export function hasCacheOptions(type: object): boolean {
+  return Reflect.hasMetadata(OPTIONS, type);
+}
+
+export function cacheOptionsOf(type: { readonly name: string }): CacheOptions {
+  if (hasCacheOptions(type)) return Reflect.getMetadata(OPTIONS, type) as CacheOptions;
+  throw new SetupError(`${type.name} has no options. Decorate it with @Cached({ name: '…' }).`);
+}

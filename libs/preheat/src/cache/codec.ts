@@ -1,0 +1,80 @@
+import type { Type } from '@nestjs/common';
+import { DevalueError, parse, stringify } from 'devalue';
+import type { EntityMetadata } from 'typeorm';
+
+/** JSON text that a loader already has, such as from `json_build_object`. It is stored and served unparsed. */
+export class Json {
+  constructor(readonly text: string) {}
+}
+
+export const Format = { absent: 0, json: 1, rich: 2 } as const;
+export type Format = (typeof Format)[keyof typeof Format];
+
+const MAX_JSON_DEPTH = 32;
+
+/** Values as text. What JSON would alter (Date, Buffer, bigint, entities and the like) goes through devalue. */
+export class Codec {
+  private readonly nameOf = new Map<unknown, string>();
+  private readonly prototypeOf = new Map<string, object>();
+
+  constructor(entities: readonly EntityMetadata[], classes: readonly Type[]) {
+    for (const { target, targetName, tablePath, allEmbeddeds } of entities) {
+      this.register(target, `${targetName}@${tablePath}`);
+      for (const { type, propertyPath } of allEmbeddeds) this.register(type, `${targetName}.${propertyPath}`);
+    }
+    for (const type of classes) this.register(type, type.name);
+  }
+
+  encode(value: unknown): { format: Format; text: string } {
+    if (value === undefined) return { format: Format.absent, text: '' };
+    if (value instanceof Json) return { format: Format.json, text: value.text };
+    if (survivesJson(value, MAX_JSON_DEPTH)) return { format: Format.json, text: JSON.stringify(value) };
+    try {
+      return { format: Format.rich, text: stringify(value, this.reducers) };
+    } catch (error) {
+      if (!(error instanceof DevalueError)) throw error;
+      throw new TypeError(
+        `The loaded value${error.path} cannot be cached (${error.message}). ` +
+          'Return plain data, or list its class under `classes`.',
+      );
+    }
+  }
+
+  decode(format: Format, text: string): unknown {
+    if (format === Format.absent) return undefined;
+    return format === Format.json ? JSON.parse(text) : parse(text, this.revivers);
+  }
+
+  private register(type: unknown, name: string): void {
+    if (typeof type !== 'function') return;
+    this.nameOf.set(type.prototype, name);
+    this.prototypeOf.set(name, type.prototype as object);
+  }
+
+  private readonly reducers = {
+    Buffer: (value: unknown) => Buffer.isBuffer(value) && [value.toString('base64')],
+    Instance: (value: unknown) => {
+      const name = typeof value === 'object' && value !== null && this.nameOf.get(Object.getPrototypeOf(value));
+      return name && [name, { ...value }];
+    },
+  };
+
+  private readonly revivers = {
+    Buffer: ([base64]: [string]) => Buffer.from(base64, 'base64'),
+    Instance: ([name, fields]: [string, object]): unknown =>
+      Object.setPrototypeOf(fields, this.prototypeOf.get(name) ?? Object.prototype),
+  };
+}
+
+function survivesJson(value: unknown, depth: number): boolean {
+  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return true;
+  if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
+  if (typeof value !== 'object' || depth === 0) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  const isPlain = prototype !== null && Object.getPrototypeOf(prototype) === null;
+  if (!isPlain && !Array.isArray(value)) return false;
+  for (const part of Array.isArray(value) ? (value as unknown[]) : Object.values(value)) {
+    if (!survivesJson(part, depth - 1)) return false;
+  }
+  return true;
+}

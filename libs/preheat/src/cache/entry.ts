@@ -1,0 +1,146 @@
+import { crc32 } from 'node:zlib';
+import type { Stamp } from '../freshness/stamp.js';
+import type { Link, Stamped } from '../freshness/verdicts.js';
+import type { Shelf } from '../stores/memory.js';
+import { Resident } from '../stores/queue.js';
+import { type Codec, Format } from './codec.js';
+import { readOnly } from './read-only.js';
+import { BUFFER_OVERHEAD, ReadyBody, unpooled } from './ready-body.js';
+
+/** Where each field of a record begins. Numbers are big-endian; then come the notes (JSON) and the payload. */
+const AT = { checksum: 0, epoch: 4, position: 12, xmin: 20, loadedAt: 28, renewAt: 36, expiresAt: 44, format: 52, payloadAt: 53, notes: 57 };
+
+/** The entry itself, its links and its place in a Map. */
+const ENTRY_OVERHEAD = 600;
+/** A decoded value takes about this many times the room of its text. */
+const DECODED_GROWTH = 3;
+
+/** All that is known of a value besides its bytes. Times are Postgres's. */
+export interface Facts {
+  readonly stamp: Stamp;
+  readonly links: readonly Link[];
+  readonly version: string | undefined;
+  readonly loadedAt: number;
+  /** The end of its jittered life. */
+  readonly renewAt: number;
+  /** The loader's own limit, which nothing extends. */
+  readonly expiresAt: number;
+}
+
+let serials = 0;
+
+/** A value or an absence. Memory holds the very bytes that Redis does, and derives the rest on demand. */
+export class Entry extends Resident implements Stamped, Facts {
+  declare shelf: Shelf<Entry> | undefined;
+  readonly serial = ++serials;
+  stamp: Stamp;
+  readonly links: readonly Link[];
+  readonly version: string | undefined;
+  readonly loadedAt: number;
+  readonly renewAt: number;
+  readonly expiresAt: number;
+  /** From then on it is not served. */
+  endsAt = Infinity;
+  /** From then on a hit starts a reload. */
+  dueAt = Infinity;
+  pinnedUntil = 0;
+  /** Since hot detection last collected them. */
+  reads = 0;
+  private readyBody: ReadyBody | undefined = undefined;
+  private handOut: (() => unknown) | undefined = undefined;
+
+  private constructor(
+    id: string,
+    facts: Facts,
+    private readonly record: Buffer,
+    private readonly codec: Codec,
+    private readonly format = record[AT.format] as Format,
+  ) {
+    super(id, record.length + id.length * 2 + BUFFER_OVERHEAD + ENTRY_OVERHEAD);
+    this.stamp = facts.stamp;
+    this.links = facts.links;
+    this.version = facts.version;
+    this.loadedAt = facts.loadedAt;
+    this.renewAt = facts.renewAt;
+    this.expiresAt = facts.expiresAt;
+  }
+
+  static of(id: string, value: unknown, facts: Facts, codec: Codec): Entry {
+    const { format, text } = codec.encode(value);
+    const notes = JSON.stringify([facts.links, facts.version]);
+    const payloadAt = AT.notes + Buffer.byteLength(notes);
+    const record = Buffer.allocUnsafeSlow(payloadAt + Buffer.byteLength(text));
+    record.writeDoubleBE(facts.loadedAt, AT.loadedAt);
+    record.writeDoubleBE(facts.renewAt, AT.renewAt);
+    record.writeDoubleBE(facts.expiresAt, AT.expiresAt);
+    record.writeUInt8(format, AT.format);
+    record.writeUInt32BE(payloadAt, AT.payloadAt);
+    record.write(notes, AT.notes);
+    record.write(text, payloadAt);
+    return new Entry(id, facts, record, codec);
+  }
+
+  /** `undefined` if the record is corrupt, or was made for another key. */
+  static fromRecord(id: string, key: string, record: Buffer, codec: Codec): Entry | undefined {
+    if (record.length < AT.notes || record.readUInt32BE(AT.checksum) !== checksum(key, record)) return undefined;
+    const notes = record.toString('utf8', AT.notes, record.readUInt32BE(AT.payloadAt));
+    const [links, version] = JSON.parse(notes) as [Link[], string | null];
+    const number = (at: number) => record.readDoubleBE(at);
+    const facts = {
+      stamp: { epoch: number(AT.epoch), position: number(AT.position), xmin: number(AT.xmin) },
+      links,
+      version: version ?? undefined,
+      loadedAt: number(AT.loadedAt),
+      renewAt: number(AT.renewAt),
+      expiresAt: number(AT.expiresAt),
+    };
+    return new Entry(id, facts, unpooled(record), codec);
+  }
+
+  /** With the stamp as it is now. */
+  toRecord(key: string): Buffer {
+    const { record, stamp } = this;
+    record.writeDoubleBE(stamp.epoch, AT.epoch);
+    record.writeDoubleBE(stamp.position, AT.position);
+    record.writeDoubleBE(stamp.xmin, AT.xmin);
+    record.writeUInt32BE(checksum(key, record), AT.checksum);
+    return record;
+  }
+
+  get isAbsent(): boolean {
+    return this.format === Format.absent;
+  }
+
+  get value(): unknown {
+    if (!this.handOut) {
+      this.handOut = readOnly(this.codec.decode(this.format, this.payload.toString()));
+      this.grow(this.record.length * DECODED_GROWTH);
+    }
+    return this.handOut();
+  }
+
+  get body(): ReadyBody | undefined {
+    if (this.readyBody || this.isAbsent) return this.readyBody;
+    const isJson = this.format === Format.json;
+    const body = new ReadyBody(isJson ? this.payload : unpooled(Buffer.from(JSON.stringify(this.value, spellBigint))));
+    body.onGrow = (bytes) => this.grow(bytes);
+    this.grow(BUFFER_OVERHEAD + (isJson ? 0 : body.bytes.length));
+    return (this.readyBody = body);
+  }
+
+  hasSameValueAs(other: Entry): boolean {
+    return this.payload.equals(other.payload);
+  }
+
+  private get payload(): Buffer {
+    return this.record.subarray(this.record.readUInt32BE(AT.payloadAt));
+  }
+
+  private grow(bytes: number): void {
+    if (this.shelf) this.shelf.memory.grow(this, bytes);
+    else this.size += bytes;
+  }
+}
+
+const checksum = (key: string, record: Buffer) => crc32(record.subarray(AT.epoch), crc32(key));
+const spellBigint = (_: string, value: unknown) => (typeof value === 'bigint' ? String(value) : value);

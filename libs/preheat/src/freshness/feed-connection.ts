@@ -1,0 +1,73 @@
+import { Injectable } from '@nestjs/common';
+import pg from 'pg';
+import { UnavailableError } from '../errors.js';
+import { Settings } from '../settings.js';
+import { Database } from '../stores/database.js';
+import { isOutage } from '../stores/outage.js';
+import { Clock } from '../time/clock.js';
+import { withDeadline } from '../time/deadline.js';
+
+const CONNECT_TIMEOUT = 3_000;
+const QUERY_TIMEOUT = 2_000;
+
+/** A broken connection also fails the query on it, which is where that is dealt with. */
+const ignore = () => {};
+
+/**
+ * The feed's own connection, so that a busy pool cannot hold up the heartbeat.
+ * It keeps no session state and no named statements, which lets it pass through a transaction pooler.
+ */
+@Injectable()
+export class FeedConnection {
+  private ownPool: pg.Pool | undefined;
+
+  constructor(
+    private readonly database: Database,
+    private readonly settings: Settings,
+    private readonly clock: Clock,
+  ) {}
+
+  async query<Row extends object>(sql: string, parameters: unknown[] = []): Promise<Row[]> {
+    try {
+      return await this.queryOnce<Row>(sql, parameters);
+    } catch (error) {
+      // A connection that was cut says nothing about Postgres; a second one does.
+      if (!isOutage(error) || error instanceof UnavailableError) throw error;
+      return this.queryOnce<Row>(sql, parameters);
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.ownPool?.end();
+    this.ownPool = undefined;
+  }
+
+  private async queryOnce<Row extends object>(sql: string, parameters: unknown[]): Promise<Row[]> {
+    const client = await this.pool().connect();
+    client.on('error', ignore);
+    let isSound = false;
+    try {
+      const giveUp = () => new UnavailableError(`no answer within ${QUERY_TIMEOUT} ms`);
+      const { rows } = await withDeadline(this.clock, QUERY_TIMEOUT, client.query<Row>(sql, parameters), giveUp);
+      isSound = true;
+      return rows;
+    } finally {
+      client.off('error', ignore);
+      client.release(!isSound);
+    }
+  }
+
+  private pool(): pg.Pool {
+    const { master } = this.database.dataSource.driver as unknown as { master: pg.Pool };
+    const { url, shareConnection } = this.settings.feed;
+    if (shareConnection) return master;
+    this.ownPool ??= new pg.Pool({
+      // pg hides the password from a spread.
+      ...(url ? { connectionString: url, ssl: master.options.ssl } : { ...master.options, password: master.options.password }),
+      application_name: 'preheat feed',
+      max: 1,
+      connectionTimeoutMillis: CONNECT_TIMEOUT,
+    }).on('error', ignore);
+    return this.ownPool;
+  }
+}

@@ -1,0 +1,59 @@
+import type { Feed } from './feed.js';
+import type { Stamp } from './stamp.js';
+import type { Topic } from './topic.js';
+
+/** The rows of one joined table that an entry was built from. `null` is any row. */
+export type Link = readonly string[] | null;
+
+export interface Stamped {
+  readonly id: string;
+  /** One for each of the cache's joins. */
+  readonly links: readonly Link[];
+  stamp: Stamp;
+}
+
+/** A topic whose keys follow from an entry's own. */
+export interface KeyedTopic {
+  readonly topic: Topic;
+  readonly keyOf: (id: string) => string;
+}
+
+/** Judges one cache's entries, from memory or from Redis, by what the feed has brought. */
+export class Verdicts {
+  constructor(
+    private readonly feed: Feed,
+    private readonly keyed: readonly KeyedTopic[],
+    private readonly joined: readonly Topic[],
+  ) {}
+
+  /** False while a trigger is missing, when the silence of the feed proves nothing. */
+  get canVouch(): boolean {
+    return this.keyed.every(({ topic }) => topic.isReported) && this.joined.every((topic) => topic.isReported);
+  }
+
+  /** Whether the entry is what a load would have given at the feed's last poll. */
+  isUnchanged(entry: Stamped): boolean {
+    const latest = this.feed.stamp;
+    if (entry.stamp === latest) return true;
+    if (this.saw('changed', entry) || !this.canVouch) return false;
+    // It might as well have been loaded now, and saying so makes the next verdict a comparison.
+    if (entry.stamp.position <= latest.position) entry.stamp = latest;
+    return true;
+  }
+
+  /** Whether something that the entry shows is known to be deleted or hidden, or might be. */
+  isGone(entry: Stamped): boolean {
+    return this.saw('gone', entry);
+  }
+
+  private saw(what: 'changed' | 'gone', { id, links, stamp }: Stamped): boolean {
+    if (stamp.epoch !== this.feed.stamp.epoch) return true;
+    for (const { topic, keyOf } of this.keyed) {
+      if (topic[what].since(stamp, keyOf(id))) return true;
+    }
+    return this.joined.some((topic, index) => {
+      const link = links[index];
+      return link ? link.some((key) => topic[what].since(stamp, key)) : topic[what].since(stamp, null);
+    });
+  }
+}

@@ -1,0 +1,92 @@
+import { Injectable } from '@nestjs/common';
+import { InvalidKeyError } from '../errors.js';
+
+/** `id` is a positive bigint. `id` and `bigint` keys reach a loader as strings, `smallint` and `integer` as numbers. */
+export type KeyType = 'id' | 'smallint' | 'integer' | 'bigint' | 'uuid' | 'text';
+/** A composite key is an object, with a type for each field. */
+export type KeyShape = KeyType | Readonly<Record<string, KeyType>>;
+
+/** Gives each key one spelling, its id, which memory, Redis and the triggers all use. */
+export interface Keys {
+  /** Throws `InvalidKeyError` for anything that cannot name a row. */
+  spell(key: unknown): string;
+  /** The key as a loader gets it. */
+  read(id: string): unknown;
+}
+
+const MAX_TEXT_LENGTH = 1_000;
+const PLAIN_NUMBER = /^[1-9]\d{0,3}$/;
+const PLAIN_BIGINT = /^[1-9]\d{0,17}$/;
+const UUID = /^([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})$/i;
+
+function refuse(key: unknown, expected: string): never {
+  const shown = typeof key === 'string' ? JSON.stringify(key.slice(0, 40)) : typeof key === 'number' ? key : `A value of type ${key === null ? 'null' : typeof key}`;
+  throw new InvalidKeyError(`${shown} is not ${expected}.`);
+}
+
+function wholeNumbers(min: bigint, max: bigint, read: (id: string) => unknown): Keys {
+  const surelyFits = max >= 10n ** 18n ? PLAIN_BIGINT : PLAIN_NUMBER;
+  return {
+    read,
+    spell(key) {
+      const text = typeof key === 'string' ? key : typeof key === 'bigint' || Number.isSafeInteger(key) ? String(key) : '';
+      if (surelyFits.test(text)) return text;
+      const number = /^-?\d{1,19}$/.test(text) ? BigInt(text) : undefined;
+      if (number !== undefined && number >= min && number <= max) return String(number);
+      return refuse(key, `a whole number from ${min} to ${max}`);
+    },
+  };
+}
+
+const asText = (id: string) => id;
+
+const SCALARS: Record<KeyType, Keys> = {
+  id: wholeNumbers(1n, 2n ** 63n - 1n, asText),
+  bigint: wholeNumbers(-(2n ** 63n), 2n ** 63n - 1n, asText),
+  integer: wholeNumbers(-(2n ** 31n), 2n ** 31n - 1n, Number),
+  smallint: wholeNumbers(-(2n ** 15n), 2n ** 15n - 1n, Number),
+  uuid: {
+    read: asText,
+    spell: (key) => (typeof key === 'string' && UUID.exec(key)?.slice(1).join('-').toLowerCase()) || refuse(key, 'a UUID'),
+  },
+  text: {
+    read: asText,
+    // Postgres cannot store NUL, and a lone surrogate would reach it, and Redis, as another character.
+    spell: (key) =>
+      typeof key === 'string' && key.length <= MAX_TEXT_LENGTH && !key.includes('\0') && !/\p{Surrogate}/u.test(key)
+        ? key
+        : refuse(key, `well-formed text of at most ${MAX_TEXT_LENGTH} characters`),
+  },
+};
+
+export const KEY_TYPES = Object.keys(SCALARS) as KeyType[];
+
+function composite(shape: Readonly<Record<string, KeyType>>): Keys {
+  const fields = Object.entries(shape).map(([name, type]) => ({ name, keys: SCALARS[type] }));
+  return {
+    spell(key) {
+      if (typeof key !== 'object' || key === null) refuse(key, `an object with ${Object.keys(shape).join(' and ')}`);
+      return JSON.stringify(
+        fields.map(({ name, keys }) => {
+          try {
+            return keys.spell(Reflect.get(key, name));
+          } catch (error) {
+            throw error instanceof InvalidKeyError ? new InvalidKeyError(`${name}: ${error.message}`) : error;
+          }
+        }),
+      );
+    },
+    read(id) {
+      const parts = JSON.parse(id) as string[];
+      return Object.fromEntries(fields.map(({ name, keys }, index) => [name, keys.read(parts[index] ?? '')]));
+    },
+  };
+}
+
+/** The first guard: a malformed key is refused before it costs any I/O or memory. */
+@Injectable()
+export class KeyCheck {
+  for(shape: KeyShape): Keys {
+    return typeof shape === 'string' ? SCALARS[shape] : composite(shape);
+  }
+}

@@ -1,0 +1,52 @@
+import { Injectable } from '@nestjs/common';
+import type { Tally } from '../cache/warm.js';
+
+export interface Progress extends Tally {
+  total: number;
+}
+
+export interface CacheWarmth {
+  blocking?: Progress;
+  background?: Progress;
+  /** The share of recent reads that the warmed keys would have served. Unknown until traffic has been seen. */
+  coverage?: number;
+}
+
+/** How far the warm-ups have come. They write it; the health indicator and the status read it. */
+@Injectable()
+export class Readiness {
+  /** `timed out` is ready, but with a hot set that is not all in memory. */
+  state: 'warming' | 'warm' | 'timed out' = 'warming';
+  /** Why the last attempt at the blocking warm-up failed. */
+  failure: string | undefined;
+  readonly caches: Record<string, CacheWarmth> = {};
+  private resolveReady!: () => void;
+  /** Resolves when the blocking warm-up has ended, in time or not. */
+  readonly whenReady = new Promise<void>((resolve) => (this.resolveReady = resolve));
+
+  get isReady(): boolean {
+    return this.state !== 'warming';
+  }
+
+  of(cacheName: string): CacheWarmth {
+    return (this.caches[cacheName] ??= {});
+  }
+
+  end(state: 'warm' | 'timed out'): void {
+    this.state = state;
+    if (state === 'warm') this.failure = undefined;
+    this.resolveReady();
+  }
+
+  /** As plain data, without the errors, which may quote rows. */
+  report(): Record<string, object> {
+    const counts = (progress?: Progress) =>
+      progress && { total: progress.total, warmed: progress.warmed, missing: progress.missing, failed: progress.failed };
+    return Object.fromEntries(
+      Object.entries(this.caches).map(([name, { blocking, background, coverage }]) => [
+        name,
+        { blocking: counts(blocking), background: counts(background), coverage: coverage ?? null },
+      ]),
+    );
+  }
+}

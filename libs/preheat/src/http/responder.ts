@@ -1,0 +1,94 @@
+import Negotiator from 'negotiator';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Answer, Source } from '../cache/answer.js';
+import type { ReadyBody } from '../cache/ready-body.js';
+import { type Duration, toMilliseconds } from '../time/duration.js';
+
+export interface ResponderOptions {
+  /**
+   * Lets shared caches keep an answer for between one and two times this long, which adds to the
+   * freshness bound. By default they must revalidate every time.
+   */
+  edgeTtl?: Duration;
+  /** For answers that are personal, or must never be reused. */
+  noStore?: boolean;
+  /** Sent with every answer. */
+  headers?: Readonly<Record<string, string>>;
+  /** Request headers that the answer depends on, besides `Accept-Encoding`. */
+  vary?: readonly string[];
+}
+
+const CACHE_STATUS: Record<Source, string> = {
+  memory: 'preheat; hit; detail=memory',
+  redis: 'preheat; hit; detail=redis',
+  database: 'preheat; fwd=miss',
+  stale: 'preheat; hit; detail=stale',
+};
+
+/** The RFC 9211 `Cache-Status` of an answer. */
+export const cacheStatus = (source: Source): string => CACHE_STATUS[source];
+
+/** Writes cached answers on Node's own request and response, which Express and Fastify both expose. */
+export class Responder {
+  private readonly vary: string;
+  private readonly extraHeaders: string[];
+  private readonly edgeSeconds: number;
+  private readonly noStore: boolean;
+
+  constructor({ edgeTtl, noStore = false, headers = {}, vary = [] }: ResponderOptions = {}) {
+    this.vary = ['Accept-Encoding', ...vary].join(', ');
+    this.extraHeaders = Object.entries(headers).flat();
+    this.edgeSeconds = edgeTtl === undefined ? 0 : toMilliseconds(edgeTtl) / 1_000;
+    this.noStore = noStore;
+  }
+
+  /** An answer with no body is a bare 404. */
+  send(request: IncomingMessage, response: ServerResponse, { body, source }: Answer<unknown>): void {
+    if (!body) return void response.writeHead(404, ['Cache-Status', CACHE_STATUS[source], 'Cache-Control', 'no-store']).end();
+
+    const { 'accept-encoding': encodings, 'if-none-match': known } = request.headers;
+    const isGzip = encodings !== undefined && acceptsGzip(encodings);
+    // Middleware such as CORS may have said what else the answer varies by.
+    const varyAlso = response.getHeader('vary');
+    // prettier-ignore
+    const headers = [
+      'ETag', isGzip ? body.gzipEtag : body.etag,
+      'Cache-Status', CACHE_STATUS[source],
+      'Cache-Control', this.cacheControl(source),
+      'Vary', varyAlso === undefined ? this.vary : `${this.vary}, ${String(varyAlso)}`,
+    ];
+    for (const header of this.extraHeaders) headers.push(header);
+    if (known !== undefined && body.matches(known)) return void response.writeHead(304, headers).end();
+    if (!isGzip) return write(response, headers, body, body.bytes);
+
+    headers.push('Content-Encoding', 'gzip');
+    const gzipped = body.gzipped();
+    if (Buffer.isBuffer(gzipped)) return write(response, headers, body, gzipped);
+    gzipped.then((bytes) => write(response, headers, body, bytes)).catch((error: Error) => response.destroy(error));
+  }
+
+  private cacheControl(source: Source): string {
+    if (this.noStore || source === 'stale') return 'no-store';
+    if (this.edgeSeconds === 0) return 'no-cache';
+    return `max-age=0, s-maxage=${Math.round(this.edgeSeconds * (1 + Math.random()))}`;
+  }
+}
+
+function write(response: ServerResponse, headers: string[], { type }: ReadyBody, bytes: Buffer): void {
+  headers.push('Content-Type', type, 'Content-Length', String(bytes.length));
+  response.writeHead(200, headers).end(bytes);
+}
+
+const MAX_REMEMBERED_HEADERS = 100;
+/** Clients send only a handful of different `Accept-Encoding` headers. */
+const negotiated = new Map<string, boolean>();
+
+function acceptsGzip(header: string): boolean {
+  let accepts = negotiated.get(header);
+  if (accepts === undefined) {
+    accepts = new Negotiator({ headers: { 'accept-encoding': header } }).encoding(['gzip', 'identity']) === 'gzip';
+    if (negotiated.size >= MAX_REMEMBERED_HEADERS) negotiated.clear();
+    negotiated.set(header, accepts);
+  }
+  return accepts;
+}

@@ -1,0 +1,41 @@
+export { PreheatModule } from './preheat.module.js';
+export type { PreheatOptions } from './settings.js';
+export type { CacheTuning } from './tuning.js';
+export { InvalidKeyError, SetupError, UnavailableError } from './errors.js';
+
+export { Cache, type InvalidateOptions } from './cache/cache.js';
+export { Cached, type CacheOptions } from './cache/cached.js';
+export type { Answer, Source } from './cache/answer.js';
+export { Json } from './cache/codec.js';
+export type { LoadContext } from './cache/loader.js';
+export { ReadyBody } from './cache/ready-body.js';
+
+export { Freshness } from './freshness/freshness.js';
+export type { WatchOptions } from './freshness/watch.js';
+export { preheatMigration, preheatSql } from './nest/migration.js';
+
+export { BackgroundWarmup } from './warmup/background-warmup.js';
+export { BlockingWarmup } from './warmup/blocking-warmup.js';
+export { HotKeyWarmup } from './warmup/hot-key-warmup.js';
+export { Audit } from './refresh/audit.js';
+export { CronRefresh } from './refresh/cron-refresh.js';
+export { OnHitRefresh } from './refresh/on-hit-refresh.js';
+export { TieredRefresh } from './refresh/tiered-refresh.js';
+
+export { Bulkhead } from './guards/bulkhead.js';
+export { ExistenceFilters } from './guards/existence-filter.js';
+export { Jitter } from './guards/jitter.js';
+export { KeyCheck, type KeyShape, type KeyType } from './guards/key-check.js';
+export { Lease } from './guards/lease.js';
+export { SingleFlight } from './guards/single-flight.js';
+
+export { PreheatHealthIndicator } from './health/health-indicator.js';
+export { Readiness } from './health/readiness.js';
+
+export { Composer } from './http/composer.js';
+export { cacheStatus, Responder, type ResponderOptions } from './http/responder.js';
+
+export { isOutage } from './stores/outage.js';
+export type { QueryContext } from './stores/postgres.js';
+export { Clock, SystemClock } from './time/clock.js';
+export { type Duration, toMilliseconds } from './time/duration.js';

@@ -1,0 +1,69 @@
+import { Injectable, type OnApplicationBootstrap, type OnApplicationShutdown, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { ModuleRef } from '@nestjs/core';
+import { SetupError } from './errors.js';
+import { Feed } from './freshness/feed.js';
+import { HOW_TO_INSTALL } from './freshness/postgres-change-log.js';
+import { CacheRegistry } from './nest/cache-registry.js';
+import { Schedule } from './nest/schedule.js';
+import { Audit } from './refresh/audit.js';
+import { CronRefresh } from './refresh/cron-refresh.js';
+import { OnHitRefresh } from './refresh/on-hit-refresh.js';
+import { TieredRefresh } from './refresh/tiered-refresh.js';
+import { Upkeep } from './refresh/upkeep.js';
+import { RedisStore } from './stores/redis.js';
+import { BackgroundWarmup } from './warmup/background-warmup.js';
+import { BlockingWarmup } from './warmup/blocking-warmup.js';
+import { HotKeyWarmup } from './warmup/hot-key-warmup.js';
+
+export const JOBS = [HotKeyWarmup, BlockingWarmup, BackgroundWarmup, OnHitRefresh, CronRefresh, TieredRefresh, Audit, Upkeep];
+
+/** The order in which the library starts and stops. */
+@Injectable()
+export class Lifecycle implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy, OnApplicationShutdown {
+  constructor(
+    private readonly registry: CacheRegistry,
+    private readonly feed: Feed,
+    private readonly redis: RedisStore,
+    private readonly schedule: Schedule,
+    private readonly moduleRef: ModuleRef,
+  ) {}
+
+  async onModuleInit(): Promise<void> {
+    try {
+      this.registry.discover();
+      await Promise.all([this.startFeed(), this.redis.connect()]);
+    } catch (error) {
+      // Nest runs no shutdown hooks for an application that failed to start.
+      await this.onApplicationShutdown();
+      throw error;
+    }
+  }
+
+  /** Nothing is awaited here, because Nest opens the port only after this hook. */
+  onApplicationBootstrap(): void {
+    for (const job of JOBS) this.moduleRef.get<{ start(): void }>(job).start();
+  }
+
+  onModuleDestroy(): Promise<void> {
+    return this.schedule.stop();
+  }
+
+  /** Runs after the server has closed, so requests in flight keep their stores to the end. */
+  async onApplicationShutdown(): Promise<void> {
+    this.redis.close();
+    await this.feed.stop();
+  }
+
+  private async startFeed(): Promise<void> {
+    const definitions = this.registry.paths.map((path) => path.parts.definition);
+    const watches = new Map(definitions.flatMap(({ triggered }) => triggered.map((watch) => [watch.trigger, watch] as const)));
+    await this.feed.start([...watches.values()], definitions.some(({ policy }) => policy === 'event'));
+
+    const [missing] = this.feed.unreported;
+    if (!missing) return;
+    const owner = definitions.find(({ triggered }) => triggered.some(({ trigger }) => trigger === missing.trigger));
+    throw new SetupError(
+      `Cache "${owner?.name}" needs the trigger ${missing.trigger} on ${missing.table}, which is missing or disabled. ${HOW_TO_INSTALL}`,
+    );
+  }
+}

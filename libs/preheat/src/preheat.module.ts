@@ -1,0 +1,70 @@
+import { ConfigurableModuleBuilder, Global, Module, type Provider } from '@nestjs/common';
+import { DiscoveryModule } from '@nestjs/core';
+import { getDataSourceToken } from '@nestjs/typeorm';
+import type { DataSource } from 'typeorm';
+import { Assembler } from './cache/assembler.js';
+import { SetupError } from './errors.js';
+import { ChangeLog } from './freshness/change-log.js';
+import { FeedConnection } from './freshness/feed-connection.js';
+import { Feed } from './freshness/feed.js';
+import { Freshness } from './freshness/freshness.js';
+import { PostgresChangeLog } from './freshness/postgres-change-log.js';
+import { Bulkhead } from './guards/bulkhead.js';
+import { ExistenceFilters } from './guards/existence-filter.js';
+import { Jitter } from './guards/jitter.js';
+import { KeyCheck } from './guards/key-check.js';
+import { KeyScan } from './guards/key-scan.js';
+import { Lease } from './guards/lease.js';
+import { SingleFlight } from './guards/single-flight.js';
+import { PreheatHealthIndicator } from './health/health-indicator.js';
+import { Readiness } from './health/readiness.js';
+import { Composer } from './http/composer.js';
+import { JOBS, Lifecycle } from './lifecycle.js';
+import { CacheRegistry } from './nest/cache-registry.js';
+import { Schedule } from './nest/schedule.js';
+import { RefreshCounts } from './refresh/refresh-counts.js';
+import { type PreheatOptions, Settings } from './settings.js';
+import { Database } from './stores/database.js';
+import { MemoryStore } from './stores/memory.js';
+import { Postgres } from './stores/postgres.js';
+import { Records } from './stores/records.js';
+import { RedisStore } from './stores/redis.js';
+import { Clock, SystemClock } from './time/clock.js';
+import { Pacer } from './warmup/pacer.js';
+import { Ranking } from './warmup/ranking.js';
+
+const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<PreheatOptions>()
+  .setClassMethodName('forRoot')
+  .build();
+
+const foundations: Provider[] = [
+  { provide: Settings, inject: [MODULE_OPTIONS_TOKEN], useFactory: (options: PreheatOptions) => Settings.from(options) },
+  { provide: Clock, inject: [Settings], useFactory: ({ clock }: Settings) => clock ?? new SystemClock() },
+  { provide: Database, inject: [Settings, { token: getDataSourceToken(), optional: true }], useFactory: chooseDatabase },
+];
+const stores = [MemoryStore, RedisStore, Records, Postgres];
+const freshness = [FeedConnection, { provide: ChangeLog, useClass: PostgresChangeLog }, Feed, Freshness];
+const guards = [KeyCheck, KeyScan, ExistenceFilters, SingleFlight, Lease, Bulkhead, Jitter];
+const caches = [Assembler, CacheRegistry, Composer];
+const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
+const health = [Readiness, PreheatHealthIndicator];
+
+const providers = [...foundations, ...stores, ...freshness, ...guards, ...caches, ...jobs, ...health];
+
+/** Import it once. It finds every provider that extends `Cache`, in any module. */
+@Global()
+@Module({ imports: [DiscoveryModule], providers: [...providers, Lifecycle], exports: providers })
+export class PreheatModule extends ConfigurableModuleClass {
+  static override forRoot = (options: PreheatOptions = {}) => super.forRoot(options);
+}
+
+function chooseDatabase(settings: Settings, provided?: DataSource): Database {
+  const dataSource = settings.dataSource ?? provided;
+  if (!dataSource) {
+    throw new SetupError('PreheatModule found no DataSource. Import TypeOrmModule.forRoot(), or pass one as `dataSource`.');
+  }
+  if (dataSource.options.type !== 'postgres') {
+    throw new SetupError(`PreheatModule works with Postgres only, but the DataSource's type is ${dataSource.options.type}.`);
+  }
+  return new Database(dataSource);
+}

@@ -1,0 +1,44 @@
+import { Injectable } from '@nestjs/common';
+import { CronTime } from 'cron';
+import type { ReadPath } from '../cache/read-path.js';
+import { CacheRegistry } from '../nest/cache-registry.js';
+import { Schedule } from '../nest/schedule.js';
+import { Clock } from '../time/clock.js';
+import { Pacer } from '../warmup/pacer.js';
+import { Ranking } from '../warmup/ranking.js';
+import { RefreshCounts } from './refresh-counts.js';
+
+/** An entry this young was loaded for the same tick, by an instance whose clock is a little ahead. */
+const SAME_TICK = 30_000;
+
+/** Reloads the top keys on a cron schedule. Every instance runs it, and they share the loads through Redis. */
+@Injectable()
+export class CronRefresh {
+  constructor(
+    private readonly registry: CacheRegistry,
+    private readonly ranking: Ranking,
+    private readonly pacer: Pacer,
+    private readonly counts: RefreshCounts,
+    private readonly schedule: Schedule,
+    private readonly clock: Clock,
+  ) {}
+
+  start(): void {
+    for (const path of this.registry.paths) {
+      const { cron } = path.parts.definition.refresh;
+      if (cron) this.schedule.cron(`cron refresh of ${path.name}`, cron.expression, cron.timeZone, (signal) => this.run(path, signal));
+    }
+  }
+
+  async run(path: ReadPath, signal: AbortSignal): Promise<void> {
+    const { refresh, warmup } = path.parts.definition;
+    if (!refresh.cron) return;
+    const [next, following] = new CronTime(refresh.cron.expression, refresh.cron.timeZone).sendAt(2);
+    const period = Number(following) - Number(next);
+    const loadedAfter = this.clock.now() - Math.min(period / 2, SAME_TICK);
+
+    const ids = await this.ranking.top(path, refresh.cron.top);
+    const tally = await this.pacer.run(path, ids, { loadedAfter, ratePerSecond: warmup.ratePerSecond, signal });
+    this.counts.add(path.name, 'cron', tally);
+  }
+}

@@ -1,0 +1,87 @@
+import { Injectable } from '@nestjs/common';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { ReadPath } from '../cache/read-path.js';
+import { restamp, unpin } from '../cache/warm.js';
+import { Feed } from '../freshness/feed.js';
+import { ExistenceFilters } from '../guards/existence-filter.js';
+import { Readiness } from '../health/readiness.js';
+import { CacheRegistry } from '../nest/cache-registry.js';
+import { Schedule } from '../nest/schedule.js';
+import { Settings } from '../settings.js';
+import { Postgres } from '../stores/postgres.js';
+import { RedisStore } from '../stores/redis.js';
+import { Clock } from '../time/clock.js';
+import { Ranking } from '../warmup/ranking.js';
+
+const CHECK_PERIOD = 1_000;
+const SWEEP_PERIOD = 15_000;
+const LONGEST_TIDY_PERIOD = 5_000;
+const LONGEST_RESTAMP_PERIOD = 60_000;
+const ENTRIES_PER_TURN = 1_000;
+const RESTAMPS_PER_TURN = 200;
+
+/** The chores that keep entries trustworthy and stores small. None of them loads a value. */
+@Injectable()
+export class Upkeep {
+  private readonly restampedAt = new Map<ReadPath, number>();
+
+  constructor(
+    private readonly registry: CacheRegistry,
+    private readonly ranking: Ranking,
+    private readonly filters: ExistenceFilters,
+    private readonly feed: Feed,
+    private readonly redis: RedisStore,
+    private readonly postgres: Postgres,
+    private readonly readiness: Readiness,
+    private readonly schedule: Schedule,
+    private readonly settings: Settings,
+    private readonly clock: Clock,
+  ) {}
+
+  start(): void {
+    const { schedule, settings, redis } = this;
+    const { retention } = settings.feed;
+    schedule.every('log pruning', Math.min(retention / 10, LONGEST_TIDY_PERIOD), () => this.feed.tidyLog());
+    schedule.every('Redis probe', CHECK_PERIOD, () => redis.probe());
+    schedule.every('Postgres probe', CHECK_PERIOD, async () => this.postgres.breaker.isOpen && this.postgres.query('SELECT'));
+
+    const buildFilters = (signal: AbortSignal) => this.filters.maintain(signal);
+    void this.readiness.whenReady.then(() => schedule.run('existence filters', buildFilters));
+    schedule.every('existence filters', CHECK_PERIOD, async (signal) => this.readiness.isReady && buildFilters(signal));
+
+    const restampPeriod = Math.min(retention / 3, LONGEST_RESTAMP_PERIOD);
+    for (const path of this.registry.paths) {
+      schedule.every(`sweep of ${path.name}`, SWEEP_PERIOD, (signal) => this.sweep(path, signal));
+      schedule.every(`restamp of ${path.name}`, restampPeriod, async (signal) => {
+        if (await redis.takeTurn(`restamp:${path.name}`, restampPeriod * 0.9)) await this.restamp(path, signal);
+      });
+    }
+  }
+
+  /** Judging an entry raises its stamp, before the feed forgets the changes that the verdict rests on. */
+  async sweep(path: ReadPath, signal: AbortSignal): Promise<void> {
+    const { shelf, verdicts } = path.parts;
+    let now = this.clock.now();
+    let left = shelf.count;
+    for (const entry of shelf.values()) {
+      verdicts.isUnchanged(entry);
+      if (entry.pinnedUntil > 0 && entry.pinnedUntil <= now) unpin(path, [entry.id]);
+      if (--left % ENTRIES_PER_TURN !== 0) continue;
+      if (left === 0 || signal.aborted) return;
+      await nextTurn();
+      now = this.clock.now();
+    }
+  }
+
+  /** Keeps the hot and the pinned entries in Redis usable by instances that have yet to start. */
+  async restamp(path: ReadPath, signal: AbortSignal): Promise<void> {
+    if (this.restampedAt.get(path) === this.feed.counts.changes) return;
+    this.restampedAt.set(path, this.feed.counts.changes);
+    const wanted = new Set(await this.ranking.top(path, this.ranking.depthOf(path)));
+    for (const entry of path.parts.shelf.values()) if (entry.pinnedUntil > 0) wanted.add(entry.id);
+    const ids = [...wanted];
+    for (let at = 0; at < ids.length && !signal.aborted && this.redis.isWorthTrying; at += RESTAMPS_PER_TURN) {
+      await restamp(path, ids.slice(at, at + RESTAMPS_PER_TURN));
+    }
+  }
+}

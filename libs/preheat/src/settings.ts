@@ -1,0 +1,107 @@
+import bytes from 'bytes';
+import type { ConnectionOptions } from 'node:tls';
+import type { DataSource } from 'typeorm';
+import { z } from 'zod';
+import { SetupError } from './errors.js';
+import type { Clock } from './time/clock.js';
+import { type Duration, duration } from './time/duration.js';
+import type { CacheTuning } from './tuning.js';
+
+export interface PreheatOptions {
+  /** One server, Sentinel or Cluster. Without it, each instance caches in its own memory only. */
+  redis?: string | { url: string; tls?: ConnectionOptions; prefix?: string; timeout?: Duration; lease?: Duration };
+  /** The cap on all caches of this instance together. Default `'256mb'`. */
+  memory?: string;
+  /** How far behind a commit an unmarked answer may be. Default `'100ms'`. */
+  maxStaleness?: Duration;
+  /** How far behind an answer marked stale may be. Default `'1h'`. */
+  maxStaleIfError?: Duration;
+  feed?: {
+    /** A connection for the change feed, past a busy pooler. Default: as the DataSource. */
+    url?: string;
+    /** Poll through the DataSource's pool, for a database that allows just one connection. */
+    shareConnection?: boolean;
+    /** How long the change log is kept. Default `'10m'`. */
+    retention?: Duration;
+  };
+  database?: {
+    /** The most queries that the caches have in flight. Default 4. */
+    concurrency?: number;
+    /** How long a live read waits for its turn, and then for its query. Default `'2s'`. */
+    timeout?: Duration;
+    /** The most keys that live reads may have waiting. Default 20,000. */
+    queue?: number;
+  };
+  /** How long the blocking warm-up may hold readiness back. Default `'60s'`. */
+  warmup?: { timeLimit?: Duration };
+  /** Overrides of what `@Cached` says, by cache name. */
+  caches?: Record<string, CacheTuning>;
+  /** Default: the DataSource that `TypeOrmModule.forRoot` provides. */
+  dataSource?: DataSource;
+  clock?: Clock;
+}
+
+const NEEDS_A_UNIT = "must be a size with a unit, such as '256mb'";
+const size = z
+  .string(NEEDS_A_UNIT)
+  .regex(/^\d+(\.\d+)? ?[kmg]b$/i, NEEDS_A_UNIT)
+  .transform((text) => bytes(text) ?? 0);
+
+const redis = z.strictObject({
+  url: z.string(),
+  tls: z.custom<ConnectionOptions>().optional(),
+  prefix: z.string().regex(/^[^{}]+$/, 'must not be empty or contain braces').default('preheat'),
+  timeout: duration.prefault('100ms'),
+  lease: duration.prefault('1s'),
+});
+
+const schema = z.strictObject({
+  redis: z.preprocess((given) => (typeof given === 'string' ? { url: given } : given), redis.optional()),
+  memory: size.prefault('256mb'),
+  maxStaleness: duration.prefault('100ms'),
+  maxStaleIfError: duration.prefault('1h'),
+  feed: z
+    .strictObject({
+      url: z.string().optional(),
+      shareConnection: z.boolean().default(false),
+      retention: duration.prefault('10m'),
+    })
+    .prefault({}),
+  database: z
+    .strictObject({
+      concurrency: z.int().positive().default(4),
+      timeout: duration.prefault('2s'),
+      queue: z.int().positive().default(20_000),
+    })
+    .prefault({}),
+  warmup: z.strictObject({ timeLimit: duration.prefault('60s') }).prefault({}),
+  caches: z.record(z.string(), z.custom<CacheTuning>()).default({}),
+  dataSource: z.custom<DataSource>().optional(),
+  clock: z.custom<Clock>().optional(),
+});
+type Parsed = z.output<typeof schema>;
+
+/** `PreheatOptions`, checked and complete, with durations in milliseconds and sizes in bytes. */
+export abstract class Settings {
+  abstract readonly redis?: Parsed['redis'];
+  abstract readonly memory: number;
+  abstract readonly maxStaleness: number;
+  abstract readonly maxStaleIfError: number;
+  abstract readonly feed: Parsed['feed'];
+  abstract readonly database: Parsed['database'];
+  abstract readonly warmup: Parsed['warmup'];
+  abstract readonly caches: Parsed['caches'];
+  abstract readonly dataSource?: DataSource;
+  abstract readonly clock?: Clock;
+
+  static from(options: PreheatOptions): Settings {
+    return parseOptions(schema, options, 'PreheatModule');
+  }
+}
+
+export function parseOptions<T>(options: z.ZodType<T>, given: unknown, owner: string): T {
+  const { data, error } = options.safeParse(given);
+  if (!error) return data;
+  const faults = error.issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': '));
+  throw new SetupError(`${owner} has bad options. ${faults.join('; ')}.`);
+}

@@ -1,0 +1,40 @@
+import type { Clock } from '../time/clock.js';
+
+/** Stops calling a store that keeps failing, and lets one trial through after each pause. */
+export class Breaker {
+  private failures = 0;
+  private retryAt = 0;
+  private onTrial = false;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly threshold: number,
+    private readonly pause: number,
+  ) {}
+
+  get isOpen(): boolean {
+    return this.failures >= this.threshold;
+  }
+
+  get refuses(): boolean {
+    return this.isOpen && (this.onTrial || this.clock.elapsed() < this.retryAt);
+  }
+
+  /** A call that is admitted must end in `succeeded` or `failed`. */
+  admit(): boolean {
+    if (this.refuses) return false;
+    this.onTrial = this.isOpen;
+    return true;
+  }
+
+  succeeded(): void {
+    this.failures = 0;
+    this.onTrial = false;
+  }
+
+  failed(): void {
+    this.failures++;
+    this.onTrial = false;
+    this.retryAt = this.clock.elapsed() + this.pause;
+  }
+}

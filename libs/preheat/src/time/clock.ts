@@ -1,0 +1,63 @@
+import { performance } from 'node:perf_hooks';
+
+/** All times are in milliseconds. */
+export abstract class Clock {
+  /** What to add to `elapsed()` to get Postgres's time of day. */
+  offset = 0;
+
+  /** Time since an arbitrary start. It never goes back, and it counts time spent suspended. */
+  abstract elapsed(): number;
+
+  /** Calls back once, unless the returned function is called first. */
+  abstract after(delay: number, callback: () => void): () => void;
+
+  /** Postgres's time of day, on which the fleet agrees whatever each machine's clock says. */
+  now(): number {
+    return this.elapsed() + this.offset;
+  }
+
+  /** Postgres read `databaseTime` at some moment since `askedAt`: move just far enough to agree. */
+  align(databaseTime: number, askedAt: number): void {
+    this.offset = Math.min(Math.max(this.offset, databaseTime - this.elapsed()), databaseTime - askedAt);
+  }
+
+  /** Ends early, without an error, when the signal is aborted. */
+  sleep(delay: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      if (signal?.aborted) return resolve();
+      const wake = () => {
+        cancel();
+        signal?.removeEventListener('abort', wake);
+        resolve();
+      };
+      const cancel = this.after(delay, wake);
+      signal?.addEventListener('abort', wake);
+    });
+  }
+}
+
+/** Rounding and scheduling move the two clocks apart by less than this. */
+const NOISE = 5;
+
+export class SystemClock extends Clock {
+  private wallLead = Date.now() - performance.now();
+  private suspended = 0;
+  override offset = this.wallLead;
+
+  // The monotonic clock stops while a VM is suspended, and the wall clock can be set back,
+  // so time has passed when either says that it has.
+  elapsed(): number {
+    const monotonic = performance.now();
+    const jump = Date.now() - monotonic - this.wallLead;
+    if (jump > NOISE || jump < -NOISE) {
+      this.wallLead += jump;
+      this.suspended += Math.max(jump, 0);
+    }
+    return monotonic + this.suspended;
+  }
+
+  after(delay: number, callback: () => void): () => void {
+    const timer = setTimeout(callback, delay);
+    return () => clearTimeout(timer);
+  }
+}

@@ -1,0 +1,28 @@
+import type { Clock } from './clock.js';
+
+/** A timer that fires later than this shows that the process itself was stalled. */
+const STALL = 20;
+const REPRIEVES = 2;
+
+/**
+ * Settles as `work` does, or rejects with `giveUp()` after `limit` milliseconds.
+ *
+ * Timers run before I/O, so a process that was paused would blame the other side for an answer
+ * that is already in its socket. It gets the lost time back, and a last look at its sockets.
+ */
+export function withDeadline<T>(clock: Clock, limit: number, work: Promise<T>, giveUp: () => Error): Promise<T> {
+  return new Promise((resolve, reject) => {
+    let cancel: () => void;
+    const arm = (wait: number, reprieves: number) => {
+      const due = clock.elapsed() + wait;
+      cancel = clock.after(wait, () => {
+        const lost = clock.elapsed() - due;
+        if (lost > STALL && reprieves > 0) return arm(Math.min(lost, limit), reprieves - 1);
+        const lastLook = setImmediate(() => reject(giveUp()));
+        cancel = () => clearImmediate(lastLook);
+      });
+    };
+    arm(limit, REPRIEVES);
+    work.finally(() => cancel()).then(resolve, reject);
+  });
+}

@@ -1,0 +1,51 @@
+import { Injectable } from '@nestjs/common';
+import type { ReadPath } from '../cache/read-path.js';
+import { warm } from '../cache/warm.js';
+import { Readiness } from '../health/readiness.js';
+import { CacheRegistry } from '../nest/cache-registry.js';
+import { Schedule } from '../nest/schedule.js';
+import { type Ranked } from './read-window.js';
+import { Ranking, SAVE_PERIOD } from './ranking.js';
+
+/** One period to report a burst, and one for the others to hear of it, leave time to load within 2 s. */
+const REPORT_PERIOD = 500;
+const COVERAGE_PERIOD = 15_000;
+
+/** Counts reads across the fleet, and keeps the keys that are hot anywhere in memory everywhere. */
+@Injectable()
+export class HotKeyWarmup {
+  private readonly hot = new Map<ReadPath, Ranked>();
+
+  constructor(
+    private readonly registry: CacheRegistry,
+    private readonly ranking: Ranking,
+    private readonly readiness: Readiness,
+    private readonly schedule: Schedule,
+  ) {}
+
+  start(): void {
+    for (const path of this.registry.paths) {
+      const traffic = this.ranking.trafficOf(path);
+      if (!traffic) continue;
+      // Apart, so that counting goes on while Postgres keeps the warming waiting.
+      this.schedule.every(`read counts of ${path.name}`, REPORT_PERIOD, () => traffic.report());
+      this.schedule.every(`hot keys of ${path.name}`, REPORT_PERIOD, () => this.run(path));
+      this.schedule.every(`ranking of ${path.name}`, SAVE_PERIOD, () => this.ranking.save(path));
+      this.schedule.every(`coverage of ${path.name}`, COVERAGE_PERIOD, async () => {
+        this.readiness.of(path.name).coverage = await this.ranking.coverage(path);
+      });
+    }
+  }
+
+  hotKeysOf(path: ReadPath): Ranked | undefined {
+    return this.hot.get(path);
+  }
+
+  async run(path: ReadPath): Promise<void> {
+    const { detectHot } = path.parts.definition.warmup;
+    if (!detectHot) return;
+    const hot = await this.ranking.observed(path, detectHot.top, detectHot.threshold);
+    this.hot.set(path, hot);
+    await warm(path, hot.ids, { isHot: true });
+  }
+}

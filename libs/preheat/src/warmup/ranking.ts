@@ -1,0 +1,111 @@
+import { Injectable } from '@nestjs/common';
+import type { ReadPath } from '../cache/read-path.js';
+import { ChangeLog } from '../freshness/change-log.js';
+import { Bulkhead } from '../guards/bulkhead.js';
+import { RedisStore } from '../stores/redis.js';
+import { Clock } from '../time/clock.js';
+import type { Ranked } from './read-window.js';
+import { Traffic } from './traffic.js';
+
+export const SAVE_PERIOD = 60_000;
+/** `hotKeys` may be a heavy query, and what it says changes slowly. */
+const FALLBACK_LIFE = 300_000;
+const NO_TRAFFIC: Ranked = { ids: [], reads: [], total: 0 };
+
+interface Fallback {
+  readonly saved: Ranked;
+  readonly hotKeys: readonly string[];
+}
+
+/** Which keys matter most: by recent traffic, then by the ranking last saved, then by `hotKeys`. */
+@Injectable()
+export class Ranking {
+  private readonly traffic = new Map<ReadPath, Traffic>();
+  private readonly fallbacks = new Map<ReadPath, { depth: number; until: number; fallback: Promise<Fallback> }>();
+
+  constructor(
+    private readonly redis: RedisStore,
+    private readonly bulkhead: Bulkhead,
+    private readonly log: ChangeLog,
+    private readonly clock: Clock,
+  ) {}
+
+  /** `undefined` for a cache that does not detect hot keys. */
+  trafficOf(path: ReadPath): Traffic | undefined {
+    const { detectHot } = path.parts.definition.warmup;
+    if (detectHot && !this.traffic.has(path)) this.traffic.set(path, new Traffic(path, this.redis, detectHot.window));
+    return this.traffic.get(path);
+  }
+
+  /** How far down the ranking any of the cache's jobs looks. */
+  depthOf({ parts: { definition } }: ReadPath): number {
+    const { warmup, refresh } = definition;
+    const tiered = (refresh.tiers ?? []).reduce((sum, tier) => sum + tier.size, 0);
+    return Math.max(warmup.blocking + warmup.background, tiered, refresh.cron?.top ?? 0, warmup.detectHot?.top ?? 0);
+  }
+
+  async top(path: ReadPath, limit: number): Promise<string[]> {
+    if (limit === 0) return [];
+    const observed = await this.observed(path, limit);
+    if (observed.ids.length >= limit) return observed.ids;
+    const { saved, hotKeys } = await this.fallback(path, limit);
+    return [...new Set([...observed.ids, ...saved.ids, ...hotKeys])].slice(0, limit);
+  }
+
+  /** The share of recent reads that went to keys which memory now holds, if any reads are known. */
+  async coverage(path: ReadPath): Promise<number | undefined> {
+    if (!this.trafficOf(path)) return undefined;
+    const observed = await this.observed(path, this.depthOf(path));
+    const { ids, reads, total } = observed.total > 0 ? observed : (await this.fallback(path, 0)).saved;
+    const covered = ids.reduce((sum, id, rank) => sum + (path.parts.shelf.get(id) ? (reads[rank] ?? 0) : 0), 0);
+    return total > 0 ? Math.min(covered / total, 1) : undefined;
+  }
+
+  /** A quiet night must not erase what the day has shown, so the saved keys fill up a short ranking. */
+  async save(path: ReadPath): Promise<void> {
+    if (!this.log.isInstalled) return;
+    const depth = this.depthOf(path);
+    const { ids, reads, total } = await this.observed(path, depth);
+    if (total === 0 || (this.redis.state === 'up' && !(await this.redis.takeTurn(`ranking:${path.name}`, SAVE_PERIOD / 2)))) return;
+    const ranking: Ranked = { ids: [...new Set([...ids, ...(await this.saved(path)).ids])].slice(0, depth), reads, total };
+    await this.query(
+      `INSERT INTO preheat.rankings (cache, ranking) VALUES ($1, $2)
+       ON CONFLICT (cache) DO UPDATE SET ranking = excluded.ranking, saved_at = now()`,
+      [path.name, JSON.stringify(ranking)],
+    );
+  }
+
+  /** The most-read keys, with more than `threshold` reads each. */
+  async observed(path: ReadPath, limit: number, threshold = 0): Promise<Ranked> {
+    return wellFormed(path, (await this.trafficOf(path)?.top(limit, threshold)) ?? NO_TRAFFIC);
+  }
+
+  private async saved(path: ReadPath): Promise<Ranked> {
+    if (!this.log.isInstalled || !this.trafficOf(path)) return NO_TRAFFIC;
+    const [row] = await this.query<{ ranking: Ranked }>('SELECT ranking FROM preheat.rankings WHERE cache = $1', [path.name]);
+    return wellFormed(path, row?.ranking ?? NO_TRAFFIC);
+  }
+
+  private async fallback(path: ReadPath, limit: number): Promise<Fallback> {
+    const known = this.fallbacks.get(path);
+    if (known && known.depth >= limit && this.clock.elapsed() < known.until) return known.fallback;
+    const depth = Math.max(limit, this.depthOf(path));
+    const fallback = Promise.all([this.saved(path), path.parts.origin.hotKeys(depth)]).then(([saved, hotKeys]) => ({ saved, hotKeys }));
+    this.fallbacks.set(path, { depth, until: this.clock.elapsed() + FALLBACK_LIFE, fallback });
+    fallback.catch(() => this.fallbacks.delete(path));
+    return fallback;
+  }
+
+  private query<Row>(sql: string, parameters: string[]): Promise<Row[]> {
+    return this.bulkhead.run('background', ({ manager }) => manager.query<Row[]>(sql, parameters));
+  }
+}
+
+/** A ranking may have been left by a release whose keys had another type. */
+function wellFormed({ parts: { keys } }: ReadPath, ranked: Ranked): Ranked {
+  try {
+    return ranked.ids.every((id) => keys.spell(keys.read(id)) === id) ? ranked : NO_TRAFFIC;
+  } catch {
+    return NO_TRAFFIC;
+  }
+}
