@@ -61,6 +61,7 @@ const tier = z
 const databaseVariables = z.object({
   DATABASE_URL: postgresUrl.optional(),
   DATABASE_POOL_SIZE: wholeNumber(2, 1_000).default(10),
+  MAX_STALENESS: duration.optional(),
 });
 
 /** A variable with no default here takes the library's, or that of the product cache. */
@@ -96,7 +97,6 @@ const variables = databaseVariables
       .toLowerCase()
       .regex(/^\d+(\.\d+)? ?[kmg]b$/, 'must be a size with a unit (kb, mb or gb), such as 256mb')
       .optional(),
-    MAX_STALENESS: duration.optional(),
     MAX_STALE_IF_ERROR: duration.optional(),
 
     PRODUCT_TTL: duration.optional(),

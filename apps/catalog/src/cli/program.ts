@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { importCommand } from './import.command.js';
 import { migrateCommand } from './migrate.command.js';
 import { serveCommand } from './serve.command.js';
 
@@ -11,4 +12,5 @@ export const program = new Command('preheat')
   .version(version)
   .showHelpAfterError('Run `preheat --help` to see the commands.')
   .addCommand(serveCommand)
+  .addCommand(importCommand)
   .addCommand(migrateCommand);

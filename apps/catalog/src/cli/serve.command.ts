@@ -1,9 +1,24 @@
 import { Command } from 'commander';
+import { type ImportFlags, importFlags } from './import-flags.js';
 
 export const serveCommand = new Command('serve')
   .description('run the service, on the embedded database unless DATABASE_URL is set')
-  .action(async () => {
+  .argument('[file]', 'a product file to import first; the options below apply to it')
+  .action(async (file: string | undefined, flags: ImportFlags) => {
     const { loadConfig } = await import('../config.js');
     const { serve } = await import('../server/serve.js');
-    await serve(loadConfig());
+    const config = loadConfig();
+    if (file === undefined) {
+      if (Object.keys(flags).length > 0) throw new Error('The options of an import need a file to import.');
+      return serve(config);
+    }
+    await serve(config, {
+      prepare: async ({ dataSource }) => {
+        const { prepareImport } = await import('./import-file.js');
+        const importInto = await prepareImport(file, flags);
+        await importInto(dataSource);
+      },
+    });
   });
+
+for (const flag of importFlags()) serveCommand.addOption(flag);

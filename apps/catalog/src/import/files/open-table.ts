@@ -20,7 +20,7 @@ const GZIP = '1f8b';
 
 /** Goes by the content, since an upload has no name and a name may lie. */
 export async function openTable(path: string, isHeader: HeaderTest, encoding?: string): Promise<Table> {
-  const size = await sizeOf(path);
+  const size = await sizeOfFile(path);
   const signature = (await readBytes(path, 0, 4)).toString('hex');
   if (signature === ZIP)
     return { rows: await workbookRows(path, isHeader), encoding: null, shareRead: () => 1 };
@@ -43,7 +43,7 @@ export async function openTable(path: string, isHeader: HeaderTest, encoding?: s
   };
 }
 
-async function sizeOf(path: string): Promise<number> {
+export async function sizeOfFile(path: string): Promise<number> {
   const file = await stat(path).catch((cause: NodeJS.ErrnoException) => {
     const fault = cause.code === 'ENOENT' ? 'there is no such file' : cause.message;
     throw new ImportError(`Cannot read ${path}: ${fault}.`, { cause });

@@ -10,6 +10,7 @@ export interface Amount {
   currency?: string;
 }
 
+const MAX_DECIMALS = 8;
 const WHOLE = /^\d{1,15}$/;
 const WITH_SIGNS = /^([^\d.,]+\.?(?=\s*\d)|[^\d.,]*)\s*([\d.,][\d.,' ’]*?)(?:[.,][-–]+)?\s*([^\d.,' ’]\D*)?$/;
 const EXPONENT = /^\d(?:[.,]\d+)?e[+-]?\d{1,2}$/i;
@@ -78,11 +79,13 @@ function spell(digits: string, mark: DecimalMark): string | undefined {
   const [, grouped = '', , fraction] = match;
   const whole = grouped.replace(/\D/g, '') || '0';
   if (whole.length > 15) return undefined;
-  return fraction ? `${whole}.${fraction}` : whole;
+  if (!fraction) return whole;
+  const value = `${whole}.${fraction}`;
+  return fraction.length > MAX_DECIMALS ? fromNumber(Number(value))?.value : value;
 }
 
-/** A spreadsheet shows 15 digits, and what lies beyond them is noise from its arithmetic. */
+/** Far decimals are noise from a spreadsheet's arithmetic: 89.98999999999999 was typed as 89.99. */
 function fromNumber(number: number): Amount | undefined {
-  const value = String(Number(number.toPrecision(15)));
+  const value = String(Number(number.toFixed(MAX_DECIMALS)));
   return /^\d{1,15}(\.\d+)?$/.test(value) ? { value } : undefined;
 }

@@ -1,6 +1,7 @@
 import { currencyOf } from './currencies.js';
 import type { Offer } from './entries.js';
-import { flagOf, type ProductRow } from './product-row.js';
+import type { ProductRow } from './product-row.js';
+import { namesAvailability, saysBackordered, saysInStock } from './words.js';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -38,8 +39,11 @@ function readCurrency(row: ProductRow): string | undefined {
 /** A product that is sold whatever its count has no stock to track, and a 0 would show it as sold out. */
 function readStock(row: ProductRow): number | undefined {
   const count = row.count('stock');
-  if (count === undefined) return flagOf(row.text('inStock') ?? '') === false ? 0 : undefined;
-  const sellsAnyway = row.isEmpty('tracker') || flagOf(row.text('backorders') ?? '');
+  if (count === undefined) {
+    const isInStock = saysInStock(row.text('inStock')) ?? namesAvailability(row.text('status'));
+    return isInStock === false ? 0 : undefined;
+  }
+  const sellsAnyway = row.isEmpty('tracker') || saysBackordered(row.text('backorders'));
   return count === 0 && sellsAnyway ? undefined : count;
 }
 

@@ -1,34 +1,14 @@
+import { stripVTControlCharacters } from 'node:util';
 import { isBlank, type Row } from '../files/table.js';
 import { quote } from '../import-error.js';
 import { LIMITS } from '../limits.js';
 import type { Amount, AmountReader } from './amounts.js';
 import type { Columns } from './columns.js';
 import type { Field } from './fields.js';
-
-const YES =
-  'true 1 yes y x on active publish published enabled visible unlisted continue notify instock available';
-const NO =
-  'false 0 -1 2 no n off draft archived private pending inactive disabled hidden unpublished deny outofstock';
-/** As spreadsheets in other languages save TRUE and FALSE. */
-const LOCAL_YES = 'wahr vrai verdadero vero waar verdadeiro ja oui sí si 是 backorder onbackorder preorder';
-const LOCAL_NO = 'falsch faux falso onwaar nein nee non 否 soldout discontinued';
-
-const FLAGS = new Map([
-  ...`${YES} ${LOCAL_YES}`.split(' ').map((word) => [word, true] as const),
-  ...`${NO} ${LOCAL_NO}`.split(' ').map((word) => [word, false] as const),
-]);
+import { namesAvailability, saysInStock, saysPublished } from './words.js';
 
 const NO_VALUE = /^(?:[-–—]|n\/?a|null|none|nan|parent|unlimited)$/i;
 const MAX_COUNT = 2 ** 31 - 1;
-
-export const flagOf = (text: string): boolean | undefined =>
-  FLAGS.get(text) ??
-  FLAGS.get(
-    text
-      .normalize('NFKC')
-      .toLowerCase()
-      .replace(/\.0*$|[\s_']/g, ''),
-  );
 
 /** One row, read by field. A cell that cannot be read gives undefined, and the row a problem. */
 export class ProductRow {
@@ -88,9 +68,11 @@ export class ProductRow {
     return code && !NO_VALUE.test(code) ? code : undefined;
   }
 
-  flag(field: Field): boolean | undefined {
+  /** A word that is not understood must not publish what was meant to be hidden. */
+  isPublished(field: 'published' | 'status'): boolean | undefined {
     const text = this.text(field);
-    return text === undefined ? undefined : (flagOf(text) ?? this.refuse(field, 'is neither yes nor no'));
+    if (text === undefined || namesAvailability(text) !== undefined) return undefined;
+    return saysPublished(text) ?? this.refuse(field, 'does not say whether the product is published');
   }
 
   amount(field: Field): Amount | undefined {
@@ -106,7 +88,7 @@ export class ProductRow {
     if (/^'?[-−]\d/.test(text)) return 0;
     const count = Number(this.parse(field, text)?.value);
     if (Number.isInteger(count)) return Math.min(count, MAX_COUNT);
-    const isAvailable = field === 'stock' ? flagOf(text) : undefined;
+    const isAvailable = field === 'stock' ? saysInStock(text) : undefined;
     if (isAvailable === undefined) this.refuse(field, 'is not a whole number');
     return isAvailable === false ? 0 : undefined;
   }
@@ -127,4 +109,8 @@ export class ProductRow {
 }
 
 export const toLabel = (text: string): string =>
-  /[^ -~]/.test(text) ? text.normalize().replace(/\s*[\p{Cc}\u00a0][\p{Cc}\s]*/gu, ' ') : text;
+  /[^ -~]/.test(text)
+    ? stripVTControlCharacters(text)
+        .normalize()
+        .replace(/\s*[\p{Cc}\u00a0][\p{Cc}\s]*/gu, ' ')
+    : text;

@@ -8,13 +8,13 @@ const MAX_SLUG_LENGTH = 100;
 /** What every format says of a product in the same way. */
 export function readProduct(row: ProductRow): ProductEntry {
   const name = row.label('name') ?? row.skip('It has no name.');
-  const published = [row.flag('published'), row.flag('status')];
+  const published = [row.isPublished('published'), row.isPublished('status')];
   const brand = row.label('brand');
   return {
     line: row.line,
     name,
     slug: name && slugOf(name),
-    handle: row.code('handle'),
+    handle: row.label('handle'),
     sourceId: row.code('id'),
     sku: row.code('sku'),
     shop: row.label('shop'),

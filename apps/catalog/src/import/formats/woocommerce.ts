@@ -1,8 +1,9 @@
 import type { Columns } from './columns.js';
 import type { Entries, Format, Parts, ProductEntry, VariantEntry } from './entries.js';
 import { readOffer } from './offers.js';
-import { flagOf, toLabel, type ProductRow } from './product-row.js';
+import { toLabel, type ProductRow } from './product-row.js';
 import { chooseCategory, partsIn, picturesIn, readProduct } from './products.js';
+import { saysYes } from './words.js';
 
 const MEASURE = /^((?:weight|length|width|height) \(.+\))$/i;
 
@@ -63,7 +64,7 @@ export class WooCommerce implements Format {
 
   private variation(row: ProductRow, parent: string | undefined): VariantEntry {
     // The variations of a draft are all -1; 0 is one that the shop switched off.
-    const isOff = row.flag('published') === false && !row.text('published')?.includes('-1');
+    const isOff = row.isPublished('published') === false && !row.text('published')?.includes('-1');
     const isUnpriced = (row.text('price') ?? row.text('salePrice')) === undefined;
     if (isOff) row.skip('The variation is switched off.');
     if (!parent) row.skip('It is a variation, but names no parent.');
@@ -83,7 +84,7 @@ export class WooCommerce implements Format {
     return this.attributes.flatMap((columns): [string, string][] => {
       const name = row.textAt(columns.name);
       const value = row.textAt(columns.value);
-      const isHidden = visibleOnly && flagOf(row.textAt(columns.visible) ?? '') === false;
+      const isHidden = visibleOnly && saysYes(row.textAt(columns.visible)) === false;
       return name && value && !isHidden ? [[unescapeLabel(name), unescapeLabel(value)]] : [];
     });
   }

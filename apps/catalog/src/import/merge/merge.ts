@@ -49,7 +49,7 @@ export async function merge(session: Session, gives: Parts, options: ImportOptio
   await session.run('CREATE TEMP TABLE changed_products (id bigint) ON COMMIT DROP');
   if (shopHasProducts) await updateStored(session, gives, options.unpublishMissing ?? false);
   const unpublished = options.unpublishMissing ? await unpublishMissing(session) : 0;
-  const added = await insertNew(session, gives);
+  const added = await insertNew(session);
   const changed = await session.count('(SELECT DISTINCT id FROM changed_products) changed');
   if (added >= WORTH_ANALYZING && !options.dryRun) {
     await session.run(

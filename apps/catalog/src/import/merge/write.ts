@@ -37,9 +37,12 @@ const VARIANT_PARTS: Partial<Record<Part, Values>> = {
   variantPicture: { picture: 'v.picture' },
 };
 
-const given = (parts: Partial<Record<Part, Values>>, gives: Parts): Values =>
+/** The values of the parts that the file gives, or of all. */
+const valuesOf = (parts: Partial<Record<Part, Values>>, gives?: Parts): Values =>
   Object.fromEntries(
-    Object.entries(parts).flatMap(([part, values]) => (gives[part as Part] ? Object.entries(values) : [])),
+    Object.entries(parts).flatMap(([part, values]) =>
+      !gives || gives[part as Part] ? Object.entries(values) : [],
+    ),
   );
 
 const columnsOf = (values: Values, prefix = '') =>
@@ -62,7 +65,7 @@ export async function updateStored(session: Session, gives: Parts, republish: bo
     sku: 'coalesce(s.sku, p.sku)',
     currency: `coalesce(nullif(s.currency, '${UNCLEAR_CURRENCY}'), p.currency)`,
     published: `coalesce(d.published, ${republish ? 'true' : 'p.published'})`,
-    ...given(PRODUCT_PARTS, gives),
+    ...valuesOf(PRODUCT_PARTS, gives),
   };
   await noteChanges(
     session,
@@ -77,7 +80,7 @@ export async function updateStored(session: Session, gives: Parts, republish: bo
     options: 'v.options',
     price: 'v.price',
     sku: 'coalesce(v.sku, t.sku)',
-    ...given(VARIANT_PARTS, gives),
+    ...valuesOf(VARIANT_PARTS, gives),
   };
   const imported = 'SELECT id FROM staged_products WHERE problem IS NULL';
   await noteChanges(
@@ -100,7 +103,7 @@ export async function updateStored(session: Session, gives: Parts, republish: bo
 }
 
 /** Gives the number of new products. Ids follow the order of the file. */
-export async function insertNew(session: Session, gives: Parts): Promise<number> {
+export async function insertNew(session: Session): Promise<number> {
   await session.run(`
     CREATE TEMP TABLE new_products ON COMMIT DROP AS
     SELECT line, ${await session.newId('products')} AS id
@@ -128,7 +131,7 @@ export async function insertNew(session: Session, gives: Parts): Promise<number>
     sku: 's.sku',
     currency: `nullif(coalesce(s.currency, shop.currency, 'USD'), '${UNCLEAR_CURRENCY}')`,
     published: 'coalesce(d.published, true)',
-    ...given(PRODUCT_PARTS, gives),
+    ...valuesOf(PRODUCT_PARTS),
   };
   // A foreign key's cached plan may date from when its table was tiny, and scan all of it for every row.
   await session.run('DISCARD PLANS');
@@ -139,8 +142,8 @@ export async function insertNew(session: Session, gives: Parts): Promise<number>
     JOIN new_products n ON n.line = s.line
     LEFT JOIN taken_slugs taken ON taken.line = s.line
     LEFT JOIN (
-      SELECT shop_id, min(currency) AS currency FROM products GROUP BY shop_id
-      HAVING min(currency) = max(currency)
+      SELECT shop_id, min(currency) AS currency FROM products WHERE shop_id IN (SELECT shop_id FROM staged_products)
+      GROUP BY shop_id HAVING min(currency) = max(currency)
     ) shop ON shop.shop_id = s.shop_id`);
 
   await session.run(`

@@ -1,0 +1,70 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SingleBar } from 'cli-progress';
+import ms from 'ms';
+import type { DataSource } from 'typeorm';
+import { loadDatabaseConfig } from '../config.js';
+import { findRunningService } from '../database/embedded/data-folder.js';
+import { openDatabase } from '../database/open-database.js';
+import { sizeOfFile } from '../import/files/open-table.js';
+import { importCatalog, type ProgressListener } from '../import/import-catalog.js';
+import { type ImportOptions, importOptionsSchema } from '../import/import-options.js';
+import { describeReport, type ImportReport } from '../import/import-report.js';
+import type { ImportFlags } from './import-flags.js';
+import { upload } from './import-upload.js';
+
+/** An import that is done by then shows no progress. */
+const QUIET_MS = 1_000;
+
+/** `preheat import`. While the embedded service runs it alone can reach the database, so it gets the file. */
+export async function importFile(file: string, flags: ImportFlags): Promise<void> {
+  const importInto = await prepareImport(file, flags);
+  const config = loadDatabaseConfig();
+  const service = config.DATABASE_URL === undefined && (await findRunningService());
+  if (service) return showing('Uploading', (onProgress) => upload(service, file, flags, onProgress));
+
+  const database = await openDatabase(config);
+  await importInto(database.dataSource).finally(() => database.close());
+  // Running instances may lag a commit by this much. Once the command has ended, they all serve the import.
+  if (!database.embedded) await sleep(ms(config.MAX_STALENESS ?? '100ms'));
+}
+
+/** Refuses a wrong flag or a missing file now, before a database is opened for nothing. */
+export async function prepareImport(
+  file: string,
+  flags: ImportFlags,
+): Promise<(into: DataSource) => Promise<void>> {
+  const options = parseFlags(flags);
+  await sizeOfFile(file);
+  return (dataSource) =>
+    showing('Reading', (onProgress) => importCatalog(dataSource, file, options, onProgress));
+}
+
+function parseFlags(flags: ImportFlags): ImportOptions {
+  const { data, error } = importOptionsSchema.safeParse(flags);
+  if (!error) return data;
+  throw new Error(error.issues.map(({ path, message }) => `--${String(path[0])}: ${message}`).join('\n'));
+}
+
+/** Progress goes to stderr: a bar in a terminal, and in a log a line every few seconds. */
+async function showing(
+  step: string,
+  run: (onProgress: ProgressListener) => Promise<ImportReport>,
+): Promise<void> {
+  const bar = new SingleBar({
+    format: '{step} {bar} {percentage}% {duration_formatted}',
+    clearOnComplete: true,
+    linewrap: true,
+    noTTYOutput: true,
+  });
+  let share = 0;
+  const payload = () => ({ step: share < 1 ? step : 'Merging' });
+  const start = setTimeout(() => bar.start(1, share, payload()), QUIET_MS);
+  try {
+    const report = await run((latest) => bar.update((share = latest), payload()));
+    bar.stop();
+    console.log(describeReport(report));
+  } finally {
+    clearTimeout(start);
+    bar.stop();
+  }
+}

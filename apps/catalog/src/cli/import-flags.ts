@@ -1,0 +1,17 @@
+import { Option } from 'commander';
+import type { ImportOptions } from '../import/import-options.js';
+
+/** The flags as they were typed, under the names of the options. */
+export type ImportFlags = Partial<Record<keyof ImportOptions, string | string[] | boolean>>;
+
+/** For `import FILE` and for `serve FILE`. */
+export const importFlags = (): Option[] => [
+  new Option('--shop <name or id>', 'the shop that gets the products; a new name creates it'),
+  new Option('--currency <code>', 'the currency of prices that name none, such as EUR'),
+  new Option('--map <field=column,...>', 'name the columns, such as "name=Artikel,price=Preis"').argParser(
+    (pairs, earlier: string[] | undefined) => [...(earlier ?? []), pairs],
+  ),
+  new Option('--decimal <point or comma>', 'the decimal mark, for numbers such as 1,234'),
+  new Option('--encoding <name>', 'the encoding of the text, if the detected one is wrong'),
+  new Option('--unpublish-missing', "unpublish the shop's products that the file does not have"),
+];

@@ -1,0 +1,13 @@
+import { Command } from 'commander';
+import { type ImportFlags, importFlags } from './import-flags.js';
+
+export const importCommand = new Command('import')
+  .description('load a Shopify or WooCommerce export, or a table with a name and a price')
+  .argument('<file>', 'CSV, TSV, xlsx or JSON Lines')
+  .option('--dry-run', 'report what would change, and change nothing')
+  .action(async (file: string, flags: ImportFlags) => {
+    const { importFile } = await import('./import-file.js');
+    await importFile(file, flags);
+  });
+
+for (const flag of importFlags()) importCommand.addOption(flag);
