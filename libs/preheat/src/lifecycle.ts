@@ -1,4 +1,10 @@
-import { Injectable, type OnApplicationBootstrap, type OnApplicationShutdown, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import {
+  Injectable,
+  type OnApplicationBootstrap,
+  type OnApplicationShutdown,
+  type OnModuleDestroy,
+  type OnModuleInit,
+} from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import { SetupError } from './errors.js';
 import { Feed } from './freshness/feed.js';
@@ -15,11 +21,22 @@ import { BackgroundWarmup } from './warmup/background-warmup.js';
 import { BlockingWarmup } from './warmup/blocking-warmup.js';
 import { HotKeyWarmup } from './warmup/hot-key-warmup.js';
 
-export const JOBS = [HotKeyWarmup, BlockingWarmup, BackgroundWarmup, OnHitRefresh, CronRefresh, TieredRefresh, Audit, Upkeep];
+export const JOBS = [
+  HotKeyWarmup,
+  BlockingWarmup,
+  BackgroundWarmup,
+  OnHitRefresh,
+  CronRefresh,
+  TieredRefresh,
+  Audit,
+  Upkeep,
+];
 
 /** The order in which the library starts and stops. */
 @Injectable()
-export class Lifecycle implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy, OnApplicationShutdown {
+export class Lifecycle
+  implements OnModuleInit, OnApplicationBootstrap, OnModuleDestroy, OnApplicationShutdown
+{
   constructor(
     private readonly registry: CacheRegistry,
     private readonly feed: Feed,
@@ -56,12 +73,19 @@ export class Lifecycle implements OnModuleInit, OnApplicationBootstrap, OnModule
 
   private async startFeed(): Promise<void> {
     const definitions = this.registry.paths.map((path) => path.parts.definition);
-    const watches = new Map(definitions.flatMap(({ triggered }) => triggered.map((watch) => [watch.trigger, watch] as const)));
-    await this.feed.start([...watches.values()], definitions.some(({ policy }) => policy === 'event'));
+    const watches = new Map(
+      definitions.flatMap(({ triggered }) => triggered.map((watch) => [watch.trigger, watch] as const)),
+    );
+    await this.feed.start(
+      [...watches.values()],
+      definitions.some(({ policy }) => policy === 'event'),
+    );
 
     const [missing] = this.feed.unreported;
     if (!missing) return;
-    const owner = definitions.find(({ triggered }) => triggered.some(({ trigger }) => trigger === missing.trigger));
+    const owner = definitions.find(({ triggered }) =>
+      triggered.some(({ trigger }) => trigger === missing.trigger),
+    );
     throw new SetupError(
       `Cache "${owner?.name}" needs the trigger ${missing.trigger} on ${missing.table}, which is missing or disabled. ${HOW_TO_INSTALL}`,
     );

@@ -38,9 +38,17 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModule
   .build();
 
 const foundations: Provider[] = [
-  { provide: Settings, inject: [MODULE_OPTIONS_TOKEN], useFactory: (options: PreheatOptions) => Settings.from(options) },
+  {
+    provide: Settings,
+    inject: [MODULE_OPTIONS_TOKEN],
+    useFactory: (options: PreheatOptions) => Settings.from(options),
+  },
   { provide: Clock, inject: [Settings], useFactory: ({ clock }: Settings) => clock ?? new SystemClock() },
-  { provide: Database, inject: [Settings, { token: getDataSourceToken(), optional: true }], useFactory: chooseDatabase },
+  {
+    provide: Database,
+    inject: [Settings, { token: getDataSourceToken(), optional: true }],
+    useFactory: chooseDatabase,
+  },
 ];
 const stores = [MemoryStore, RedisStore, Records, Postgres];
 const freshness = [FeedConnection, { provide: ChangeLog, useClass: PostgresChangeLog }, Feed, Freshness];
@@ -61,10 +69,14 @@ export class PreheatModule extends ConfigurableModuleClass {
 function chooseDatabase(settings: Settings, provided?: DataSource): Database {
   const dataSource = settings.dataSource ?? provided;
   if (!dataSource) {
-    throw new SetupError('PreheatModule found no DataSource. Import TypeOrmModule.forRoot(), or pass one as `dataSource`.');
+    throw new SetupError(
+      'PreheatModule found no DataSource. Import TypeOrmModule.forRoot(), or pass one as `dataSource`.',
+    );
   }
   if (dataSource.options.type !== 'postgres') {
-    throw new SetupError(`PreheatModule works with Postgres only, but the DataSource's type is ${dataSource.options.type}.`);
+    throw new SetupError(
+      `PreheatModule works with Postgres only, but the DataSource's type is ${dataSource.options.type}.`,
+    );
   }
   return new Database(dataSource);
 }

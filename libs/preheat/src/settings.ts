@@ -9,7 +9,8 @@ import type { CacheTuning } from './tuning.js';
 
 export interface PreheatOptions {
   /** One server, Sentinel or Cluster. Without it, each instance caches in its own memory only. */
-  redis?: string | { url: string; tls?: ConnectionOptions; prefix?: string; timeout?: Duration; lease?: Duration };
+  redis?:
+    string | { url: string; tls?: ConnectionOptions; prefix?: string; timeout?: Duration; lease?: Duration };
   /** The cap on all caches of this instance together. Default `'256mb'`. */
   memory?: string;
   /** How far behind a commit an unmarked answer may be. Default `'100ms'`. */
@@ -50,7 +51,10 @@ const size = z
 const redis = z.strictObject({
   url: z.string(),
   tls: z.custom<ConnectionOptions>().optional(),
-  prefix: z.string().regex(/^[^{}]+$/, 'must not be empty or contain braces').default('preheat'),
+  prefix: z
+    .string()
+    .regex(/^[^{}]+$/, 'must not be empty or contain braces')
+    .default('preheat'),
   timeout: duration.prefault('100ms'),
   lease: duration.prefault('1s'),
 });
@@ -102,6 +106,8 @@ export abstract class Settings {
 export function parseOptions<T>(options: z.ZodType<T>, given: unknown, owner: string): T {
   const { data, error } = options.safeParse(given);
   if (!error) return data;
-  const faults = error.issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': '));
+  const faults = error.issues.map(({ path, message }) =>
+    [path.join('.'), message].filter(Boolean).join(': '),
+  );
   throw new SetupError(`${owner} has bad options. ${faults.join('; ')}.`);
 }

@@ -65,7 +65,9 @@ const cron = z.preprocess(
       try {
         new CronTime(expression, timeZone).sendAt();
       } catch (error) {
-        context.addIssue(`must be a cron expression such as '0 */5 * * * *', in an IANA time zone (${messageOf(error)})`);
+        context.addIssue(
+          `must be a cron expression such as '0 */5 * * * *', in an IANA time zone (${messageOf(error)})`,
+        );
       }
     }),
 );

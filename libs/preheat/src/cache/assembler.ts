@@ -71,7 +71,17 @@ export class Assembler {
       excludes: this.filterFor(cache, definition),
       flights: this.singleFlight.forCache<Found>(),
       shared: new SharedLevel({ namespace, codec, lifetime, redis, records, lease, clock }),
-      origin: new Origin({ definition, loader: cache, keys, joinKeys, codec, lifetime, feed, bulkhead, clock }),
+      origin: new Origin({
+        definition,
+        loader: cache,
+        keys,
+        joinKeys,
+        codec,
+        lifetime,
+        feed,
+        bulkhead,
+        clock,
+      }),
       verdicts: this.verdictsFor(definition),
       lifetime,
       feed,
@@ -87,8 +97,15 @@ export class Assembler {
   private verdictsFor({ name, key, policy, watches, joins }: Definition): Verdicts {
     const invalidations = { topic: this.feed.topic(invalidationTopic(name)), keyOf: (id: string) => id };
     if (policy !== 'event') return new Verdicts(this.feed, [invalidations], []);
-    const keyed = watches.map((watch) => ({ topic: this.feed.topic(watch.trigger), keyOf: projection(name, key, watch) }));
-    return new Verdicts(this.feed, [invalidations, ...keyed], joins.map((join) => this.feed.topic(join.trigger)));
+    const keyed = watches.map((watch) => ({
+      topic: this.feed.topic(watch.trigger),
+      keyOf: projection(name, key, watch),
+    }));
+    return new Verdicts(
+      this.feed,
+      [invalidations, ...keyed],
+      joins.map((join) => this.feed.topic(join.trigger)),
+    );
   }
 
   /** A hand-written loader may answer for keys that have no row, so there the filter must be asked for. */
@@ -106,11 +123,16 @@ const overrides = (cache: AnyCache, method: keyof Loader) => cache[method] !== C
 function checkMethods(cache: AnyCache, definition: Definition): void {
   const { name } = cache.constructor;
   if (!overrides(cache, 'load') && !isKeyedByPrimaryKey(definition)) {
-    throw new SetupError(`${name} needs a load() method, or a first watch whose primary key is the cache's key.`);
+    throw new SetupError(
+      `${name} needs a load() method, or a first watch whose primary key is the cache's key.`,
+    );
   }
-  const isOneRow = isKeyedByPrimaryKey(definition) && definition.watches.length + definition.joins.length === 1;
+  const isOneRow =
+    isKeyedByPrimaryKey(definition) && definition.watches.length + definition.joins.length === 1;
   if (definition.policy === 'version' && !overrides(cache, 'versions') && !isOneRow) {
-    throw new SetupError(`${name} has policy: 'version' and is not one watched row, so it needs a versions() method.`);
+    throw new SetupError(
+      `${name} has policy: 'version' and is not one watched row, so it needs a versions() method.`,
+    );
   }
 }
 

@@ -94,9 +94,14 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   async pin(keys: K | readonly K[], { until }: { until?: Date } = {}): Promise<void> {
     const { path } = this.bound;
     if (path.parts.definition.policy === 'ttl') {
-      throw new SetupError(`Cache "${path.name}" has policy: 'ttl', so nothing would ever reload a pinned key.`);
+      throw new SetupError(
+        `Cache "${path.name}" has policy: 'ttl', so nothing would ever reload a pinned key.`,
+      );
     }
-    const { error } = await warm(path, this.spellAll(keys), { pinUntil: until?.getTime() ?? Infinity, share: true });
+    const { error } = await warm(path, this.spellAll(keys), {
+      pinUntil: until?.getTime() ?? Infinity,
+      share: true,
+    });
     if (error !== undefined) throw error;
   }
 
@@ -149,7 +154,9 @@ export abstract class Cache<K, V> implements Loader<K, V> {
       mustWait ||= !hit;
       return hit ? new Answer('memory', hit) : path.read(id, acceptsStale);
     });
-    return (mustWait ? await Promise.all(answers.map((answer) => Promise.resolve(answer))) : answers) as Answer<V>[];
+    return (
+      mustWait ? await Promise.all(answers.map((answer) => Promise.resolve(answer))) : answers
+    ) as Answer<V>[];
   }
 
   private async announce(keys: string[] | null, { manager, gone = false }: InvalidateOptions): Promise<void> {

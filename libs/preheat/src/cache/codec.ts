@@ -54,7 +54,8 @@ export class Codec {
   private readonly reducers = {
     Buffer: (value: unknown) => Buffer.isBuffer(value) && [value.toString('base64')],
     Instance: (value: unknown) => {
-      const name = typeof value === 'object' && value !== null && this.nameOf.get(Object.getPrototypeOf(value));
+      const name =
+        typeof value === 'object' && value !== null && this.nameOf.get(Object.getPrototypeOf(value));
       return name && [name, { ...value }];
     },
   };

@@ -25,11 +25,13 @@ export interface Definition extends Tuning {
 
 const names = z.array(z.string());
 const entity = z.custom<Watch['options']['entity']>(
-  (given) => typeof given === 'function' || (typeof given === 'object' && given !== null && 'options' in given),
+  (given) =>
+    typeof given === 'function' || (typeof given === 'object' && given !== null && 'options' in given),
   'must be an entity. If it is undefined here, two files import each other',
 );
 const watch = z.preprocess(
-  (given) => (typeof given === 'object' && given !== null && !('options' in given) ? given : { entity: given }),
+  (given) =>
+    typeof given === 'object' && given !== null && !('options' in given) ? given : { entity: given },
   z.strictObject({
     entity,
     by: z.union([z.string(), names.nonempty()]).optional(),
@@ -44,7 +46,10 @@ const keyType = z.enum(KEY_TYPES);
 const schema = tuningSchema.extend({
   name: z.string().regex(/^[\w:.-]{1,60}$/, 'must be 1 to 60 letters, digits or _:.-'),
   key: z
-    .union([keyType, z.record(z.string(), keyType)], `must be one of ${KEY_TYPES.join(', ')}, or an object of those`)
+    .union(
+      [keyType, z.record(z.string(), keyType)],
+      `must be one of ${KEY_TYPES.join(', ')}, or an object of those`,
+    )
     .optional(),
   policy: z.enum(['event', 'version', 'ttl']).default('event'),
   watch: z.preprocess((given) => [given].flat(), z.array(watch)).default([]),
@@ -67,7 +72,8 @@ export function defineCache(
   const watches = options.watch.map((one) => resolveWatch(one, dataSource));
   const joins = options.joins.map((one) => resolveWatch(one, dataSource));
   const key = options.key ?? (watches[0] && keyShapeOf(watches[0]));
-  if (!key) throw new SetupError(`${type.name} watches nothing, so it must name its key type, as in key: 'uuid'.`);
+  if (!key)
+    throw new SetupError(`${type.name} watches nothing, so it must name its key type, as in key: 'uuid'.`);
 
   const triggered = options.policy === 'event' ? [...watches, ...joins] : [];
   const definition = { ...options, key, watches, joins, triggered };
@@ -78,7 +84,10 @@ export function defineCache(
 
 /** Whether the library can find this cache's rows by their key, with no help. */
 export function isKeyedByPrimaryKey({ watches: [first], key }: Definition): boolean {
-  return first?.isByPrimaryKey === true && first.by.length === (typeof key === 'string' ? 1 : Object.keys(key).length);
+  return (
+    first?.isByPrimaryKey === true &&
+    first.by.length === (typeof key === 'string' ? 1 : Object.keys(key).length)
+  );
 }
 
 function conflictIn(definition: Definition): string | undefined {
@@ -89,7 +98,8 @@ function conflictIn(definition: Definition): string | undefined {
   if (guards.existenceFilter && (policy !== 'event' || !definition.watches[0]?.isByPrimaryKey)) {
     return "can have an existence filter only with policy: 'event' and a first watch that goes by the primary key.";
   }
-  if (pinned && policy === 'ttl') return "is pinned, so under policy: 'ttl' nothing would ever reload it. Drop one of the two.";
+  if (pinned && policy === 'ttl')
+    return "is pinned, so under policy: 'ttl' nothing would ever reload it. Drop one of the two.";
 
   const outlivesExpiry = pinned || triggered.length > 0;
   const slowTier = refresh.tiers?.find((tier) => tier.every >= ttl * (1 - guards.jitter));

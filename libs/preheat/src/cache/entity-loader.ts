@@ -14,7 +14,12 @@ export class EntityLoader implements Loader {
 
   async load(keys: readonly unknown[], context: QueryContext): Promise<Map<unknown, ObjectLiteral>> {
     const rows = await this.select(context).andWhere(this.matching(keys)).getMany();
-    return new Map(rows.map((row) => [this.toKey(this.watch.by.map((column): unknown => column.getEntityValue(row))), row]));
+    return new Map(
+      rows.map((row) => [
+        this.toKey(this.watch.by.map((column): unknown => column.getEntityValue(row))),
+        row,
+      ]),
+    );
   }
 
   /** A row's xmin changes with every write, whoever makes it, so no version column is needed. */
@@ -48,7 +53,9 @@ export class EntityLoader implements Loader {
     if (by.length === 1) return by.map((column) => column.createValueMap(Any(keys)) as ObjectLiteral);
     return keys.map((key) => {
       const where = {};
-      by.forEach((column, index) => column.setEntityValue(where, Reflect.get(key as object, this.fields[index] ?? '')));
+      by.forEach((column, index) =>
+        column.setEntityValue(where, Reflect.get(key as object, this.fields[index] ?? '')),
+      );
       return metadata.getEntityIdMap(where) ?? where;
     });
   }
@@ -58,6 +65,8 @@ export class EntityLoader implements Loader {
   }
 
   private toKey(parts: unknown[]): unknown {
-    return parts.length === 1 ? parts[0] : Object.fromEntries(this.fields.map((field, index) => [field, parts[index]]));
+    return parts.length === 1
+      ? parts[0]
+      : Object.fromEntries(this.fields.map((field, index) => [field, parts[index]]));
   }
 }

@@ -8,7 +8,18 @@ import { readOnly } from './read-only.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from './ready-body.js';
 
 /** Where each field of a record begins. Numbers are big-endian; then come the notes (JSON) and the payload. */
-const AT = { checksum: 0, epoch: 4, position: 12, xmin: 20, loadedAt: 28, renewAt: 36, expiresAt: 44, format: 52, payloadAt: 53, notes: 57 };
+const AT = {
+  checksum: 0,
+  epoch: 4,
+  position: 12,
+  xmin: 20,
+  loadedAt: 28,
+  renewAt: 36,
+  expiresAt: 44,
+  format: 52,
+  payloadAt: 53,
+  notes: 57,
+};
 
 /** The entry itself, its links and its place in a Map. */
 const ENTRY_OVERHEAD = 600;
@@ -82,7 +93,8 @@ export class Entry extends Resident implements Stamped, Facts {
 
   /** `undefined` if the record is corrupt, or was made for another key. */
   static fromRecord(id: string, key: string, record: Buffer, codec: Codec): Entry | undefined {
-    if (record.length < AT.notes || record.readUInt32BE(AT.checksum) !== checksum(key, record)) return undefined;
+    if (record.length < AT.notes || record.readUInt32BE(AT.checksum) !== checksum(key, record))
+      return undefined;
     const notes = record.toString('utf8', AT.notes, record.readUInt32BE(AT.payloadAt));
     const [links, version] = JSON.parse(notes) as [Link[], string | null];
     const number = (at: number) => record.readDoubleBE(at);
@@ -122,7 +134,9 @@ export class Entry extends Resident implements Stamped, Facts {
   get body(): ReadyBody | undefined {
     if (this.readyBody || this.isAbsent) return this.readyBody;
     const isJson = this.format === Format.json;
-    const body = new ReadyBody(isJson ? this.payload : unpooled(Buffer.from(JSON.stringify(this.value, spellBigint))));
+    const body = new ReadyBody(
+      isJson ? this.payload : unpooled(Buffer.from(JSON.stringify(this.value, spellBigint))),
+    );
     body.onGrow = (bytes) => this.grow(bytes);
     this.grow(BUFFER_OVERHEAD + (isJson ? 0 : body.bytes.length));
     return (this.readyBody = body);

@@ -37,11 +37,17 @@ export class Origin {
   constructor(private readonly parts: Parts) {
     const { definition, keys, bulkhead } = parts;
     const { batchBy, batchSize, policy } = definition;
-    const groupOf = batchBy === undefined ? undefined : (id: string): unknown => Reflect.get(keys.read(id) as object, batchBy);
-    const batcher = <T>(run: BatchQuery<T>['run']) => new Batcher(bulkhead, { maxSize: batchSize, groupOf, run });
+    const groupOf =
+      batchBy === undefined
+        ? undefined
+        : (id: string): unknown => Reflect.get(keys.read(id) as object, batchBy);
+    const batcher = <T>(run: BatchQuery<T>['run']) =>
+      new Batcher(bulkhead, { maxSize: batchSize, groupOf, run });
 
     this.entries = batcher((ids, context) =>
-      this.traced(ids, () => (policy === 'version' ? this.loadWithVersions(ids, context) : this.load(ids, context))),
+      this.traced(ids, () =>
+        policy === 'version' ? this.loadWithVersions(ids, context) : this.load(ids, context),
+      ),
     );
     this.versions = batcher(async (ids, context) => {
       this.counts.versionChecks++;
@@ -75,7 +81,8 @@ export class Origin {
       },
       expireAt: (key, time) => {
         const id = this.spell(key, 'load');
-        if (Number.isNaN(time.getTime())) throw new RangeError(`${this.owner('load')} gave expireAt an invalid Date.`);
+        if (Number.isNaN(time.getTime()))
+          throw new RangeError(`${this.owner('load')} gave expireAt an invalid Date.`);
         expiries.set(id, Math.min(time.getTime(), expiries.get(id) ?? Infinity));
       },
     };
@@ -85,7 +92,14 @@ export class Origin {
       const value = values.get(id);
       const renewAt = lifetime.renewAt(loadedAt, value === undefined);
       const expiresAt = expiries.get(id) ?? Infinity;
-      const facts = { stamp, links: links.get(id) ?? anyRow, version: versionOf?.(id), loadedAt, renewAt, expiresAt };
+      const facts = {
+        stamp,
+        links: links.get(id) ?? anyRow,
+        version: versionOf?.(id),
+        loadedAt,
+        renewAt,
+        expiresAt,
+      };
       return Entry.of(id, value, facts, codec);
     };
   }
@@ -106,7 +120,9 @@ export class Origin {
       if (!versions.has(id)) return undefined;
       // A Date, for one, has lost Postgres's microseconds, so two versions could look alike.
       if (typeof version === 'object' || version === undefined) {
-        throw new TypeError(`${this.owner('versions')} must give strings or numbers. Cast the column to text.`);
+        throw new TypeError(
+          `${this.owner('versions')} must give strings or numbers. Cast the column to text.`,
+        );
       }
       return String(version);
     };
@@ -115,7 +131,10 @@ export class Origin {
   private link(links: (string[] | null)[], entity: Entity, rowKey: unknown): void {
     const index = this.parts.definition.joins.findIndex((join) => join.options.entity === entity);
     const keys = this.parts.joinKeys[index];
-    if (!keys) throw new TypeError(`${this.owner('load')} depends on an entity that is not among its joins. Add it there.`);
+    if (!keys)
+      throw new TypeError(
+        `${this.owner('load')} depends on an entity that is not among its joins. Add it there.`,
+      );
     const row = rowKey === null ? undefined : this.spell(rowKey, 'load', keys);
     const rows = links[index];
     if (!rows) links[index] = row === undefined ? [] : [row];
@@ -124,7 +143,9 @@ export class Origin {
 
   private byId<T>(result: ReadonlyMap<unknown, T>, method: keyof Loader): Map<string, T> {
     if (typeof (result as Partial<typeof result> | undefined)?.get !== 'function') {
-      throw new TypeError(`${this.owner(method)} must return a Map by key, as in new Map(rows.map((row) => [row.id, row])).`);
+      throw new TypeError(
+        `${this.owner(method)} must return a Map by key, as in new Map(rows.map((row) => [row.id, row])).`,
+      );
     }
     const byId = new Map<string, T>();
     for (const [key, value] of result) byId.set(this.spell(key, method), value);

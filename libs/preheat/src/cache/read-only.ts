@@ -44,7 +44,11 @@ function copy(value: unknown, copies: Map<object, unknown>): unknown {
   if (value instanceof URL) return new URL(value);
   if (!hasOnlyProperties(value)) return structuredClone(value);
 
-  const twin = remember(copies, value, (Array.isArray(value) ? [...(value as unknown[])] : { ...value }) as Record<string, unknown>);
+  const twin = remember(
+    copies,
+    value,
+    (Array.isArray(value) ? [...(value as unknown[])] : { ...value }) as Record<string, unknown>,
+  );
   for (const key in twin) if (isObject(twin[key])) twin[key] = copy(twin[key], copies);
   const prototype = Object.getPrototypeOf(value) as object | null;
   return Object.getPrototypeOf(twin) === prototype ? twin : Object.setPrototypeOf(twin, prototype);

@@ -103,10 +103,13 @@ export class ReadPath {
       }
       // The feed is down, so only a load of our own can be known to be fresh.
       const held = acceptsStale ? this.held(id, LIVE) : undefined;
-      return held && this.mayServeStale(held.entry) ? this.serveStale(held.entry) : this.serve(await this.loadAfresh(id));
+      return held && this.mayServeStale(held.entry)
+        ? this.serveStale(held.entry)
+        : this.serve(await this.loadAfresh(id));
     } catch (error) {
       if (!(error instanceof UnavailableError)) throw error;
-      const lastKnown = acceptsStale && definition.policy !== 'version' ? await this.lastKnown(id) : undefined;
+      const lastKnown =
+        acceptsStale && definition.policy !== 'version' ? await this.lastKnown(id) : undefined;
       if (lastKnown) return this.serveStale(lastKnown);
       this.counts.unavailable++;
       throw error;
@@ -137,7 +140,10 @@ export class ReadPath {
       const found = await running;
       if (accepts(found.entry)) return found;
     }
-    return flights.join(id, need.priority) ?? flights.start(id, need.priority, (flight) => this.fill(id, need, flight));
+    return (
+      flights.join(id, need.priority) ??
+      flights.start(id, need.priority, (flight) => this.fill(id, need, flight))
+    );
   }
 
   /** Puts an entry in memory, where it takes over its predecessor's pin. */
@@ -151,7 +157,9 @@ export class ReadPath {
 
   private async fill(id: string, need: Need, flight: { readonly priority: Priority }): Promise<Found> {
     const { shared, origin, shelf } = this.parts;
-    const adopted = shared.isWorthTrying ? await shared.adoptOrLead(id, flight, this.acceptance(need)) : undefined;
+    const adopted = shared.isWorthTrying
+      ? await shared.adoptOrLead(id, flight, this.acceptance(need))
+      : undefined;
     if (adopted) return { entry: this.keep(adopted, need), source: 'redis' };
 
     let entry: Entry;
@@ -177,7 +185,8 @@ export class ReadPath {
     return (entry) =>
       meets(entry, need) &&
       now < entry.endsAt &&
-      ((entry.stamp.epoch === arrival.epoch && entry.stamp.position >= arrival.position) || verdicts.isUnchanged(entry));
+      ((entry.stamp.epoch === arrival.epoch && entry.stamp.position >= arrival.position) ||
+        verdicts.isUnchanged(entry));
   }
 
   private async readByVersion(id: string): Promise<Answer<unknown>> {
@@ -189,7 +198,9 @@ export class ReadPath {
     const need = { ...LIVE, version };
     const found = this.held(id, need) ?? (await this.obtain(id, need));
     // Another version is either newer, or was adopted for a reader who came before us. A load settles which.
-    return this.serve(found.entry.version === version || found.source === 'database' ? found : await this.loadAfresh(id));
+    return this.serve(
+      found.entry.version === version || found.source === 'database' ? found : await this.loadAfresh(id),
+    );
   }
 
   private async loadAfresh(id: string): Promise<Found> {
@@ -242,5 +253,8 @@ export class ReadPath {
 }
 
 function meets(entry: Entry, { loadedAfter, version }: Need): boolean {
-  return (loadedAfter === undefined || entry.loadedAt > loadedAfter) && (version === undefined || entry.version === version);
+  return (
+    (loadedAfter === undefined || entry.loadedAt > loadedAfter) &&
+    (version === undefined || entry.version === version)
+  );
 }

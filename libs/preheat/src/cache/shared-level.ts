@@ -32,7 +32,11 @@ export class SharedLevel {
   }
 
   /** An entry that `accepts` takes, or `undefined` when the caller should load, and then `store` or `release`. */
-  adoptOrLead(id: string, flight: { readonly priority: Priority }, accepts: (entry: Entry) => boolean): Promise<Entry | undefined> {
+  adoptOrLead(
+    id: string,
+    flight: { readonly priority: Priority },
+    accepts: (entry: Entry) => boolean,
+  ): Promise<Entry | undefined> {
     const key = this.keyOf(id);
     return this.parts.lease.adoptOrLead(key, flight, (record) => {
       const entry = this.decode(id, key, record);

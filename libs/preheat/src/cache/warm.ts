@@ -21,7 +21,11 @@ export interface BatchTally extends Tally {
 }
 
 /** Brings keys into memory by the read path, behind live reads. What is there already costs nothing. */
-export async function warm(path: ReadPath, ids: readonly string[], options: WarmOptions = {}): Promise<BatchTally> {
+export async function warm(
+  path: ReadPath,
+  ids: readonly string[],
+  options: WarmOptions = {},
+): Promise<BatchTally> {
   const tally: BatchTally = { warmed: 0, missing: 0, failed: 0, unreached: [] };
   const need: Need = { ...options, priority: 'background' };
   const { isHot, pinUntil = 0, share } = options;
@@ -30,8 +34,10 @@ export async function warm(path: ReadPath, ids: readonly string[], options: Warm
     try {
       const { entry, source } = path.held(id, need) ?? (await path.obtain(id, need));
       const lacksPin = entry.pinnedUntil < pinUntil;
-      if (lacksPin || (isHot && source === 'memory')) path.keep(entry, lacksPin ? need : { priority: 'background', isHot });
-      if (share && !entry.isAbsent && (source !== 'database' || lacksPin)) await path.parts.shared.store(entry);
+      if (lacksPin || (isHot && source === 'memory'))
+        path.keep(entry, lacksPin ? need : { priority: 'background', isHot });
+      if (share && !entry.isAbsent && (source !== 'database' || lacksPin))
+        await path.parts.shared.store(entry);
       tally[entry.isAbsent ? 'missing' : 'warmed']++;
     } catch (error) {
       tally.error = error;

@@ -48,7 +48,12 @@ export class FeedConnection {
     let isSound = false;
     try {
       const giveUp = () => new UnavailableError(`no answer within ${QUERY_TIMEOUT} ms`);
-      const { rows } = await withDeadline(this.clock, QUERY_TIMEOUT, client.query<Row>(sql, parameters), giveUp);
+      const { rows } = await withDeadline(
+        this.clock,
+        QUERY_TIMEOUT,
+        client.query<Row>(sql, parameters),
+        giveUp,
+      );
       isSound = true;
       return rows;
     } finally {
@@ -63,7 +68,9 @@ export class FeedConnection {
     if (shareConnection) return master;
     this.ownPool ??= new pg.Pool({
       // pg hides the password from a spread.
-      ...(url ? { connectionString: url, ssl: master.options.ssl } : { ...master.options, password: master.options.password }),
+      ...(url
+        ? { connectionString: url, ssl: master.options.ssl }
+        : { ...master.options, password: master.options.password }),
       application_name: 'preheat feed',
       max: 1,
       connectionTimeoutMillis: CONNECT_TIMEOUT,

@@ -119,7 +119,9 @@ export class Feed {
           this.planNextPoll();
         });
       const giveUp = () => new Error(`no answer within ${PATIENCE} ms`);
-      const doneOrLate = withDeadline(this.clock, PATIENCE, done, giveUp).catch((error: unknown) => this.fail(error));
+      const doneOrLate = withDeadline(this.clock, PATIENCE, done, giveUp).catch((error: unknown) =>
+        this.fail(error),
+      );
       this.polling = { done, doneOrLate };
     }
     await this.polling?.doneOrLate;
@@ -202,7 +204,9 @@ export class Feed {
 
   private announceRestart(): void {
     this.counts.restarts++;
-    this.logger.warn('Postgres was restarted or replaced, or this instance fell far behind. Warming up again.');
+    this.logger.warn(
+      'Postgres was restarted or replaced, or this instance fell far behind. Warming up again.',
+    );
     for (const listener of this.restartListeners) listener();
   }
 }

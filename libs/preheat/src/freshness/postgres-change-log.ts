@@ -5,7 +5,14 @@ import { SetupError, UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { Postgres } from '../stores/postgres.js';
 import { Clock } from '../time/clock.js';
-import { type Change, ChangeLog, type History, type LoggedChange, type Mark, type Poll } from './change-log.js';
+import {
+  type Change,
+  ChangeLog,
+  type History,
+  type LoggedChange,
+  type Mark,
+  type Poll,
+} from './change-log.js';
 import { FeedConnection } from './feed-connection.js';
 import { MAX_KEYS_PER_TRANSACTION } from './trigger-sql.js';
 import type { Watch } from './watch.js';
@@ -57,10 +64,13 @@ export class PostgresChangeLog extends ChangeLog {
 
     if (polled?.isStandby || loaded?.isStandby) throw standbyError();
     if (polled?.name !== loaded?.name) {
-      throw new SetupError("feed.url leads to another database than the DataSource's. Point both at the same one.");
+      throw new SetupError(
+        "feed.url leads to another database than the DataSource's. Point both at the same one.",
+      );
     }
     this.isInstalled = polled?.isInstalled ?? false;
-    if (isNeeded && !this.isInstalled) throw new SetupError(`The change log is not installed. ${HOW_TO_INSTALL}`);
+    if (isNeeded && !this.isInstalled)
+      throw new SetupError(`The change log is not installed. ${HOW_TO_INSTALL}`);
   }
 
   async poll(cursor: Poll | undefined): Promise<Poll> {
@@ -69,12 +79,22 @@ export class PostgresChangeLog extends ChangeLog {
     const fell = cursor && report.epoch === cursor.epoch && toMark(report).position < cursor.position;
     if (report.epoch === null || report.floor === null || fell) {
       const firstMark = markRow(randomInt(1, 2 ** 48), toMark(report));
-      await this.connection.query(`SELECT preheat.begin_epoch($5, $6, ${MARK_ROW})`, [...firstMark, report.epoch, report.lineage]);
+      await this.connection.query(`SELECT preheat.begin_epoch($5, $6, ${MARK_ROW})`, [
+        ...firstMark,
+        report.epoch,
+        report.lineage,
+      ]);
       report = await this.report(undefined);
     }
-    if (report.epoch === null || report.floor === null) throw new UnavailableError('Postgres restarted again.');
+    if (report.epoch === null || report.floor === null)
+      throw new UnavailableError('Postgres restarted again.');
     const isPruned = !cursor || cursor.position < report.floor;
-    return { ...toMark(report), epoch: report.epoch, time: report.time, changes: isPruned ? undefined : (report.changes ?? undefined) };
+    return {
+      ...toMark(report),
+      epoch: report.epoch,
+      time: report.time,
+      changes: isPruned ? undefined : (report.changes ?? undefined),
+    };
   }
 
   /** Walks back from mark to mark, until the rows or the time run out. */
@@ -114,7 +134,11 @@ export class PostgresChangeLog extends ChangeLog {
     if (!this.isInstalled) return;
     const { retention } = this.settings.feed;
     const intervals = [retention / MARKS_PER_RETENTION, retention].map((time) => `${Math.round(time)} ms`);
-    await this.postgres.query(`SELECT preheat.tidy(${MARK_ROW}, $5, $6)`, [...markRow(latest.epoch, latest), ...intervals], TIDY_TIMEOUT);
+    await this.postgres.query(
+      `SELECT preheat.tidy(${MARK_ROW}, $5, $6)`,
+      [...markRow(latest.epoch, latest), ...intervals],
+      TIDY_TIMEOUT,
+    );
   }
 
   close(): Promise<void> {
@@ -124,7 +148,13 @@ export class PostgresChangeLog extends ChangeLog {
   private async report(cursor: Poll | undefined): Promise<Report> {
     const triggers = this.watches.map((watch) => watch.trigger);
     const tables = this.watches.map((watch) => watch.table);
-    const [row] = await this.connection.query<{ report: Report }>(POLL, [cursor?.epoch, cursor?.snapshot, triggers, tables, MAX_ROWS]);
+    const [row] = await this.connection.query<{ report: Report }>(POLL, [
+      cursor?.epoch,
+      cursor?.snapshot,
+      triggers,
+      tables,
+      MAX_ROWS,
+    ]);
     if (!row || row.report.isStandby) throw standbyError();
     return row.report;
   }
@@ -135,7 +165,12 @@ export class PostgresChangeLog extends ChangeLog {
       `SELECT hashtext((pg_control_system()).system_identifier || current_database()) AS epoch,
         extract(epoch FROM clock_timestamp())::float8 * 1000 AS time`,
     );
-    return { ...toMark({ snapshot: '1:1:', fingerprints: {} }), epoch: row?.epoch ?? 0, time: row?.time, changes: [] };
+    return {
+      ...toMark({ snapshot: '1:1:', fingerprints: {} }),
+      epoch: row?.epoch ?? 0,
+      time: row?.time,
+      changes: [],
+    };
   }
 }
 
@@ -146,7 +181,14 @@ function toMark({ snapshot, fingerprints }: Pick<Mark, 'snapshot' | 'fingerprint
   return { snapshot, fingerprints, position, xmin: Number(xmin), xmax: Number(xmax) };
 }
 
-const markRow = (epoch: number, mark: Mark) => [epoch, mark.position, mark.snapshot, JSON.stringify(mark.fingerprints)];
+const markRow = (epoch: number, mark: Mark) => [
+  epoch,
+  mark.position,
+  mark.snapshot,
+  JSON.stringify(mark.fingerprints),
+];
 
 const standbyError = () =>
-  new SetupError('Postgres is a standby, which may lag by any amount. Connect the caches and their feed to the primary.');
+  new SetupError(
+    'Postgres is a standby, which may lag by any amount. Connect the caches and their feed to the primary.',
+  );

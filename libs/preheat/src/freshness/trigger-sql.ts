@@ -56,7 +56,8 @@ export function dropTrigger({ trigger }: Watch): string {
 
 /** `*=` compares bytes, so it also works for types with no equality, such as json. */
 function returnIfUnchanged({ columns, ignored }: Watch): string {
-  const row = (name: string) => (columns ? `ROW(${columns.map((column) => `${name}.${column}`).join(', ')})::record` : name);
+  const row = (name: string) =>
+    columns ? `ROW(${columns.map((column) => `${name}.${column}`).join(', ')})::record` : name;
   return [
     ...ignored.map((column) => `NEW.${column} := OLD.${column};`),
     `IF ${row('OLD')} *= ${row('NEW')} THEN RETURN NULL; END IF;`,

@@ -28,7 +28,9 @@ export class Verdicts {
 
   /** False while a trigger is missing, when the silence of the feed proves nothing. */
   get canVouch(): boolean {
-    return this.keyed.every(({ topic }) => topic.isReported) && this.joined.every((topic) => topic.isReported);
+    return (
+      this.keyed.every(({ topic }) => topic.isReported) && this.joined.every((topic) => topic.isReported)
+    );
   }
 
   /** Whether the entry is what a load would have given at the feed's last poll. */

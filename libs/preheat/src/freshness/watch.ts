@@ -48,7 +48,8 @@ export function keySql({ by }: Watch, row: string): string {
 export function resolveWatch(given: Entity | WatchOptions, dataSource: DataSource): Watch {
   const options = 'entity' in given ? given : { entity: given };
   const metadata = metadataOf(options.entity, dataSource);
-  const find = (properties: readonly string[]) => properties.flatMap((property) => columnsOf(metadata, property));
+  const find = (properties: readonly string[]) =>
+    properties.flatMap((property) => columnsOf(metadata, property));
 
   const by = options.by ? find([options.by].flat()) : metadata.primaryColumns;
   const softDelete = metadata.deleteDateColumn ? [metadata.deleteDateColumn] : [];
@@ -67,17 +68,28 @@ export function resolveWatch(given: Entity | WatchOptions, dataSource: DataSourc
       ),
     ],
   };
-  const digest = createHash('sha256').update(JSON.stringify([spec, by.map(quoted)])).digest('hex');
+  const digest = createHash('sha256')
+    .update(JSON.stringify([spec, by.map(quoted)]))
+    .digest('hex');
   const label = metadata.tableName.toLowerCase().replace(/\W/g, '_').slice(0, 40);
   const isByPrimaryKey = String(names(by)) === String(names(metadata.primaryColumns));
-  return { ...spec, options, metadata, by, isByPrimaryKey, trigger: `preheat_${label}_${digest.slice(0, 10)}` };
+  return {
+    ...spec,
+    options,
+    metadata,
+    by,
+    isByPrimaryKey,
+    trigger: `preheat_${label}_${digest.slice(0, 10)}`,
+  };
 }
 
 function metadataOf(entity: Entity, dataSource: DataSource): EntityMetadata {
   const target = entity as EntityTarget<ObjectLiteral>;
   if (dataSource.hasMetadata(target)) return dataSource.getMetadata(target);
   const name = typeof entity === 'function' ? entity.name : entity.options.name;
-  throw new SetupError(`${name} is watched, but TypeORM does not know it. Add it to the DataSource's entities.`);
+  throw new SetupError(
+    `${name} is watched, but TypeORM does not know it. Add it to the DataSource's entities.`,
+  );
 }
 
 function columnsOf(metadata: EntityMetadata, property: string): Column[] {

@@ -101,14 +101,22 @@ export class Batcher<T> {
   }
 
   /** One bad row must not fail the reads that happened to share its batch, so a failed batch is halved. */
-  private async settle(batch: [string, Ticket<T>][], context: QueryContext, budget: { splits: number }): Promise<void> {
+  private async settle(
+    batch: [string, Ticket<T>][],
+    context: QueryContext,
+    budget: { splits: number },
+  ): Promise<void> {
     if (batch.length === 0) return;
     let resultOf: (id: string) => T;
     try {
-      resultOf = await this.query.run(batch.map(([id]) => id), context);
+      resultOf = await this.query.run(
+        batch.map(([id]) => id),
+        context,
+      );
     } catch (error) {
       if (isOutage(error) || context.signal.aborted) throw error;
-      if (batch.length === 1 || (budget.splits -= 2) < 0) return batch.forEach(([, ticket]) => ticket.reject(error));
+      if (batch.length === 1 || (budget.splits -= 2) < 0)
+        return batch.forEach(([, ticket]) => ticket.reject(error));
       await this.settle(batch.slice(0, batch.length >> 1), context, budget);
       return this.settle(batch.slice(batch.length >> 1), context, budget);
     }

@@ -38,7 +38,8 @@ export class Bulkhead {
   /** Refuses a live read at once when it could only wait in vain. */
   checkRoom(): void {
     if (this.postgres.breaker.refuses) throw this.refusal('Postgres is out of reach.');
-    if (this.queuedKeys >= this.settings.database.queue) throw this.refusal('Too many reads are waiting for Postgres.');
+    if (this.queuedKeys >= this.settings.database.queue)
+      throw this.refusal('Too many reads are waiting for Postgres.');
   }
 
   async run<T>(priority: Priority, work: Work<T>): Promise<T> {

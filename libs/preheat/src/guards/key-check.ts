@@ -20,7 +20,12 @@ const PLAIN_BIGINT = /^[1-9]\d{0,17}$/;
 const UUID = /^([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})$/i;
 
 function refuse(key: unknown, expected: string): never {
-  const shown = typeof key === 'string' ? JSON.stringify(key.slice(0, 40)) : typeof key === 'number' ? key : `A value of type ${key === null ? 'null' : typeof key}`;
+  const shown =
+    typeof key === 'string'
+      ? JSON.stringify(key.slice(0, 40))
+      : typeof key === 'number'
+        ? key
+        : `A value of type ${key === null ? 'null' : typeof key}`;
   throw new InvalidKeyError(`${shown} is not ${expected}.`);
 }
 
@@ -29,7 +34,12 @@ function wholeNumbers(min: bigint, max: bigint, read: (id: string) => unknown): 
   return {
     read,
     spell(key) {
-      const text = typeof key === 'string' ? key : typeof key === 'bigint' || Number.isSafeInteger(key) ? String(key) : '';
+      const text =
+        typeof key === 'string'
+          ? key
+          : typeof key === 'bigint' || Number.isSafeInteger(key)
+            ? String(key)
+            : '';
       if (surelyFits.test(text)) return text;
       const number = /^-?\d{1,19}$/.test(text) ? BigInt(text) : undefined;
       if (number !== undefined && number >= min && number <= max) return String(number);
@@ -47,13 +57,17 @@ const SCALARS: Record<KeyType, Keys> = {
   smallint: wholeNumbers(-(2n ** 15n), 2n ** 15n - 1n, Number),
   uuid: {
     read: asText,
-    spell: (key) => (typeof key === 'string' && UUID.exec(key)?.slice(1).join('-').toLowerCase()) || refuse(key, 'a UUID'),
+    spell: (key) =>
+      (typeof key === 'string' && UUID.exec(key)?.slice(1).join('-').toLowerCase()) || refuse(key, 'a UUID'),
   },
   text: {
     read: asText,
     // Postgres cannot store NUL, and a lone surrogate would reach it, and Redis, as another character.
     spell: (key) =>
-      typeof key === 'string' && key.length <= MAX_TEXT_LENGTH && !key.includes('\0') && !/\p{Surrogate}/u.test(key)
+      typeof key === 'string' &&
+      key.length <= MAX_TEXT_LENGTH &&
+      !key.includes('\0') &&
+      !/\p{Surrogate}/u.test(key)
         ? key
         : refuse(key, `well-formed text of at most ${MAX_TEXT_LENGTH} characters`),
   },
@@ -65,7 +79,8 @@ function composite(shape: Readonly<Record<string, KeyType>>): Keys {
   const fields = Object.entries(shape).map(([name, type]) => ({ name, keys: SCALARS[type] }));
   return {
     spell(key) {
-      if (typeof key !== 'object' || key === null) refuse(key, `an object with ${Object.keys(shape).join(' and ')}`);
+      if (typeof key !== 'object' || key === null)
+        refuse(key, `an object with ${Object.keys(shape).join(' and ')}`);
       return JSON.stringify(
         fields.map(({ name, keys }) => {
           try {

@@ -12,7 +12,10 @@ export class KeyScan {
 
   /** Under row security the scan would miss rows that a loader can see. */
   async isComplete({ table }: Watch): Promise<boolean> {
-    const [row] = await this.query<{ isActive: boolean }>('SELECT row_security_active($1::text) AS "isActive"', [table]);
+    const [row] = await this.query<{ isActive: boolean }>(
+      'SELECT row_security_active($1::text) AS "isActive"',
+      [table],
+    );
     return !row?.isActive;
   }
 

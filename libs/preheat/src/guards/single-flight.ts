@@ -21,7 +21,11 @@ export class Flights<T> {
     return flight.result;
   }
 
-  start(id: string, priority: Priority, fill: (flight: { readonly priority: Priority }) => Promise<T>): Promise<T> {
+  start(
+    id: string,
+    priority: Priority,
+    fill: (flight: { readonly priority: Priority }) => Promise<T>,
+  ): Promise<T> {
     const flight = { priority } as Flight<T>;
     this.running.set(id, flight);
     flight.result = fill(flight);

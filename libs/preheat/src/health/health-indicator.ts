@@ -22,14 +22,22 @@ export class PreheatHealthIndicator {
     const { isReady, state, failure } = this.readiness;
     const reasons = this.reasons();
     const status = !isReady ? 'down' : reasons.length > 0 ? 'degraded' : 'up';
-    const detail = { status, warmup: { state, failure, caches: this.readiness.report() }, redis: this.redis.state, reasons };
-    return { [key]: detail } as HealthIndicatorResult<Key>;
+    const detail = {
+      status,
+      warmup: { state, failure, caches: this.readiness.report() },
+      redis: this.redis.state,
+      reasons,
+    };
+    return { [key as string]: detail } as HealthIndicatorResult as HealthIndicatorResult<Key>;
   }
 
   /** Why the instance is degraded, if it is. */
   reasons(): string[] {
-    const reasons = this.feed.unreported.map(({ trigger, table }) => `Trigger ${trigger} on ${table} is missing or disabled.`);
-    if (this.feed.failure !== undefined || this.postgres.breaker.isOpen) reasons.push('Postgres is out of reach.');
+    const reasons = this.feed.unreported.map(
+      ({ trigger, table }) => `Trigger ${trigger} on ${table} is missing or disabled.`,
+    );
+    if (this.feed.failure !== undefined || this.postgres.breaker.isOpen)
+      reasons.push('Postgres is out of reach.');
     if (this.redis.state === 'down') reasons.push('Redis is out of reach.');
     if (this.readiness.state === 'timed out') reasons.push('The warm-up passed its time limit.');
     return reasons;

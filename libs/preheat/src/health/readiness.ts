@@ -41,7 +41,12 @@ export class Readiness {
   /** As plain data, without the errors, which may quote rows. */
   report(): Record<string, object> {
     const counts = (progress?: Progress) =>
-      progress && { total: progress.total, warmed: progress.warmed, missing: progress.missing, failed: progress.failed };
+      progress && {
+        total: progress.total,
+        warmed: progress.warmed,
+        missing: progress.missing,
+        failed: progress.failed,
+      };
     return Object.fromEntries(
       Object.entries(this.caches).map(([name, { blocking, background, coverage }]) => [
         name,

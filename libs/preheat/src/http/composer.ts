@@ -19,7 +19,10 @@ class Composition extends Resident implements Content {
     readonly partSerials: readonly number[],
     readonly body: ReadyBody,
   ) {
-    super(key, body.bytes.length + key.length * 2 + partSerials.length * 8 + BUFFER_OVERHEAD + COMPOSITION_OVERHEAD);
+    super(
+      key,
+      body.bytes.length + key.length * 2 + partSerials.length * 8 + BUFFER_OVERHEAD + COMPOSITION_OVERHEAD,
+    );
   }
 }
 
@@ -36,7 +39,11 @@ export class Composer {
   compose(key: string, parts: readonly Answer<unknown>[], render: () => ReadyBody): Answer<never> {
     let composition = this.shelf.get(key);
     const serialsThen = composition?.partSerials;
-    if (composition && serialsThen?.length === parts.length && parts.every(({ content }, at) => content.serial === serialsThen[at])) {
+    if (
+      composition &&
+      serialsThen?.length === parts.length &&
+      parts.every(({ content }, at) => content.serial === serialsThen[at])
+    ) {
       this.shelf.use(composition);
     } else {
       composition = this.keep(key, parts, render());
@@ -47,7 +54,11 @@ export class Composer {
 
   private keep(key: string, parts: readonly Answer<unknown>[], { bytes, type }: ReadyBody): Composition {
     const body = new ReadyBody(bytes.length < bytes.buffer.byteLength ? unpooled(bytes) : bytes, type);
-    const composition = new Composition(key, parts.map(({ content }) => content.serial), body);
+    const composition = new Composition(
+      key,
+      parts.map(({ content }) => content.serial),
+      body,
+    );
     body.onGrow = (grown) => this.memory.grow(composition, grown);
     this.shelf.put(composition, 'new');
     return composition;

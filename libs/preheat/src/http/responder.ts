@@ -44,7 +44,10 @@ export class Responder {
 
   /** An answer with no body is a bare 404. */
   send(request: IncomingMessage, response: ServerResponse, { body, source }: Answer<unknown>): void {
-    if (!body) return void response.writeHead(404, ['Cache-Status', CACHE_STATUS[source], 'Cache-Control', 'no-store']).end();
+    if (!body)
+      return void response
+        .writeHead(404, ['Cache-Status', CACHE_STATUS[source], 'Cache-Control', 'no-store'])
+        .end();
 
     const { 'accept-encoding': encodings, 'if-none-match': known } = request.headers;
     const isGzip = encodings !== undefined && acceptsGzip(encodings);
@@ -64,7 +67,9 @@ export class Responder {
     headers.push('Content-Encoding', 'gzip');
     const gzipped = body.gzipped();
     if (Buffer.isBuffer(gzipped)) return write(response, headers, body, gzipped);
-    gzipped.then((bytes) => write(response, headers, body, bytes)).catch((error: Error) => response.destroy(error));
+    gzipped
+      .then((bytes) => write(response, headers, body, bytes))
+      .catch((error: Error) => response.destroy(error));
   }
 
   private cacheControl(source: Source): string {
@@ -86,7 +91,8 @@ const negotiated = new Map<string, boolean>();
 function acceptsGzip(header: string): boolean {
   let accepts = negotiated.get(header);
   if (accepts === undefined) {
-    accepts = new Negotiator({ headers: { 'accept-encoding': header } }).encoding(['gzip', 'identity']) === 'gzip';
+    accepts =
+      new Negotiator({ headers: { 'accept-encoding': header } }).encoding(['gzip', 'identity']) === 'gzip';
     if (negotiated.size >= MAX_REMEMBERED_HEADERS) negotiated.clear();
     negotiated.set(header, accepts);
   }

@@ -30,13 +30,17 @@ export class CacheRegistry {
     for (const cache of this.caches()) {
       const path = this.assembler.assemble(cache);
       if (this.byName.has(path.name)) {
-        throw new SetupError(`Two caches are named "${path.name}". Rename one, or provide it once and export it.`);
+        throw new SetupError(
+          `Two caches are named "${path.name}". Rename one, or provide it once and export it.`,
+        );
       }
       this.byName.set(path.name, path);
     }
     const unknown = Object.keys(this.settings.caches).find((name) => !this.byName.has(name));
     if (unknown !== undefined) {
-      throw new SetupError(`PreheatModule has options for a cache "${unknown}", but the caches are: ${[...this.byName.keys()].join(', ')}.`);
+      throw new SetupError(
+        `PreheatModule has options for a cache "${unknown}", but the caches are: ${[...this.byName.keys()].join(', ')}.`,
+      );
     }
   }
 
@@ -46,7 +50,8 @@ export class CacheRegistry {
       const instance: unknown = provider.instance;
       const { metatype } = provider;
       if (metatype && hasCacheOptions(metatype)) {
-        if (!(metatype.prototype instanceof Cache)) throw new SetupError(`${metatype.name} is @Cached, so it must extend Cache.`);
+        if (!(metatype.prototype instanceof Cache))
+          throw new SetupError(`${metatype.name} is @Cached, so it must extend Cache.`);
         if (!provider.isDependencyTreeStatic() || provider.isTransient) {
           throw new SetupError(
             `${metatype.name} is request-scoped or transient, or injects something request-scoped. ` +

@@ -18,11 +18,19 @@ END $$;
  * The SQL that installs the schema `preheat` and the triggers of these caches, and the SQL that
  * removes them. Both can be run again. The DataSource supplies only names, and is not queried.
  */
-export function preheatSql(dataSource: DataSource, caches: readonly CacheClass[]): { up: string; down: string } {
+export function preheatSql(
+  dataSource: DataSource,
+  caches: readonly CacheClass[],
+): { up: string; down: string } {
   const all = caches.flatMap((cache) => defineCache(cache, dataSource).triggered);
   const watches = [...new Map(all.map((watch) => [watch.trigger, watch])).values()];
   return {
-    up: ['CREATE SCHEMA IF NOT EXISTS preheat;\n', CHANGE_LOG_SQL, WARMUP_TABLES_SQL, ...watches.map(createTrigger)].join(''),
+    up: [
+      'CREATE SCHEMA IF NOT EXISTS preheat;\n',
+      CHANGE_LOG_SQL,
+      WARMUP_TABLES_SQL,
+      ...watches.map(createTrigger),
+    ].join(''),
     down: [...watches.map(dropTrigger), DROP_SCHEMA_IF_UNUSED].join(''),
   };
 }

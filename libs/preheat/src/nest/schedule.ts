@@ -21,7 +21,10 @@ export class Schedule {
   }
 
   every(name: string, period: number, job: Job): void {
-    this.registry.addInterval(this.register('interval', name), setInterval(() => void this.run(name, job), period));
+    this.registry.addInterval(
+      this.register('interval', name),
+      setInterval(() => void this.run(name, job), period),
+    );
   }
 
   cron(name: string, cronTime: string, timeZone: string | undefined, job: Job): void {

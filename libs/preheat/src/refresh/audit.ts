@@ -63,6 +63,10 @@ export class Audit {
     );
     // The other instances still hold the old values.
     const keys = missed.map(({ previous }) => previous.id);
-    await this.log.append({ topic: invalidationTopic(path.name), keys, gone: missed.some(({ isGone }) => isGone) });
+    await this.log.append({
+      topic: invalidationTopic(path.name),
+      keys,
+      gone: missed.some(({ isGone }) => isGone),
+    });
   }
 }

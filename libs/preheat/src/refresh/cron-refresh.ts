@@ -26,7 +26,10 @@ export class CronRefresh {
   start(): void {
     for (const path of this.registry.paths) {
       const { cron } = path.parts.definition.refresh;
-      if (cron) this.schedule.cron(`cron refresh of ${path.name}`, cron.expression, cron.timeZone, (signal) => this.run(path, signal));
+      if (cron)
+        this.schedule.cron(`cron refresh of ${path.name}`, cron.expression, cron.timeZone, (signal) =>
+          this.run(path, signal),
+        );
     }
   }
 
@@ -38,7 +41,11 @@ export class CronRefresh {
     const loadedAfter = this.clock.now() - Math.min(period / 2, SAME_TICK);
 
     const ids = await this.ranking.top(path, refresh.cron.top);
-    const tally = await this.pacer.run(path, ids, { loadedAfter, ratePerSecond: warmup.ratePerSecond, signal });
+    const tally = await this.pacer.run(path, ids, {
+      loadedAfter,
+      ratePerSecond: warmup.ratePerSecond,
+      signal,
+    });
     this.counts.add(path.name, 'cron', tally);
   }
 }

@@ -44,7 +44,11 @@ export class OnHitRefresh {
       due.clear();
       // Young enough not to be due itself, as when another instance has just reloaded it.
       const loadedAfter = this.clock.now() - (ttl * (1 - guards.jitter)) / 2;
-      const tally = await this.pacer.run(path, ids, { loadedAfter, ratePerSecond: warmup.ratePerSecond, signal });
+      const tally = await this.pacer.run(path, ids, {
+        loadedAfter,
+        ratePerSecond: warmup.ratePerSecond,
+        signal,
+      });
       this.counts.add(path.name, 'on-hit', tally);
     }
   }

@@ -9,7 +9,10 @@ type Strategy = 'cron' | 'on-hit' | 'tiers';
 @Injectable()
 export class RefreshCounts {
   private readonly logger = new Logger('Preheat');
-  private readonly counts = new Map<string, { cache: string; strategy: Strategy; refreshed: number; failed: number }>();
+  private readonly counts = new Map<
+    string,
+    { cache: string; strategy: Strategy; refreshed: number; failed: number }
+  >();
   private lastFault: string | undefined;
 
   get all() {

@@ -78,7 +78,12 @@ export class TieredRefresh {
     if (known && now - known.rankedAt < Math.min(shortestPeriod(path), LONGEST_RERANK)) return known;
 
     const plan = path.parts.definition.refresh.tiers ?? [];
-    const ranked = [...(await this.ranking.top(path, plan.reduce((sum, { size }) => sum + size, 0)))];
+    const ranked = [
+      ...(await this.ranking.top(
+        path,
+        plan.reduce((sum, { size }) => sum + size, 0),
+      )),
+    ];
     const tiers = plan.map(({ name, size, every }) => ({
       name,
       every,
@@ -90,4 +95,5 @@ export class TieredRefresh {
   }
 }
 
-const shortestPeriod = (path: ReadPath) => Math.min(...(path.parts.definition.refresh.tiers ?? []).map(({ every }) => every));
+const shortestPeriod = (path: ReadPath) =>
+  Math.min(...(path.parts.definition.refresh.tiers ?? []).map(({ every }) => every));

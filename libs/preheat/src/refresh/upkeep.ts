@@ -43,17 +43,26 @@ export class Upkeep {
     const { retention } = settings.feed;
     schedule.every('log pruning', Math.min(retention / 10, LONGEST_TIDY_PERIOD), () => this.feed.tidyLog());
     schedule.every('Redis probe', CHECK_PERIOD, () => redis.probe());
-    schedule.every('Postgres probe', CHECK_PERIOD, async () => this.postgres.breaker.isOpen && this.postgres.query('SELECT'));
+    schedule.every(
+      'Postgres probe',
+      CHECK_PERIOD,
+      async () => this.postgres.breaker.isOpen && this.postgres.query('SELECT'),
+    );
 
     const buildFilters = (signal: AbortSignal) => this.filters.maintain(signal);
     void this.readiness.whenReady.then(() => schedule.run('existence filters', buildFilters));
-    schedule.every('existence filters', CHECK_PERIOD, async (signal) => this.readiness.isReady && buildFilters(signal));
+    schedule.every(
+      'existence filters',
+      CHECK_PERIOD,
+      async (signal) => this.readiness.isReady && buildFilters(signal),
+    );
 
     const restampPeriod = Math.min(retention / 3, LONGEST_RESTAMP_PERIOD);
     for (const path of this.registry.paths) {
       schedule.every(`sweep of ${path.name}`, SWEEP_PERIOD, (signal) => this.sweep(path, signal));
       schedule.every(`restamp of ${path.name}`, restampPeriod, async (signal) => {
-        if (await redis.takeTurn(`restamp:${path.name}`, restampPeriod * 0.9)) await this.restamp(path, signal);
+        if (await redis.takeTurn(`restamp:${path.name}`, restampPeriod * 0.9))
+          await this.restamp(path, signal);
       });
     }
   }
@@ -80,7 +89,11 @@ export class Upkeep {
     const wanted = new Set(await this.ranking.top(path, this.ranking.depthOf(path)));
     for (const entry of path.parts.shelf.values()) if (entry.pinnedUntil > 0) wanted.add(entry.id);
     const ids = [...wanted];
-    for (let at = 0; at < ids.length && !signal.aborted && this.redis.isWorthTrying; at += RESTAMPS_PER_TURN) {
+    for (
+      let at = 0;
+      at < ids.length && !signal.aborted && this.redis.isWorthTrying;
+      at += RESTAMPS_PER_TURN
+    ) {
       await restamp(path, ids.slice(at, at + RESTAMPS_PER_TURN));
     }
   }

@@ -67,7 +67,10 @@ export class Records {
     settings: Settings,
   ) {
     const lease = [Math.ceil(settings.redis?.lease ?? 0)];
-    this.claims = { live: this.lane(CLAIM, 'live', lease), background: this.lane(CLAIM, 'background', lease) };
+    this.claims = {
+      live: this.lane(CLAIM, 'live', lease),
+      background: this.lane(CLAIM, 'background', lease),
+    };
     this.reads = { live: this.lane(READ, 'live'), background: this.lane(READ, 'background') };
     this.writes = this.lane(STORE, 'background');
   }
@@ -100,16 +103,25 @@ export class Records {
     const send = async (calls: readonly Call[]) => {
       const replies = await this.redis.attempt(priority, async (client) => {
         const run = (some: readonly Call[]) =>
-          script.run<Reply[]>(client, some.map(({ key }) => key), [...commonArgs, ...some.flatMap(({ args }) => args)]);
+          script.run<Reply[]>(
+            client,
+            some.map(({ key }) => key),
+            [...commonArgs, ...some.flatMap(({ args }) => args)],
+          );
         if (!client.isCluster) return run(calls);
         // A script cannot span hash slots, and one lost shard must not fail the keys of the others.
         const outcomes = await Promise.allSettled(calls.map((call) => run([call])));
         const [first] = outcomes;
-        if (first?.status === 'rejected' && outcomes.every(({ status }) => status === 'rejected')) throw first.reason;
+        if (first?.status === 'rejected' && outcomes.every(({ status }) => status === 'rejected'))
+          throw first.reason;
         return outcomes.map((outcome) => (outcome.status === 'fulfilled' ? outcome.value[0] : undefined));
       });
       return calls.map((_, index) => replies?.[index]);
     };
-    return new DataLoader(send, { cache: false, maxBatchSize: MAX_BATCH, batchScheduleFn: (dispatch) => setImmediate(dispatch) });
+    return new DataLoader(send, {
+      cache: false,
+      maxBatchSize: MAX_BATCH,
+      batchScheduleFn: (dispatch) => setImmediate(dispatch),
+    });
   }
 }

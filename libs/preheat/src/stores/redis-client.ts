@@ -47,7 +47,8 @@ export function createRedisClient(url: string, tlsOptions?: ConnectionOptions): 
   }
 
   const db = Number((mode === 'sentinel' ? path[1] : path[0]) ?? 0);
-  if (!Number.isInteger(db) || (mode === 'sentinel' ? !path[0] : nodes.length > 1)) throw new SetupError(URL_HELP);
+  if (!Number.isInteger(db) || (mode === 'sentinel' ? !path[0] : nodes.length > 1))
+    throw new SetupError(URL_HELP);
   const single = { ...common, ...lazy, db, retryStrategy: retrySoon };
   if (mode !== 'sentinel') return new Redis({ ...single, ...nodes[0] });
 
@@ -73,7 +74,10 @@ function parse(url: string) {
   try {
     const nodes = parts.hosts.split(',').map((address) => {
       const { hostname, port } = new URL(`redis://${address}`);
-      return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || (parts.mode === 'sentinel' ? 26379 : 6379)) };
+      return {
+        host: hostname.replace(/^\[|\]$/g, ''),
+        port: Number(port || (parts.mode === 'sentinel' ? 26379 : 6379)),
+      };
     });
     return {
       mode: parts.mode,

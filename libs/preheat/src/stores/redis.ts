@@ -64,16 +64,24 @@ export class RedisStore {
   /** Redis may be absent at boot; the client keeps trying. */
   async connect(): Promise<void> {
     if (!this.client) return;
-    await withDeadline(this.clock, CONNECT_TIMEOUT, this.client.connect(), () => new Error('no answer')).catch(
-      (error: unknown) => this.reportDown(error),
-    );
+    await withDeadline(
+      this.clock,
+      CONNECT_TIMEOUT,
+      this.client.connect(),
+      () => new Error('no answer'),
+    ).catch((error: unknown) => this.reportDown(error));
   }
 
   async attempt<T>(priority: Priority, work: (client: RedisClient) => Promise<T>): Promise<T | undefined> {
     if (this.client?.status !== 'ready' || !this.breaker.admit()) return undefined;
     const timeout = (priority === 'live' && this.settings.redis?.timeout) || BACKGROUND_TIMEOUT;
     try {
-      const result = await withDeadline(this.clock, timeout, work(this.client), () => new Error('no answer in time'));
+      const result = await withDeadline(
+        this.clock,
+        timeout,
+        work(this.client),
+        () => new Error('no answer in time'),
+      );
       this.breaker.succeeded();
       if (this.reportedDown) this.logger.log('Redis is back.');
       this.reportedDown = false;
@@ -89,7 +97,10 @@ export class RedisStore {
   /** True for just one instance in each period. An economy: nothing may depend on it to be right. */
   async takeTurn(name: string, period: number): Promise<boolean> {
     const key = this.key(`turn:${name}`);
-    return (await this.attempt('background', (client) => client.set(key, 1, 'PX', Math.ceil(period), 'NX'))) === 'OK';
+    return (
+      (await this.attempt('background', (client) => client.set(key, 1, 'PX', Math.ceil(period), 'NX'))) ===
+      'OK'
+    );
   }
 
   /** Notices a loss or a recovery when there is no traffic to notice it. */
@@ -102,7 +113,8 @@ export class RedisStore {
   }
 
   private reportDown(error: unknown): void {
-    if (!this.reportedDown) this.logger.warn(`Redis is out of reach (${messageOf(error)}). Serving without it.`);
+    if (!this.reportedDown)
+      this.logger.warn(`Redis is out of reach (${messageOf(error)}). Serving without it.`);
     this.reportedDown = true;
   }
 }

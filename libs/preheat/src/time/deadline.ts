@@ -10,7 +10,12 @@ const REPRIEVES = 2;
  * Timers run before I/O, so a process that was paused would blame the other side for an answer
  * that is already in its socket. It gets the lost time back, and a last look at its sockets.
  */
-export function withDeadline<T>(clock: Clock, limit: number, work: Promise<T>, giveUp: () => Error): Promise<T> {
+export function withDeadline<T>(
+  clock: Clock,
+  limit: number,
+  work: Promise<T>,
+  giveUp: () => Error,
+): Promise<T> {
   return new Promise((resolve, reject) => {
     let cancel: () => void;
     const arm = (wait: number, reprieves: number) => {

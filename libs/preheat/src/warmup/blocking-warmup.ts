@@ -44,7 +44,11 @@ export class BlockingWarmup {
     const startedAt = this.clock.elapsed();
     const finished = new AbortController();
     const timeLimit = this.enforceTimeLimit(AbortSignal.any([signal, finished.signal]));
-    const steps = this.registry.paths.map((path): Step => (stop) => this.warm(path, stop));
+    const steps = this.registry.paths.map(
+      (path): Step =>
+        (stop) =>
+          this.warm(path, stop),
+    );
 
     await Promise.all([...steps, ...this.extraSteps].map((step) => this.persist(step, signal)));
     finished.abort();
@@ -60,10 +64,16 @@ export class BlockingWarmup {
     const ids = await this.ranking.top(path, blocking);
     const warmth = this.readiness.of(path.name);
     const tally = (warmth.blocking = { total: ids.length, warmed: 0, missing: 0, failed: 0 });
-    const { failed, error } = await this.pacer.run(path, ids, { isHot: true, signal, tally, onOutage: (cause) => this.explain(cause) });
+    const { failed, error } = await this.pacer.run(path, ids, {
+      isHot: true,
+      signal,
+      tally,
+      onOutage: (cause) => this.explain(cause),
+    });
     // A few bad rows must not keep an instance out of service, but a loader that is broken should.
     if (failed > ids.length / 2) throw error;
-    if (failed > 0) this.logger.warn(`${failed} hot keys of cache "${path.name}" failed to load: ${messageOf(error)}`);
+    if (failed > 0)
+      this.logger.warn(`${failed} hot keys of cache "${path.name}" failed to load: ${messageOf(error)}`);
     warmth.coverage = await this.ranking.coverage(path);
   }
 
@@ -89,7 +99,8 @@ export class BlockingWarmup {
 
   private explain(error: unknown): void {
     const reason = messageOf(error);
-    if (reason !== this.readiness.failure) this.logger.warn(`The warm-up failed, and will be tried again: ${reason}`);
+    if (reason !== this.readiness.failure)
+      this.logger.warn(`The warm-up failed, and will be tried again: ${reason}`);
     this.readiness.failure = reason;
   }
 }

@@ -1,5 +1,12 @@
 import { type RedisStore, Script } from '../stores/redis.js';
-import { BUCKETS_PER_WINDOW, BURST, type Counts, KEYS_PER_BUCKET, type Ranked, type ReadWindow } from './read-window.js';
+import {
+  BUCKETS_PER_WINDOW,
+  BURST,
+  type Counts,
+  KEYS_PER_BUCKET,
+  type Ranked,
+  type ReadWindow,
+} from './read-window.js';
 
 /** No key contains NUL, so this member of the sorted sets can count all reads. */
 const ALL_READS = '\0';
@@ -70,7 +77,9 @@ export class FleetWindow implements ReadWindow {
       const some = pairs.splice(0, KEYS_PER_CALL);
       if (some.length > 0) some.push([ALL_READS, some.reduce((total, [, reads]) => total + reads, 0)]);
       const args = [index, Math.ceil(this.length), ...some.flat()];
-      done = await this.redis.attempt('background', (client) => ADD.run(client, [this.sums, `${this.sums}:buckets`], args));
+      done = await this.redis.attempt('background', (client) =>
+        ADD.run(client, [this.sums, `${this.sums}:buckets`], args),
+      );
     } while (done && pairs.length > 0);
     return done;
   }

@@ -30,7 +30,13 @@ export class Pacer {
   ) {}
 
   async run(path: ReadPath, ids: readonly string[], pace: Pace): Promise<Tally> {
-    const { ratePerSecond = Infinity, signal, onOutage, tally = { warmed: 0, missing: 0, failed: 0 }, ...options } = pace;
+    const {
+      ratePerSecond = Infinity,
+      signal,
+      onOutage,
+      tally = { warmed: 0, missing: 0, failed: 0 },
+      ...options
+    } = pace;
     const size = Math.min(Math.ceil(ratePerSecond / BATCHES_PER_SECOND), path.parts.definition.batchSize);
     let taken = 0;
     let nextBatchAt = this.clock.elapsed();
@@ -41,7 +47,10 @@ export class Pacer {
         // Time lost to a slow batch is not made up for in a burst.
         const startAt = Math.max(nextBatchAt, this.clock.elapsed());
         nextBatchAt = startAt + (batch.length / ratePerSecond) * 1_000;
-        const wait = Math.max(startAt - this.clock.elapsed(), this.bulkhead.liveReadsAreWaiting ? YIELD_TO_LIVE_READS : 0);
+        const wait = Math.max(
+          startAt - this.clock.elapsed(),
+          this.bulkhead.liveReadsAreWaiting ? YIELD_TO_LIVE_READS : 0,
+        );
         if (wait > 0) await this.clock.sleep(wait, signal);
 
         while (batch.length > 0 && !signal.aborted) {

@@ -21,7 +21,10 @@ interface Fallback {
 @Injectable()
 export class Ranking {
   private readonly traffic = new Map<ReadPath, Traffic>();
-  private readonly fallbacks = new Map<ReadPath, { depth: number; until: number; fallback: Promise<Fallback> }>();
+  private readonly fallbacks = new Map<
+    ReadPath,
+    { depth: number; until: number; fallback: Promise<Fallback> }
+  >();
 
   constructor(
     private readonly redis: RedisStore,
@@ -33,7 +36,8 @@ export class Ranking {
   /** `undefined` for a cache that does not detect hot keys. */
   trafficOf(path: ReadPath): Traffic | undefined {
     const { detectHot } = path.parts.definition.warmup;
-    if (detectHot && !this.traffic.has(path)) this.traffic.set(path, new Traffic(path, this.redis, detectHot.window));
+    if (detectHot && !this.traffic.has(path))
+      this.traffic.set(path, new Traffic(path, this.redis, detectHot.window));
     return this.traffic.get(path);
   }
 
@@ -41,7 +45,12 @@ export class Ranking {
   depthOf({ parts: { definition } }: ReadPath): number {
     const { warmup, refresh } = definition;
     const tiered = (refresh.tiers ?? []).reduce((sum, tier) => sum + tier.size, 0);
-    return Math.max(warmup.blocking + warmup.background, tiered, refresh.cron?.top ?? 0, warmup.detectHot?.top ?? 0);
+    return Math.max(
+      warmup.blocking + warmup.background,
+      tiered,
+      refresh.cron?.top ?? 0,
+      warmup.detectHot?.top ?? 0,
+    );
   }
 
   async top(path: ReadPath, limit: number): Promise<string[]> {
@@ -57,7 +66,10 @@ export class Ranking {
     if (!this.trafficOf(path)) return undefined;
     const observed = await this.observed(path, this.depthOf(path));
     const { ids, reads, total } = observed.total > 0 ? observed : (await this.fallback(path, 0)).saved;
-    const covered = ids.reduce((sum, id, rank) => sum + (path.parts.shelf.get(id) ? (reads[rank] ?? 0) : 0), 0);
+    const covered = ids.reduce(
+      (sum, id, rank) => sum + (path.parts.shelf.get(id) ? (reads[rank] ?? 0) : 0),
+      0,
+    );
     return total > 0 ? Math.min(covered / total, 1) : undefined;
   }
 
@@ -66,8 +78,16 @@ export class Ranking {
     if (!this.log.isInstalled) return;
     const depth = this.depthOf(path);
     const { ids, reads, total } = await this.observed(path, depth);
-    if (total === 0 || (this.redis.state === 'up' && !(await this.redis.takeTurn(`ranking:${path.name}`, SAVE_PERIOD / 2)))) return;
-    const ranking: Ranked = { ids: [...new Set([...ids, ...(await this.saved(path)).ids])].slice(0, depth), reads, total };
+    if (
+      total === 0 ||
+      (this.redis.state === 'up' && !(await this.redis.takeTurn(`ranking:${path.name}`, SAVE_PERIOD / 2)))
+    )
+      return;
+    const ranking: Ranked = {
+      ids: [...new Set([...ids, ...(await this.saved(path)).ids])].slice(0, depth),
+      reads,
+      total,
+    };
     await this.query(
       `INSERT INTO preheat.rankings (cache, ranking) VALUES ($1, $2)
        ON CONFLICT (cache) DO UPDATE SET ranking = excluded.ranking, saved_at = now()`,
@@ -82,7 +102,10 @@ export class Ranking {
 
   private async saved(path: ReadPath): Promise<Ranked> {
     if (!this.log.isInstalled || !this.trafficOf(path)) return NO_TRAFFIC;
-    const [row] = await this.query<{ ranking: Ranked }>('SELECT ranking FROM preheat.rankings WHERE cache = $1', [path.name]);
+    const [row] = await this.query<{ ranking: Ranked }>(
+      'SELECT ranking FROM preheat.rankings WHERE cache = $1',
+      [path.name],
+    );
     return wellFormed(path, row?.ranking ?? NO_TRAFFIC);
   }
 
@@ -90,7 +113,9 @@ export class Ranking {
     const known = this.fallbacks.get(path);
     if (known && known.depth >= limit && this.clock.elapsed() < known.until) return known.fallback;
     const depth = Math.max(limit, this.depthOf(path));
-    const fallback = Promise.all([this.saved(path), path.parts.origin.hotKeys(depth)]).then(([saved, hotKeys]) => ({ saved, hotKeys }));
+    const fallback = Promise.all([this.saved(path), path.parts.origin.hotKeys(depth)]).then(
+      ([saved, hotKeys]) => ({ saved, hotKeys }),
+    );
     this.fallbacks.set(path, { depth, until: this.clock.elapsed() + FALLBACK_LIFE, fallback });
     fallback.catch(() => this.fallbacks.delete(path));
     return fallback;
