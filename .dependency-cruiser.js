@@ -14,9 +14,9 @@ const rules = [
   { name: 'no-cycles', from: {}, to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } } },
   { name: 'library-stands-alone', from: { path: LIBRARY }, to: { path: '^(apps|migrations|test)/' } },
   {
-    name: 'service-uses-only-the-public-exports',
+    name: 'service-imports-the-library-by-its-package-name',
     from: { path: '^(apps|migrations)/' },
-    to: { path: LIBRARY, pathNot: `${LIBRARY}/index\\.ts$` },
+    to: { path: LIBRARY },
   },
   {
     name: 'no-development-package-in-the-product',
@@ -29,10 +29,9 @@ const rules = [
 export default {
   forbidden: rules.map((rule) => ({ ...rule, severity: 'error' })),
   options: {
-    exclude: 'spec\\.ts$',
+    exclude: '^dist/|spec\\.ts$',
     doNotFollow: 'node_modules',
     tsPreCompilationDeps: true,
-    tsConfig: { fileName: 'test/tsconfig.json' },
     enhancedResolveOptions: {
       exportsFields: ['exports'],
       conditionNames: ['import', 'require', 'node', 'default'],

@@ -1,18 +1,19 @@
 import { z } from 'zod';
 
 const DURATION = /^\d+(\.\d+)?(ms|s|m|h|d)$/;
+const EVERY_FIVE_MINUTES = '0 */5 * * * *';
 const TIER = /^(?<name>\w+):(?<size>[1-9]\d*):(?<every>.+)$/;
 
 type Duration = `${number}${'ms' | 's' | 'm' | 'h' | 'd'}`;
 
-const duration = z.custom<Duration>(
+const durationOrZero = z.custom<Duration>(
   (value) => typeof value === 'string' && DURATION.test(value),
   'must be a number with a unit (ms, s, m, h or d), such as 30s',
 );
 
-const toggle = z.stringbool('must be on or off');
+const duration = durationOrZero.refine((text) => parseFloat(text) > 0, 'must be longer than zero');
 
-const off = z.stringbool({ truthy: [] }).transform(() => false as const);
+const toggle = z.stringbool('must be on or off');
 
 function wholeNumber(min: number, max: number) {
   const rule = `must be a whole number from ${min} to ${max}`;
@@ -70,7 +71,7 @@ const variables = databaseVariables
     HOST: z.string().default('127.0.0.1'),
     PORT: wholeNumber(0, 65_535).default(3_000),
     WORKERS: wholeNumber(1, 256).default(1),
-    DRAIN_TIME: duration.default('3s'),
+    DRAIN_TIME: durationOrZero.default('3s'),
     LOG_LEVEL: z
       .string()
       .toLowerCase()
@@ -92,6 +93,8 @@ const variables = databaseVariables
     DATABASE_CONCURRENCY: wholeNumber(1, 999).optional(),
     DATABASE_TIMEOUT: duration.optional(),
     REDIS_URL: redisUrl.optional(),
+    REDIS_PREFIX: z.string().optional(),
+    REDIS_TIMEOUT: duration.optional(),
     CACHE_MEMORY: z
       .string()
       .toLowerCase()
@@ -104,8 +107,14 @@ const variables = databaseVariables
     WARMUP_BACKGROUND: wholeNumber(0, 10_000_000).optional(),
     WARMUP_RATE: wholeNumber(1, 1_000_000).optional(),
     WARMUP_TIME_LIMIT: duration.optional(),
-    HOT_DETECTION: toggle.optional(),
-    REFRESH_CRON: z.union([off, z.string()]).optional(),
+    HOT_DETECTION: toggle.default(true),
+    HOT_WINDOW: duration.optional(),
+    HOT_THRESHOLD: wholeNumber(0, 1_000_000_000).optional(),
+    HOT_TOP: wholeNumber(1, 100_000).optional(),
+    REFRESH_CRON: z
+      .union([toggle, z.string()])
+      .default(true)
+      .transform((cron) => (cron === true ? EVERY_FIVE_MINUTES : cron)),
     REFRESH_TIME_ZONE: z.string().optional(),
     REFRESH_TOP: wholeNumber(1, 10_000_000).optional(),
     REFRESH_ON_HIT: toggle.optional(),

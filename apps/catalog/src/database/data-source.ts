@@ -13,6 +13,7 @@ export function createDataSource(pool: PoolConfig): DataSource {
     entities,
     migrations,
     installExtensions: false,
+    logger: 'debug', // silent unless DEBUG=typeorm:*, where the default prints past our log
     extra: {
       application_name: 'preheat',
       connectionTimeoutMillis: 5_000,

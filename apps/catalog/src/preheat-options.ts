@@ -1,0 +1,39 @@
+import type { CacheTuning, PreheatOptions } from 'nestjs-preheat';
+import type { Config } from './config.js';
+
+/** The environment, in the library's terms. */
+export function preheatOptions(config: Config): PreheatOptions {
+  const { REDIS_URL: url, REDIS_PREFIX: prefix, REDIS_TIMEOUT: timeout } = config;
+  return {
+    redis: url && { url, prefix, timeout },
+    memory: config.CACHE_MEMORY,
+    maxStaleness: config.MAX_STALENESS,
+    maxStaleIfError: config.MAX_STALE_IF_ERROR,
+    feed: { url: config.FEED_DATABASE_URL, shareConnection: config.DATABASE_URL === undefined },
+    database: { concurrency: config.DATABASE_CONCURRENCY, timeout: config.DATABASE_TIMEOUT },
+    warmup: { timeLimit: config.WARMUP_TIME_LIMIT },
+    caches: { product: productTuning(config) },
+  };
+}
+
+function productTuning(config: Config): CacheTuning {
+  const { REFRESH_CRON: expression, REFRESH_TIME_ZONE: timeZone, REFRESH_TOP: top } = config;
+  return {
+    ttl: config.PRODUCT_TTL,
+    warmup: {
+      blocking: config.WARMUP_BLOCKING,
+      background: config.WARMUP_BACKGROUND,
+      ratePerSecond: config.WARMUP_RATE,
+      detectHot: config.HOT_DETECTION && {
+        window: config.HOT_WINDOW,
+        threshold: config.HOT_THRESHOLD,
+        top: config.HOT_TOP,
+      },
+    },
+    refresh: {
+      cron: expression !== false && { expression, timeZone, top },
+      onHit: config.REFRESH_ON_HIT,
+      tiers: config.REFRESH_TIERS,
+    },
+  };
+}
