@@ -7,6 +7,7 @@ import {
 } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import { SetupError } from './errors.js';
+import { ChangeLog } from './freshness/change-log.js';
 import { Feed } from './freshness/feed.js';
 import { HOW_TO_INSTALL } from './freshness/postgres-change-log.js';
 import { CacheRegistry } from './nest/cache-registry.js';
@@ -40,6 +41,7 @@ export class Lifecycle
   constructor(
     private readonly registry: CacheRegistry,
     private readonly feed: Feed,
+    private readonly log: ChangeLog,
     private readonly redis: RedisStore,
     private readonly schedule: Schedule,
     private readonly moduleRef: ModuleRef,
@@ -49,6 +51,7 @@ export class Lifecycle
     try {
       this.registry.discover();
       await Promise.all([this.startFeed(), this.redis.connect()]);
+      this.redis.scope = encodeURIComponent(this.log.databaseName);
     } catch (error) {
       // Nest runs no shutdown hooks for an application that failed to start.
       await this.onApplicationShutdown();

@@ -43,6 +43,7 @@ export interface History {
 export abstract class ChangeLog {
   /** False when no cache needs the library's tables and they are not installed. */
   abstract readonly isInstalled: boolean;
+  abstract readonly databaseName: string;
 
   abstract open(watches: readonly Watch[], isNeeded: boolean): Promise<void>;
   abstract poll(cursor: Poll | undefined): Promise<Poll>;

@@ -43,6 +43,7 @@ interface Report {
 @Injectable()
 export class PostgresChangeLog extends ChangeLog {
   isInstalled = false;
+  databaseName = '';
   private watches: readonly Watch[] = [];
 
   constructor(
@@ -57,17 +58,18 @@ export class PostgresChangeLog extends ChangeLog {
   async open(watches: readonly Watch[], isNeeded: boolean): Promise<void> {
     this.watches = watches;
     const identity = `SELECT to_regproc('preheat.poll') IS NOT NULL AS "isInstalled", pg_is_in_recovery() AS "isStandby",
-      (pg_control_system()).system_identifier || '/' || current_database() AS name`;
-    type Identity = { isInstalled: boolean; isStandby: boolean; name: string };
+      (pg_control_system()).system_identifier AS server, current_database() AS name`;
+    type Identity = { isInstalled: boolean; isStandby: boolean; server: string; name: string };
     const [polled] = await this.connection.query<Identity>(identity);
     const [loaded] = await this.postgres.query<Identity>(identity, [], TIDY_TIMEOUT);
 
     if (polled?.isStandby || loaded?.isStandby) throw standbyError();
-    if (polled?.name !== loaded?.name) {
+    if (polled?.server !== loaded?.server || polled?.name !== loaded?.name) {
       throw new SetupError(
         "feed.url leads to another database than the DataSource's. Point both at the same one.",
       );
     }
+    this.databaseName = polled?.name ?? '';
     this.isInstalled = polled?.isInstalled ?? false;
     if (isNeeded && !this.isInstalled)
       throw new SetupError(`The change log is not installed. ${HOW_TO_INSTALL}`);

@@ -48,44 +48,56 @@ const READ = new Script(`
 
 const MAX_BATCH = 500;
 
+/** Gathers the calls made in one turn of the event loop, so that they share a round trip. */
+export function perTurn<Call, Reply>(
+  send: (calls: readonly Call[]) => Promise<Reply[]>,
+): DataLoader<Call, Reply> {
+  return new DataLoader(send, {
+    cache: false,
+    maxBatchSize: MAX_BATCH,
+    batchScheduleFn: (dispatch) => setImmediate(dispatch),
+  });
+}
+
 interface Call {
   readonly key: string;
   readonly args: (string | number | Buffer)[];
 }
 
-type Lane<Reply> = DataLoader<Call, Reply | undefined>;
-
-/** Entries and their leases in Redis. Calls made in one turn of the event loop share a round trip. */
+/** Entries and their leases in Redis. `undefined` for a key means that Redis was out of reach. */
 @Injectable()
 export class Records {
-  private readonly claims: Record<Priority, Lane<Buffer | number>>;
-  private readonly reads: Record<Priority, Lane<Buffer | null>>;
-  private readonly writes: Lane<1>;
+  private readonly writes = perTurn((calls: readonly Call[]) => this.send<1>(STORE, 'background', calls));
+  private readonly reads = {
+    live: perTurn((calls: readonly Call[]) => this.send<Buffer | null>(READ, 'live', calls)),
+    background: perTurn((calls: readonly Call[]) => this.send<Buffer | null>(READ, 'background', calls)),
+  };
 
   constructor(
     private readonly redis: RedisStore,
-    settings: Settings,
-  ) {
-    const lease = [Math.ceil(settings.redis?.lease ?? 0)];
-    this.claims = {
-      live: this.lane(CLAIM, 'live', lease),
-      background: this.lane(CLAIM, 'background', lease),
-    };
-    this.reads = { live: this.lane(READ, 'live'), background: this.lane(READ, 'background') };
-    this.writes = this.lane(STORE, 'background');
-  }
+    private readonly settings: Settings,
+  ) {}
 
-  /** Gets the record, or tries for the lease if there is none, or only the one that was `rejected`. */
-  async claim(key: string, priority: Priority, rejected?: Buffer): Promise<Claim | undefined> {
-    const reply = await this.claims[priority].load({ key, args: [rejected?.subarray(0, RECORD_HEAD) ?? ''] });
-    return typeof reply === 'number' ? (reply === 1 ? 'leased' : 'taken') : reply;
+  /** Gets each record, or tries for its lease if there is none, or only the one that was `rejected`. */
+  async claim(
+    wants: readonly { key: string; rejected?: Buffer }[],
+    priority: Priority,
+  ): Promise<(Claim | undefined)[]> {
+    const calls = wants.map(({ key, rejected }) => ({
+      key,
+      args: [rejected?.subarray(0, RECORD_HEAD) ?? ''],
+    }));
+    const replies = await this.send<Buffer | number>(CLAIM, priority, calls, [
+      Math.ceil(this.settings.redis?.lease ?? 0),
+    ]);
+    return replies.map((reply) => (typeof reply === 'number' ? (reply === 1 ? 'leased' : 'taken') : reply));
   }
 
   async read(key: string, priority: Priority): Promise<Buffer | undefined> {
     return (await this.reads[priority].load({ key, args: [] })) ?? undefined;
   }
 
-  /** Never overwrites a higher stamp, and ends the lease. Resolves to 1 if Redis was reached. */
+  /** Never overwrites a higher stamp, and ends the lease. */
   store(key: string, record: Buffer, life: number): Promise<1 | undefined> {
     return this.writes.load({ key, args: [record, Math.max(Math.ceil(life), 1)] });
   }
@@ -99,29 +111,27 @@ export class Records {
     await this.redis.attempt('live', (client) => client.del(key));
   }
 
-  private lane<Reply>(script: Script, priority: Priority, commonArgs: number[] = []): Lane<Reply> {
-    const send = async (calls: readonly Call[]) => {
-      const replies = await this.redis.attempt(priority, async (client) => {
-        const run = (some: readonly Call[]) =>
-          script.run<Reply[]>(
-            client,
-            some.map(({ key }) => key),
-            [...commonArgs, ...some.flatMap(({ args }) => args)],
-          );
-        if (!client.isCluster) return run(calls);
-        // A script cannot span hash slots, and one lost shard must not fail the keys of the others.
-        const outcomes = await Promise.allSettled(calls.map((call) => run([call])));
-        const [first] = outcomes;
-        if (first?.status === 'rejected' && outcomes.every(({ status }) => status === 'rejected'))
-          throw first.reason;
-        return outcomes.map((outcome) => (outcome.status === 'fulfilled' ? outcome.value[0] : undefined));
-      });
-      return calls.map((_, index) => replies?.[index]);
-    };
-    return new DataLoader(send, {
-      cache: false,
-      maxBatchSize: MAX_BATCH,
-      batchScheduleFn: (dispatch) => setImmediate(dispatch),
+  private async send<Reply>(
+    script: Script,
+    priority: Priority,
+    calls: readonly Call[],
+    commonArgs: number[] = [],
+  ) {
+    const replies = await this.redis.attempt(priority, async (client) => {
+      const run = (some: readonly Call[]) =>
+        script.run<Reply[]>(
+          client,
+          some.map(({ key }) => key),
+          [...commonArgs, ...some.flatMap(({ args }) => args)],
+        );
+      if (!client.isCluster) return run(calls);
+      // A script cannot span hash slots, and one lost shard must not fail the keys of the others.
+      const outcomes = await Promise.allSettled(calls.map((call) => run([call])));
+      const [first] = outcomes;
+      if (first?.status === 'rejected' && outcomes.every(({ status }) => status === 'rejected'))
+        throw first.reason;
+      return outcomes.map((outcome) => (outcome.status === 'fulfilled' ? outcome.value[0] : undefined));
     });
+    return calls.map((_, index) => replies?.[index]);
   }
 }

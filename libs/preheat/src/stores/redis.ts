@@ -33,6 +33,8 @@ export class Script {
 export class RedisStore {
   readonly breaker: Breaker;
   failures = 0;
+  /** The database's name, so that applications on different ones can share a Redis. */
+  scope = '';
   private readonly logger = new Logger('Preheat');
   private readonly client?: RedisClient;
   private reportedDown = false;
@@ -58,7 +60,7 @@ export class RedisStore {
 
   /** On Cluster, keys that begin with the same `key(name)` share a shard. */
   key(name: string): string {
-    return `${this.settings.redis?.prefix}:{${name}}`;
+    return `${this.settings.redis?.prefix}:${this.scope}:{${name}}`;
   }
 
   /** Redis may be absent at boot; the client keeps trying. */
