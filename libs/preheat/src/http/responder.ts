@@ -43,7 +43,11 @@ export class Responder {
   }
 
   /** An answer with no body is a bare 404. */
-  send(request: IncomingMessage, response: ServerResponse, { body, source }: Answer<unknown>): void {
+  send(
+    request: IncomingMessage,
+    response: ServerResponse,
+    { body, source }: Pick<Answer<unknown>, 'body' | 'source'>,
+  ): void {
     if (!body)
       return void response
         .writeHead(404, ['Cache-Status', CACHE_STATUS[source], 'Cache-Control', 'no-store'])
