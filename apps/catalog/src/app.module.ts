@@ -1,13 +1,16 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { TypeOrmModule } from '@nestjs/typeorm';
+import { PreheatModule } from 'nestjs-preheat';
 import type { DataSource } from 'typeorm';
+import { CatalogModule } from './catalog.module.js';
 import type { Config } from './config.js';
 import { HealthModule } from './health/health.module.js';
+import { HttpModule } from './http/http.module.js';
 
 @Module({})
 export class AppModule {
   /** `dataSource` is connected and migrated already. */
-  static register(_config: Config, dataSource: DataSource): DynamicModule {
+  static register(config: Config, dataSource: DataSource): DynamicModule {
     return {
       module: AppModule,
       global: true,
@@ -16,7 +19,14 @@ export class AppModule {
           useFactory: () => dataSource.options,
           dataSourceFactory: () => Promise.resolve(dataSource),
         }),
+        PreheatModule.forRoot({ redis: config.REDIS_URL, feed: { shareConnection: !config.DATABASE_URL } }),
         HealthModule,
+        HttpModule.register({
+          adminToken: config.ADMIN_TOKEN,
+          corsOrigins: config.CORS_ORIGINS,
+          edgeTtl: config.EDGE_TTL,
+        }),
+        CatalogModule,
       ],
     };
   }

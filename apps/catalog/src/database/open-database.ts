@@ -1,6 +1,7 @@
 import type { DataSource } from 'typeorm';
 import type { DatabaseConfig } from '../config.js';
 import { describeError } from '../describe-error.js';
+import { seedSample } from '../sample/seed-sample.js';
 import { createDataSource } from './data-source.js';
 import { DataFolder } from './embedded/data-folder.js';
 import { EmbeddedPostgres } from './embedded/embedded-postgres.js';
@@ -41,6 +42,7 @@ export async function openEmbedded(folder: DataFolder): Promise<Database> {
   const postgres = await EmbeddedPostgres.start(folder.postgresPath);
   const dataSource = await createDataSource(postgres.pool).initialize();
   const applied = await migrate(dataSource);
+  if (folder.isNew) await seedSample(dataSource);
   folder.markFinished();
 
   const close = async () => {

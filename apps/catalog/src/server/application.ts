@@ -1,12 +1,11 @@
 import type { RequestListener } from 'node:http';
-import { NestFactory } from '@nestjs/core';
-import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { Logger } from 'pino';
 import type { DataSource } from 'typeorm';
 import { AppModule } from '../app.module.js';
 import type { Config } from '../config.js';
 import { Readiness } from '../health/readiness.js';
 import { Traffic } from '../health/traffic.js';
+import { createHttpApp } from '../http/create-http-app.js';
 import { nestLogger } from './logger.js';
 
 export interface Application {
@@ -24,10 +23,6 @@ export async function startApplication(
 ): Promise<Application> {
   const root = AppModule.register(config, dataSource);
   const options = { logger: nestLogger(log), abortOnError: false };
-  const app = await NestFactory.create<NestFastifyApplication>(root, new FastifyAdapter(), options);
-  await app.init();
-  await app.getHttpAdapter().getInstance().ready();
-
-  const [listener] = app.getHttpServer().listeners('request') as [RequestListener];
+  const { app, listener } = await createHttpApp(root, options);
   return { listener, readiness: app.get(Readiness), traffic: app.get(Traffic), close: () => app.close() };
 }

@@ -1,0 +1,21 @@
+import { CategoryListCache } from './categories/category-list.cache.js';
+import { CategoryCache } from './categories/category.cache.js';
+import { HandleCache } from './products/handle.cache.js';
+import { CategoryListingCache, FullListingCache } from './products/listing.caches.js';
+import { OfferCache } from './products/offer.cache.js';
+import { ProductCache } from './products/product.cache.js';
+import { ReviewCache } from './reviews/review.cache.js';
+import { ShopCache } from './shops/shop.cache.js';
+
+/** The module provides these, and the migration installs their triggers. */
+export const caches = [
+  ProductCache,
+  OfferCache,
+  HandleCache,
+  CategoryListingCache,
+  FullListingCache,
+  ShopCache,
+  CategoryCache,
+  CategoryListCache,
+  ReviewCache,
+];

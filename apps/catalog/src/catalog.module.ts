@@ -1,0 +1,32 @@
+import { Module } from '@nestjs/common';
+import { caches } from './caches.js';
+import { AdminCategoriesController } from './categories/admin-categories.controller.js';
+import { CategoriesController } from './categories/categories.controller.js';
+import { CategoryEditor } from './categories/category.editor.js';
+import { AdminProductsController } from './products/admin-products.controller.js';
+import { Listings } from './products/listings.js';
+import { ProductEditor } from './products/product.editor.js';
+import { ProductsController } from './products/products.controller.js';
+import { ReviewsController } from './reviews/reviews.controller.js';
+import { SampleController } from './sample/sample.controller.js';
+import { AdminShopsController } from './shops/admin-shops.controller.js';
+import { ShopEditor } from './shops/shop.editor.js';
+import { ShopsController } from './shops/shops.controller.js';
+import { StorefrontController } from './storefront/storefront.controller.js';
+
+@Module({
+  controllers: [
+    ProductsController,
+    ReviewsController,
+    ShopsController,
+    CategoriesController,
+    StorefrontController,
+    SampleController,
+    AdminProductsController,
+    AdminShopsController,
+    AdminCategoriesController,
+  ],
+  providers: [...caches, Listings, ProductEditor, ShopEditor, CategoryEditor],
+  exports: caches,
+})
+export class CatalogModule {}

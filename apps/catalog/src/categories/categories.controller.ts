@@ -1,0 +1,61 @@
+import { Controller } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { type Answer, Composer, ReadyBody } from 'nestjs-preheat';
+import { readPage } from '../http/blocks.js';
+import { parseId } from '../http/ids.js';
+import { pageOf, PAGING_QUERY, parsePaging } from '../http/paging.js';
+import { type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { Listings } from '../products/listings.js';
+import { productSchema } from '../products/product.schemas.js';
+import { CATEGORY_BLOCK_SIZE, CategoryListCache } from './category-list.cache.js';
+import { CategoryCache } from './category.cache.js';
+import { categorySchema, listedCategorySchema } from './category.schemas.js';
+
+export const NO_SUCH_CATEGORY = 'No category has this id.';
+
+@Controller('categories')
+@ApiTags('Categories')
+export class CategoriesController {
+  constructor(
+    private readonly categories: CategoryCache,
+    private readonly categoryList: CategoryListCache,
+    private readonly listings: Listings,
+    private readonly composer: Composer,
+  ) {}
+
+  @ReadRoute('', {
+    summary: 'A page of categories, the top level first',
+    schema: pageOf(listedCategorySchema),
+    query: PAGING_QUERY,
+  })
+  async list({ query }: ReadRequest): Promise<Answer<never>> {
+    const paging = parsePaging(query);
+    const { items, total, parts } = await readPage(paging, CATEGORY_BLOCK_SIZE, (block) =>
+      this.categoryList.read(block),
+    );
+    const render = () => new ReadyBody(JSON.stringify({ items, ...paging, total }));
+    return this.composer.compose(`categories ${paging.page} ${paging.limit}`, parts, render);
+  }
+
+  @ReadRoute(':id', {
+    summary: 'A category with its children',
+    schema: categorySchema,
+    absent: NO_SUCH_CATEGORY,
+  })
+  detail({ params }: ReadRequest<'id'>): Read {
+    return this.categories.peek(params.id) ?? this.categories.read(parseId(params.id));
+  }
+
+  @ReadRoute(':id/products', {
+    summary: 'A page of the products in a category',
+    schema: pageOf(productSchema),
+    query: PAGING_QUERY,
+    absent: NO_SUCH_CATEGORY,
+  })
+  async products({ params, query }: ReadRequest<'id'>): Promise<Answer<unknown>> {
+    const id = parseId(params.id);
+    const paging = parsePaging(query);
+    const category = await this.categories.read(id);
+    return category.body ? this.listings.json(paging, id) : category;
+  }
+}

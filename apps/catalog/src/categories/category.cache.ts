@@ -1,0 +1,50 @@
+import { Cache, Cached, type Json, type LoadContext, type QueryContext } from 'nestjs-preheat';
+import { jsonById, type JsonRow } from '../database/json-rows.js';
+import { Category } from './category.entity.js';
+import type { CategoryDetail } from './category.schemas.js';
+
+export const CATEGORY_SQL = `
+  SELECT c.id, row_to_json(answer)::text AS json
+  FROM categories c, LATERAL (
+    SELECT c.id::text, c.name, c.parent_id::text AS "parentId", ARRAY(
+      SELECT child FROM (SELECT id::text, name FROM categories WHERE parent_id = c.id ORDER BY name, id) child
+    ) AS children
+  ) answer
+  WHERE c.id = ANY($1::bigint[])`;
+
+/** Ranks by the best sellers alone, so that start-up never reads the whole catalog. */
+const HOT_CATEGORIES_SQL = `
+  SELECT c.id
+  FROM categories c
+  LEFT JOIN (
+    SELECT category_id, sum(popularity) AS popularity
+    FROM (
+      SELECT category_id, popularity FROM products WHERE published
+      ORDER BY popularity DESC NULLS LAST, id LIMIT 10000
+    ) best_sellers
+    GROUP BY category_id
+  ) demand ON demand.category_id = c.id
+  ORDER BY demand.popularity DESC NULLS LAST, c.id
+  LIMIT $1`;
+
+/** A category with its direct children. */
+@Cached({
+  name: 'category',
+  key: 'id',
+  watch: [Category, { entity: Category, by: 'parentId' }],
+  shape: CATEGORY_SQL,
+  ttl: '1h',
+  guards: { existenceFilter: true },
+  warmup: { blocking: 100 },
+  refresh: { onHit: true },
+})
+export class CategoryCache extends Cache<string, CategoryDetail> {
+  override async load(ids: readonly string[], { manager }: LoadContext<string>): Promise<Map<string, Json>> {
+    return jsonById(await manager.query<JsonRow[]>(CATEGORY_SQL, [ids]));
+  }
+
+  override async hotKeys(limit: number, { manager }: QueryContext): Promise<string[]> {
+    const rows = await manager.query<{ id: string }[]>(HOT_CATEGORIES_SQL, [limit]);
+    return rows.map(({ id }) => id);
+  }
+}

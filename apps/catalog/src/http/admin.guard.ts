@@ -1,0 +1,47 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import {
+  applyDecorators,
+  type CanActivate,
+  type ExecutionContext,
+  Injectable,
+  NotFoundException,
+  UnauthorizedException,
+  UseGuards,
+} from '@nestjs/common';
+import { ApiBearerAuth } from '@nestjs/swagger';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { HttpSettings } from './http-settings.js';
+import { ApiProblems } from './openapi.js';
+
+/** Digests have one length, so comparing them gives away neither the token nor its length. */
+const digest = (token: string) => createHash('sha256').update(token).digest();
+
+/** Lets through requests that bear the admin token, and keeps their answers out of every cache. */
+@Injectable()
+export class AdminGuard implements CanActivate {
+  constructor(private readonly settings: HttpSettings) {}
+
+  canActivate(context: ExecutionContext): boolean {
+    const { adminToken } = this.settings;
+    if (!adminToken)
+      throw new NotFoundException('The admin routes are off. Set ADMIN_TOKEN to turn them on.');
+
+    const http = context.switchToHttp();
+    const offered = /^Bearer +(.+)$/i.exec(
+      http.getRequest<FastifyRequest>().headers.authorization ?? '',
+    )?.[1];
+    if (!offered || !timingSafeEqual(digest(offered), digest(adminToken))) {
+      throw new UnauthorizedException('Send the admin token as "Authorization: Bearer <token>".');
+    }
+    http.getResponse<FastifyReply>().raw.setHeader('Cache-Control', 'no-store');
+    return true;
+  }
+}
+
+/** Guards a controller or a route with the admin token, and says so in the OpenAPI document. */
+export const AdminOnly = () =>
+  applyDecorators(
+    UseGuards(AdminGuard),
+    ApiBearerAuth(),
+    ApiProblems({ 401: 'The admin token is missing or wrong.' }),
+  );

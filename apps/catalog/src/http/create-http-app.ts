@@ -1,0 +1,61 @@
+import type { RequestListener } from 'node:http';
+import type { NestApplicationOptions } from '@nestjs/common';
+import { type IEntryNestModule, NestFactory } from '@nestjs/core';
+import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { withCors } from './cors.js';
+import { HttpSettings } from './http-settings.js';
+import { serveOpenApi } from './openapi.js';
+import { Problem } from './problem.js';
+import { ROUTER_OPTIONS, ShortCut } from './short-cut.js';
+
+const BODY_LIMIT = 2 * 1024 * 1024;
+
+export interface HttpApp {
+  app: NestFastifyApplication;
+  /** For node's server: CORS, then the short cut, then Fastify's router. */
+  listener: RequestListener;
+}
+
+/** Starts Nest on Fastify, with no port of its own. */
+export async function createHttpApp(
+  root: IEntryNestModule,
+  options?: NestApplicationOptions,
+): Promise<HttpApp> {
+  const adapter = new FastifyAdapter({
+    bodyLimit: BODY_LIMIT,
+    routerOptions: ROUTER_OPTIONS,
+    frameworkErrors: refuseUrl,
+  });
+  const fastify = adapter.getInstance<FastifyInstance>();
+  acceptJson(fastify);
+
+  const app = await NestFactory.create<NestFastifyApplication>(root, adapter, {
+    ...options,
+    bodyParser: false,
+  });
+  serveOpenApi(app);
+  await app.init();
+  await fastify.ready();
+
+  const shortCut = app.get(ShortCut);
+  const listener = withCors(app.get(HttpSettings).corsOrigins, (request, response) => {
+    if (!shortCut.answer(request, response)) fastify.routing(request, response);
+  });
+  return { app, listener };
+}
+
+function refuseUrl(error: FastifyError, _request: FastifyRequest, reply: FastifyReply): void {
+  new Problem(error.statusCode ?? 400, error.message).send(reply.hijack().raw);
+}
+
+/** Many clients send their JSON content type with every request, a DELETE with no body included. */
+function acceptJson(fastify: FastifyInstance): void {
+  const parse = fastify.getDefaultJsonParser('error', 'error');
+  fastify.removeAllContentTypeParsers();
+  fastify.addContentTypeParser<string>(
+    ['application/json', 'application/merge-patch+json'],
+    { parseAs: 'string' },
+    (request, body, done) => (body === '' ? done(null) : void parse(request, body, done)),
+  );
+}

@@ -1,0 +1,107 @@
+import { Injectable } from '@nestjs/common';
+import { Freshness, ReadyBody } from 'nestjs-preheat';
+import { DataSource, type EntityManager, QueryFailedError } from 'typeorm';
+import { ConflictError, NoSuchRecordError, OutdatedError } from './faults.js';
+
+/** A record as Postgres holds it now. The version is the ETag of its public answer. */
+export interface Current {
+  id: string;
+  json: string;
+  version: ReadyBody;
+}
+
+/** A write that waits longer than this for a row would hold a connection that reads need. */
+const LOCK_TIMEOUT = '3s';
+const LOCK_NOT_AVAILABLE = '55P03';
+const DEADLOCK_DETECTED = '40P01';
+
+/** Admin writes of one kind of record: atomic, guarded by version, and served everywhere once they return. */
+@Injectable()
+export abstract class Editor<Draft, Change> {
+  protected abstract readonly noun: string;
+  protected abstract readonly entity: new () => { id: string };
+  /** Selects `json` for the ids in `$1`. */
+  protected abstract readonly sql: string;
+
+  constructor(
+    private readonly dataSource: DataSource,
+    private readonly freshness: Freshness,
+  ) {}
+
+  /** Returns the new id. */
+  protected abstract insert(manager: EntityManager, draft: Draft): Promise<string>;
+  protected abstract update(manager: EntityManager, id: string, change: Change): Promise<void>;
+  /** What the violation of a constraint means to the caller. */
+  protected abstract explain(constraint: string, action: 'save' | 'remove'): Error | undefined;
+
+  show(id: string): Promise<Current> {
+    return this.current(this.dataSource.manager, id);
+  }
+
+  create(draft: Draft): Promise<Current> {
+    return this.write('save', async (manager) => this.current(manager, await this.insert(manager, draft)));
+  }
+
+  change(id: string, change: Change, ifMatch?: string): Promise<Current> {
+    return this.write('save', async (manager) => {
+      await this.claim(manager, id, ifMatch);
+      await this.update(manager, id, change);
+      return this.current(manager, id);
+    });
+  }
+
+  remove(id: string, ifMatch?: string): Promise<void> {
+    return this.write('remove', async (manager) => {
+      await this.claim(manager, id, ifMatch);
+      await manager.delete(this.entity, { id });
+    });
+  }
+
+  protected async current(manager: EntityManager, id: string): Promise<Current> {
+    const [row] = await manager.query<{ json: string }[]>(this.sql, [[id]]);
+    if (!row) throw this.absent(id);
+    return { id, json: row.json, version: new ReadyBody(row.json) };
+  }
+
+  protected absent(id: string): Error {
+    return new NoSuchRecordError(`No ${this.noun} has the id ${id}.`);
+  }
+
+  /** Locks first and compares second, so that of two writers with one ETag the later sees the earlier. */
+  private async claim(manager: EntityManager, id: string, ifMatch?: string): Promise<void> {
+    const lock = { mode: 'for_no_key_update' } as const;
+    if (!(await manager.findOne(this.entity, { select: { id: true }, where: { id }, lock }))) {
+      throw this.absent(id);
+    }
+    if (ifMatch !== undefined && !(await this.current(manager, id)).version.matches(ifMatch)) {
+      throw new OutdatedError(`The ${this.noun} has changed since that ETag. Read it again, then retry.`);
+    }
+  }
+
+  private async write<T>(
+    action: 'save' | 'remove',
+    work: (manager: EntityManager) => Promise<T>,
+  ): Promise<T> {
+    const result = await this.dataSource
+      .transaction(async (manager) => {
+        await manager.query(`SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'`);
+        return work(manager);
+      })
+      .catch((error: unknown) => {
+        throw (error instanceof QueryFailedError && this.refusal(error.driverError, action)) || error;
+      });
+    await this.freshness.settle();
+    return result;
+  }
+
+  private refusal(
+    { code, constraint }: { code?: string; constraint?: string },
+    action: 'save' | 'remove',
+  ): Error | undefined {
+    if (code === LOCK_NOT_AVAILABLE || code === DEADLOCK_DETECTED) {
+      return new ConflictError(`Another write is holding this ${this.noun}. Try again.`);
+    }
+    if (constraint?.endsWith('_pkey')) return new ConflictError(`A ${this.noun} with this id exists.`);
+    return constraint === undefined ? undefined : this.explain(constraint, action);
+  }
+}

@@ -1,0 +1,24 @@
+/** What a service can refuse, free of HTTP. `problem.ts` gives each its status. */
+
+export interface FieldFault {
+  /** A path such as `variants.0.price`. */
+  field: string;
+  message: string;
+}
+
+export class InvalidInputError extends Error {
+  readonly faults: readonly FieldFault[];
+
+  constructor(...faults: FieldFault[]) {
+    super(faults.map(({ field, message }) => `${field}: ${message}`).join('; '));
+    this.faults = faults;
+  }
+}
+
+export class NoSuchRecordError extends Error {}
+
+/** The change is well formed, but clashes with what is stored. */
+export class ConflictError extends Error {}
+
+/** The record has changed since the caller read it. */
+export class OutdatedError extends Error {}

@@ -1,0 +1,34 @@
+import { applyDecorators, type INestApplication } from '@nestjs/common';
+import { ApiResponse, DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
+import { z } from 'zod';
+import { PROBLEM_TYPE, problemSchema } from './problem.js';
+
+/** Documents a route's problem answers, by status. */
+export const ApiProblems = (descriptions: Record<number, string>) =>
+  applyDecorators(
+    ...Object.entries(descriptions).map(([status, description]) =>
+      ApiResponse({
+        status: Number(status),
+        description,
+        content: { [PROBLEM_TYPE]: { schema: { $ref: '#/components/schemas/Problem' } } },
+      }),
+    ),
+  );
+
+/** Serves the API's description at `/docs` and `/docs-json`. It is built when first asked for. */
+export function serveOpenApi(app: INestApplication): void {
+  const outline = new DocumentBuilder()
+    .setTitle('Preheat catalog')
+    .setDescription(
+      'Products, shops, categories and reviews, served from a warm cache that follows Postgres.',
+    )
+    .addBearerAuth({ type: 'http', scheme: 'bearer', bearerFormat: 'ADMIN_TOKEN' })
+    .build();
+  const Problem = z.toJSONSchema(problemSchema, { target: 'openapi-3.0' }) as object;
+  const components = { ...outline.components, schemas: { Problem } };
+
+  SwaggerModule.setup('docs', app, () => SwaggerModule.createDocument(app, { ...outline, components }), {
+    customSiteTitle: 'Preheat catalog API',
+    swaggerOptions: { validatorUrl: null },
+  });
+}

@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import * as field from '../http/fields.js';
+import { shopSchema } from '../shops/shop.schemas.js';
+
+const MAX_VARIANTS = 2_048;
+const MAX_PICTURES = 250;
+
+const optionalText = z.string().nullable();
+const attributes = z.record(z.string(), z.unknown());
+
+const terms = {
+  price: z.string(),
+  compareAtPrice: optionalText,
+  stock: z.int32().nullable().describe('Null when not tracked.'),
+  available: z.boolean(),
+};
+
+const variantOffer = z.object({ id: z.string(), sku: optionalText, ...terms });
+
+export const offerSchema = z
+  .object({ id: z.string(), ...terms, currency: optionalText, variants: z.array(variantOffer) })
+  .meta({ id: 'Offer' });
+
+export const productSchema = z
+  .object({
+    id: z.string(),
+    handle: optionalText,
+    name: z.string(),
+    description: optionalText.describe('As stored. Sanitise it before showing it as HTML.'),
+    ...terms,
+    currency: optionalText,
+    pictures: z.array(z.string()),
+    specification: attributes,
+    service: optionalText,
+    color: optionalText,
+    size: optionalText,
+    variants: z.array(variantOffer.extend({ options: attributes, picture: optionalText })),
+    shop: shopSchema,
+    category: z.object({ id: z.string(), name: z.string() }).nullable(),
+  })
+  .meta({ id: 'Product' });
+
+export const adminProductSchema = productSchema
+  .extend({ published: z.boolean(), popularity: optionalText })
+  .meta({ id: 'AdminProduct' });
+
+const address = field.text(2_048);
+const label = field.text(255).nullable();
+
+const writableTerms = {
+  price: field.price,
+  compareAtPrice: field.price.nullable(),
+  stock: z.int32().min(0).nullable(),
+};
+
+const variantInput = z
+  .strictObject({
+    id: field.id.describe('Names a variant to keep and change. Leave it out to add one.'),
+    sku: label,
+    options: field.jsonObject,
+    ...writableTerms,
+    picture: address.nullable(),
+    available: z.boolean().describe('Ignored, so that a list that was read can be sent back.'),
+  })
+  .partial();
+
+export const productChangeSchema = z
+  .strictObject({
+    shopId: field.id,
+    categoryId: field.id.nullable(),
+    handle: field.text(255).min(1).nullable(),
+    name: field.name,
+    description: field.text(1_000_000).nullable(),
+    ...writableTerms,
+    currency: z
+      .string()
+      .regex(/^[a-z]{3}$/i, 'must be a three-letter code such as "USD"')
+      .toUpperCase()
+      .nullable(),
+    pictures: z.array(address).max(MAX_PICTURES).nullable(),
+    specification: field.jsonObject.nullable(),
+    service: field.text(10_000).nullable(),
+    color: label,
+    size: label,
+    popularity: field.count.nullable(),
+    published: z.boolean(),
+    variants: z.array(variantInput).max(MAX_VARIANTS).describe('The whole list: others are deleted.'),
+  })
+  .partial();
+
+export const productDraftSchema = productChangeSchema.extend({
+  id: field.id.optional(),
+  shopId: field.id,
+  name: field.name,
+});
+
+export type ProductDetail = z.infer<typeof productSchema>;
+export type Offer = z.infer<typeof offerSchema>;
+export type ProductDraft = z.infer<typeof productDraftSchema>;
+export type ProductChange = z.infer<typeof productChangeSchema>;
+export type VariantInput = z.infer<typeof variantInput>;

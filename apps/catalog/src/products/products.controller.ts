@@ -1,0 +1,79 @@
+import { Controller } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { type Answer, Composer } from 'nestjs-preheat';
+import { z } from 'zod';
+import { InvalidInputError } from '../http/faults.js';
+import { parseId } from '../http/ids.js';
+import { itemsBody, pageOf, PAGING_QUERY, parsePaging } from '../http/paging.js';
+import { type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { Listings } from './listings.js';
+import { OfferCache } from './offer.cache.js';
+import { ProductCache } from './product.cache.js';
+import { offerSchema, productSchema } from './product.schemas.js';
+
+const MAX_BATCH = 200;
+
+export const NO_SUCH_PRODUCT = 'No published product has this id.';
+
+const batchSchema = z.object({ items: z.array(productSchema), missing: z.array(z.string()) });
+
+@Controller('products')
+@ApiTags('Products')
+export class ProductsController {
+  constructor(
+    private readonly products: ProductCache,
+    private readonly offers: OfferCache,
+    private readonly listings: Listings,
+    private readonly composer: Composer,
+  ) {}
+
+  @ReadRoute(':id', {
+    summary: 'A product with its variants, shop and category',
+    schema: productSchema,
+    absent: NO_SUCH_PRODUCT,
+  })
+  detail({ params }: ReadRequest<'id'>): Read {
+    return this.products.peek(params.id) ?? this.products.read(parseId(params.id));
+  }
+
+  @ReadRoute(':id/offer', {
+    summary: 'Price and stock for a checkout, checked against the database on every request',
+    schema: offerSchema,
+    absent: NO_SUCH_PRODUCT,
+    sharing: 'never',
+  })
+  offer({ params }: ReadRequest<'id'>): Read {
+    return this.offers.read(parseId(params.id));
+  }
+
+  @ReadRoute('', {
+    summary: 'The products named by ids, in that order, or else a page of all products',
+    schema: z.union([batchSchema, pageOf(productSchema)]),
+    query: [
+      { name: 'ids', type: String, description: `Up to ${MAX_BATCH}, such as 1,2,3.` },
+      ...PAGING_QUERY,
+    ],
+  })
+  list({ query }: ReadRequest): Read {
+    return query.ids === undefined ? this.listings.json(parsePaging(query)) : this.batch(parseIds(query.ids));
+  }
+
+  private async batch(ids: string[]): Promise<Answer<never>> {
+    const products = await this.products.readMany(ids);
+    return this.composer.compose(`batch ${ids.join()}`, products, () =>
+      itemsBody(products, { missing: ids.filter((_, index) => !products[index]?.body) }),
+    );
+  }
+}
+
+/** Takes `ids=1,2` and `ids=1&ids=2` alike. An id that is repeated keeps its first place. */
+function parseIds(given: string | string[]): string[] {
+  const ids = String(given).split(',');
+  if (ids.length > MAX_BATCH) {
+    throw new InvalidInputError({
+      field: 'ids',
+      message: `must list at most ${MAX_BATCH} ids, not ${ids.length}`,
+    });
+  }
+  return [...new Set(ids.map((id) => parseId(id.trim(), 'ids')))];
+}

@@ -1,0 +1,46 @@
+import { Controller } from '@nestjs/common';
+import { ApiTags } from '@nestjs/swagger';
+import { type Answer, Composer, ReadyBody } from 'nestjs-preheat';
+import { z } from 'zod';
+import { readPage } from '../http/blocks.js';
+import { parseId } from '../http/ids.js';
+import { pageOf, PAGING_QUERY, parsePaging } from '../http/paging.js';
+import { type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { ProductCache } from '../products/product.cache.js';
+import { NO_SUCH_PRODUCT } from '../products/products.controller.js';
+import { REVIEW_BLOCK_SIZE, ReviewCache, reviewSchema } from './review.cache.js';
+
+@Controller('products')
+@ApiTags('Products')
+export class ReviewsController {
+  constructor(
+    private readonly products: ProductCache,
+    private readonly reviews: ReviewCache,
+    private readonly composer: Composer,
+  ) {}
+
+  @ReadRoute(':id/reviews', {
+    summary: 'A page of reviews, newest first, at most 5 seconds old',
+    schema: pageOf(reviewSchema).extend({ averageRating: z.number().nullable() }),
+    query: PAGING_QUERY,
+    absent: NO_SUCH_PRODUCT,
+    sharing: 'revalidate',
+  })
+  async list({ params, query }: ReadRequest<'id'>): Promise<Answer<unknown>> {
+    const productId = parseId(params.id);
+    const paging = parsePaging(query);
+    const product = await this.products.read(productId);
+    if (!product.body) return product;
+
+    const { items, total, parts } = await readPage(paging, REVIEW_BLOCK_SIZE, (block) =>
+      this.reviews.read({ productId, block }),
+    );
+    const averageRating = parts[0]?.value?.averageRating;
+    const render = () => new ReadyBody(JSON.stringify({ items, ...paging, total, averageRating }));
+    return this.composer.compose(
+      `reviews ${productId} ${paging.page} ${paging.limit}`,
+      [product, ...parts],
+      render,
+    );
+  }
+}

@@ -1,0 +1,77 @@
+import type { DataSource, EntityManager } from 'typeorm';
+import { Category } from '../categories/category.entity.js';
+import { insertRow } from '../database/write-rows.js';
+import { ProductVariant } from '../products/product-variant.entity.js';
+import { Product } from '../products/product.entity.js';
+import { Review } from '../reviews/review.entity.js';
+import { Shop } from '../shops/shop.entity.js';
+import { pictureName } from './drawings.js';
+import { SAMPLE_CATALOG, SAMPLE_SERVICE, type SampleProduct } from './sample-catalog.js';
+
+const WEEK_MS = 7 * 24 * 60 * 60 * 1000;
+
+/** Fills an empty database with a small kitchenware catalog, marked so that the first real import replaces it. */
+export function seedSample(dataSource: DataSource): Promise<void> {
+  return dataSource.transaction(async (manager) => {
+    for (const { shop, categories } of SAMPLE_CATALOG) {
+      const shopId = await insertRow(manager.getRepository(Shop), { ...shop, isSample: true });
+      for (const [name, products] of Object.entries(categories)) {
+        const categoryId = await insertRow(manager.getRepository(Category), { name, isSample: true });
+        for (const product of products) await insertProduct(manager, product, { shopId, categoryId });
+      }
+    }
+  });
+}
+
+async function insertProduct(
+  manager: EntityManager,
+  sample: SampleProduct,
+  place: Pick<Product, 'shopId' | 'categoryId'>,
+): Promise<void> {
+  const { thing, colours, sizes: _sizes, reviews, ...fields } = sample;
+  const variants = variantsOf(sample);
+  const productId = await insertRow(manager.getRepository(Product), {
+    ...fields,
+    ...place,
+    handle: thing,
+    stock: sample.stock * Math.max(variants.length, 1),
+    color: colours.map(capitalised).join(', '),
+    size: sample.sizes && Object.keys(sample.sizes).join(', '),
+    pictures: colours.map((colour) => pictureOf(sample, colour)),
+    service: SAMPLE_SERVICE,
+    popularity: String(reviews.length),
+  });
+
+  await manager.insert(
+    ProductVariant,
+    variants.map((variant) => ({ ...variant, productId })),
+  );
+  await manager.insert(
+    Review,
+    reviews.map(([rating, body], age) => ({
+      productId,
+      rating,
+      body,
+      createdAt: new Date(Date.now() - age * WEEK_MS),
+    })),
+  );
+}
+
+function variantsOf(sample: SampleProduct): Partial<ProductVariant>[] {
+  const { thing, colours, stock } = sample;
+  const sizes = sample.sizes ? Object.entries(sample.sizes) : [[undefined, sample.price] as const];
+  const variants = colours.flatMap((colour) =>
+    sizes.map(([size, price], index) => ({
+      sku: `${thing}-${colour}-${index + 1}`.toUpperCase(),
+      options: { Colour: colours.length > 1 ? capitalised(colour) : undefined, Size: size },
+      price,
+      compareAtPrice: price === sample.price ? sample.compareAtPrice : null,
+      stock,
+      picture: pictureOf(sample, colour),
+    })),
+  );
+  return variants.length > 1 ? variants : [];
+}
+
+const pictureOf = ({ thing }: SampleProduct, colour: string) => `/sample/${pictureName(thing, colour)}`;
+const capitalised = (word: string) => word.charAt(0).toUpperCase() + word.slice(1);

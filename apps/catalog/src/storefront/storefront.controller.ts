@@ -1,0 +1,93 @@
+import { Controller } from '@nestjs/common';
+import { ApiExcludeController } from '@nestjs/swagger';
+import { type Answer, Composer, UnavailableError } from 'nestjs-preheat';
+import { NO_SUCH_CATEGORY } from '../categories/categories.controller.js';
+import { CategoryListCache } from '../categories/category-list.cache.js';
+import { CategoryCache } from '../categories/category.cache.js';
+import type { CategoryDetail } from '../categories/category.schemas.js';
+import type { ReadyAnswer } from '../http/answer-writer.js';
+import { parseId } from '../http/ids.js';
+import { parsePaging } from '../http/paging.js';
+import { fixedAnswer, type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { Listings } from '../products/listings.js';
+import { ProductCache } from '../products/product.cache.js';
+import type { ProductDetail } from '../products/product.schemas.js';
+import { NO_SUCH_PRODUCT } from '../products/products.controller.js';
+import { ReviewCache } from '../reviews/review.cache.js';
+import { cardView, productView } from './presentation.js';
+import { ASSETS, PAGE_DELIVERY, renderPage } from './views.js';
+
+/** Also ends the climb if plain SQL has made a cycle. */
+const MAX_TRAIL = 8;
+
+@Controller()
+@ApiExcludeController()
+export class StorefrontController {
+  constructor(
+    private readonly products: ProductCache,
+    private readonly reviews: ReviewCache,
+    private readonly categories: CategoryCache,
+    private readonly categoryList: CategoryListCache,
+    private readonly listings: Listings,
+    private readonly composer: Composer,
+  ) {}
+
+  @ReadRoute('', { summary: 'The catalog, or one ?category=', absent: NO_SUCH_CATEGORY, ...PAGE_DELIVERY })
+  async browse({ query }: ReadRequest): Promise<Answer<unknown>> {
+    const paging = parsePaging({ page: query.page });
+    const categoryId = query.category === undefined ? undefined : parseId(String(query.category), 'category');
+    const trail = await this.trailTo(categoryId);
+    const category = trail.at(-1);
+    if (category && !category.body) return category;
+
+    const [menu, { products, total, parts }] = await Promise.all([
+      this.categoryList.read(0),
+      this.listings.page(paging, categoryId),
+    ]);
+    return this.composer.compose(`browse ${categoryId} ${paging.page}`, [menu, ...trail, ...parts], () =>
+      renderPage('browse', {
+        menu: menu.value?.items.filter(({ parentId }) => parentId === null),
+        trail: trail.flatMap(({ value }) => value ?? []),
+        cards: products.flatMap(({ value }) => (value ? cardView(value) : [])),
+        total,
+        page: paging.page,
+        pages: Math.ceil(total / paging.limit),
+      }),
+    );
+  }
+
+  @ReadRoute('p/:id', { summary: 'A product’s page', absent: NO_SUCH_PRODUCT, ...PAGE_DELIVERY })
+  async product({ params }: ReadRequest<'id'>): Promise<ReadyAnswer> {
+    const productId = parseId(params.id);
+    const product = await this.products.read(productId);
+    if (!product.body) return product;
+
+    const reviews = await this.reviews.read({ productId, block: 0 }).catch(doWithoutReviews);
+    const page = this.composer.compose(`page ${productId}`, reviews ? [product, reviews] : [product], () =>
+      renderPage('product', {
+        product: productView(product.value as ProductDetail),
+        reviews: reviews?.value,
+      }),
+    );
+    return reviews ? page : { source: 'stale', body: page.body };
+  }
+
+  @ReadRoute('assets/:name', { summary: 'The pages’ style sheet, script and icons' })
+  asset({ params }: ReadRequest<'name'>): Read {
+    return fixedAnswer(ASSETS.get(params.name));
+  }
+
+  /** The category's ancestors from the top down, then the category. */
+  private async trailTo(categoryId: string | undefined): Promise<Answer<CategoryDetail>[]> {
+    const trail: Answer<CategoryDetail>[] = [];
+    for (let id = categoryId; id && trail.length < MAX_TRAIL; id = trail[0]?.value?.parentId ?? undefined) {
+      trail.unshift(await this.categories.read(id));
+    }
+    return trail;
+  }
+}
+
+/** In an outage, a page without its reviews is better than no page. */
+function doWithoutReviews(error: unknown): undefined {
+  if (!(error instanceof UnavailableError)) throw error;
+}

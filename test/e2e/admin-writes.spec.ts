@@ -1,0 +1,279 @@
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { CatalogRows } from '../support/catalog.js';
+import { ADMIN_TOKEN, createDatabase, startService } from '../support/index.js';
+
+let database, rows, writer, reader, shopId;
+
+beforeAll(async () => {
+  database = await createDatabase({ catalog: true });
+  rows = new CatalogRows(database);
+  shopId = await rows.shop();
+  [writer, reader] = await Promise.all([
+    startService({ env: { DATABASE_URL: database.url } }),
+    startService({ env: { DATABASE_URL: database.url, ADMIN_TOKEN: undefined } }),
+  ]);
+});
+
+afterAll(async () => {
+  await Promise.all([writer.stop(), reader.stop()]);
+  await database.drop();
+});
+
+async function outcome(pending) {
+  const response = await pending;
+  const text = await response.text();
+  const { status, headers } = response;
+  return { status, headers, etag: headers.get('etag'), body: text && JSON.parse(text) };
+}
+
+/** A string is sent as it is. */
+function admin(method, path, body?, headers?) {
+  return outcome(
+    writer.fetch(`/admin/${path}`, {
+      method,
+      headers: { authorization: `Bearer ${ADMIN_TOKEN}`, 'content-type': 'application/json', ...headers },
+      body: typeof body === 'string' ? body : JSON.stringify(body),
+    }),
+  );
+}
+
+const read = (path) => outcome(reader.fetch(`/${path}`));
+const create = async (fields = {}) =>
+  (await admin('POST', 'products', { shopId, name: 'Kettle', price: '48.00', ...fields })).body;
+const everyRow = () =>
+  database.query(
+    'SELECT p::text FROM products p UNION ALL SELECT v::text FROM product_variants v ORDER BY 1',
+  );
+
+describe('access', () => {
+  it.each(['', 'Bearer', 'Bearer wrong', `Bearer ${ADMIN_TOKEN}x`, ADMIN_TOKEN])(
+    'is refused with "%s"',
+    async (authorization) => {
+      const before = await everyRow();
+      const { status, headers } = await admin(
+        'POST',
+        'products',
+        { shopId, name: 'Wok', price: 1 },
+        { authorization },
+      );
+
+      expect([status, headers.get('www-authenticate')]).toEqual([401, 'Bearer']);
+      expect(await everyRow()).toEqual(before);
+    },
+  );
+
+  it('is off on an instance with no token', async () => {
+    expect(await outcome(reader.admin('DELETE', `/admin/shops/${shopId}`))).toMatchObject({
+      status: 404,
+      body: { detail: expect.stringContaining('ADMIN_TOKEN') },
+    });
+  });
+});
+
+describe('products', () => {
+  it('are served by another instance as soon as a create, a change or a delete has answered', async () => {
+    expect((await read('products/700')).status).toBe(404);
+    const created = await admin('POST', 'products', {
+      id: 700,
+      shopId: Number(shopId),
+      name: 'Wok',
+      price: 9.5,
+    });
+    expect(created).toMatchObject({
+      status: 201,
+      body: { id: '700', price: '9.5', currency: 'USD', published: true },
+    });
+    expect(Object.fromEntries(created.headers)).toMatchObject({
+      location: '/products/700',
+      'cache-control': 'no-store',
+    });
+    expect((await read('products/700')).body.name).toBe('Wok');
+
+    expect((await admin('PATCH', 'products/700', { stock: 0, color: 'Black' })).status).toBe(200);
+    expect((await read('products/700')).body).toMatchObject({
+      name: 'Wok',
+      color: 'Black',
+      available: false,
+    });
+
+    expect((await admin('DELETE', 'products/700')).status).toBe(204);
+    expect((await read('products/700')).status).toBe(404);
+    expect((await admin('DELETE', 'products/700')).status).toBe(404);
+    expect((await admin('PATCH', 'products/700', {})).status).toBe(404);
+  });
+
+  it('keep ids and prices exact, and drafts for admins alone', async () => {
+    const exact = { id: '9223372036854775807', price: '999999999999999.00000001' };
+    await create({ ...exact, published: false });
+
+    expect((await admin('GET', `products/${exact.id}`)).body).toMatchObject({ ...exact, published: false });
+    expect((await read(`products/${exact.id}`)).status).toBe(404);
+    await admin('DELETE', `products/${exact.id}`);
+  });
+
+  it('follow their variants in price and stock, and keep the variants’ ids', async () => {
+    const { id, variants, ...created } = await create({
+      price: undefined,
+      variants: [
+        { sku: 'L', price: '100', stock: 1 },
+        { sku: 'S', price: '20', compareAtPrice: '25', stock: 2, options: { Size: 'S' } },
+      ],
+    });
+    expect(created).toMatchObject({ price: '20', compareAtPrice: '25', stock: 3 });
+
+    const changed = await admin('PATCH', `products/${id}`, {
+      variants: [
+        { id: variants[0].id, stock: 5 },
+        { sku: 'XL', price: 120 },
+      ],
+    });
+    expect(changed.body).toMatchObject({
+      price: '100',
+      compareAtPrice: null,
+      variants: [
+        { id: variants[0].id, sku: 'L', price: '100', stock: 5 },
+        { sku: 'XL', options: {} },
+      ],
+    });
+    expect((await admin('PATCH', `products/${id}`, { variants: changed.body.variants })).body).toEqual(
+      changed.body,
+    );
+  });
+
+  it('pass a new price on to variants that cost the same, and refuse it where they differ', async () => {
+    const same = await create({ variants: [{ price: 5 }, { price: 5 }] });
+    const different = await create({ variants: [{ price: 5 }, { price: 6 }] });
+
+    expect((await admin('PATCH', `products/${same.id}`, { price: 7 })).body.variants).toMatchObject([
+      { price: '7' },
+      { price: '7' },
+    ]);
+    expect((await admin('PATCH', `products/${different.id}`, { price: 7 })).body.errors).toMatchObject([
+      { field: 'price' },
+    ]);
+  });
+
+  it.each([
+    ['name', { name: undefined }],
+    ['name', { name: ' ' }],
+    ['name', { name: 'a\0b' }],
+    ['description', { description: 'half a pair: \ud83d' }],
+    ['price', { price: undefined }],
+    ['price', { price: -1 }],
+    ['price', { price: 1e40 }],
+    ['price', { price: 'NaN' }],
+    ['stock', { stock: 2 ** 31 }],
+    ['shopId', { shopId: '424242' }],
+    ['shopId', { shopId: 2 ** 53 }],
+    ['categoryId', { categoryId: '9223372036854775808' }],
+    ['categoryId', { categoryId: '424242' }],
+    ['pictures.1', { pictures: ['/a.jpg', '\0'] }],
+    ['specification', { specification: { a: [{ '\0': 1 }] } }],
+    ['specification', { specification: { a: JSON.parse('['.repeat(50) + ']'.repeat(50)) } }],
+    ['variants.1.price', { variants: [{ price: 1 }, { sku: 'no price' }] }],
+    ['variants.0.id', { variants: [{ id: 1, price: 1 }] }],
+    ['prize', { prize: 1 }],
+  ])('are refused for their %s in %j, with nothing written', async (field, fields) => {
+    const before = await everyRow();
+    expect(await create(fields)).toMatchObject({
+      status: 400,
+      errors: [{ field }],
+      detail: expect.stringContaining(field),
+    });
+    expect(await everyRow()).toEqual(before);
+  });
+
+  it.each([
+    [400, 'broken JSON', '{"name":', {}],
+    [400, 'no body', '', {}],
+    [413, 'a body past the limit', JSON.stringify({ name: 'a'.repeat(2_100_000) }), {}],
+    [415, 'a form', 'name=Wok', { 'content-type': 'application/x-www-form-urlencoded' }],
+  ])('get a %d problem for %s', async (status, _case, body, headers) => {
+    const answer = await admin('POST', 'products', body, headers);
+    expect(answer).toMatchObject({ status, body: { status } });
+    expect(answer.headers.get('content-type')).toBe('application/problem+json');
+  });
+
+  it('conflict over an id, or a handle in one shop', async () => {
+    const { id } = await create({ handle: 'taken' });
+
+    expect(await create({ id })).toMatchObject({ status: 409 });
+    expect(await create({ handle: 'taken' })).toMatchObject({
+      status: 409,
+      detail: expect.stringMatching(/^handle/),
+    });
+    expect(await create({ handle: 'taken', shopId: await rows.shop() })).toMatchObject({ handle: 'taken' });
+  });
+});
+
+describe('If-Match', () => {
+  it('lets one of several writers with the public ETag through', async () => {
+    const { id } = await create({ description: 'Long enough to be compressed. '.repeat(100) });
+    const { etag } = await read(`products/${id}`);
+    await database.query(`UPDATE products SET popularity = 9 WHERE id = ${id}`);
+
+    const answers = await Promise.all(
+      [1, 2, 3, 4].map((stock) => admin('PATCH', `products/${id}`, { stock }, { 'if-match': etag })),
+    );
+
+    expect(answers.map(({ status }) => status).toSorted((x, y) => x - y)).toEqual([200, 412, 412, 412]);
+    const winner = answers.find(({ status }) => status === 200);
+    expect((await read(`products/${id}`)).body.stock).toBe(winner.body.stock);
+    expect((await admin('DELETE', `products/${id}`, undefined, { 'if-match': etag })).status).toBe(412);
+    expect((await admin('DELETE', `products/${id}`, undefined, { 'if-match': winner.etag })).status).toBe(
+      204,
+    );
+  });
+
+  it('notices that a product was hidden meanwhile', async () => {
+    const { id } = await create();
+    const { etag } = await admin('GET', `products/${id}`);
+    await database.query(`UPDATE products SET published = false WHERE id = ${id}`);
+
+    expect((await admin('PATCH', `products/${id}`, { published: true }, { 'if-match': etag })).status).toBe(
+      412,
+    );
+  });
+});
+
+describe('shops and categories', () => {
+  it('a shop is created and changed, and deleted once it has no products', async () => {
+    const { id } = (await admin('POST', 'shops', { name: 'Low Tide', level: 3 })).body;
+    const product = await create({ shopId: id });
+    const { etag } = await read(`shops/${id}`);
+
+    await admin('PATCH', `shops/${id}`, { goodCommentRate: 0.97 }, { 'if-match': etag });
+    expect((await read(`shops/${id}`)).body).toEqual({
+      id,
+      name: 'Low Tide',
+      level: 3,
+      goodCommentRate: 0.97,
+    });
+    expect((await admin('PATCH', `shops/${id}`, { goodCommentRate: 97 })).status).toBe(400);
+    expect((await admin('DELETE', `shops/${id}`)).status).toBe(409);
+    await admin('DELETE', `products/${product.id}`);
+    expect((await admin('DELETE', `shops/${id}`)).status).toBe(204);
+  });
+
+  it('a deleted category lets go of its products and children', async () => {
+    const { id } = (await admin('POST', 'categories', { name: 'Pans' })).body;
+    const child = (await admin('POST', 'categories', { name: 'Woks', parentId: id })).body;
+    const product = await create({ categoryId: id });
+    await Promise.all([read(`products/${product.id}`), read(`categories/${child.id}`)]);
+
+    await admin('DELETE', `categories/${id}`);
+
+    expect((await read(`products/${product.id}`)).body.category).toBeNull();
+    expect((await read(`categories/${child.id}`)).body.parentId).toBeNull();
+  });
+
+  it('a category cannot move inside itself, even by two moves at once', async () => {
+    const top = await rows.category();
+    const low = await rows.category({ parent_id: await rows.category({ parent_id: top }) });
+    const other = await rows.category();
+    const move = async (id, parentId) => (await admin('PATCH', `categories/${id}`, { parentId })).status;
+
+    expect([await move(top, top), await move(top, low), await move(top, '424242')]).toEqual([409, 409, 400]);
+    expect(new Set(await Promise.all([move(top, other), move(other, low)]))).toEqual(new Set([200, 409]));
+  });
+});

@@ -1,0 +1,54 @@
+import type { TestDatabase } from './database.js';
+
+type Columns = Record<string, unknown>;
+
+/** Writes the catalog's tables with plain SQL, as another system would. Each method returns the new id. */
+export class CatalogRows {
+  constructor(private readonly database: TestDatabase) {}
+
+  shop(columns: Columns = {}): Promise<string> {
+    return this.insert('shops', { name: 'Ember & Iron', ...columns });
+  }
+
+  category(columns: Columns = {}): Promise<string> {
+    return this.insert('categories', { name: 'Cookware', ...columns });
+  }
+
+  /** In a shop of its own, unless one is named. */
+  async product(columns: Columns = {}): Promise<string> {
+    const shop_id = columns.shop_id ?? (await this.shop());
+    return this.insert('products', { name: 'Kettle', price: '48.00', ...columns, shop_id });
+  }
+
+  variant(product_id: string, columns: Columns = {}): Promise<string> {
+    return this.insert('product_variants', { product_id, price: '48.00', ...columns });
+  }
+
+  review(product_id: string, columns: Columns = {}): Promise<string> {
+    return this.insert('reviews', { product_id, rating: 5, ...columns });
+  }
+
+  /** Products with the ids from `first` to `last`. The lower the id, the more popular. */
+  async products(first: number, last: number, categoryId?: string): Promise<void> {
+    await this.database.query(
+      `INSERT INTO products (id, shop_id, category_id, name, price, popularity)
+       SELECT id, $3, $4, 'Product ' || id, 10, 10000000 - id FROM generate_series($1::int, $2) id`,
+      [first, last, await this.shop(), categoryId],
+    );
+  }
+
+  private async insert(table: string, columns: Columns): Promise<string> {
+    const names = Object.keys(columns);
+    const [row] = await this.database.query<{ id: string }>(
+      `INSERT INTO ${table} (${names.join()}) VALUES (${names.map((_, index) => `$${index + 1}`).join()}) RETURNING id`,
+      Object.values(columns),
+    );
+    return String(row?.id);
+  }
+}
+
+export const idsFrom = (first: number, last: number) =>
+  Array.from({ length: last - first + 1 }, (_, offset) => String(first + offset));
+
+/** The freshness bound, and a little for the timer. What is read after this must show the commit. */
+export const afterTheBound = () => new Promise((resolve) => setTimeout(resolve, 105));
