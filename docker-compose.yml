@@ -2,7 +2,6 @@
 #
 #   for name in POSTGRES_PASSWORD REDIS_PASSWORD ADMIN_TOKEN; do echo "$name=$(openssl rand -hex 24)"; done > .env
 #   docker compose up --build --wait
-name: preheat
 
 services:
   catalog:

@@ -1,6 +1,7 @@
-// Serves the catalog on a private Postgres and Redis, which end with it.
+// Serves the sample catalog on a private Postgres and Redis, which end with it.
 import { randomBytes } from 'node:crypto';
 import { loadConfig } from '../apps/catalog/src/config.js';
+import { seedSample } from '../apps/catalog/src/sample/seed-sample.js';
 import { serve } from '../apps/catalog/src/server/serve.js';
 import { startPostgres, startRedis } from '../test/support/index.js';
 
@@ -15,4 +16,6 @@ console.log('For psql, redis-cli, a second instance or another command:\n');
 for (const [name, value] of Object.entries(settings)) console.log(`  export ${name}=${value}`);
 console.log();
 
-await serve(loadConfig({ ...process.env, ...settings }));
+await serve(loadConfig({ ...process.env, ...settings, WORKERS: '1' }), {
+  prepare: ({ dataSource }) => seedSample(dataSource),
+});

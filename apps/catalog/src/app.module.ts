@@ -6,6 +6,7 @@ import { CatalogModule } from './catalog.module.js';
 import type { Config } from './config.js';
 import { HealthModule } from './health/health.module.js';
 import { HttpModule } from './http/http.module.js';
+import { preheatOptions } from './preheat-options.js';
 
 @Module({})
 export class AppModule {
@@ -19,7 +20,7 @@ export class AppModule {
           useFactory: () => dataSource.options,
           dataSourceFactory: () => Promise.resolve(dataSource),
         }),
-        PreheatModule.forRoot({ redis: config.REDIS_URL, feed: { shareConnection: !config.DATABASE_URL } }),
+        PreheatModule.forRoot(preheatOptions(config)),
         HealthModule,
         HttpModule.register({
           adminToken: config.ADMIN_TOKEN,

@@ -1,3 +1,4 @@
+import { isOutage } from 'nestjs-preheat';
 import type { DataSource } from 'typeorm';
 import type { DatabaseConfig } from '../config.js';
 import { describeError } from '../describe-error.js';
@@ -33,6 +34,8 @@ export async function openServer({ DATABASE_URL, DATABASE_POOL_SIZE }: DatabaseC
     return { dataSource, embedded: false, applied: await migrate(dataSource), close };
   } catch (error) {
     await close();
+    if (isOutage(error))
+      throw new DatabaseUnreachableError(`Lost Postgres while migrating: ${describeError(error)}`);
     throw new Error(`A migration failed, so none was applied: ${describeError(error)}`, { cause: error });
   }
 }

@@ -1,13 +1,19 @@
-import { Controller, Get, Header, Res } from '@nestjs/common';
+import { Controller, Get, Header, Res, ServiceUnavailableException } from '@nestjs/common';
 import { ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
-import type { HealthCheckResult } from '@nestjs/terminus';
+import { type HealthCheckResult, HealthCheckService, HealthIndicatorService } from '@nestjs/terminus';
 import type { FastifyReply } from 'fastify';
-import { isReady, Readiness } from './readiness.js';
+import { PreheatHealthIndicator } from 'nestjs-preheat';
+import { Traffic } from './traffic.js';
 
 @Controller('health')
 @ApiTags('Health')
 export class HealthController {
-  constructor(private readonly readiness: Readiness) {}
+  constructor(
+    private readonly health: HealthCheckService,
+    private readonly indicators: HealthIndicatorService,
+    private readonly preheat: PreheatHealthIndicator,
+    private readonly traffic: Traffic,
+  ) {}
 
   @Get('live')
   @Header('Cache-Control', 'no-store')
@@ -23,8 +29,19 @@ export class HealthController {
   @ApiResponse({ status: 200, description: 'The hot set is in memory. The body says what is degraded.' })
   @ApiResponse({ status: 503, description: 'Starting, warming up or draining. The body shows the progress.' })
   async ready(@Res({ passthrough: true }) reply: FastifyReply): Promise<HealthCheckResult> {
-    const result = await this.readiness.check();
-    void reply.status(isReady(result) ? 200 : 503);
-    return result;
+    try {
+      return await this.health.check([() => this.preheat.check(), () => this.checkTraffic()]);
+    } catch (error) {
+      // Thrown on, it would become a problem document and lose its details.
+      if (!(error instanceof ServiceUnavailableException)) throw error;
+      void reply.status(error.getStatus());
+      return error.getResponse() as HealthCheckResult;
+    }
+  }
+
+  private checkTraffic() {
+    const { refusal } = this.traffic;
+    const indicator = this.indicators.check('service');
+    return refusal === undefined ? indicator.up() : indicator.down({ message: refusal });
   }
 }

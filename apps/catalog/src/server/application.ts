@@ -1,9 +1,9 @@
 import type { RequestListener } from 'node:http';
+import { Readiness } from 'nestjs-preheat';
 import type { Logger } from 'pino';
 import type { DataSource } from 'typeorm';
 import { AppModule } from '../app.module.js';
 import type { Config } from '../config.js';
-import { Readiness } from '../health/readiness.js';
 import { Traffic } from '../health/traffic.js';
 import { createHttpApp } from '../http/create-http-app.js';
 import { nestLogger } from './logger.js';

@@ -107,7 +107,7 @@ export class Service {
     traffic.refusal = config.WORKERS > 1 ? 'Waiting for every worker to warm up' : 'Warming up';
     this.port.handOver(listener);
 
-    await readiness.whenWarm(signal);
+    await readiness.whenReady;
     await whenGroupIsWarm(signal);
     signal.throwIfAborted();
     traffic.refusal = undefined;
