@@ -1,0 +1,158 @@
+import { once } from 'node:events';
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer, request } from 'node:http';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, it } from '@jest/globals';
+import { findProgram } from '../../scripts/programs.js';
+import { afterTheBound, CatalogRows } from '../support/catalog.js';
+import {
+  ADMIN_TOKEN,
+  createDatabase,
+  eventually,
+  freePort,
+  Program,
+  PROJECT_ROOT,
+  startService,
+  temporaryFolder,
+} from '../support/index.js';
+
+const STOREFRONT = 'https://shop.example';
+
+let database, plain, lasting, relay, nginx, edgeUrl;
+/** The instance that nginx reaches, and the paths that it has asked for. */
+let origin,
+  forwarded = [];
+
+beforeAll(async () => {
+  database = await createDatabase({ catalog: true });
+  await new CatalogRows(database).products(1, 30);
+  const env = { DATABASE_URL: database.url, CORS_ORIGINS: STOREFRONT };
+  [plain, lasting] = await Promise.all([
+    startService({ env }),
+    startService({ env: { ...env, EDGE_TTL: '2s' } }),
+  ]);
+  origin = lasting;
+
+  relay = createServer((incoming, outgoing) => {
+    forwarded.push(incoming.url);
+    const { method, headers } = incoming;
+    const onward = request(origin.url + incoming.url, { method, headers }, (answer) =>
+      answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
+    );
+    incoming.pipe(onward.on('error', () => outgoing.destroy()));
+  }).listen(0, '127.0.0.1');
+  await once(relay, 'listening');
+  nginx = await startNginx(relay.address().port);
+});
+
+afterAll(async () => {
+  await Promise.all([nginx.stop(), plain.stop(), lasting.stop()]);
+  relay.close();
+  await database.drop();
+});
+
+/** The shipped file, with only its two addresses changed. */
+async function startNginx(upstreamPort) {
+  const [folder, port] = [temporaryFolder(), await freePort()];
+  chmodSync(folder, 0o755); // Under root, the workers run as another user.
+  const config = readFileSync(join(PROJECT_ROOT, 'deploy/nginx.conf'), 'utf8')
+    .replace('127.0.0.1:3000', `127.0.0.1:${upstreamPort}`)
+    .replace('listen 8080', `listen 127.0.0.1:${port}`);
+  writeFileSync(join(folder, 'nginx.conf'), config);
+
+  const program = new Program(findProgram('nginx'), ['-p', folder, '-c', 'nginx.conf', '-g', 'daemon off;']);
+  edgeUrl = `http://127.0.0.1:${port}`;
+  await eventually(async () => (await ask('/health/ready')).status === 200);
+  return program;
+}
+
+async function ask(path, headers = {}) {
+  const response = await fetch(edgeUrl + path, { headers });
+  const edge = /edge; (.*)/.exec(response.headers.get('cache-status'))?.[1];
+  return {
+    status: response.status,
+    edge,
+    headers: Object.fromEntries(response.headers),
+    body: await response.json(),
+  };
+}
+
+const timesForwarded = (path) => forwarded.filter((asked) => asked === path).length;
+
+it('stores nothing until the service is given an edge lifetime', async () => {
+  origin = plain;
+  await ask('/products/1');
+  await database.query('UPDATE products SET price = 11 WHERE id = 1');
+  await afterTheBound();
+
+  expect((await ask('/products/1')).body.price).toBe('11');
+  origin = lasting;
+});
+
+it('is sent lifetimes between the setting and twice that', async () => {
+  const lifetimes = new Set();
+  for (let id = 1; id <= 30; id++) {
+    const { headers } = await lasting.fetch(`/products/${id}`, { method: 'HEAD' });
+    lifetimes.add(/s-maxage=(\d+)/.exec(headers.get('cache-control'))[1]);
+  }
+  expect(['2', '3', '4']).toEqual(expect.arrayContaining([...lifetimes]));
+  expect(lifetimes.size).toBeGreaterThan(1);
+});
+
+it('collapses fifty requests for one product into one', async () => {
+  lasting.pause();
+  const pending = Promise.all(Array.from({ length: 50 }, () => ask('/products/2')));
+  await eventually(() => timesForwarded('/products/2') > 0);
+  await afterTheBound();
+  lasting.resume();
+
+  expect((await pending).filter(({ body }) => body.id === '2')).toHaveLength(50);
+  expect(timesForwarded('/products/2')).toBe(1);
+});
+
+it('keeps origins and encodings apart', async () => {
+  await ask('/products', { origin: STOREFRONT });
+  const [allowed, other, identity] = [
+    await ask('/products', { origin: STOREFRONT, 'accept-encoding': 'br, gzip' }),
+    await ask('/products', { origin: 'https://other.example' }),
+    await ask('/products', { origin: STOREFRONT, 'accept-encoding': 'gzip;q=0' }),
+  ];
+
+  expect(allowed).toMatchObject({
+    edge: 'hit',
+    headers: { 'access-control-allow-origin': STOREFRONT, 'content-encoding': 'gzip' },
+  });
+  expect(other.headers).not.toHaveProperty('access-control-allow-origin');
+  expect(identity.headers).not.toHaveProperty('content-encoding');
+});
+
+it.each(['/products/3/offer', '/products/3/reviews', '/admin/products/3', '/products/404'])(
+  'never stores %s',
+  async (path) => {
+    const headers = { authorization: `Bearer ${ADMIN_TOKEN}` };
+    await ask(path, headers);
+    await ask(path, headers);
+    expect(timesForwarded(path)).toBe(2);
+  },
+);
+
+it('renews an unchanged answer by ETag, fetches a changed one, and serves a stale one when the service is down', async () => {
+  await Promise.all([4, 5, 6].map((id) => ask(`/products/${id}`)));
+  await database.query('UPDATE products SET price = 12 WHERE id = 5');
+  expect(await ask('/products/5')).toMatchObject({ edge: 'hit', body: { price: '10' } });
+
+  await Promise.all([
+    eventually(async () => (await ask('/products/4')).edge === 'fwd=stale; fwd-status=304'),
+    eventually(async () => (await ask('/products/5')).body.price === '12'),
+  ]);
+
+  await lasting.kill();
+  await eventually(async () => {
+    expect(await ask('/products/6')).toMatchObject({
+      status: 200,
+      edge: 'hit; detail=stale',
+      headers: { 'cache-control': 'no-store' },
+    });
+  });
+  expect((await fetch(`${edgeUrl}/products/6/offer`)).status).toBe(502);
+});
