@@ -1,4 +1,4 @@
-import { quote } from './import-error.js';
+import { quoteAll } from './import-error.js';
 
 export interface Skip {
   line: number;
@@ -32,10 +32,9 @@ const count = (amount: number) => amount.toLocaleString('en');
 export function describeReport(report: ImportReport): string {
   const { added, changed, unchanged, unpublished, skipped, skips, shops } = report;
   const source = `${FORMAT_NAMES[report.format]}${report.encoding ? ` (${report.encoding})` : ''}`;
-  const target = shops.length > 3 ? `${count(shops.length)} shops` : shops.map(quote).join(', ');
   return [
     report.dryRun && 'Dry run: nothing was changed. This is what an import would report.',
-    `Imported ${source} into ${target}.`,
+    `Imported ${source} into ${quoteAll(shops)}.`,
     `${count(added)} added, ${count(changed)} changed, ${count(unchanged)} unchanged, ${count(skipped)} skipped.`,
     unpublished > 0 && `${count(unpublished)} unpublished, as the file does not have them.`,
     report.replacedSample && 'The sample catalog was removed.',

@@ -8,7 +8,7 @@ import { PlainTable } from './formats/plain-table.js';
 import { ProductRow } from './formats/product-row.js';
 import { Shopify } from './formats/shopify.js';
 import { WooCommerce } from './formats/woocommerce.js';
-import { ImportError } from './import-error.js';
+import { ImportError, quoteAll } from './import-error.js';
 import type { ImportOptions } from './import-options.js';
 import { LIMITS } from './limits.js';
 
@@ -40,9 +40,16 @@ export class ProductFile {
     return new ProductFile(table, columns, line, options);
   }
 
+  /** An export in English has many columns that are left out on purpose, which need no note. */
   get notes(): string[] {
-    const unclear = 'Some prices have a sign that several currencies share. Name theirs with --currency.';
-    return [...(this.format.notes ?? []), ...(this.hasUnclearCurrency ? [unclear] : [])];
+    const leftOut = this.format.name === 'table' || this.options.map ? this.columns.unknown() : [];
+    const mayHaveVariations = this.format.name === 'table' && this.columns.options().length > 0;
+    return [
+      leftOut.length > 0 && `Columns left out, which --map can name: ${quoteAll(leftOut)}.`,
+      mayHaveVariations && 'Each row became a product. For variants, --map the parent or the handle.',
+      this.hasUnclearCurrency &&
+        'Some prices have a sign that several currencies share. Name theirs with --currency.',
+    ].filter((note) => note !== false);
   }
 
   async *batches(): AsyncGenerator<Entries> {

@@ -9,7 +9,8 @@ import { describeSize, LIMITS } from '../limits.js';
 const CHUNK_BYTES = 256 * 1024;
 
 /** What spreadsheets save. Any other encoding needs `--encoding`. */
-const ENCODINGS = 'utf-8 utf-16-le utf-16-be windows-1250 windows-1251 windows-1252 gb18030 big5 cp932 cp949';
+const ENCODINGS =
+  'utf-8 utf-8-sig utf-16 utf-16-le utf-16-be windows-1250 windows-1251 windows-1252 gb18030 big5 cp932 cp949';
 
 export const readBytes = (path: string, start: number, length: number): Promise<Buffer> =>
   buffer(createReadStream(path, { start, end: start + length - 1 }));

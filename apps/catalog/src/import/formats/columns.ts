@@ -1,5 +1,5 @@
 import type { Cell } from '../files/table.js';
-import { ImportError, quote } from '../import-error.js';
+import { ImportError, quote, quoteAll } from '../import-error.js';
 import { currencyOf } from './currencies.js';
 import { FIELDS, headersOf, normalizeHeader, type ColumnMap, type Field } from './fields.js';
 
@@ -7,10 +7,17 @@ import { FIELDS, headersOf, normalizeHeader, type ColumnMap, type Field } from '
 export interface OptionColumns {
   name: number;
   value: number;
-  visible: number | undefined;
+  /** -1 if there is none. */
+  visible: number;
 }
 
-const OPTION = /^(?:option|attribut[eo]?|atributo)(\d+)(.+)$/;
+/** WooCommerce translates its headers, and `--map` cannot name these, as their number varies. */
+const OPTION = /^(?!meta)\D*(?:option|att?ribut|属性|атрибут)\D*(\d+)\D*$/;
+const OPTION_PARTS = {
+  name: /name|nom|naam|名|назван|имя/,
+  value: /val|wert|waarde|值|значен/,
+  visible: /vis[ií]|[sz]icht|可见|видим/,
+};
 
 /** A price's header with its currency, as in `Price (EUR)`, `price_usd` or `Price €`. */
 const PRICE_IN = /^(.*(?:price|msrp|rrp))[\s_,([]*(?:in )?([^\s)\]]+)[)\]]?$/i;
@@ -60,17 +67,22 @@ export class Columns {
     return splitCurrency(header).currency ?? currencyOf(/\(([^()]+)\)$/.exec(header)?.[1] ?? '');
   }
 
-  /** Every language lists an option's name, then its values, then whether shoppers see it. */
   options(): OptionColumns[] {
-    const parts = this.keys.map((key) => OPTION.exec(key));
-    const numbers = new Set(parts.flatMap((part) => part?.[1] ?? []));
-    return [...numbers].flatMap((number) => {
-      const own = parts.flatMap((part, index) => (part?.[1] === number ? [index] : []));
-      const named = (word: string) => own.find((index) => parts[index]?.[2]?.startsWith(word));
-      const [name, value] = [named('name') ?? own[0], named('value') ?? own[1]];
-      const visible = named('visible') ?? (named('value') === undefined ? own[2] : undefined);
-      return name === undefined || value === undefined ? [] : [{ name, value, visible }];
+    const numbers = this.keys.map((key) => OPTION.exec(key)?.[1]);
+    return [...new Set(numbers.filter(Boolean))].flatMap((number) => {
+      const find = (part: RegExp) =>
+        this.keys.findIndex((key, index) => numbers[index] === number && part.test(key));
+      const [name, value] = [find(OPTION_PARTS.name), find(OPTION_PARTS.value)];
+      return name === -1 || value === -1 ? [] : [{ name, value, visible: find(OPTION_PARTS.visible) }];
     });
+  }
+
+  /** The headers that give no field and no option. */
+  unknown(): string[] {
+    const known = new Set(Object.values(this.at));
+    return this.headers.filter(
+      (header, index) => header && !known.has(index) && !OPTION.test(this.keys[index] ?? ''),
+    );
   }
 
   /** The columns whose header matches, each with the label that the pattern captures. */
@@ -94,7 +106,7 @@ export class Columns {
       : this.headers.filter((_, index) => this.keys[index] === this.keys[chosen]);
     if (rivals.length < 2) return;
     throw new ImportError(
-      `Several columns give the price: ${rivals.map(quote).join(', ')}. ` +
+      `Several columns give the price: ${quoteAll(rivals)}. ` +
         'Give them different headers, and choose one with --map "price=COLUMN".',
     );
   }
@@ -110,7 +122,7 @@ export class Columns {
   }
 
   private list(): string {
-    return this.headers.filter(Boolean).slice(0, 100).map(quote).join(', ') || 'no columns';
+    return quoteAll(this.headers.filter(Boolean)) || 'no columns';
   }
 
   private find(header: string): number {

@@ -81,6 +81,5 @@ export type Parts = Partial<Record<Part, boolean>>;
 export interface Format {
   name: ImportReport['format'];
   gives: Parts;
-  notes?: string[];
   read(row: ProductRow, into: Entries): void;
 }

@@ -19,7 +19,8 @@ const HEADERS = {
   inStock: 'instock stockstatus availability',
   tracker: 'variantinventorytracker inventorytracker',
   backorders: 'variantinventorypolicy continuesellingwhenoutofstock backordersallowed',
-  pictures: 'imagesrc productimageurl images pictures image picture imageurl imageurls photo photos',
+  pictures:
+    'imagesrc productimageurl images pictures image picture imageurl imageurls imagelink photo photos',
   picturePosition: 'imageposition',
   variantPicture: 'variantimage variantimageurl',
   published: 'published publishedononlinestore active enabled',

@@ -3,6 +3,7 @@ import type { Offer } from './entries.js';
 import type { ProductRow } from './product-row.js';
 import { namesAvailability, saysBackordered, saysInStock } from './words.js';
 
+const MAX_STOCK = 2 ** 31 - 1;
 const DAY_MS = 24 * 60 * 60 * 1000;
 
 /** What a shopper pays now, and the higher price that it is compared with. */
@@ -44,7 +45,7 @@ function readStock(row: ProductRow): number | undefined {
     return isInStock === false ? 0 : undefined;
   }
   const sellsAnyway = row.isEmpty('tracker') || saysBackordered(row.text('backorders'));
-  return count === 0 && sellsAnyway ? undefined : count;
+  return count === 0 && sellsAnyway ? undefined : Math.min(count, MAX_STOCK);
 }
 
 function saleIsOn(row: ProductRow): boolean {

@@ -1,5 +1,4 @@
 import { toCell } from '../files/table.js';
-import { quote } from '../import-error.js';
 import type { Columns } from './columns.js';
 import type { Entries, Format, Parts } from './entries.js';
 import { readOffer } from './offers.js';
@@ -12,13 +11,9 @@ const TOTAL = /^(?:grand |sub-?)?totals?:?$|^(?:summe|gesamt|合计|总计):?$/i
 export class PlainTable implements Format {
   readonly name = 'table';
   readonly gives: Parts;
-  readonly notes: string[];
 
   constructor(columns: Columns) {
     this.gives = { ...partsIn(columns), category: columns.has('category', 'type') };
-    const known = new Set(Object.values(columns.at));
-    const unused = columns.headers.filter((header, index) => header && !known.has(index)).map(quote);
-    this.notes = unused.length > 0 ? [`Columns left out (--map can name them): ${unused.join(', ')}.`] : [];
   }
 
   read(row: ProductRow, into: Entries): void {

@@ -8,7 +8,6 @@ import type { Field } from './fields.js';
 import { namesAvailability, saysInStock, saysPublished } from './words.js';
 
 const NO_VALUE = /^(?:[-–—]|n\/?a|null|none|nan|parent|unlimited)$/i;
-const MAX_COUNT = 2 ** 31 - 1;
 
 /** One row, read by field. A cell that cannot be read gives undefined, and the row a problem. */
 export class ProductRow {
@@ -87,7 +86,7 @@ export class ProductRow {
     if (text === undefined || NO_VALUE.test(text)) return undefined;
     if (/^'?[-−]\d/.test(text)) return 0;
     const count = Number(this.parse(field, text)?.value);
-    if (Number.isInteger(count)) return Math.min(count, MAX_COUNT);
+    if (Number.isInteger(count)) return count;
     const isAvailable = field === 'stock' ? saysInStock(text) : undefined;
     if (isAvailable === undefined) this.refuse(field, 'is not a whole number');
     return isAvailable === false ? 0 : undefined;

@@ -34,7 +34,9 @@ export class Shopify implements Format {
   static recognises(columns: Columns): boolean {
     return (
       columns.hasHeader('variantprice', 'urlhandle') ||
-      (columns.has('handle') && columns.hasHeader('option1value', 'bodyhtml', 'imagesrc', 'productimageurl'))
+      (columns.has('handle') &&
+        !columns.has('parent') &&
+        (columns.options().length > 0 || columns.hasHeader('bodyhtml', 'imagesrc')))
     );
   }
 
@@ -49,8 +51,8 @@ export class Shopify implements Format {
 
     if (startsProduct) this.addProduct(row, into, { handle, parent, isVariant });
     if (isVariant) this.addVariant(row, into, parent, values);
-    else if (isPriced && !startsProduct) {
-      const problem = 'It has a price, but no title and no option value.';
+    else if (!startsProduct && (isPriced || row.problem)) {
+      const problem = row.problem ?? 'It has a price, but no title and no option value.';
       into.variants.push({ line: row.line, parent, problem });
     }
     for (const url of picturesIn(row.text('pictures'))) {

@@ -27,8 +27,7 @@ export class WooCommerce implements Format {
   }
 
   static recognises(columns: Columns): boolean {
-    const hasVariations = columns.has('parent') && (columns.has('type') || columns.options().length > 0);
-    return hasVariations || (columns.hasHeader('regularprice') && columns.has('type'));
+    return columns.has('parent') || (columns.hasHeader('regularprice') && columns.has('type'));
   }
 
   read(row: ProductRow, into: Entries): void {
@@ -72,12 +71,17 @@ export class WooCommerce implements Format {
       line: row.line,
       parent: toRef(parent ?? ''),
       sku: row.code('sku'),
-      options:
-        isOff || isUnpriced ? undefined : Object.fromEntries(this.attributesOf(row, { visibleOnly: false })),
+      options: isOff || isUnpriced ? undefined : this.optionsOf(row),
       picture: picturesIn(row.text('pictures'))[0],
       ...readOffer(row, { freeSales: true }),
       problem: row.problem,
     };
+  }
+
+  private optionsOf(row: ProductRow): Record<string, string> {
+    const [color, size] = [row.label('color'), row.label('size')];
+    const attributes = Object.fromEntries(this.attributesOf(row, { visibleOnly: false }));
+    return { ...(color && { Color: color }), ...(size && { Size: size }), ...attributes };
   }
 
   private attributesOf(row: ProductRow, { visibleOnly }: { visibleOnly: boolean }): [string, string][] {

@@ -1,0 +1,60 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, beforeEach } from '@jest/globals';
+import type { DataSource } from 'typeorm';
+import { createDataSource } from '../../../apps/catalog/src/database/data-source.js';
+import { importCatalog } from '../../../apps/catalog/src/import/import-catalog.js';
+import { importOptionsSchema } from '../../../apps/catalog/src/import/import-options.js';
+import { createDatabase, temporaryFolder, type TestDatabase } from '../../support/index.js';
+
+export const lines = (...rows: string[]) => `${rows.join('\n')}\n`;
+
+const PRODUCTS = `
+  WITH RECURSIVE paths AS (
+    SELECT id, name AS path FROM categories WHERE parent_id IS NULL
+    UNION ALL SELECT c.id, path || ' > ' || name FROM categories c JOIN paths ON c.parent_id = paths.id
+  )
+  SELECT p.*, path AS category, s.name AS shop, (
+    SELECT coalesce(jsonb_agg(to_jsonb(v) || jsonb_build_object('price', price::text) ORDER BY id), '[]')
+    FROM product_variants v WHERE product_id = p.id
+  ) AS variants
+  FROM products p JOIN shops s ON s.id = shop_id LEFT JOIN paths ON paths.id = category_id ORDER BY p.id`;
+
+/** A catalog that is empty at the start of each test in the calling file. */
+export function useCatalog() {
+  let database: TestDatabase;
+  let dataSource: DataSource;
+  let folder: string;
+  let files = 0;
+
+  const clear = () => database.query('DELETE FROM products; DELETE FROM categories; DELETE FROM shops');
+  beforeAll(async () => {
+    folder = temporaryFolder();
+    database = await createDatabase({ catalog: true });
+    dataSource = await createDataSource({ connectionString: database.url }).initialize();
+  });
+  beforeEach(clear);
+  afterAll(async () => {
+    await dataSource.destroy();
+    await database.drop();
+  });
+
+  return {
+    clear,
+    sql: (sql: string) => database.query(sql),
+    products: () => database.query(PRODUCTS),
+    /** Changes whenever a row is written, even with the values it had. */
+    rowVersions: async () => {
+      const tables = ['shops', 'categories', 'products', 'product_variants'];
+      const each = tables.map((table) => `SELECT '${table}:' || id || ':' || xmin AS row FROM ${table}`);
+      return (await database.query<{ row: string }>(`${each.join(' UNION ALL ')} ORDER BY 1`)).map(
+        ({ row }) => row,
+      );
+    },
+    load: (content: string | Uint8Array, flags: object = {}) => {
+      const file = join(folder, String(++files));
+      writeFileSync(file, content);
+      return importCatalog(dataSource, file, importOptionsSchema.parse(flags));
+    },
+  };
+}
