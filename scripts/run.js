@@ -6,8 +6,7 @@ import { spawnSync } from 'node:child_process';
  * @param {string[]} args
  */
 export function run(program, args) {
-  // Its output goes to stderr, because `npm pack` prints its result on stdout after it has built.
-  const { status, error } = spawnSync(program, args, { stdio: ['inherit', process.stderr, 'inherit'] });
+  const { status, error } = spawnSync(program, args, { stdio: 'inherit' });
   if (status === 0) return;
   console.error(`\`${[program, ...args].join(' ')}\` failed${error ? `: ${error.message}` : '.'}`);
   process.exit(status ?? 1);

@@ -16,7 +16,7 @@ export async function installPackage(folder = temporaryFolder()): Promise<string
   const manifest = join(folder, 'package.json');
   if (!existsSync(manifest)) writeFileSync(manifest, '{ "private": true }');
 
-  const tarball = await npm(PROJECT_ROOT, 'pack', '--pack-destination', folder);
+  const tarball = await npm(PROJECT_ROOT, 'pack', '--foreground-scripts=false', '--pack-destination', folder);
   await npm(folder, 'install', `./${tarball}`, '--prefer-offline', '--no-audit', '--no-fund');
   return folder;
 }

@@ -1,0 +1,63 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import {
+  eventually,
+  freePort,
+  runCommand,
+  type Service,
+  startService,
+  temporaryFolder,
+} from '../support/index.js';
+
+describe('with no DATABASE_URL', () => {
+  const cwd = temporaryFolder();
+  let service: Service;
+  let token: string | undefined;
+
+  beforeAll(async () => {
+    service = await startService({ cwd, env: { ADMIN_TOKEN: undefined } });
+    await eventually(() => service.logs.includes('Admin token'));
+    token = /Admin token +(\w+)/.exec(service.logs)?.[1];
+  });
+  afterAll(() => service.stop());
+
+  it('says what to try, and that the cache is memory only', async () => {
+    const example = /curl -i (\S+)/.exec(service.logs)?.[1];
+
+    expect(service.logs).toContain('memory only');
+    expect(await (await fetch(String(example))).json()).toMatchObject({ name: expect.any(String) });
+  });
+
+  it('leaves its address and token to other commands, and to no other user', () => {
+    const path = join(cwd, '.preheat/service.json');
+
+    expect(JSON.parse(readFileSync(path, 'utf8'))).toEqual({ url: service.url, adminToken: token });
+    expect(statSync(path).mode & 0o077).toBe(0);
+    expect(statSync(join(cwd, '.preheat')).mode & 0o077).toBe(0);
+  });
+
+  it('refuses a second process on the same folder', async () => {
+    const { code, output } = await runCommand(['serve'], { cwd, env: { PORT: String(await freePort()) } });
+
+    expect(code).toBe(1);
+    expect(output).toContain(`is in use by the service at ${service.url}`);
+  });
+
+  it('keeps its data and its token through kill -9', async () => {
+    const created = await service.fetch('/admin/shops', {
+      method: 'POST',
+      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+      body: JSON.stringify({ name: 'Kiln' }),
+    });
+    const path = String(created.headers.get('location'));
+    const categories = await (await service.fetch('/categories')).json();
+
+    await service.kill();
+    await service.restart();
+
+    const kept = await service.fetch(`/admin${path}`, { headers: { authorization: `Bearer ${token}` } });
+    expect(await kept.json()).toMatchObject({ name: 'Kiln' });
+    expect(await (await service.fetch('/categories')).json()).toEqual(categories);
+  });
+});
