@@ -14,6 +14,7 @@ const generatedIds = (table: string) => `
     WHILE EXISTS (SELECT FROM ${table} WHERE id = candidate) LOOP
       PERFORM pg_advisory_xact_lock(hashtext('${table}_id_seq'));
       PERFORM setval('${table}_id_seq', max(id)) FROM ${table}
+        WHERE id < 1::bigint << 62 -- one id near the end of the range must not use up the sequence
         HAVING max(id) > (SELECT last_value FROM ${table}_id_seq);
       candidate := nextval('${table}_id_seq');
     END LOOP;
