@@ -62,6 +62,10 @@ describe('access', () => {
     },
   );
 
+  it('is checked before the body is read', async () => {
+    expect((await admin('POST', 'products', '{"name":', { authorization: '' })).status).toBe(401);
+  });
+
   it('is off on an instance with no token', async () => {
     expect(await outcome(reader.admin('DELETE', `/admin/shops/${shopId}`))).toMatchObject({
       status: 404,
@@ -108,7 +112,13 @@ describe('products', () => {
 
     expect((await admin('GET', `products/${exact.id}`)).body).toMatchObject({ ...exact, published: false });
     expect((await read(`products/${exact.id}`)).status).toBe(404);
-    await admin('DELETE', `products/${exact.id}`);
+  });
+
+  it('get an id after rows were inserted with their own, even the largest', async () => {
+    await database.query('TRUNCATE products RESTART IDENTITY CASCADE');
+    await rows.product({ id: '9223372036854775807' });
+    await rows.products(1, 20);
+    expect(await create()).toMatchObject({ id: '21' });
   });
 
   it('follow their variants in price and stock, and keep the variants’ ids', async () => {
@@ -130,6 +140,7 @@ describe('products', () => {
     expect(changed.body).toMatchObject({
       price: '100',
       compareAtPrice: null,
+      stock: null,
       variants: [
         { id: variants[0].id, sku: 'L', price: '100', stock: 5 },
         { sku: 'XL', options: {} },
@@ -218,9 +229,9 @@ describe('If-Match', () => {
 
     expect(answers.map(({ status }) => status).toSorted((x, y) => x - y)).toEqual([200, 412, 412, 412]);
     const winner = answers.find(({ status }) => status === 200);
-    expect((await read(`products/${id}`)).body.stock).toBe(winner.body.stock);
+    expect((await read(`products/${id}`)).body.stock).toBe(winner?.body.stock);
     expect((await admin('DELETE', `products/${id}`, undefined, { 'if-match': etag })).status).toBe(412);
-    expect((await admin('DELETE', `products/${id}`, undefined, { 'if-match': winner.etag })).status).toBe(
+    expect((await admin('DELETE', `products/${id}`, undefined, { 'if-match': winner?.etag })).status).toBe(
       204,
     );
   });

@@ -19,9 +19,9 @@ import {
 const STOREFRONT = 'https://shop.example';
 
 let database, plain, lasting, relay, nginx, edgeUrl;
-/** The instance that nginx reaches, and the paths that it has asked for. */
-let origin,
-  forwarded = [];
+/** The instance that nginx reaches, through a relay that notes each path. */
+let origin;
+const forwarded: unknown[] = [];
 
 beforeAll(async () => {
   database = await createDatabase({ catalog: true });
@@ -37,7 +37,7 @@ beforeAll(async () => {
     forwarded.push(incoming.url);
     const { method, headers } = incoming;
     const onward = request(origin.url + incoming.url, { method, headers }, (answer) =>
-      answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
+      answer.pipe(outgoing.writeHead(answer.statusCode ?? 502, answer.headers)),
     );
     incoming.pipe(onward.on('error', () => outgoing.destroy()));
   }).listen(0, '127.0.0.1');
@@ -68,7 +68,7 @@ async function startNginx(upstreamPort) {
 
 async function ask(path, headers = {}) {
   const response = await fetch(edgeUrl + path, { headers });
-  const edge = /edge; (.*)/.exec(response.headers.get('cache-status'))?.[1];
+  const edge = /edge; (.*)/.exec(response.headers.get('cache-status') ?? '')?.[1];
   return {
     status: response.status,
     edge,
@@ -93,7 +93,7 @@ it('is sent lifetimes between the setting and twice that', async () => {
   const lifetimes = new Set();
   for (let id = 1; id <= 30; id++) {
     const { headers } = await lasting.fetch(`/products/${id}`, { method: 'HEAD' });
-    lifetimes.add(/s-maxage=(\d+)/.exec(headers.get('cache-control'))[1]);
+    lifetimes.add(/s-maxage=(\d+)/.exec(headers.get('cache-control'))?.[1]);
   }
   expect(['2', '3', '4']).toEqual(expect.arrayContaining([...lifetimes]));
   expect(lifetimes.size).toBeGreaterThan(1);

@@ -36,8 +36,8 @@ const choose = (name) => page.getByRole('radio', { name }).check();
 
 describe('the sample catalog', () => {
   it('is browsed by category down to a product’s page, with nothing from outside', async () => {
-    const requested = [];
-    page.on('request', (request) => requested.push(new URL(request.url()).origin));
+    const origins = new Set();
+    page.on('request', (request) => origins.add(new URL(request.url()).origin));
 
     await page.goto('/');
     expect(await page.locator('.card').count()).toBe(12);
@@ -62,7 +62,7 @@ describe('the sample catalog', () => {
       expect(shown).toContain(part);
     }
     expect(await page.locator('#picture').evaluate((image) => image.naturalWidth)).toBeGreaterThan(0);
-    expect(new Set(requested)).toEqual(new Set([service.url]));
+    expect(origins).toEqual(new Set([service.url]));
     expect(complaints).toEqual([]);
   });
 

@@ -48,7 +48,10 @@ beforeAll(async () => {
     abortOnError: false,
   });
   app = http.app;
-  app.getHttpAdapter().setOnRequestHook((_request, _reply, done) => done(void routed++));
+  app.getHttpAdapter().setOnRequestHook((_request, _reply, done) => {
+    routed++;
+    done();
+  });
   shortCut = await listen(http.listener);
   router = await listen(withCors([STOREFRONT], app.getHttpAdapter().getInstance().routing));
 });
@@ -180,10 +183,10 @@ describe('answers', () => {
   });
 });
 
-const REFUSALS = [
+const REFUSALS: [status: number, path: string, cause: string][] = [
   [400, '/products/abc', 'id'],
   [400, '/products?ids=', 'ids'],
-  [400, `/products?ids=${idsFrom(1, 201).join()}`, 'at most 200'],
+  [400, `/products?ids=${'1,'.repeat(200)}1`, 'at most 200'],
   [400, '/products?limit=101', 'limit'],
   [400, '/categories?page=0', 'page'],
   [400, '/categories/1/products?page=1&page=2', 'page'],
@@ -210,18 +213,8 @@ it.each(REFUSALS)('answers %d with a problem document for %s', async (status, pa
 });
 
 describe('the short cut', () => {
-  const PATHS = [
-    ...[
-      '/products/1',
-      '/products/1/offer',
-      '/products/1/reviews',
-      '/products?ids=1,3',
-      '/products',
-      '/',
-      '/p/1',
-    ],
-    ...['/shops/1', '/shops/1/products/kettle', '/categories', '/categories/1', '/categories/1/products'],
-  ];
+  const PATHS = `/products/1 /products/1/offer /products/1/reviews /products?ids=1,3 /products / /p/1
+    /shops/1 /shops/1/products/kettle /categories /categories/1 /categories/1/products`.split(/\s+/);
 
   it.each([...PATHS, '/products/', '/products/1/', ...REFUSALS.map(([, path]) => path)])(
     'answers %s just as the router does',
@@ -294,7 +287,7 @@ it('describes its routes, bodies and answers in OpenAPI, with no dangling refere
     'shopId',
     'name',
   ]);
-  const references = JSON.stringify(document).match(/(?<=#\/components\/schemas\/)\w+/g);
+  const references = JSON.stringify(document).match(/(?<=#\/components\/schemas\/)\w+/g) ?? [];
   expect(Object.keys(components.schemas)).toEqual(expect.arrayContaining(references));
   expect((await ask('/docs')).content).toContain('swagger-ui');
 });

@@ -5,8 +5,8 @@ export async function insertRow<Row extends { id: string }>(
   rows: Repository<Row>,
   row: Parameters<Repository<Row>['insert']>[0],
 ): Promise<string> {
-  const { raw } = await rows.createQueryBuilder().insert().values(row).returning('id').execute();
-  return (raw as [{ id: string }])[0].id;
+  const result = await rows.createQueryBuilder().insert().values(row).returning('id').execute();
+  return (result.raw as [{ id: string }])[0].id;
 }
 
 /** TypeORM refuses an update with nothing to set; an empty PATCH is fine. */

@@ -9,7 +9,7 @@ import {
   UseGuards,
 } from '@nestjs/common';
 import { ApiBearerAuth } from '@nestjs/swagger';
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { FastifyReply } from 'fastify';
 import { HttpSettings } from './http-settings.js';
 import { ApiProblems } from './openapi.js';
 
@@ -22,19 +22,21 @@ export class AdminGuard implements CanActivate {
   constructor(private readonly settings: HttpSettings) {}
 
   canActivate(context: ExecutionContext): boolean {
+    this.admit(context.switchToHttp().getResponse<FastifyReply>());
+    return true;
+  }
+
+  /** Throws unless the request bears the token. */
+  admit({ request, raw: response }: FastifyReply): void {
     const { adminToken } = this.settings;
     if (!adminToken)
       throw new NotFoundException('The admin routes are off. Set ADMIN_TOKEN to turn them on.');
 
-    const http = context.switchToHttp();
-    const offered = /^Bearer +(.+)$/i.exec(
-      http.getRequest<FastifyRequest>().headers.authorization ?? '',
-    )?.[1];
+    const offered = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
     if (!offered || !timingSafeEqual(digest(offered), digest(adminToken))) {
       throw new UnauthorizedException('Send the admin token as "Authorization: Bearer <token>".');
     }
-    http.getResponse<FastifyReply>().raw.setHeader('Cache-Control', 'no-store');
-    return true;
+    response.setHeader('Cache-Control', 'no-store');
   }
 }
 

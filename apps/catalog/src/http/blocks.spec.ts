@@ -18,7 +18,12 @@ it('cuts any page out of any list, and asks for no block past the end', async ()
           items: list.slice(block * size, (block + 1) * size),
           total: block === 0 ? total : null,
         };
-        return Promise.resolve({ source: 'memory', body: undefined, value });
+        return Promise.resolve({
+          source: 'memory',
+          body: undefined,
+          value,
+          content: { serial: block, body: undefined, value },
+        });
       });
 
       expect(found).toMatchObject({ items: list.slice((page - 1) * limit, page * limit), total });

@@ -3,6 +3,7 @@ import type { NestApplicationOptions } from '@nestjs/common';
 import { type IEntryNestModule, NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { AdminGuard } from './admin.guard.js';
 import { withCors } from './cors.js';
 import { HttpSettings } from './http-settings.js';
 import { serveOpenApi } from './openapi.js';
@@ -34,12 +35,14 @@ export async function createHttpApp(
     ...options,
     bodyParser: false,
   });
+  const settings = app.get(HttpSettings);
+  guardAdminBodies(fastify, new AdminGuard(settings));
   serveOpenApi(app);
   await app.init();
   await fastify.ready();
 
   const shortCut = app.get(ShortCut);
-  const listener = withCors(app.get(HttpSettings).corsOrigins, (request, response) => {
+  const listener = withCors(settings.corsOrigins, (request, response) => {
     if (!shortCut.answer(request, response)) fastify.routing(request, response);
   });
   return { app, listener };
@@ -47,6 +50,14 @@ export async function createHttpApp(
 
 function refuseUrl(error: FastifyError, _request: FastifyRequest, reply: FastifyReply): void {
   new Problem(error.statusCode ?? 400, error.message).send(reply.hijack().raw);
+}
+
+/** Nest's guards run after the body is parsed, and a stranger's body should not be read at all. */
+function guardAdminBodies(fastify: FastifyInstance, guard: AdminGuard): void {
+  fastify.addHook('onRequest', ({ method, routeOptions }, reply, done) => {
+    if (method !== 'GET' && method !== 'HEAD' && routeOptions.url?.startsWith('/admin/')) guard.admit(reply);
+    done();
+  });
 }
 
 /** Many clients send their JSON content type with every request, a DELETE with no body included. */

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Freshness, ReadyBody } from 'nestjs-preheat';
+import type { DatabaseError } from 'pg';
 import { DataSource, type EntityManager, QueryFailedError } from 'typeorm';
 import { ConflictError, NoSuchRecordError, OutdatedError } from './faults.js';
 
@@ -88,16 +89,16 @@ export abstract class Editor<Draft, Change> {
         return work(manager);
       })
       .catch((error: unknown) => {
-        throw (error instanceof QueryFailedError && this.refusal(error.driverError, action)) || error;
+        throw (
+          (error instanceof QueryFailedError && this.refusal(error.driverError as DatabaseError, action)) ||
+          error
+        );
       });
     await this.freshness.settle();
     return result;
   }
 
-  private refusal(
-    { code, constraint }: { code?: string; constraint?: string },
-    action: 'save' | 'remove',
-  ): Error | undefined {
+  private refusal({ code, constraint }: DatabaseError, action: 'save' | 'remove'): Error | undefined {
     if (code === LOCK_NOT_AVAILABLE || code === DEADLOCK_DETECTED) {
       return new ConflictError(`Another write is holding this ${this.noun}. Try again.`);
     }

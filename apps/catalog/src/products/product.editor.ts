@@ -7,7 +7,7 @@ import { ConflictError, InvalidInputError } from '../http/faults.js';
 import { Product } from './product.entity.js';
 import type { ProductChange, ProductDraft } from './product.schemas.js';
 import { ANY_PRODUCT_SQL } from './product.sql.js';
-import { followVariants, replaceVariants, repriceVariants } from './variant-writes.js';
+import { replaceVariants, repriceVariants } from './variant-writes.js';
 
 type AdminRow = { json: string } & Pick<Product, 'published' | 'popularity'>;
 
@@ -27,10 +27,7 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
     }
     // Without a price of its own, it takes its variants' before the commit.
     const id = await insertRow(manager.getRepository(Product), { price: '0', ...fields });
-    if (variants.length > 0) {
-      await replaceVariants(manager, id, variants);
-      await followVariants(manager, id, fields);
-    }
+    if (variants.length > 0) await replaceVariants(manager, id, variants, fields);
     return id;
   }
 
@@ -38,8 +35,7 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
     const { variants, ...fields } = change;
     await updateRow(manager.getRepository(Product), id, fields);
     if (variants) {
-      await replaceVariants(manager, id, variants);
-      await followVariants(manager, id, fields);
+      await replaceVariants(manager, id, variants, fields);
     } else if (fields.price !== undefined) {
       await repriceVariants(manager, id, fields.price);
     }

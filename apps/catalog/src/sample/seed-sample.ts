@@ -59,7 +59,9 @@ async function insertProduct(
 
 function variantsOf(sample: SampleProduct): Partial<ProductVariant>[] {
   const { thing, colours, stock } = sample;
-  const sizes = sample.sizes ? Object.entries(sample.sizes) : [[undefined, sample.price] as const];
+  const sizes: [string | undefined, string][] = sample.sizes
+    ? Object.entries(sample.sizes)
+    : [[undefined, sample.price]];
   const variants = colours.flatMap((colour) =>
     sizes.map(([size, price], index) => ({
       sku: `${thing}-${colour}-${index + 1}`.toUpperCase(),
