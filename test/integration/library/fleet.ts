@@ -123,6 +123,7 @@ export async function fleetOf<C extends object>(type: new () => C, options: Flee
   }
 
   const clock = new ManualClock();
+  const logs: string[] = [];
   const start = async ({
     url,
     as = type,
@@ -141,7 +142,6 @@ export async function fleetOf<C extends object>(type: new () => C, options: Flee
       }),
     ];
     const app = await Test.createTestingModule({ imports, providers: [as] }).compile();
-    const logs: string[] = [];
     const record = (message: unknown) => void logs.push(String(message));
     app.useLogger({ log: record, warn: record, error: record });
     const cache = app.get(as);
@@ -155,7 +155,6 @@ export async function fleetOf<C extends object>(type: new () => C, options: Flee
       cache,
       path: path!,
       dataSource,
-      logs,
       health: () => app.get(PreheatHealthIndicator).check().preheat,
     };
   };
@@ -165,7 +164,7 @@ export async function fleetOf<C extends object>(type: new () => C, options: Flee
     await database.query(statement);
     clock.advance('101ms');
   };
-  return { database, clock, start, commit };
+  return { database, clock, logs, start, commit };
 }
 
 interface InstanceOptions<C> extends PreheatOptions {

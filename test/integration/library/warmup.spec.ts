@@ -1,0 +1,197 @@
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { HotKeyWarmup, Readiness } from 'nestjs-preheat';
+import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
+import { Upkeep } from '../../../libs/preheat/src/refresh/upkeep.js';
+import { Pacer } from '../../../libs/preheat/src/warmup/pacer.js';
+import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
+import { eventually, type RedisServer, startRedis } from '../../support/index.js';
+import { fleetOf, type ItemCache, itemCache, range } from './fleet.js';
+
+let redis: RedisServer;
+beforeAll(async () => void (redis = await startRedis()));
+afterAll(() => redis.stop());
+const withRedis = () => ({ preheat: { redis: { url: redis.url, timeout: '5s', lease: '20s' } } });
+
+const sorted = (ids: number[]) => ids.toSorted((a, b) => a - b);
+const readOften = (cache: ItemCache, id: number, times: number) =>
+  Promise.all(range(1, times).map(() => cache.get(id)));
+const { signal } = new AbortController();
+
+describe('the blocking warm-up', () => {
+  it('keeps an instance down, with progress, until its hot set can be read with no query', async () => {
+    const fleet = await fleetOf(itemCache({ warmup: { blocking: 5 } }), {
+      items: 20,
+      sql: 'UPDATE items SET views = id',
+    });
+    let hold!: ReturnType<ItemCache['holdNextLoad']>;
+    const { cache, health } = await fleet.start({
+      waitUntilReady: false,
+      prepare: (items) => (hold = items.holdNextLoad()),
+    });
+    await hold.hasRead;
+    expect(health()).toMatchObject({
+      status: 'down',
+      warmup: { caches: { item: { blocking: { total: 5, warmed: 0 } } } },
+    });
+
+    hold.release();
+    await eventually(() => health().status === 'up');
+    await cache.getMany(range(16, 20));
+
+    expect(cache.loads).toEqual([[20, 19, 18, 17, 16]]);
+  });
+
+  it('says why it fails, is ready but degraded at its time limit, and is warm once the loader works', async () => {
+    const { start, clock } = await fleetOf(itemCache({ warmup: { blocking: 3 } }));
+    const breakLoader = (items: ItemCache) =>
+      (items.duringLoad = () => Promise.reject(new Error('no such column')));
+    const { cache, health } = await start({ waitUntilReady: false, prepare: breakLoader });
+    await eventually(() =>
+      expect(health()).toMatchObject({ status: 'down', warmup: { failure: 'no such column' } }),
+    );
+
+    clock.advance('60s');
+    await eventually(() =>
+      expect(health()).toMatchObject({ status: 'degraded', warmup: { state: 'timed out' } }),
+    );
+    cache.duringLoad = undefined;
+
+    await eventually(() => {
+      clock.advance('1s');
+      expect(health()).toMatchObject({ status: 'up', warmup: { state: 'warm' } });
+    });
+  });
+
+  it('counts a key that fails, and goes on', async () => {
+    const { start } = await fleetOf(itemCache({ warmup: { blocking: 10 } }), { items: 10 });
+    const breakOne = (items: ItemCache) =>
+      (items.duringLoad = (ids) => (ids.includes(4) ? Promise.reject(new Error('a bad row')) : undefined));
+
+    const { health } = await start({ prepare: breakOne });
+
+    expect(health()).toMatchObject({
+      status: 'up',
+      warmup: { caches: { item: { blocking: { warmed: 9, failed: 1 } } } },
+    });
+  });
+});
+
+describe('the background warm-up', () => {
+  it('follows with the next keys, and warms them all again in a new epoch', async () => {
+    const type = itemCache({ warmup: { blocking: 10, background: 290 } });
+    const { start, database } = await fleetOf(type, { items: 400, realTime: true });
+    const { cache, app } = await start();
+    await eventually(() =>
+      expect(app.get(Readiness).of('item').background).toMatchObject({ total: 290, warmed: 290 }),
+    );
+    expect(sorted(cache.loads.splice(0).flat())).toEqual(range(1, 300));
+
+    await database.query('DELETE FROM preheat.epoch');
+
+    await eventually(() => expect(sorted(cache.loads.flat())).toEqual(range(1, 300)));
+  });
+
+  it('keeps to its rate, and skips what is cached', async () => {
+    const { start, clock } = await fleetOf(itemCache(), { items: 100 });
+    const { cache, path, app } = await start();
+    await cache.getMany([1, 2]);
+    const tally = { warmed: 0, missing: 0, failed: 0 };
+
+    const run = app.get(Pacer).run(path, range(1, 30).map(String), { ratePerSecond: 500, signal, tally });
+    for (const warmed of [10, 20, 30]) {
+      await eventually(() => expect(tally.warmed).toBe(warmed));
+      clock.advance('20ms');
+    }
+    await run;
+
+    expect(cache.loads).toEqual([[1, 2], range(3, 10), range(11, 20), range(21, 30)]);
+  });
+});
+
+describe('hot detection', () => {
+  const detecting = (blocking = 0) => itemCache({ warmup: { blocking, detectHot: true } });
+
+  it('brings a key that is hot across the fleet into every instance’s memory', async () => {
+    const { start } = await fleetOf(detecting(), withRedis());
+    const [a, b, idle] = [await start(), await start(), await start()];
+
+    await Promise.all([
+      readOften(a.cache, 1, 60),
+      readOften(b.cache, 1, 41),
+      readOften(a.cache, 2, 100),
+      readOften(a.cache, 9, 500),
+    ]);
+
+    await eventually(() => idle.cache.peek(1) !== undefined);
+    expect(idle.app.get(HotKeyWarmup).hotKeysOf(idle.path)).toMatchObject({ ids: ['1'], reads: [101] });
+    expect(idle.cache.loads).toEqual([]);
+  });
+
+  it.each(['in Redis', 'without Redis'])('slides its window, %s', async (where) => {
+    const { start, clock } = await fleetOf(detecting(), where === 'in Redis' ? withRedis() : {});
+    const { cache, path, app } = await start();
+    const traffic = app.get(Ranking).trafficOf(path)!;
+    const expectCounts = (ids: string[], reads: number[], total: number) =>
+      eventually(async () => {
+        await traffic.report();
+        expect(await traffic.top(10)).toEqual({ ids, reads, total });
+      });
+    await Promise.all([readOften(cache, 1, 30), readOften(cache, 2, 10)]);
+    await expectCounts(['1', '2'], [30, 10], 40);
+
+    clock.advance('4m');
+    await readOften(cache, 2, 5);
+    await expectCounts(['1', '2'], [30, 15], 45);
+    clock.advance('1m');
+
+    await expectCounts(['2'], [5], 5);
+  });
+
+  it('leaves nothing in Redis that does not expire', async () => {
+    const { start } = await fleetOf(detecting(), withRedis());
+    const { cache, path, app } = await start();
+    await readOften(cache, 1, 200);
+    await app.get(Ranking).trafficOf(path)?.report();
+
+    const keys = (await redis.command('KEYS', '*reads:*')) as string[];
+
+    expect(keys.length).toBeGreaterThanOrEqual(3);
+    expect(await Promise.all(keys.map((key) => redis.command('PTTL', key)))).not.toContain(-1);
+  });
+
+  it('drives the next start, filled up from hotKeys, reports coverage, and survives losing Redis', async () => {
+    const { start } = await fleetOf(detecting(3), { items: 50, ...withRedis() });
+    const first = await start();
+    await Promise.all([readOften(first.cache, 40, 60), readOften(first.cache, 30, 30)]);
+    await eventually(async () => (await first.app.get(Ranking).observed(first.path, 9)).total === 90);
+    await first.app.get(Ranking).save(first.path);
+    await redis.command('FLUSHALL');
+
+    const { cache, health } = await start();
+
+    expect(cache.loads).toEqual([[40, 30, 1]]);
+    expect(health()).toMatchObject({ warmup: { caches: { item: { coverage: 1 } } } });
+  });
+});
+
+describe('a new instance beside a warm Redis', () => {
+  it('reads only what has changed, even after the log that covered the loads was pruned', async () => {
+    const { start, commit, database } = await fleetOf(itemCache({ warmup: { blocking: 200 } }), {
+      items: 200,
+      ...withRedis(),
+    });
+    const { app, path } = await start();
+    await commit('UPDATE items SET price = 12 WHERE id = 7');
+    await app.get(Feed).catchUp();
+    await eventually(async () => {
+      await database.query(`UPDATE preheat.marks SET taken_at = taken_at - interval '1 hour'`);
+      await app.get(Feed).tidyLog();
+      expect(await database.query('SELECT * FROM preheat.changes')).toEqual([]);
+    });
+
+    await app.get(Upkeep).restamp(path, signal);
+    const newcomer = await start();
+
+    expect(newcomer.cache.loads).toEqual([[7]]);
+  });
+});
