@@ -6,6 +6,7 @@ import { CatalogModule } from './catalog.module.js';
 import type { Config } from './config.js';
 import { HealthModule } from './health/health.module.js';
 import { HttpModule } from './http/http.module.js';
+import { ImportModule } from './import/import.module.js';
 import { preheatOptions } from './preheat-options.js';
 
 @Module({})
@@ -28,6 +29,7 @@ export class AppModule {
           edgeTtl: config.EDGE_TTL,
         }),
         CatalogModule,
+        ImportModule,
       ],
     };
   }

@@ -26,7 +26,13 @@ const flag = z.union(
 
 /** The options of the command, which are also the upload's query. */
 export const importOptionsSchema = z.strictObject({
-  shop: z.string().trim().min(1).max(LIMITS.labelCharacters).optional().describe("The shop's name or id"),
+  shop: z
+    .string()
+    .trim()
+    .max(LIMITS.labelCharacters)
+    .regex(/^\P{Cc}+$/u, 'Give a name or an id.')
+    .optional()
+    .describe("The shop's name or id"),
   currency: z
     .string()
     .toUpperCase()

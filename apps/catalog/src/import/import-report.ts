@@ -1,29 +1,28 @@
+import { z } from 'zod';
 import { quoteAll } from './import-error.js';
 
-export interface Skip {
-  line: number;
-  reason: string;
-}
+const skipSchema = z.object({ line: z.int(), reason: z.string() });
 
-/** Counts of products, but for `skipped`, which counts rows of the file. */
-export interface Outcome {
-  added: number;
-  changed: number;
-  unchanged: number;
-  unpublished: number;
-  skipped: number;
-  skips: Skip[];
-  shops: string[];
-  replacedSample: boolean;
-}
+export const importReportSchema = z.object({
+  format: z.enum(['shopify', 'woocommerce', 'table']),
+  encoding: z.string().nullable().describe('Null for a workbook'),
+  dryRun: z.boolean(),
+  added: z.int().describe('Products'),
+  changed: z.int().describe('Products'),
+  unchanged: z.int().describe('Products'),
+  unpublished: z.int().describe('Products'),
+  skipped: z.int().describe('Rows of the file'),
+  skips: z.array(skipSchema),
+  shops: z.array(z.string()),
+  replacedSample: z.boolean(),
+  notes: z.array(z.string()),
+});
 
-export interface ImportReport extends Outcome {
-  format: 'shopify' | 'woocommerce' | 'table';
-  /** Null for a workbook. */
-  encoding: string | null;
-  dryRun: boolean;
-  notes: string[];
-}
+export type Skip = z.infer<typeof skipSchema>;
+export type ImportReport = z.infer<typeof importReportSchema>;
+
+/** What an import did to the catalog. */
+export type Outcome = Omit<ImportReport, 'format' | 'encoding' | 'dryRun' | 'notes'>;
 
 const FORMAT_NAMES = { shopify: 'a Shopify export', woocommerce: 'a WooCommerce export', table: 'a table' };
 

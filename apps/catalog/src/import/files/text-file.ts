@@ -25,10 +25,7 @@ export class TextFile {
   ) {}
 
   static async open(path: string, given?: string): Promise<TextFile> {
-    const encoding =
-      given ?? detect(await tellingBytes(path), { detectEncodings: ENCODINGS.split(' ') }).encoding;
-    if (!encoding) throw new ImportError('The file is not text. Give a CSV, TSV, xlsx or JSON Lines file.');
-    return new TextFile(path, encoding.toLowerCase().replace('-sig', ''));
+    return new TextFile(path, given ?? (await detectEncoding(path)));
   }
 
   async start(): Promise<string> {
@@ -67,6 +64,15 @@ export function checkRowLength(line: number, length: number): void {
 
 /** Postgres cannot store NUL. */
 const tidy = (text: string) => text.replaceAll('\0', '').replace(/\r\n?/g, '\n');
+
+async function detectEncoding(path: string): Promise<string> {
+  const sample = await tellingBytes(path);
+  const { encoding } = detect(sample, { detectEncodings: ENCODINGS.split(' ') });
+  if (!encoding) throw new ImportError('The file is not text. Give a CSV, TSV, xlsx or JSON Lines file.');
+  // The decoder has other names for text that starts with a byte order mark.
+  if (encoding === 'UTF-16' && sample[0] === 0xfe) return 'utf-16be';
+  return encoding.toLowerCase().replace('-sig', '');
+}
 
 /** The cells that are not ASCII. They can be few and far down, and the rest would drown them. */
 async function tellingBytes(path: string): Promise<Buffer> {
