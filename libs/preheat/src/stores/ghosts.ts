@@ -11,12 +11,15 @@ export class Ghosts {
     this.young.set(hash(name), ++this.evictions);
   }
 
-  /** Whether the key is among the last `capacity` evicted. */
-  has(name: string, capacity: number): boolean {
+  /** Whether the key is among the last `capacity` evicted. A key comes back on that claim only once. */
+  take(name: string, capacity: number): boolean {
     if (this.evictions === 0) return false;
     const key = hash(name);
     const evictedAt = this.young.get(key) ?? this.old.get(key);
-    return evictedAt !== undefined && this.evictions - evictedAt < capacity;
+    if (evictedAt === undefined) return false;
+    this.young.delete(key);
+    this.old.delete(key);
+    return this.evictions - evictedAt < capacity;
   }
 }
 

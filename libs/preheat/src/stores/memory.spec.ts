@@ -24,7 +24,7 @@ describe('memory', () => {
   it.each(['read again', 'warmed as hot'])('keeps what was %s while a crawler passes through', (how) => {
     const { read, names, held } = setUp();
     const hot = names('hot', 80);
-    for (const id of how === 'read again' ? [...hot, ...hot] : hot)
+    for (const id of how === 'read again' ? [...hot, ...hot, ...hot] : hot)
       read(id, how === 'read again' ? 'new' : 'hot');
 
     for (const id of names('cold', 5_000)) read(id);

@@ -9,13 +9,14 @@ export type Standing = 'new' | 'hot' | 'absent' | 'pinned';
 const PROBATION_SHARE = 0.1;
 const ABSENT_SHARE = 0.02;
 const PINNED_SHARE = 0.8;
-const MAX_USES = 3;
+const USES_TO_STAY = 2;
+const MAX_USES = 7;
 
 /**
  * One byte budget for all caches, spent by S3-FIFO (Yang et al., SOSP 2023).
  *
  * A newcomer waits in a small probation queue, and moves to the main queue only if it is read
- * there, or comes back soon after it was dropped. So a crawler or a warm-up passes through without
+ * twice there, or comes back soon after it was dropped. So a crawler or a warm-up passes through without
  * flushing the hot set. The main queue gives an entry one more round for each recent read.
  * A hit only raises a counter; nothing moves until room is needed.
  *
@@ -83,7 +84,7 @@ export class MemoryStore {
       if (fits || current === this.pinned) return this.pinned;
     }
     if (standing === 'hot' || current === this.main || current === this.pinned) return this.main;
-    return !current && this.ghosts.has(ghostName(resident), this.ghostCapacity) ? this.main : this.probation;
+    return !current && this.ghosts.take(ghostName(resident), this.ghostCapacity) ? this.main : this.probation;
   }
 
   private makeRoom(): void {
@@ -94,15 +95,20 @@ export class MemoryStore {
     const budget = capacity * (1 - ABSENT_SHARE);
     while (this.valueBytes > budget) {
       const probationIsFull = probation.bytes > (budget - pinned.bytes) * PROBATION_SHARE;
-      const candidate = probationIsFull ? probation.oldest : (main.oldest ?? probation.oldest);
-      if (!candidate) return;
-      if (candidate.uses === 0) {
-        if (candidate.queue === probation) this.ghosts.add(ghostName(candidate), this.ghostCapacity);
-        this.evict(candidate);
-      } else {
-        candidate.uses--;
-        this.move(candidate, main);
-      }
+      if (probation.oldest && (probationIsFull || !main.oldest)) this.endProbation(probation.oldest);
+      else if (!main.oldest) return;
+      else if (main.oldest.uses-- > 0) this.move(main.oldest, main);
+      else this.evict(main.oldest);
+    }
+  }
+
+  private endProbation(resident: Resident): void {
+    if (resident.uses >= USES_TO_STAY) {
+      resident.uses = 0;
+      this.move(resident, this.main);
+    } else {
+      this.ghosts.add(ghostName(resident), this.ghostCapacity);
+      this.evict(resident);
     }
   }
 
