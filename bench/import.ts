@@ -1,15 +1,9 @@
-import { fork } from 'node:child_process';
-import { once } from 'node:events';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { fileURLToPath } from 'node:url';
 import { from as copyFrom, to as copyTo } from 'pg-copy-streams';
-import { createDataSource } from '../apps/catalog/src/database/data-source.js';
-import { importCatalog } from '../apps/catalog/src/import/import-catalog.js';
-import type { ImportReport } from '../apps/catalog/src/import/import-report.js';
-import { createDatabase, temporaryFolder, type TestDatabase } from '../test/support/index.js';
+import { createDatabase, runCommand, temporaryFolder, type TestDatabase } from '../test/support/index.js';
 
 export interface ImportBenchmark {
   products: number;
@@ -31,11 +25,10 @@ export interface ImportBenchmark {
 interface Run {
   seconds: number;
   peakMegabytes: number;
-  report: ImportReport;
 }
 
 const TABLES = ['shops', 'categories', 'products', 'product_variants'];
-const AS_IMPORTER = '--as-importer';
+const PRINT_PEAK = `process.on('exit', () => console.log('peak kB', process.resourceUsage().maxRSS))`;
 
 /** Imports a generated Shopify export, and copies the rows that came of it, in new databases on the server. */
 export async function benchmarkImport(serverUrl: string, products: number): Promise<ImportBenchmark> {
@@ -45,13 +38,9 @@ export async function benchmarkImport(serverUrl: string, products: number): Prom
   const target = await createDatabase({ serverUrl, catalog: true });
   try {
     await pipeline(shopifyExport(products), createWriteStream(file));
-    const first = await importInOwnProcess(source.url, file);
-    const again = await importInOwnProcess(source.url, file);
-    if (first.report.added !== products || again.report.unchanged !== products) {
-      throw new Error(
-        `The import did not take every product: ${JSON.stringify([first.report, again.report])}`,
-      );
-    }
+    const all = products.toLocaleString('en');
+    const first = await timeImport(source, file, `${all} added`);
+    const again = await timeImport(source, file, `${all} unchanged`);
 
     await dump(source, folder);
     const copySeconds = await timeCopy(target, folder, 'public');
@@ -127,23 +116,16 @@ async function timeCopy(database: TestDatabase, folder: string, schema: string):
   }
 }
 
-/** So that the peak of memory is the import's alone. */
-async function importInOwnProcess(url: string, file: string): Promise<Run> {
-  const child = fork(fileURLToPath(import.meta.url), [AS_IMPORTER, url, file]);
-  let run: Run | undefined;
-  child.once('message', (message) => (run = message as Run));
-  await once(child, 'close');
-  if (!run) throw new Error('The import failed; its error is above.');
-  return run;
-}
-
-if (process.argv[2] === AS_IMPORTER) {
-  const [connectionString, file = ''] = process.argv.slice(3);
-  const dataSource = await createDataSource({ connectionString }).initialize();
+/** Times the built command, start-up included, and checks that it did the whole job. */
+async function timeImport(database: TestDatabase, file: string, expected: string): Promise<Run> {
+  const env = {
+    DATABASE_URL: database.url,
+    NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(PRINT_PEAK)}`,
+  };
   const start = performance.now();
-  const report = await importCatalog(dataSource, file);
+  const { code, output } = await runCommand(['import', file], { env });
   const seconds = (performance.now() - start) / 1000;
-  await dataSource.destroy();
-  const run: Run = { seconds, peakMegabytes: process.resourceUsage().maxRSS / 1024, report };
-  process.send?.(run, () => process.disconnect());
+  if (code !== 0 || !output.includes(expected))
+    throw new Error(`The import did not report "${expected}":\n${output}`);
+  return { seconds, peakMegabytes: Number(/peak kB (\d+)/.exec(output)?.[1]) / 1024 };
 }
