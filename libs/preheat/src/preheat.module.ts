@@ -3,6 +3,7 @@ import { DiscoveryModule } from '@nestjs/core';
 import { getDataSourceToken } from '@nestjs/typeorm';
 import type { DataSource } from 'typeorm';
 import { Assembler } from './cache/assembler.js';
+import { EntityLoaders } from './cache/entity-loader.js';
 import { SetupError } from './errors.js';
 import { ChangeLog } from './freshness/change-log.js';
 import { FeedConnection } from './freshness/feed-connection.js';
@@ -53,7 +54,7 @@ const foundations: Provider[] = [
 const stores = [MemoryStore, RedisStore, Records, Postgres];
 const freshness = [FeedConnection, { provide: ChangeLog, useClass: PostgresChangeLog }, Feed, Freshness];
 const guards = [KeyCheck, KeyScan, ExistenceFilters, SingleFlight, Lease, Bulkhead, Jitter];
-const caches = [Assembler, CacheRegistry, Composer];
+const caches = [EntityLoaders, Assembler, CacheRegistry, Composer];
 const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
 const health = [Readiness, PreheatHealthIndicator];
 

@@ -19,14 +19,14 @@ import { Clock } from '../time/clock.js';
 import { BIND, Cache, invalidationTopic } from './cache.js';
 import { Codec } from './codec.js';
 import { type Definition, defineCache, isKeyedByPrimaryKey } from './definition.js';
-import { EntityLoader } from './entity-loader.js';
+import { EntityLoaders, RowKeys } from './entity-loader.js';
 import type { Entry } from './entry.js';
 import { Lifetime } from './lifetime.js';
 import type { Loader } from './loader.js';
 import { Origin } from './origin.js';
 import { type Found, ReadPath } from './read-path.js';
 import { SharedLevel } from './shared-level.js';
-import { keyShapeOf, projection } from './watched-keys.js';
+import { keysOfJoin, projection } from './watched-keys.js';
 
 /** Raise it when the layout of a record changes. */
 const RECORD_FORMAT = 1;
@@ -49,6 +49,7 @@ export class Assembler {
     private readonly feed: Feed,
     private readonly log: ChangeLog,
     private readonly database: Database,
+    private readonly entityLoaders: EntityLoaders,
     private readonly settings: Settings,
     private readonly clock: Clock,
   ) {}
@@ -59,7 +60,7 @@ export class Assembler {
     checkMethods(cache, definition);
 
     const keys = this.keyCheck.for(definition.key);
-    const joinKeys = definition.joins.map((join) => this.keyCheck.for(keyShapeOf(join)));
+    const joinKeys = definition.joins.map((join) => keysOfJoin(join, this.keyCheck));
     const codec = new Codec(this.database.dataSource.entityMetadatas, definition.classes);
     const lifetime = new Lifetime(definition, this.jitter);
     const namespace = `${definition.name}:${shapeOf(cache, definition)}`;
@@ -89,7 +90,10 @@ export class Assembler {
       clock,
     });
     const [first] = definition.watches;
-    const defaults = first && isKeyedByPrimaryKey(definition) ? new EntityLoader(first) : undefined;
+    const defaults =
+      first && isKeyedByPrimaryKey(definition)
+        ? this.entityLoaders.for(first, new RowKeys(first, definition.key, keys))
+        : undefined;
     cache[BIND]({ path, log: this.log, defaults });
     return path;
   }

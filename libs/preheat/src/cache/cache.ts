@@ -117,7 +117,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     if (this.preheat) return this.preheat;
     throw new SetupError(
       `${this.constructor.name} is not running. Import PreheatModule.forRoot(), list the cache among a module's ` +
-        'providers in the default scope, and use it no earlier than onModuleInit.',
+        'providers in the default scope, and use it no earlier than onModuleInit. A test must await app.init().',
     );
   }
 

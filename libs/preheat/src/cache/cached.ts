@@ -20,7 +20,7 @@ export interface CacheOptions extends CacheTuning {
   /** The tables in which an entry's key names the rows that it is built from. */
   watch?: Entity | WatchOptions | readonly (Entity | WatchOptions)[];
   /** Other tables that the loader reads. An entry depends on all their rows, unless `dependsOn` says which. */
-  joins?: readonly (Entity | WatchOptions)[];
+  joins?: Entity | WatchOptions | readonly (Entity | WatchOptions)[];
   /** A field of a composite key, such as a tenant, whose values never share a call of the loader. */
   batchBy?: string;
   /**

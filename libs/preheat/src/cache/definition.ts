@@ -1,5 +1,5 @@
 import type { Type } from '@nestjs/common';
-import type { DataSource } from 'typeorm';
+import { type DataSource, InstanceChecker } from 'typeorm';
 import { z } from 'zod';
 import { SetupError } from '../errors.js';
 import { resolveWatch, type Watch } from '../freshness/watch.js';
@@ -7,7 +7,7 @@ import { KEY_TYPES, type KeyShape } from '../guards/key-check.js';
 import { parseOptions } from '../settings.js';
 import { type CacheTuning, overlay, type Tuning, tuningSchema } from '../tuning.js';
 import { cacheOptionsOf, type Policy } from './cached.js';
-import { keyShapeOf } from './watched-keys.js';
+import { keyShapeOf, projection } from './watched-keys.js';
 
 /** `CacheOptions`, checked, and resolved against TypeORM's metadata. */
 export interface Definition extends Tuning {
@@ -26,12 +26,14 @@ export interface Definition extends Tuning {
 const names = z.array(z.string());
 const entity = z.custom<Watch['options']['entity']>(
   (given) =>
-    typeof given === 'function' || (typeof given === 'object' && given !== null && 'options' in given),
+    typeof given === 'function' || typeof given === 'string' || InstanceChecker.isEntitySchema(given),
   'must be an entity. If it is undefined here, two files import each other',
 );
 const watch = z.preprocess(
   (given) =>
-    typeof given === 'object' && given !== null && !('options' in given) ? given : { entity: given },
+    typeof given === 'object' && given !== null && !InstanceChecker.isEntitySchema(given)
+      ? given
+      : { entity: given },
   z.strictObject({
     entity,
     by: z.union([z.string(), names.nonempty()]).optional(),
@@ -41,19 +43,23 @@ const watch = z.preprocess(
     visible: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
   }),
 );
+const oneOrMoreWatches = z.preprocess((given) => [given].flat(), z.array(watch)).default([]);
 const keyType = z.enum(KEY_TYPES);
 
 const schema = tuningSchema.extend({
   name: z.string().regex(/^[\w:.-]{1,60}$/, 'must be 1 to 60 letters, digits or _:.-'),
   key: z
     .union(
-      [keyType, z.record(z.string(), keyType)],
+      [
+        keyType,
+        z.record(z.string(), keyType).refine((fields) => Object.keys(fields).length > 0, 'has no fields'),
+      ],
       `must be one of ${KEY_TYPES.join(', ')}, or an object of those`,
     )
     .optional(),
   policy: z.enum(['event', 'version', 'ttl']).default('event'),
-  watch: z.preprocess((given) => [given].flat(), z.array(watch)).default([]),
-  joins: z.array(watch).default([]),
+  watch: oneOrMoreWatches,
+  joins: oneOrMoreWatches,
   batchBy: z.string().optional(),
   shape: z.union([z.string(), z.number()]).optional(),
   classes: z.array(z.custom<Type>((given) => typeof given === 'function', 'must be a class')).default([]),
@@ -65,15 +71,21 @@ export function defineCache(
   overrides: Readonly<Record<string, CacheTuning>> = {},
 ): Definition {
   const given = cacheOptionsOf(type);
-  if ('watch' in given && given.watch === undefined) {
+  if ((['watch', 'joins'] as const).some((option) => option in given && given[option] === undefined)) {
     throw new SetupError(`${type.name} watches undefined. Two files probably import each other.`);
   }
-  const options = parseOptions(schema, overlay(given, overrides[given.name]), type.name);
+  const options = parseOptions(
+    schema,
+    overlay(given, Object.hasOwn(overrides, given.name) ? overrides[given.name] : {}),
+    type.name,
+  );
   const watches = options.watch.map((one) => resolveWatch(one, dataSource));
   const joins = options.joins.map((one) => resolveWatch(one, dataSource));
   const key = options.key ?? (watches[0] && keyShapeOf(watches[0]));
   if (!key)
     throw new SetupError(`${type.name} watches nothing, so it must name its key type, as in key: 'uuid'.`);
+
+  for (const one of watches) projection(options.name, key, one);
 
   const triggered = options.policy === 'event' ? [...watches, ...joins] : [];
   const definition = { ...options, key, watches, joins, triggered };

@@ -1,6 +1,6 @@
 import { SetupError } from '../errors.js';
 import type { Column, Watch } from '../freshness/watch.js';
-import type { KeyShape, KeyType } from '../guards/key-check.js';
+import type { KeyCheck, Keys, KeyShape, KeyType } from '../guards/key-check.js';
 
 /** Only types whose equal values always have equal text can name a change. */
 const KEY_TYPE_OF_COLUMN: Record<string, KeyType> = {
@@ -13,19 +13,30 @@ const KEY_TYPE_OF_COLUMN: Record<string, KeyType> = {
   enum: 'text',
 };
 
-function keyTypeOf(column: Column): KeyType {
+export function keyTypeOf(column: Column): KeyType {
   const { entityMetadata } = column;
-  const columnType = entityMetadata.dataSource.driver.normalizeType(column);
-  const type = column.isArray ? undefined : KEY_TYPE_OF_COLUMN[columnType];
+  const columnType = entityMetadata.dataSource.driver.normalizeType(column) + (column.isArray ? '[]' : '');
+  const type = KEY_TYPE_OF_COLUMN[columnType];
   if (type) return type;
   throw new SetupError(
-    `${entityMetadata.name}.${column.propertyPath} is ${columnType}, which cannot be a cache key. ` +
-      'Go by an integer, uuid or text column.',
+    `${entityMetadata.name}.${column.propertyPath} is ${columnType}, which cannot be part of a key. ` +
+      'Name an integer, uuid, text or enum column with `by`, or list the entity under `joins`.',
   );
 }
 
+/** Key types that are spelled alike, named by the SQL type that holds them all. */
+export const spellingOf = (type: KeyType) => (type === 'uuid' || type === 'text' ? type : 'bigint');
+
+/** The field of a composite key that holds each of the watch's columns. */
 export function fieldsOf({ options, by }: Watch): string[] {
-  return [options.from ?? options.by ?? by.map((column) => column.propertyName)].flat();
+  return options.from === undefined ? by.map(fieldOf) : [options.from].flat();
+}
+
+/** The columns of a relation all bear its name, so several are told apart by what they refer to. */
+function fieldOf({ propertyName, isVirtual, relationMetadata, referencedColumn }: Column): string {
+  const isOneOfSeveral =
+    isVirtual && relationMetadata !== undefined && relationMetadata.joinColumns.length > 1;
+  return isOneOfSeveral && referencedColumn ? referencedColumn.propertyName : propertyName;
 }
 
 /** The key that names one of the watch's rows. */
@@ -36,22 +47,28 @@ export function keyShapeOf(watch: Watch): KeyShape {
   return Object.fromEntries(types.map((type, index) => [fields[index] ?? index, type]));
 }
 
-const spellingOf = (type: KeyType | undefined) => (type === 'uuid' || type === 'text' ? type : 'number');
+/** Worked out on first use: a table keyed by a date can be joined, as long as no loader names one of its rows. */
+export function keysOfJoin(join: Watch, keyCheck: KeyCheck): Keys {
+  let keys: Keys | undefined;
+  const own = () => (keys ??= keyCheck.for(keyShapeOf(join)));
+  return { spell: (key) => own().spell(key), read: (id) => own().read(id) };
+}
 
 /** From an entry's id to the key under which the watch's trigger logs its rows. */
 export function projection(cacheName: string, key: KeyShape, watch: Watch): (id: string) => string {
   const cacheFields = typeof key === 'string' ? [] : Object.keys(key);
   const cacheTypes = typeof key === 'string' ? [key] : Object.values(key);
   const indexes = typeof key === 'string' ? [0] : fieldsOf(watch).map((field) => cacheFields.indexOf(field));
+  const columnTypes = watch.by.map(keyTypeOf);
 
-  const fits = watch.by.every((column, at) => {
+  const fits = columnTypes.every((columnType, at) => {
     const cacheType = cacheTypes[indexes[at] ?? -1];
-    return cacheType !== undefined && spellingOf(cacheType) === spellingOf(keyTypeOf(column));
+    return cacheType !== undefined && spellingOf(cacheType) === spellingOf(columnType);
   });
-  if (!fits) {
+  if (!fits || new Set(indexes).size !== columnTypes.length) {
     throw new SetupError(
       `Cache "${cacheName}" has the key ${JSON.stringify(key)}, but watches ${watch.metadata.name} by ` +
-        `${fieldsOf(watch).join(', ')} (${watch.by.map(keyTypeOf).join(', ')}). Make the types agree, and name ` +
+        `${fieldsOf(watch).join(', ')} (${columnTypes.join(', ')}). Make the types agree, and name ` +
         "the columns with `by` and the key's fields with `from`; or list the entity under `joins`.",
     );
   }

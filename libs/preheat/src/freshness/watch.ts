@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import pg from 'pg';
-import type { DataSource, EntityMetadata, EntitySchema, EntityTarget, ObjectLiteral } from 'typeorm';
+import type { DataSource, EntityMetadata, EntitySchema, ObjectLiteral } from 'typeorm';
 import { SetupError } from '../errors.js';
 
-export type Entity = (abstract new (...args: never[]) => object) | EntitySchema;
+/** The junction table of a many-to-many relation has no class, and goes by its name. */
+export type Entity = (abstract new (...args: never[]) => object) | EntitySchema | string;
 
 /** Which changes to an entity's table matter. All names are the entity's property names. */
 export interface WatchOptions {
@@ -35,6 +36,8 @@ export interface Watch {
   readonly ignored: readonly string[];
   /** Conditions such as `"published" = 'true'`, which a visible row meets. */
   readonly visibility: readonly string[];
+  /** Every column that the trigger mentions. */
+  readonly mentioned: readonly Column[];
 }
 
 export const quoted = (column: Column) => pg.escapeIdentifier(column.databaseName);
@@ -45,22 +48,35 @@ export function keySql({ by }: Watch, row: string): string {
   return by.length === 1 ? parts : `to_json(ARRAY[${parts}])::text`;
 }
 
-export function resolveWatch(given: Entity | WatchOptions, dataSource: DataSource): Watch {
-  const options = 'entity' in given ? given : { entity: given };
+/** An entity's value for a column, as the text that the table holds. */
+export const keyPartOf = (column: Column, row: ObjectLiteral) => String(column.getEntityValue(row, true));
+
+export function watchedColumns({ metadata, columns, ignored }: Watch): Column[] {
+  const counts = (name: string) => (columns?.includes(name) ?? true) && !ignored.includes(name);
+  return metadata.columns.filter((column) => counts(quoted(column)));
+}
+
+export function resolveWatch(options: WatchOptions, dataSource: DataSource): Watch {
   const metadata = metadataOf(options.entity, dataSource);
-  const find = (properties: readonly string[]) =>
+  if (metadata.tableType === 'view') {
+    throw new SetupError(
+      `${metadata.name} is a view, which cannot be watched. Watch the tables that it reads.`,
+    );
+  }
+  const find = (properties: readonly string[] = []) =>
     properties.flatMap((property) => columnsOf(metadata, property));
 
   const by = options.by ? find([options.by].flat()) : metadata.primaryColumns;
   const softDelete = metadata.deleteDateColumn ? [metadata.deleteDateColumn] : [];
+  const subclass = metadata.discriminatorColumn ? [metadata.discriminatorColumn] : [];
   const visible = Object.entries(options.visible ?? {});
-  const decisive = [...by, ...softDelete, ...find(visible.map(([property]) => property))];
+  const decisive = [...by, ...softDelete, ...subclass, ...find(visible.map(([property]) => property))];
   const names = (columns: Column[]) => [...new Set(columns.map(quoted))].sort();
 
   const spec = {
     table: [metadata.schema ?? [], metadata.tableName].flat().map(pg.escapeIdentifier).join('.'),
     columns: options.columns && names([...decisive, ...find(options.columns)]),
-    ignored: names(find(options.ignore ?? []).filter((column) => !decisive.includes(column))),
+    ignored: names(find(options.ignore).filter((column) => !decisive.includes(column))),
     visibility: [
       ...softDelete.map((column) => `${quoted(column)} IS NULL`),
       ...visible.flatMap(([property, value]) =>
@@ -72,29 +88,37 @@ export function resolveWatch(given: Entity | WatchOptions, dataSource: DataSourc
     .update(JSON.stringify([spec, by.map(quoted)]))
     .digest('hex');
   const label = metadata.tableName.toLowerCase().replace(/\W/g, '_').slice(0, 40);
-  const isByPrimaryKey = String(names(by)) === String(names(metadata.primaryColumns));
   return {
     ...spec,
     options,
     metadata,
     by,
-    isByPrimaryKey,
+    isByPrimaryKey: String(names(by)) === String(names(metadata.primaryColumns)),
+    mentioned: [...decisive, ...find(options.columns), ...find(options.ignore)],
     trigger: `preheat_${label}_${digest.slice(0, 10)}`,
   };
 }
 
-function metadataOf(entity: Entity, dataSource: DataSource): EntityMetadata {
-  const target = entity as EntityTarget<ObjectLiteral>;
-  if (dataSource.hasMetadata(target)) return dataSource.getMetadata(target);
-  const name = typeof entity === 'function' ? entity.name : entity.options.name;
-  throw new SetupError(
-    `${name} is watched, but TypeORM does not know it. Add it to the DataSource's entities.`,
-  );
+export function metadataOf(entity: Entity, dataSource: DataSource): EntityMetadata {
+  if (dataSource.hasMetadata(entity)) return dataSource.getMetadata(entity);
+  const name =
+    typeof entity === 'object' ? entity.options.name : typeof entity === 'string' ? entity : entity.name;
+  const fix =
+    dataSource.isInitialized || dataSource.entityMetadatas.length > 0
+      ? "Add it to the DataSource's entities."
+      : 'Initialize the DataSource first, with it among the entities.';
+  throw new SetupError(`${name} is watched, but TypeORM does not know it. ${fix}`);
 }
 
-function columnsOf(metadata: EntityMetadata, property: string): Column[] {
-  const columns = metadata.findColumnsWithPropertyPath(property);
-  if (columns.length > 0) return columns;
-  const known = metadata.columns.map((column) => column.propertyPath).join(', ');
+/** A property is a column, an embedded group of them, or a relation whose join columns are in this table. */
+export function columnsOf(metadata: EntityMetadata, property: string): Column[] {
+  const stored = metadata.columns.filter((column) => !column.isVirtualProperty);
+  const joinColumns = metadata.findRelationWithPropertyPath(property)?.joinColumns ?? [];
+  const columns = [
+    joinColumns.filter((column) => stored.includes(column)),
+    stored.filter(({ propertyPath }) => `${propertyPath}.`.startsWith(`${property}.`)),
+  ].find((found) => found.length > 0);
+  if (columns) return columns;
+  const known = stored.map((column) => column.propertyPath).join(', ');
   throw new SetupError(`${metadata.name} has no column property "${property}" to watch. It has: ${known}.`);
 }

@@ -1,0 +1,102 @@
+import { randomInt } from 'node:crypto';
+import type { ObjectLiteral } from 'typeorm';
+import { UnavailableError } from '../errors.js';
+import {
+  type Change,
+  ChangeLog,
+  type History,
+  type LoggedChange,
+  type Mark,
+  type Poll,
+} from '../freshness/change-log.js';
+import type { Entity, Watch } from '../freshness/watch.js';
+import { differs, idOf, isVisible } from './rows.js';
+
+/** An insert has no `before`, and a delete no `after`. Rows go by the entity's property names. */
+export interface RowChange {
+  readonly entity: Entity;
+  readonly before?: ObjectLiteral;
+  readonly after?: ObjectLiteral;
+}
+
+/** A change log with no Postgres behind it. Several instances can share one, as they would a database. */
+export class MemoryChangeLog extends ChangeLog {
+  readonly isInstalled = false;
+  readonly databaseName = 'memory';
+  /** While false, polls and invalidations fail as they do in an outage. */
+  isReachable = true;
+  private readonly watches = new Map<string, Watch>();
+  private epoch = newEpoch();
+  /** A transaction's id is its index here. */
+  private transactions: LoggedChange[][] = [];
+
+  /** One transaction, which logs what the triggers of the instances started so far would. */
+  commit(...rows: RowChange[]): void {
+    const watches = [...this.watches.values()];
+    this.record(
+      rows.flatMap((row) =>
+        watches.filter((watch) => isOf(watch, row.entity)).flatMap((watch) => triggered(watch, row)),
+      ),
+    );
+  }
+
+  /** As after a crash or a restore: history is lost, and no earlier stamp counts. */
+  beginEpoch(): void {
+    this.epoch = newEpoch();
+    this.transactions = [];
+  }
+
+  async open(watches: readonly Watch[]): Promise<void> {
+    for (const watch of watches) this.watches.set(watch.trigger, watch);
+  }
+
+  async poll(cursor: Poll | undefined): Promise<Poll> {
+    this.checkReach();
+    const changes =
+      cursor?.epoch === this.epoch ? this.transactions.slice(cursor.position).flat() : undefined;
+    return { ...this.markAt(this.transactions.length), epoch: this.epoch, changes };
+  }
+
+  async history(upTo: Poll): Promise<History> {
+    if (upTo.epoch !== this.epoch) return { start: upTo, steps: [] };
+    const changes = this.transactions.slice(0, upTo.position).flat();
+    return { start: this.markAt(0), steps: [{ mark: upTo, changes }] };
+  }
+
+  /** Commits at once, since there is no transaction to join. */
+  async append(change: Change): Promise<void> {
+    this.checkReach();
+    this.record([change]);
+  }
+
+  async tidy(): Promise<void> {}
+
+  async close(): Promise<void> {}
+
+  private record(changes: readonly Change[]): void {
+    const xid = this.transactions.length;
+    this.transactions.push(changes.map((change) => ({ ...change, xid })));
+  }
+
+  private markAt(position: number): Mark {
+    const fingerprints = Object.fromEntries([...this.watches.keys()].map((trigger) => [trigger, 'intact']));
+    return { snapshot: `${position}:${position}:`, position, xmin: position, xmax: position, fingerprints };
+  }
+
+  private checkReach(): void {
+    if (!this.isReachable) throw new UnavailableError('The change log is out of reach.');
+  }
+}
+
+const newEpoch = () => randomInt(1, 2 ** 48);
+
+const isOf = ({ metadata }: Watch, entity: Entity) => metadata.dataSource.getMetadata(entity) === metadata;
+
+function triggered(watch: Watch, { before, after }: RowChange): Change[] {
+  if (before && after && !differs(watch, before, after)) return [];
+  const [oldId, newId] = [before, after].map((row) => row && idOf(watch.by, row));
+  const isGone = oldId !== newId || !after || !isVisible(watch, after);
+  const changeOf = (id: string | undefined, gone: boolean) =>
+    id === undefined ? [] : [{ topic: watch.trigger, keys: [id], gone }];
+  return [...changeOf(oldId, isGone), ...changeOf(newId === oldId ? undefined : newId, false)];
+}
