@@ -1,5 +1,5 @@
 import type { LoggerService } from '@nestjs/common';
-import { type Level, type Logger, pino } from 'pino';
+import { destination, type Level, type Logger, pino } from 'pino';
 import type { Config } from '../config.js';
 import { describeError } from '../describe-error.js';
 
@@ -15,7 +15,9 @@ const NEST_INTERNALS = new Set([
 /** JSON lines on stdout, or plain ones when that is a terminal. */
 export async function createLog({ LOG_LEVEL: level }: Config): Promise<Logger> {
   const options = { level, formatters: { level: (label: string) => ({ level: label }) } };
-  if (!process.stdout.isTTY) return pino({ ...options, timestamp: pino.stdTimeFunctions.isoTime });
+  if (!process.stdout.isTTY) {
+    return pino({ ...options, timestamp: pino.stdTimeFunctions.isoTime }, destination({ sync: true }));
+  }
 
   const { default: pretty } = await import('pino-pretty');
   return pino(options, pretty({ sync: true, singleLine: true, ignore: 'pid,hostname,context' }));
