@@ -12,9 +12,11 @@ export class Session {
   /** Waits for any other import to end. */
   async begin(): Promise<void> {
     await this.runner.startTransaction('READ COMMITTED');
-    // The staged tables change faster than their statistics, and one nested loop over them is quadratic.
+    // The staged tables change faster than their statistics, and only a hash join stays linear
+    // however wrong those are.
     await this.run(`
       SET LOCAL enable_nestloop = off;
+      SET LOCAL enable_mergejoin = off;
       SET LOCAL jit = off;
       SET LOCAL work_mem = '64MB';
       SET LOCAL statement_timeout = 0;

@@ -12,12 +12,14 @@ const SKIPS = `
     UNION ALL
     SELECT line, 2, problem FROM staged_products WHERE problem IS NOT NULL
     UNION ALL
-    SELECT part.line, 3, CASE WHEN r.ref IS NULL THEN ${ORPHAN} ELSE format('Its product, on line %s, is skipped.', r.line) END
+    SELECT part.line, 3,
+           CASE WHEN r.ref IS NULL THEN ${ORPHAN} ELSE format('Its product, on line %s, is skipped.', r.line) END
     FROM (
       SELECT line, parent FROM staged_variants WHERE line IS NOT NULL UNION ALL SELECT line, parent FROM staged_pictures
     ) part
     LEFT JOIN staged_refs r ON r.ref = part.parent
-    WHERE r.ref IS NULL OR r.line IN (SELECT line FROM staged_products WHERE problem IS NOT NULL)
+    LEFT JOIN staged_products skipped ON skipped.line = r.line AND skipped.problem IS NOT NULL
+    WHERE r.ref IS NULL OR skipped.line IS NOT NULL
   ) found (line, rank, reason)
   ORDER BY line, rank`;
 
