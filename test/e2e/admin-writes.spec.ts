@@ -119,6 +119,9 @@ describe('products', () => {
     await rows.product({ id: '9223372036854775807' });
     await rows.products(1, 20);
     expect(await create()).toMatchObject({ id: '21' });
+
+    await admin('POST', 'imports', 'name,price\nWok,25\n', { 'content-type': 'text/csv' });
+    expect((await read('products/22')).body.name).toBe('Wok');
   });
 
   it('follow their variants in price and stock, and keep the variants’ ids', async () => {

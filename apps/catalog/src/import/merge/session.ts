@@ -45,7 +45,7 @@ export class Session {
   async newId(table: CatalogTable): Promise<string> {
     if (this.isDryRun) return `nextval('rehearsal_ids')`;
     await this.run(`
-      SELECT setval('${table}_id_seq', max(id)) FROM ${table}
+      SELECT setval('${table}_id_seq', max(id)) FROM ${table} WHERE id < 1::bigint << 62
       HAVING max(id) >= (SELECT last_value FROM ${table}_id_seq)`);
     return `nextval('${table}_id_seq')`;
   }
