@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { from as copyFrom } from 'pg-copy-streams';
-import { afterTheBound, CatalogRows, idsFrom } from '../support/catalog.js';
+import { afterTheBound, CatalogRows, countQueries, idsFrom } from '../support/catalog.js';
 import { eventually, startPostgres, startRedis, startService } from '../support/index.js';
 
 const MEMORY_HIT = 'preheat; hit; detail=memory';
@@ -65,16 +65,8 @@ async function servedAfter(path, write) {
   return first;
 }
 
-/** The loaders' queries during `work`, as Postgres counted them. */
-async function loadsDuring(work, pattern = 'row_to_json|to_json|xmin\\) FROM product_variants') {
-  await database.query('SELECT pg_stat_statements_reset()');
-  await work();
-  const [{ calls }] = await database.query(
-    `SELECT coalesce(sum(calls), 0)::int AS calls FROM pg_stat_statements WHERE query ~ $1 AND query !~ 'preheat'`,
-    [pattern],
-  );
-  return calls;
-}
+const loadsDuring = (work, pattern = 'to_json|xmin\\) FROM product_variants') =>
+  countQueries(database, pattern, work);
 
 describe('the load on Postgres', () => {
   it('is none for the hot set after readiness', async () => {
@@ -235,6 +227,19 @@ describe('within the bound, both instances serve', () => {
     const { total } = (await read(a, '/products')).body;
     expect((await servedAfter('/products', set('published = false'))).body.total).toBe(total - 1);
     expect(await onBoth(`/categories/${pans}/products`)).toMatchObject([empty, empty]);
+  });
+
+  it('a whole branch when a category joins it, and when a product is added far down', async () => {
+    const [top, middle] = [await rows.category(), await rows.category()];
+    const category_id = await rows.category({ parent_id: middle });
+    await rows.product({ category_id });
+    const path = `/categories/${top}/products?descendants=true`;
+
+    expect(
+      (await servedAfter(path, `UPDATE categories SET parent_id = ${top} WHERE id = ${middle}`)).body.total,
+    ).toBe(1);
+    expect((await servedAfter(path, () => rows.product({ category_id }))).body.total).toBe(2);
+    expect((await read(a, `/categories/${top}/products`)).body.total).toBe(0);
   });
 
   it('a description of 100 kB', async () => {

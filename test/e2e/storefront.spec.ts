@@ -96,12 +96,13 @@ it('moves to a variant that exists when the chosen combination does not', async 
   expect(await page.getByRole('radio', { name: 'Large' }).isChecked()).toBe(true);
 });
 
-it('pages through a subcategory', async () => {
+it('shows a subcategory’s products under its parent, and pages through them', async () => {
   const parent_id = await rows.category({ name: 'Outdoors' });
   await rows.products(1_001, 1_030, await rows.category({ name: 'Grills', parent_id }));
   await afterTheBound();
 
   await page.goto(`/?category=${parent_id}`);
+  expect(await text('.heading')).toContain('30 products');
   await page.getByRole('link', { name: 'Grills' }).click();
   await page.getByRole('link', { name: 'Next' }).click();
 

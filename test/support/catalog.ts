@@ -52,3 +52,18 @@ export const idsFrom = (first: number, last: number) =>
 
 /** The freshness bound, and a little for the timer. What is read after this must show the commit. */
 export const afterTheBound = () => new Promise((resolve) => setTimeout(resolve, 105));
+
+/** How many of the catalog's queries that match `pattern` Postgres ran during `work`. Needs pg_stat_statements. */
+export async function countQueries(
+  database: TestDatabase,
+  pattern: string,
+  work: () => Promise<unknown>,
+): Promise<number> {
+  await database.query('SELECT pg_stat_statements_reset()');
+  await work();
+  const [row] = await database.query<{ calls: number }>(
+    `SELECT sum(calls)::int AS calls FROM pg_stat_statements WHERE query ~ $1 AND query !~ 'preheat'`,
+    [pattern],
+  );
+  return row?.calls ?? 0;
+}

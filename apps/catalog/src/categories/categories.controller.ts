@@ -2,9 +2,11 @@ import { Controller } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { type Answer, Composer, ReadyBody } from 'nestjs-preheat';
 import { readPage } from '../http/blocks.js';
+import { InvalidInputError } from '../http/faults.js';
 import { parseId } from '../http/ids.js';
 import { pageOf, PAGING_QUERY, parsePaging } from '../http/paging.js';
-import { type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { type Query, type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
+import type { CategoryScope } from '../products/listing.caches.js';
 import { Listings } from '../products/listings.js';
 import { productSchema } from '../products/product.schemas.js';
 import { CATEGORY_BLOCK_SIZE, CategoryListCache } from './category-list.cache.js';
@@ -49,13 +51,22 @@ export class CategoriesController {
   @ReadRoute(':id/products', {
     summary: 'A page of the products in a category',
     schema: pageOf(productSchema),
-    query: PAGING_QUERY,
+    query: [
+      { name: 'descendants', type: Boolean, description: 'Include the categories below it.' },
+      ...PAGING_QUERY,
+    ],
     absent: NO_SUCH_CATEGORY,
   })
   async products({ params, query }: ReadRequest<'id'>): Promise<Answer<unknown>> {
-    const id = parseId(params.id);
+    const scope = { categoryId: parseId(params.id), reach: parseReach(query) };
     const paging = parsePaging(query);
-    const category = await this.categories.read(id);
-    return category.body ? this.listings.json(paging, id) : category;
+    const category = await this.categories.read(scope.categoryId);
+    return category.body ? this.listings.json(paging, scope) : category;
   }
+}
+
+function parseReach({ descendants = 'false' }: Query): CategoryScope['reach'] {
+  if (descendants === 'true') return 'branch';
+  if (descendants === 'false') return 'own';
+  throw new InvalidInputError({ field: 'descendants', message: 'must be true or false' });
 }

@@ -27,11 +27,13 @@ const HOT_CATEGORIES_SQL = `
   ORDER BY demand.popularity DESC NULLS LAST, c.id
   LIMIT $1`;
 
+export const CHILDREN = { entity: Category, by: 'parentId' };
+
 /** A category with its direct children. */
 @Cached({
   name: 'category',
   key: 'id',
-  watch: [Category, { entity: Category, by: 'parentId' }],
+  watch: [Category, CHILDREN],
   shape: CATEGORY_SQL,
   ttl: '1h',
   guards: { existenceFilter: true },

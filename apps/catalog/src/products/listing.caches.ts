@@ -1,4 +1,6 @@
 import { Cache, Cached, type LoadContext } from 'nestjs-preheat';
+import { CHILDREN } from '../categories/category.cache.js';
+import { Category } from '../categories/category.entity.js';
 import { type Block, blockSql, byPosition } from '../http/blocks.js';
 import { Product } from './product.entity.js';
 
@@ -10,6 +12,9 @@ const PLACEMENT = { entity: Product, by: 'categoryId', columns: ['id', 'publishe
 
 export const LISTING_BLOCK_SIZE = 1_000;
 
+/** One block can mean counting a million rows, and a dearer query would also set off Postgres's JIT. */
+const BLOCKS_A_QUERY = 8;
+
 /** Both listings follow the index `products_by_category`, so counting and skipping never read the table. */
 const listingSql = (filter: string) =>
   blockSql({
@@ -20,9 +25,16 @@ const listingSql = (filter: string) =>
   });
 
 const CATEGORY_LISTING_SQL = `
-  SELECT listing.*
-  FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY key(category_id, block, position),
-    LATERAL (${listingSql('AND p.category_id = key.category_id')}) listing
+  SELECT listing.*, branch.ids AS "categoryIds"
+  FROM unnest($1::bigint[], $2::text[], $3::bigint[]) WITH ORDINALITY key(category_id, reach, block, position),
+    LATERAL (
+      WITH RECURSIVE below(id) AS (
+        SELECT key.category_id
+        UNION SELECT c.id FROM categories c JOIN below ON c.parent_id = below.id WHERE key.reach = 'branch'
+      )
+      SELECT array_agg(id) AS ids FROM below
+    ) branch,
+    LATERAL (${listingSql('AND p.category_id = ANY(branch.ids)')}) listing
   ORDER BY key.position`;
 
 const FULL_LISTING_SQL = `
@@ -30,24 +42,43 @@ const FULL_LISTING_SQL = `
   FROM unnest($1::bigint[]) WITH ORDINALITY key(block, position), LATERAL (${listingSql('')}) listing
   ORDER BY key.position`;
 
-interface CategoryBlock {
+export interface CategoryScope {
   categoryId: string;
-  block: number;
+  /** `branch` takes in every category below it. */
+  reach: 'own' | 'branch';
 }
 
-/** The published products of one category. */
+type CategoryBlock = CategoryScope & { block: number };
+type CategoryListingRow = Block<string> & { categoryIds: string[] };
+
+/** The published products of a category. It depends on the products and children of each category it covers. */
 @Cached({
   name: 'category-listing',
-  key: { categoryId: 'id', block: 'integer' },
-  watch: PLACEMENT,
+  key: { categoryId: 'id', reach: 'text', block: 'integer' },
+  joins: [PLACEMENT, CHILDREN],
   shape: CATEGORY_LISTING_SQL,
   ttl: '10m',
+  batchSize: BLOCKS_A_QUERY,
   refresh: { onHit: true },
 })
 export class CategoryListingCache extends Cache<CategoryBlock, Block<string>> {
-  override async load(keys: readonly CategoryBlock[], { manager }: LoadContext<CategoryBlock>) {
-    const columns = [keys.map((key) => key.categoryId), keys.map((key) => key.block)];
-    return byPosition(keys, await manager.query<Block<string>[]>(CATEGORY_LISTING_SQL, columns));
+  override async load(keys: readonly CategoryBlock[], { manager, dependsOn }: LoadContext<CategoryBlock>) {
+    const columns = [
+      keys.map((key) => key.categoryId),
+      keys.map((key) => key.reach),
+      keys.map((key) => key.block),
+    ];
+    const rows = await manager.query<CategoryListingRow[]>(CATEGORY_LISTING_SQL, columns);
+
+    const blocks = new Map<CategoryBlock, Block<string>>();
+    for (const [key, { categoryIds, ...block }] of byPosition(keys, rows)) {
+      for (const id of categoryIds) {
+        dependsOn(key, Product, id);
+        dependsOn(key, Category, key.reach === 'branch' ? id : null);
+      }
+      blocks.set(key, block);
+    }
+    return blocks;
   }
 }
 
@@ -58,6 +89,7 @@ export class CategoryListingCache extends Cache<CategoryBlock, Block<string>> {
   joins: [PLACEMENT],
   shape: FULL_LISTING_SQL,
   ttl: '10m',
+  batchSize: BLOCKS_A_QUERY,
   refresh: { onHit: true },
 })
 export class FullListingCache extends Cache<number, Block<string>> {

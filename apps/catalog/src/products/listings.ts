@@ -2,7 +2,12 @@ import { Injectable } from '@nestjs/common';
 import { type Answer, Composer } from 'nestjs-preheat';
 import { readPage } from '../http/blocks.js';
 import { itemsBody, type Paging } from '../http/paging.js';
-import { CategoryListingCache, FullListingCache, LISTING_BLOCK_SIZE } from './listing.caches.js';
+import {
+  CategoryListingCache,
+  type CategoryScope,
+  FullListingCache,
+  LISTING_BLOCK_SIZE,
+} from './listing.caches.js';
 import { ProductCache } from './product.cache.js';
 import type { ProductDetail } from './product.schemas.js';
 
@@ -23,19 +28,18 @@ export class Listings {
     private readonly composer: Composer,
   ) {}
 
-  /** With no category, the whole catalog. */
-  async page(paging: Paging, categoryId?: string): Promise<ListingPage> {
+  /** With no scope, the whole catalog. */
+  async page(paging: Paging, scope?: CategoryScope): Promise<ListingPage> {
     const { items, total, parts } = await readPage(paging, LISTING_BLOCK_SIZE, (block) =>
-      categoryId === undefined ? this.all.read(block) : this.byCategory.read({ categoryId, block }),
+      scope ? this.byCategory.read({ ...scope, block }) : this.all.read(block),
     );
     const products = await this.products.readMany(items);
     return { products, total, parts: [...parts, ...products] };
   }
 
-  async json(paging: Paging, categoryId?: string): Promise<Answer<never>> {
-    const { products, total, parts } = await this.page(paging, categoryId);
-    return this.composer.compose(`listing ${categoryId} ${paging.page} ${paging.limit}`, parts, () =>
-      itemsBody(products, { ...paging, total }),
-    );
+  async json(paging: Paging, scope?: CategoryScope): Promise<Answer<never>> {
+    const { products, total, parts } = await this.page(paging, scope);
+    const key = `listing ${scope?.categoryId} ${scope?.reach} ${paging.page} ${paging.limit}`;
+    return this.composer.compose(key, parts, () => itemsBody(products, { ...paging, total }));
   }
 }

@@ -42,7 +42,7 @@ export class StorefrontController {
 
     const [menu, { products, total, parts }] = await Promise.all([
       this.categoryList.read(0),
-      this.listings.page(paging, categoryId),
+      this.listings.page(paging, categoryId ? { categoryId, reach: 'branch' } : undefined),
     ]);
     return this.composer.compose(`browse ${categoryId} ${paging.page}`, [menu, ...trail, ...parts], () =>
       renderPage('browse', {
