@@ -56,7 +56,8 @@ export class Service {
     this.log.info({ url }, 'Listening');
     if (!config.REDIS_URL) this.log.info('REDIS_URL is not set, so the cache is memory only');
 
-    const database = await this.openDatabase(folder);
+    // The application's code loads while the database starts and migrates.
+    const [database] = await Promise.all([this.openDatabase(folder), import('./application.js')]);
     this.port.startingStep = 'Preparing the catalog';
     await prepare?.(database);
     announcePrepared();

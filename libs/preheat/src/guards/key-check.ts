@@ -11,7 +11,7 @@ export interface Keys {
   /** Throws `InvalidKeyError` for anything that cannot name a row. */
   spell(key: unknown): string;
   /** The key as a loader gets it. */
-  read(id: string): unknown;
+  read: (id: string) => unknown;
 }
 
 const MAX_TEXT_LENGTH = 1_000;
