@@ -21,11 +21,13 @@ import { RedisStore } from './stores/redis.js';
 import { BackgroundWarmup } from './warmup/background-warmup.js';
 import { BlockingWarmup } from './warmup/blocking-warmup.js';
 import { HotKeyWarmup } from './warmup/hot-key-warmup.js';
+import { SaleKeeper } from './warmup/sale/sale-keeper.js';
 
 export const JOBS = [
   HotKeyWarmup,
   BlockingWarmup,
   BackgroundWarmup,
+  SaleKeeper,
   OnHitRefresh,
   CronRefresh,
   TieredRefresh,

@@ -33,6 +33,10 @@ import { RedisStore } from './stores/redis.js';
 import { Clock, SystemClock } from './time/clock.js';
 import { Pacer } from './warmup/pacer.js';
 import { Ranking } from './warmup/ranking.js';
+import { SaleRunner } from './warmup/sale/sale-runner.js';
+import { SaleStock } from './warmup/sale/sale-stock.js';
+import { SaleStore } from './warmup/sale/sale-store.js';
+import { SaleWarmup } from './warmup/sale/sale-warmup.js';
 
 const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<PreheatOptions>()
   .setClassMethodName('forRoot')
@@ -56,9 +60,19 @@ const freshness = [FeedConnection, { provide: ChangeLog, useClass: PostgresChang
 const guards = [KeyCheck, KeyScan, ExistenceFilters, SingleFlight, Lease, Bulkhead, Jitter];
 const caches = [EntityLoaders, Assembler, CacheRegistry, Composer];
 const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
+const sales = [SaleStore, SaleRunner, SaleStock, SaleWarmup];
 const health = [Readiness, PreheatHealthIndicator];
 
-const providers = [...foundations, ...stores, ...freshness, ...guards, ...caches, ...jobs, ...health];
+const providers = [
+  ...foundations,
+  ...stores,
+  ...freshness,
+  ...guards,
+  ...caches,
+  ...jobs,
+  ...sales,
+  ...health,
+];
 
 /** Import it once. It finds every provider that extends `Cache`, in any module. */
 @Global()

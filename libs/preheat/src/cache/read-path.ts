@@ -149,7 +149,11 @@ export class ReadPath {
   /** Puts an entry in memory, where it takes over its predecessor's pin. */
   keep(entry: Entry, need: Need): Entry {
     const { shelf, lifetime, clock } = this.parts;
-    lifetime.schedule(entry, need.pinUntil ?? shelf.get(entry.id)?.pinnedUntil ?? 0);
+    const held = shelf.get(entry.id);
+    const inherited = held?.pinnedUntil ?? 0;
+    const { pinUntil = inherited } = need;
+    // A reload for one pin must not cut a longer one short.
+    lifetime.schedule(entry, held === entry ? pinUntil : Math.max(pinUntil, inherited));
     const isPinned = entry.pinnedUntil > 0 && entry.pinnedUntil > clock.now();
     shelf.put(entry, entry.isAbsent ? 'absent' : isPinned ? 'pinned' : need.isHot ? 'hot' : 'new');
     return entry;

@@ -44,6 +44,11 @@ export class MemoryStore {
     return this.pinned.bytes;
   }
 
+  /** False for a resident whose pin found no room. */
+  isPinned(resident: Resident): boolean {
+    return resident.queue === this.pinned;
+  }
+
   shelf<T extends Resident>(name: string): Shelf<T> {
     return new Shelf<T>(name, this);
   }

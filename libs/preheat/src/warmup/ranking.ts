@@ -61,6 +61,13 @@ export class Ranking {
     return [...new Set([...observed.ids, ...saved.ids, ...hotKeys])].slice(0, limit);
   }
 
+  /** As `top`, for a caller that asks once: `hotKeys` is asked afresh, and its answer is not kept. */
+  async topNow(path: ReadPath, limit: number): Promise<string[]> {
+    const [observed, saved] = await Promise.all([this.observed(path, limit), this.saved(path)]);
+    const hotKeys = await path.parts.origin.hotKeys(limit);
+    return [...new Set([...observed.ids, ...saved.ids, ...hotKeys])].slice(0, limit);
+  }
+
   /** The share of recent reads that went to keys which memory now holds, if any reads are known. */
   async coverage(path: ReadPath): Promise<number | undefined> {
     if (!this.trafficOf(path)) return undefined;

@@ -1,0 +1,139 @@
+import { setMaxListeners } from 'node:events';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { ReadPath } from '../../cache/read-path.js';
+import type { Tally } from '../../cache/warm.js';
+import type { Pace, Pacer } from '../pacer.js';
+import type { SaleStore } from './sale-store.js';
+import type { Sale, SaleHolder } from './sale.js';
+
+const KEYS_PER_TURN = 1_000;
+
+interface Parts {
+  readonly path: ReadPath;
+  readonly pacer: Pacer;
+  readonly store: SaleStore;
+  /** Those of all sales in this instance, since several may hold one key. */
+  readonly holdings: ReadonlyMap<string, Holding>;
+  readonly stopping: AbortSignal;
+}
+
+/** One sale in one instance's memory: its first keys, as far as they fit. */
+export class Holding {
+  readonly path: ReadPath;
+  /** Aborted when the sale is over, or the instance stops. */
+  readonly signal: AbortSignal;
+  private readonly ended = new AbortController();
+  /** Only keys that memory holds, so the cap on memory bounds this too. */
+  private readonly ids = new Set<string>();
+  /** How many of them had lost their row at the last review. */
+  private absent = 0;
+  /** How many of the sale's keys, from the first, this instance has been through. */
+  private reached = 0;
+  private isFull = false;
+
+  constructor(
+    /** As last read from Postgres. */
+    public sale: Sale,
+    private readonly parts: Parts,
+  ) {
+    this.path = parts.path;
+    this.signal = AbortSignal.any([parts.stopping, this.ended.signal]);
+    setMaxListeners(0, this.signal);
+  }
+
+  get report(): Omit<SaleHolder, 'instance'> {
+    const state = this.isFull ? 'full' : this.reached < this.sale.total ? 'loading' : 'complete';
+    return { held: Math.max(this.ids.size - this.absent, 0), state };
+  }
+
+  /** Takes in the keys that the runner has been through. It left them in Redis, so they cost no query. */
+  async follow(pace: Pick<Pace, 'ratePerSecond'> = {}): Promise<void> {
+    let position = this.reached;
+    if (this.isFull || position >= this.sale.counted) return;
+    for await (const ids of this.parts.store.steps(this.sale, position, this.sale.counted)) {
+      await this.warm(ids, pace);
+      this.passed(position, (position += ids.length));
+      if (this.isFull || this.signal.aborted) return;
+    }
+  }
+
+  /** Notes that a stretch of the sale's keys was warmed here, so that `follow` need not go over it. */
+  passed(from: number, to: number): void {
+    if (!this.isFull && from <= this.reached) this.reached = Math.max(this.reached, to);
+  }
+
+  /** Warms keys at the sale's rate, waiting out any outage, and pins those that fit. */
+  async warm(ids: readonly string[], pace: Pick<Pace, 'ratePerSecond' | 'share'> = {}): Promise<Tally> {
+    const { path, signal } = this;
+    const { clock } = path.parts;
+    const { ratePerSecond = this.sale.ratePerSecond, share } = pace;
+    const endAt = clock.elapsed() + (ids.length / ratePerSecond) * 1_000;
+    const tally = await this.parts.pacer.run(path, ids, {
+      pinUntil: this.sale.keepUntil,
+      ratePerSecond,
+      share,
+      signal,
+      // The feed reports outages; here they only mean waiting.
+      onOutage: () => {},
+    });
+    await inTurns(ids, (id) => (this.ended.signal.aborted ? this.letGo(id) : this.take(id)));
+    // The pacer returns as soon as its last batch has, which is early for the next step.
+    if (clock.elapsed() < endAt) await clock.sleep(endAt - clock.elapsed(), signal);
+    return tally;
+  }
+
+  /** Counts what is held, and reloads what has changed before a customer has to wait for it. */
+  async review(): Promise<void> {
+    const { shelf, clock } = this.path.parts;
+    const changed: string[] = [];
+    let absent = 0;
+    await inTurns(this.ids, (id) => {
+      const entry = shelf.get(id);
+      if (!entry) return void this.ids.delete(id);
+      if (entry.isAbsent) absent++;
+      if (!this.path.isUsable(entry, clock.now())) changed.push(id);
+    });
+    this.absent = absent;
+    await this.warm(changed);
+  }
+
+  /** Stops the sale's work in this instance, and gives its memory to the other sales. */
+  async release(): Promise<void> {
+    this.ended.abort();
+    await inTurns(this.ids, (id) => this.letGo(id));
+    for (const other of this.parts.holdings.values()) other.isFull = false;
+  }
+
+  private take(id: string): void {
+    const { shelf } = this.path.parts;
+    const entry = shelf.get(id);
+    if (!entry || entry.isAbsent) return;
+    // Another sale may have let it go since it was warmed.
+    if (entry.pinnedUntil < this.sale.keepUntil)
+      this.path.keep(entry, { priority: 'background', pinUntil: this.sale.keepUntil });
+    if (shelf.memory.isPinned(entry)) return void this.ids.add(id);
+    this.isFull = true;
+    this.letGo(id);
+  }
+
+  /** Leaves the key with the longest pin that another sale has on it. A longer pin than ours is not ours to end. */
+  private letGo(id: string): void {
+    this.ids.delete(id);
+    const entry = this.path.parts.shelf.get(id);
+    if (!entry || entry.pinnedUntil > this.sale.keepUntil) return;
+    let pinUntil = 0;
+    for (const { path, ids, sale } of this.parts.holdings.values()) {
+      if (path === this.path && ids.has(id)) pinUntil = Math.max(pinUntil, sale.keepUntil);
+    }
+    this.path.keep(entry, { priority: 'background', pinUntil });
+  }
+}
+
+/** Live hits get their turn in between. */
+async function inTurns(ids: Iterable<string>, visit: (id: string) => void): Promise<void> {
+  let visited = 0;
+  for (const id of ids) {
+    visit(id);
+    if (++visited % KEYS_PER_TURN === 0) await nextTurn();
+  }
+}

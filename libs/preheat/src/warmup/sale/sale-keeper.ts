@@ -1,0 +1,127 @@
+import { Injectable } from '@nestjs/common';
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import { Feed } from '../../freshness/feed.js';
+import { CacheRegistry } from '../../nest/cache-registry.js';
+import { Schedule } from '../../nest/schedule.js';
+import { Clock } from '../../time/clock.js';
+import { BlockingWarmup } from '../blocking-warmup.js';
+import { Pacer } from '../pacer.js';
+import { Holding } from './holding.js';
+import { SaleRunner } from './sale-runner.js';
+import { SaleStock } from './sale-stock.js';
+import { SALES_TOPIC, SaleStore } from './sale-store.js';
+import type { Sale } from './sale.js';
+
+const CHECK_PERIOD = 1_000;
+const REVIEW_PERIOD = 3_000;
+/** An instance that stays silent for a few of these is taken to be gone. */
+const REPORT_PERIOD = 3_000;
+
+/** This instance's part in every sale: it holds each, and runs or restocks those that nobody else does. */
+@Injectable()
+export class SaleKeeper {
+  private readonly instance = `${hostname()}:${process.pid}:${randomBytes(2).toString('hex')}`;
+  private readonly holdings = new Map<string, Holding>();
+  private open: Sale[] = [];
+  private hasNews = false;
+  private hasCaughtUp = false;
+  private lastReport = { text: '{}', at: 0 };
+
+  constructor(
+    private readonly store: SaleStore,
+    private readonly runner: SaleRunner,
+    private readonly stock: SaleStock,
+    private readonly registry: CacheRegistry,
+    private readonly pacer: Pacer,
+    private readonly feed: Feed,
+    private readonly schedule: Schedule,
+    private readonly clock: Clock,
+    blockingWarmup: BlockingWarmup,
+  ) {
+    blockingWarmup.include((signal) => this.catchUp(signal));
+  }
+
+  start(): void {
+    if (!this.store.isInstalled) return;
+    const check = (signal: AbortSignal) => this.check(signal);
+    this.schedule.every('sales', CHECK_PERIOD, check);
+    this.feed.topic(SALES_TOPIC).listen(() => {
+      this.hasNews = true;
+      void this.schedule.run('sales', check);
+    });
+    this.schedule.every('reviews of sales', REVIEW_PERIOD, async () => {
+      for (const holding of this.holdings.values()) this.spawn('review', holding, () => holding.review());
+    });
+  }
+
+  /** Before readiness there are no live reads to make way for, so this is not paced. */
+  private async catchUp(signal: AbortSignal): Promise<void> {
+    if (!this.store.isInstalled) return;
+    await this.look(signal);
+    for (const holding of this.holdings.values()) await holding.follow({ ratePerSecond: Infinity });
+    await this.report();
+    this.hasCaughtUp = true;
+  }
+
+  private async check(signal: AbortSignal): Promise<void> {
+    if (!this.hasCaughtUp || (!this.hasNews && this.open.length === 0)) return;
+    do {
+      await this.look(signal);
+      for (const holding of this.holdings.values()) this.tend(holding);
+      await this.report();
+    } while (this.hasNews && !signal.aborted);
+  }
+
+  private tend(holding: Holding): void {
+    const { outcome, isLeased, counted } = holding.sale;
+    if (outcome === null && !isLeased) this.spawn('run', holding, () => this.runner.run(holding));
+    if (counted === 0) return;
+    this.spawn('following', holding, () => holding.follow());
+    this.spawn('restocking', holding, () => this.stock.restockIfDue(holding));
+  }
+
+  /** Brings the holdings in line with the table. */
+  private async look(stopping: AbortSignal): Promise<void> {
+    this.hasNews = false;
+    this.open = await this.store.open().catch((error: unknown) => {
+      this.hasNews = true;
+      throw error;
+    });
+    const now = this.clock.now();
+    const current = this.open.filter(({ startAt, keepUntil }) => startAt <= now && now < keepUntil);
+    for (const sale of current) this.hold(sale, stopping);
+
+    const wanted = new Set(current.map(({ id }) => id));
+    for (const [id, holding] of this.holdings) {
+      if (wanted.has(id)) continue;
+      await holding.release();
+      this.holdings.delete(id);
+    }
+    for (const { id, keepUntil } of this.open) {
+      if (keepUntil <= now) await this.store.end(id, 'keepUntil came before the last key was warmed.');
+    }
+  }
+
+  private hold(sale: Sale, stopping: AbortSignal): void {
+    const { holdings, pacer, store } = this;
+    const holding = holdings.get(sale.id);
+    // Another application on this database, or another release, may have caches that this one lacks.
+    const path = this.registry.find(sale.cache);
+    if (holding) holding.sale = sale;
+    else if (path) holdings.set(sale.id, new Holding(sale, { path, pacer, store, holdings, stopping }));
+  }
+
+  private async report(): Promise<void> {
+    const holdings = Object.fromEntries([...this.holdings].map(([id, { report }]) => [id, report]));
+    const report = { text: JSON.stringify(holdings), at: this.clock.elapsed() };
+    const isDue = this.holdings.size > 0 && report.at - this.lastReport.at >= REPORT_PERIOD;
+    if (!isDue && report.text === this.lastReport.text) return;
+    await this.store.report(this.instance, holdings);
+    this.lastReport = report;
+  }
+
+  private spawn(work: string, { sale }: Holding, job: () => Promise<void>): void {
+    void this.schedule.run(`${work} of sale ${sale.id}`, job);
+  }
+}

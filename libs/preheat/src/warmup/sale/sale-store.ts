@@ -1,0 +1,172 @@
+import { Injectable } from '@nestjs/common';
+import type { Tally } from '../../cache/warm.js';
+import { ChangeLog } from '../../freshness/change-log.js';
+import { Postgres } from '../../stores/postgres.js';
+import type { Sale, SaleHolder, SalePlan } from './sale.js';
+
+/** A sale is announced through the change log, so an instance that knows of none has nothing to poll. */
+export const SALES_TOPIC = 'sales';
+const NEWS = { topic: SALES_TOPIC, keys: null, gone: false };
+
+const CHUNK_SIZE = 10_000;
+const STEPS_PER_SECOND = 4;
+const SALES_REMEMBERED = 100;
+const WRITE_TIMEOUT = 60_000;
+const LEASE_END = `now() + interval '3 s'`;
+const IS_ALIVE = `seen_at > now() - interval '10 s'`;
+const COUNTED = 'warmed + missing + failed';
+
+const SALE = `id::text, cache, total, warmed, missing, failed, outcome, error,
+  ${COUNTED} AS counted, rate_per_second AS "ratePerSecond", leased_until > now() AS "isLeased",
+  (extract(epoch FROM start_at) * 1000)::float8 AS "startAt",
+  (extract(epoch FROM keep_until) * 1000)::float8 AS "keepUntil"`;
+
+const HOLDERS = `(
+  SELECT coalesce(jsonb_agg(holdings -> id::text || jsonb_build_object('instance', instance) ORDER BY instance), '[]')
+  FROM preheat.sale_holders WHERE holdings ? id::text AND ${IS_ALIVE} AND NOT is_over
+)`;
+
+export type Holdings = Record<string, Omit<SaleHolder, 'instance'>>;
+
+/** The sales' tables. Nothing relies on a session, so a transaction pooler is no obstacle. */
+@Injectable()
+export class SaleStore {
+  constructor(
+    private readonly postgres: Postgres,
+    private readonly log: ChangeLog,
+  ) {}
+
+  get isInstalled(): boolean {
+    return this.log.isInstalled;
+  }
+
+  create({ cache, ratePerSecond, startAt, keepUntil }: SalePlan, ids: readonly string[]): Promise<Sale> {
+    return this.postgres.run(
+      ({ manager }) =>
+        manager.transaction(async (transaction) => {
+          const [sale] = await transaction.query<[Sale]>(
+            `INSERT INTO preheat.sales (cache, total, rate_per_second, start_at, keep_until)
+             VALUES ($1, $2, $3, $4, $5) RETURNING ${SALE}`,
+            [cache, ids.length, ratePerSecond, new Date(startAt), new Date(keepUntil)],
+          );
+          for (let position = 0; position < ids.length; position += CHUNK_SIZE) {
+            const chunk = JSON.stringify(ids.slice(position, position + CHUNK_SIZE));
+            await transaction.query('INSERT INTO preheat.sale_keys VALUES ($1, $2, $3)', [
+              sale.id,
+              position,
+              chunk,
+            ]);
+          }
+          await this.log.append(NEWS, transaction);
+          return sale;
+        }),
+      WRITE_TIMEOUT,
+    );
+  }
+
+  /** The sales that are not over, oldest first. */
+  open(): Promise<Sale[]> {
+    return this.postgres.query(`SELECT ${SALE} FROM preheat.sales WHERE NOT is_over ORDER BY sales.id`);
+  }
+
+  /** All sales, newest first, or just one. */
+  withHolders(id?: string): Promise<(Sale & { holders: SaleHolder[] })[]> {
+    return this.postgres.query(
+      `SELECT ${SALE}, ${HOLDERS} AS holders FROM preheat.sales
+       WHERE $1::bigint IS NULL OR id = $1 ORDER BY sales.id DESC`,
+      [id],
+    );
+  }
+
+  /** A stretch of a sale's keys, a fraction of a second's worth at a time. It ends early if the sale does. */
+  async *steps({ id, ratePerSecond }: Sale, from: number, to: number): AsyncGenerator<string[]> {
+    const size = Math.ceil(ratePerSecond / STEPS_PER_SECOND);
+    for (let position = from - (from % CHUNK_SIZE); position < to; position += CHUNK_SIZE) {
+      const [chunk] = await this.postgres.query<{ ids: string }>(
+        'SELECT ids FROM preheat.sale_keys WHERE sale = $1 AND position = $2',
+        [id, position],
+      );
+      if (!chunk) return;
+      const ids = (JSON.parse(chunk.ids) as string[]).slice(Math.max(from - position, 0), to - position);
+      for (let at = 0; at < ids.length; at += size) yield ids.slice(at, at + size);
+    }
+  }
+
+  /** The sale as it stands, if it is unfinished and no other instance runs it. */
+  claim(id: string): Promise<Sale | undefined> {
+    return this.update(id, `leased_until = ${LEASE_END}`, 'outcome IS NULL AND leased_until <= now()');
+  }
+
+  /**
+   * Counts the keys that follow `sale.counted`, and renews the lease. Gives nothing if the sale was
+   * cancelled, or if they were counted already: a paused runner may wake to find that another took over.
+   */
+  count(sale: Sale, { warmed, missing, failed }: Tally): Promise<Sale | undefined> {
+    return this.update(
+      sale.id,
+      `warmed = warmed + $2, missing = missing + $3, failed = failed + $4, leased_until = ${LEASE_END}`,
+      `outcome IS NULL AND ${COUNTED} = $5`,
+      [warmed, missing, failed, sale.counted],
+    );
+  }
+
+  async finish(id: string): Promise<void> {
+    await this.update(id, `outcome = 'done'`, 'outcome IS NULL');
+  }
+
+  cancel(id: string): Promise<void> {
+    return this.close(id, `outcome = 'cancelled'`);
+  }
+
+  /** A sale that is unfinished by then has failed, and so have the keys that it never reached. */
+  end(id: string, errorIfUnfinished: string): Promise<void> {
+    return this.close(
+      id,
+      `failed = total - warmed - missing, outcome = coalesce(outcome, 'failed'),
+       error = CASE WHEN outcome IS NULL THEN $2 END`,
+      [errorIfUnfinished],
+    );
+  }
+
+  async report(instance: string, holdings: Holdings): Promise<void> {
+    await this.postgres.query(
+      `WITH gone AS (DELETE FROM preheat.sale_holders WHERE instance IN (
+         SELECT instance FROM preheat.sale_holders WHERE NOT ${IS_ALIVE} AND instance <> $1 FOR UPDATE SKIP LOCKED
+       ))
+       INSERT INTO preheat.sale_holders (instance, holdings) VALUES ($1, $2)
+       ON CONFLICT (instance) DO UPDATE SET holdings = excluded.holdings, seen_at = now()`,
+      [instance, JSON.stringify(holdings)],
+    );
+  }
+
+  private async update(id: string, changes: string, condition: string, values: number[] = []) {
+    const [sale] = await this.postgres.query<Sale>(
+      `WITH sales AS (UPDATE preheat.sales SET ${changes} WHERE id = $1 AND ${condition} RETURNING *)
+       SELECT ${SALE} FROM sales`,
+      [id, ...values],
+    );
+    return sale;
+  }
+
+  /** Deletes the sale's keys, and forgets the oldest of the sales that are over. */
+  private close(id: string, changes: string, values: string[] = []): Promise<void> {
+    return this.postgres.run(
+      ({ manager }) =>
+        manager.transaction(async (transaction) => {
+          await transaction.query(
+            `DELETE FROM preheat.sales WHERE id IN (
+               SELECT id FROM preheat.sales WHERE is_over ORDER BY id DESC OFFSET $1
+             ) AND id <> $2`,
+            [SALES_REMEMBERED - 1, id],
+          );
+          await transaction.query(
+            `UPDATE preheat.sales SET is_over = true, ${changes} WHERE id = $1 AND NOT is_over`,
+            [id, ...values],
+          );
+          await transaction.query('DELETE FROM preheat.sale_keys WHERE sale = $1', [id]);
+          await this.log.append(NEWS, transaction);
+        }),
+      WRITE_TIMEOUT,
+    );
+  }
+}

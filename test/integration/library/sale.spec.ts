@@ -1,0 +1,162 @@
+import { describe, expect, it, jest } from '@jest/globals';
+import { InvalidSaleError } from 'nestjs-preheat';
+import { Schedule } from '../../../libs/preheat/src/nest/schedule.js';
+import { SaleStore } from '../../../libs/preheat/src/warmup/sale/sale-store.js';
+import { eventually } from '../../support/index.js';
+import { itemCache, range } from './fleet.js';
+import { inMilliseconds, saleFleet } from './sale-fleet.js';
+
+describe('a sale', () => {
+  it('counts each distinct key once, as warmed, missing or failed', async () => {
+    const { join, logs } = await saleFleet();
+    const a = await join();
+    a.cache.duringLoad = (ids) => {
+      if (ids.includes(13)) throw new Error('a bad row');
+    };
+
+    const job = await a.sell({ keys: [...range(1, 105), '007', 7, '1'] });
+
+    expect(job).toMatchObject({ state: 'running', total: 105, ratePerSecond: 5_000 });
+    expect(Date.parse(job.keepUntil) - Date.parse(job.startAt)).toBe(12 * 3_600_000);
+    await a.sees(job, { state: 'done', total: 105, warmed: 99, missing: 5, failed: 1, error: null });
+    expect(logs).toContain(`Sale ${job.id} has keys that fail to load: a bad row`);
+  });
+
+  it('fails when no key loads, and keeps the cause out of the job', async () => {
+    const a = await (await saleFleet()).join();
+    a.cache.duringLoad = () => Promise.reject(new Error('SELECT secret'));
+
+    const job = await a.sees(await a.sell({ keys: [1, 2] }), { state: 'failed', failed: 2 });
+
+    expect(job.error).toBe('Every key failed to load. The cause is in the log.');
+  });
+
+  it('takes the top keys as they rank now, a row whose absence was just cached included', async () => {
+    const { join, database } = await saleFleet({}, itemCache({ warmup: { blocking: 1, background: 5 } }));
+    const a = await join();
+    await a.cache.get(500);
+    await database.query('INSERT INTO items (id, views) VALUES (500, 9)');
+
+    await a.sees(await a.sell({ top: 3 }), { state: 'done', total: 3, warmed: 3 });
+
+    expect(a.pinned()).toEqual([1, 2, 500]);
+  });
+
+  it('waits for startAt, and then keeps to its rate', async () => {
+    const a = await (await saleFleet()).join();
+    const loadedAt: number[] = [];
+    a.cache.duringLoad = (ids) => void loadedAt.push(...ids.map(() => Date.now()));
+    const startAt = inMilliseconds(300);
+
+    const job = await a.sell({ keys: range(1, 100), ratePerSecond: 200, startAt });
+
+    expect(job.state).toBe('scheduled');
+    await a.sees(job, { state: 'done', warmed: 100 });
+    expect(loadedAt[0]).toBeGreaterThanOrEqual(startAt.getTime());
+    expect(loadedAt[99]! - loadedAt[0]!).toBeGreaterThan(400);
+  });
+
+  it('gives its keys up at keepUntil, and fails those that it never reached', async () => {
+    const { join, database } = await saleFleet();
+    const a = await join();
+
+    const started = await a.sell({ keys: range(1, 100), ratePerSecond: 20, keepUntil: inMilliseconds(500) });
+
+    const job = await a.sees(started, { state: 'failed', error: expect.stringContaining('keepUntil') });
+    expect(job.warmed + job.failed).toBe(100);
+    expect(a.pinned()).toEqual([]);
+    expect(await database.query('SELECT FROM preheat.sale_keys')).toEqual([]);
+  });
+
+  it('leaves the pins of other sales and of the application when it is cancelled', async () => {
+    const { join, commit } = await saleFleet();
+    const a = await join();
+    await a.cache.pin(1);
+    await commit('UPDATE items SET price = 11 WHERE id = 1');
+    const long = await a.sell({ keys: range(1, 6), keepUntil: inMilliseconds(900_000) });
+    const short = await a.sell({ keys: range(4, 9), keepUntil: inMilliseconds(600_000) });
+    await Promise.all([long, short].map((job) => a.sees(job, { state: 'done' })));
+
+    await a.sales.cancel(long.id);
+    await eventually(() => expect(a.pinned()).toEqual([1, ...range(4, 9)]));
+    expect(a.path.parts.shelf.get('5')?.pinnedUntil).toBe(Date.parse(short.keepUntil));
+
+    await a.sales.cancel(short.id);
+    await eventually(() => expect(a.pinned()).toEqual([1]));
+  });
+
+  it('reloads a changed key before anyone asks for it', async () => {
+    const { join, database } = await saleFleet();
+    const a = await join();
+    await a.sees(await a.sell({ keys: range(1, 5) }), { state: 'done' });
+
+    await database.query('UPDATE items SET price = 5 WHERE id = 3');
+
+    await eventually(() => expect(a.loaded()).toEqual([...range(1, 5), 3]));
+    expect(await a.cache.read(3)).toMatchObject({ source: 'memory', value: { price: 5 } });
+    expect(a.pinned()).toEqual(range(1, 5));
+  });
+
+  it('counts a step once when a paused runner wakes after another took over', async () => {
+    const { join, database } = await saleFleet();
+    const a = await join();
+    const load = a.cache.holdNextLoad();
+    const job = await a.sell({ keys: range(1, 100) });
+    await load.hasRead;
+
+    await database.query('UPDATE preheat.sales SET leased_until = now()');
+    const b = await join();
+    await b.sees(job, { state: 'done' });
+    await database.query('UPDATE preheat.sales SET outcome = NULL, leased_until = now() + $1', ['1 h']);
+    const count = jest.spyOn(a.app.get(SaleStore), 'count');
+    load.release();
+
+    await eventually(() => count.mock.calls.length > 0);
+    await count.mock.results[0]?.value;
+    expect(await b.sales.find(job.id)).toMatchObject({ warmed: 100, missing: 0, failed: 0 });
+  });
+
+  it('costs no query while there is none, and remembers only the last hundred', async () => {
+    const { join, database } = await saleFleet();
+    await database.query(`
+      INSERT INTO preheat.sales (cache, total, rate_per_second, start_at, keep_until, outcome, is_over)
+      SELECT 'item', 0, 1, now(), now(), 'done', true FROM generate_series(1, 150)`);
+    const a = await join();
+    const open = jest.spyOn(a.app.get(SaleStore), 'open');
+    const run = jest.spyOn(a.app.get(Schedule), 'run');
+    await eventually(() => run.mock.calls.some(([name]) => name === 'sales'));
+    expect(open).not.toHaveBeenCalled();
+
+    await a.sales.cancel((await a.sell({ keys: [1] })).id);
+
+    expect((await a.sales.list()).map(({ id }) => Number(id))).toEqual(range(52, 151).reverse());
+  });
+
+  it('is refused, with the field at fault, and nothing is stored', async () => {
+    const { join } = await saleFleet();
+    const a = await join();
+    const refusals: [object, RegExp][] = [
+      [{}, /^request: must have either keys or top/],
+      [{ keys: [1], top: 1 }, /^request: must have either keys or top/],
+      [{ keys: '1,2' }, /^keys: must be a list/],
+      [{ keys: null }, /^keys: must be a list/],
+      [{ keys: [1, 1.5] }, /^keys\.1: 1\.5 is not a whole number/],
+      [{ keys: range(0, 1_000_000) }, /^keys: must list at most 1,000,000/],
+      [{ top: 1, cache: 'items' }, /^cache: must be one of item/],
+      [{ top: 1, ratePerSecond: 0 }, /^ratePerSecond: must be a whole number from 1 to 1,000,000/],
+      [{ top: 1, startAt: '2099-11-27T09:00:00' }, /^startAt: must be a time with a UTC offset/],
+      [{ top: 1, startAt: '2099-02-30T09:00:00Z' }, /^startAt: must be a time/],
+      [{ top: 1, startAt: new Date(NaN) }, /^startAt: must be a time/],
+      [{ top: 1, keepUntil: '2001-01-01T00:00+01:00' }, /^keepUntil: must be after the start/],
+      [{ top: 1, rate: 5 }, /"rate"/],
+    ];
+
+    for (const [request, message] of refusals) {
+      await expect(a.sell(request)).rejects.toThrow(InvalidSaleError);
+      await expect(a.sell(request)).rejects.toThrow(message);
+    }
+    expect(await a.sales.list()).toEqual([]);
+    const byAge = await join({ as: itemCache({ policy: 'ttl', watch: [], joins: [], key: 'integer' }) });
+    await expect(byAge.sell({ keys: [1] })).rejects.toThrow("has policy: 'ttl'");
+  });
+});
