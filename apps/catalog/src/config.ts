@@ -90,6 +90,7 @@ const variables = databaseVariables
     EDGE_TTL: duration.optional(),
 
     FEED_DATABASE_URL: postgresUrl.optional(),
+    FEED_RETENTION: duration.optional(),
     DATABASE_CONCURRENCY: wholeNumber(1, 999).optional(),
     DATABASE_TIMEOUT: duration.optional(),
     REDIS_URL: redisUrl.optional(),

@@ -9,7 +9,11 @@ export function preheatOptions(config: Config): PreheatOptions {
     memory: config.CACHE_MEMORY,
     maxStaleness: config.MAX_STALENESS,
     maxStaleIfError: config.MAX_STALE_IF_ERROR,
-    feed: { url: config.FEED_DATABASE_URL, shareConnection: config.DATABASE_URL === undefined },
+    feed: {
+      url: config.FEED_DATABASE_URL,
+      retention: config.FEED_RETENTION,
+      shareConnection: config.DATABASE_URL === undefined,
+    },
     database: { concurrency: config.DATABASE_CONCURRENCY, timeout: config.DATABASE_TIMEOUT },
     warmup: { timeLimit: config.WARMUP_TIME_LIMIT },
     caches: { product: productTuning(config) },
