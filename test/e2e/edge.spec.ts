@@ -29,7 +29,7 @@ beforeAll(async () => {
   const env = { DATABASE_URL: database.url, CORS_ORIGINS: STOREFRONT };
   [plain, lasting] = await Promise.all([
     startService({ env }),
-    startService({ env: { ...env, EDGE_TTL: '2s' } }),
+    startService({ env: { ...env, EDGE_TTL: '3s' } }),
   ]);
   origin = lasting;
 
@@ -95,7 +95,7 @@ it('is sent lifetimes between the setting and twice that', async () => {
     const { headers } = await lasting.fetch(`/products/${id}`, { method: 'HEAD' });
     lifetimes.add(/s-maxage=(\d+)/.exec(headers.get('cache-control'))?.[1]);
   }
-  expect(['2', '3', '4']).toEqual(expect.arrayContaining([...lifetimes]));
+  expect(['3', '4', '5', '6']).toEqual(expect.arrayContaining([...lifetimes]));
   expect(lifetimes.size).toBeGreaterThan(1);
 });
 
