@@ -41,6 +41,7 @@ export function useCatalog() {
 
   return {
     clear,
+    url: () => database.url,
     sql: (sql: string) => database.query(sql),
     products: () => database.query(PRODUCTS),
     /** Changes whenever a row is written, even with the values it had. */
@@ -51,10 +52,10 @@ export function useCatalog() {
         ({ row }) => row,
       );
     },
-    load: (content: string | Uint8Array, flags: object = {}) => {
+    load: (content: string | Uint8Array, flags: object = {}, through = dataSource) => {
       const file = join(folder, String(++files));
       writeFileSync(file, content);
-      return importCatalog(dataSource, file, importOptionsSchema.parse(flags));
+      return importCatalog(through, file, importOptionsSchema.parse(flags));
     },
   };
 }

@@ -188,6 +188,12 @@ describe('a plain table', () => {
     expect(await products()).toMatchObject([{ price: '5.00', currency: 'GBP' }]);
   });
 
+  it('leaves out a known column that means something else, if --map says so', async () => {
+    await load(lines('name,price,status,parent', 'Mug,5,new,Kitchen'), { map: 'status=,parent=' });
+
+    expect(await products()).toMatchObject([{ name: 'Mug', published: true }]);
+  });
+
   it('takes the currency from the row, then the flag, and does not pick one for ¥', async () => {
     await load(lines('name,price,currency', 'A,5,cad', 'B,£5,', 'C,5,'), { currency: 'eur' });
     const { notes } = await load(lines('name,price', 'D,¥5'));
@@ -222,7 +228,7 @@ describe('a plain table', () => {
 
   it('stores text as text, and no address that could run a script', async () => {
     const name = `') OR true -- $1 \\ {a}`;
-    await load(lines('name\tprice\tcategory\timage', `${name}\t5\t${name}\tjavascript:alert(1)|/a.png`), {
+    await load(lines('name\tprice\tcategory\timage', `${name}\t5\t${name}\tjavascript:alert(1)|n/a|/a.png`), {
       shop: name,
     });
 

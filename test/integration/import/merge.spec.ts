@@ -1,7 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
+import { createDataSource } from '../../../apps/catalog/src/database/data-source.js';
+import { startPgBouncer } from '../../support/index.js';
 import { lines, useCatalog } from './catalog.js';
 
-const { load, products, rowVersions, sql } = useCatalog();
+const { load, products, rowVersions, sql, url } = useCatalog();
 
 const shopify = (...rows: string[]) =>
   lines('Handle,Title,Type,Option1 Name,Option1 Value,Variant SKU,Variant Price', ...rows);
@@ -156,6 +158,19 @@ describe('the catalog that is there', () => {
     expect(await sql('SELECT FROM categories')).toHaveLength(2);
   });
 
+  it('is unchanged when the last write of an import fails', async () => {
+    await load(shopify(CAP));
+    const before = await rowVersions();
+    await sql(`ALTER TABLE product_variants ADD CONSTRAINT refusal CHECK (sku <> 'H-L')`);
+
+    const attempt = load(shopify(`${CAP}0`, ...HAT)).finally(() =>
+      sql('ALTER TABLE product_variants DROP CONSTRAINT refusal'),
+    );
+
+    await expect(attempt).rejects.toThrow('refusal');
+    expect(await rowVersions()).toEqual(before);
+  });
+
   it('may have rows with ids that others chose', async () => {
     await sql(`
       INSERT INTO shops (name) VALUES ('Mine');
@@ -165,8 +180,16 @@ describe('the catalog that is there', () => {
     expect(await load(shopify(...HAT, CAP))).toMatchObject({ added: 2 });
   });
 
-  it('gets each product once from imports that start together', async () => {
-    const reports = await Promise.all([1, 2, 3].map(() => load(shopify(...HAT, CAP))));
+  it('gets each product once from imports that start together, even through PgBouncer', async () => {
+    const pooler = await startPgBouncer(url(), { poolSize: 2 });
+    const pooled = await createDataSource({ connectionString: pooler.url }).initialize();
+
+    const reports = await Promise.all([1, 2, 3].map(() => load(shopify(...HAT, CAP), {}, pooled))).finally(
+      async () => {
+        await pooled.destroy();
+        await pooler.stop();
+      },
+    );
 
     expect(reports.map(({ added }) => added).toSorted((a, b) => a - b)).toEqual([0, 0, 2]);
     expect(await column('name')).toEqual(['Hat', 'Cap']);

@@ -11,7 +11,7 @@ const BETWEEN_PAIRS = /,(?=\s*[\w-]+\s*=)/;
 const columnMap = z.union([z.string(), z.array(z.string())]).transform((given, context) => {
   const map: ColumnMap = {};
   for (const pair of [given].flat().flatMap((text) => text.split(BETWEEN_PAIRS))) {
-    const [, name = '', column = ''] = /^([^=]*)=(.+)$/s.exec(pair) ?? [];
+    const [, name = '', column = ''] = /^([^=]*)=(.*)$/s.exec(pair) ?? [];
     const field = fieldNamed(name);
     if (field) map[field] = column.trim();
     else context.addIssue(`${quote(pair)} is not FIELD=COLUMN. The fields are ${FIELDS.join(', ')}.`);

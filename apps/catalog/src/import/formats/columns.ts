@@ -37,11 +37,8 @@ export class Columns {
     this.keys = this.headers.map((header) => normalizeHeader(splitCurrency(header).label));
     for (const field of FIELDS) if (map[field]) this.claim(field, [this.find(map[field])]);
     for (const field of FIELDS) {
-      if (map[field]) continue;
-      this.claim(
-        field,
-        headersOf(field).map((key) => this.keys.indexOf(key)),
-      );
+      const candidates = headersOf(field).map((key) => this.keys.indexOf(key));
+      if (map[field] === undefined) this.claim(field, candidates);
     }
   }
 

@@ -38,7 +38,7 @@ const HEADERS = {
 
 export type Field = keyof typeof HEADERS;
 
-/** The user's word on which column, by its header, gives a field. */
+/** The user's word on which column, by its header, gives a field. '' means that none does. */
 export type ColumnMap = Partial<Record<Field, string>>;
 
 export const FIELDS = Object.keys(HEADERS) as Field[];

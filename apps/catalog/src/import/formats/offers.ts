@@ -4,7 +4,7 @@ import type { ProductRow } from './product-row.js';
 import { namesAvailability, saysBackordered, saysInStock } from './words.js';
 
 const MAX_STOCK = 2 ** 31 - 1;
-const DAY_MS = 24 * 60 * 60 * 1000;
+const DATE = /^(\d+)[-/.](\d+)[-/.](\d+)(?:[ T](\d\d?:\d\d))?/;
 
 /** What a shopper pays now, and the higher price that it is compared with. */
 export function readOffer(row: ProductRow, { freeSales = false } = {}): Offer {
@@ -56,24 +56,13 @@ function saleIsOn(row: ProductRow): boolean {
 function hasPassed(row: ProductRow, field: 'saleStarts' | 'saleEnds'): boolean | undefined {
   const text = row.text(field);
   if (text === undefined) return undefined;
-  const [, a = '', b = '', c = '', time] = /^(\d+)[-/.](\d+)[-/.](\d+)(?:[ T](\d\d?:\d\d))?/.exec(text) ?? [];
-  const days =
-    a.length === 4
-      ? [[a, b, c]]
-      : [
-          [c, a, b],
-          [c, b, a],
-        ];
-  const toEndOfDay = field === 'saleEnds' && time === undefined ? DAY_MS : 0;
-  const verdicts = days
-    .map((parts) =>
-      Date.parse(
-        `${parts.map((part) => part.padStart(2, '0')).join('-')}T${(time ?? '0:00').padStart(5, '0')}Z`,
-      ),
-    )
-    .filter(Number.isFinite)
-    .map((moment) => moment + toEndOfDay <= Date.now());
-  return new Set(verdicts).size === 1
-    ? verdicts[0]
-    : row.refuse(field, 'is not a date written as 2030-12-31');
+  const [, a = '', b = '', c = '', time] = DATE.exec(text) ?? [];
+  const days = a.length === 4 ? [isoDay(a, b, c)] : [isoDay(c, a, b), isoDay(c, b, a)];
+  const clock = time?.padStart(5, '0') ?? (field === 'saleEnds' ? '24:00' : '00:00');
+  const moments = days.map((day) => Date.parse(`${day}T${clock}Z`)).filter(Number.isFinite);
+  const [verdict, another] = new Set(moments.map((moment) => moment <= Date.now()));
+  if (verdict !== undefined && another === undefined) return verdict;
+  return row.refuse(field, 'is not a date written as 2030-12-31');
 }
+
+const isoDay = (...parts: string[]) => parts.map((part) => part.padStart(2, '0')).join('-');

@@ -76,5 +76,5 @@ export function picturesIn(text: string | undefined): string[] {
   return [...new Set(addresses.filter(isPicture))];
 }
 
-/** A web address or a path, and no `javascript:` or `data:`. */
-export const isPicture = (address: string): boolean => /^(?:https?:\/\/|[^:]+$)/i.test(address);
+/** A web address or a file's path, and no `javascript:`, `data:` or `n/a`. */
+const isPicture = (address: string): boolean => /^(?:https?:\/\/|[^:]*\.[^:.]+$)/i.test(address);

@@ -44,7 +44,7 @@ export class Shopify implements Format {
     const title = row.text('name');
     const values = this.options.map(({ value }) => row.textAt(value));
     const isVariant = values.some((value) => value && value.toLowerCase() !== 'default title');
-    const handle = row.label('handle') ?? (title && isVariant ? slugOf(title) : undefined);
+    const handle = row.label('handle')?.toLowerCase() ?? (title && isVariant ? slugOf(title) : undefined);
     const parent = handle ?? `line ${row.line}`;
     const isPriced = row.text('price') !== undefined;
     const startsProduct = title !== undefined && (parent !== this.latest?.handle || (isPriced && !isVariant));
