@@ -2,6 +2,7 @@ import { type DynamicModule, Module } from '@nestjs/common';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { PreheatModule } from 'nestjs-preheat';
 import type { DataSource } from 'typeorm';
+import { WarmupsModule } from './admin/warmups.module.js';
 import { CatalogModule } from './catalog.module.js';
 import type { Config } from './config.js';
 import { HealthModule } from './health/health.module.js';
@@ -29,6 +30,7 @@ export class AppModule {
           edgeTtl: config.EDGE_TTL,
         }),
         CatalogModule,
+        WarmupsModule,
         ImportModule,
       ],
     };

@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { importCommand } from './import.command.js';
 import { migrateCommand } from './migrate.command.js';
 import { serveCommand } from './serve.command.js';
+import { warmCommand } from './warm.command.js';
 
 const { version } = createRequire(import.meta.url)('nestjs-preheat/package.json') as { version: string };
 
@@ -13,4 +14,5 @@ export const program = new Command('preheat')
   .showHelpAfterError('Run `preheat --help` to see the commands.')
   .addCommand(serveCommand)
   .addCommand(importCommand)
+  .addCommand(warmCommand)
   .addCommand(migrateCommand);

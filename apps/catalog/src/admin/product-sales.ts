@@ -1,0 +1,53 @@
+import { Injectable } from '@nestjs/common';
+import { InvalidSaleError, SALE_LIMITS, type SaleJob, SaleWarmup } from 'nestjs-preheat';
+import { DataSource } from 'typeorm';
+import { InvalidInputError } from '../http/faults.js';
+import type { WarmupRequest } from './warmup.schemas.js';
+
+/** No row if the owner does not exist. One id too many is enough for the library to refuse. */
+const productsSql = (owners: string, filter: string) => `
+  SELECT to_json(ARRAY(
+    SELECT p.id::text FROM products p WHERE p.published AND ${filter}
+    ORDER BY p.popularity DESC NULLS LAST, p.id LIMIT ${SALE_LIMITS.keys + 1}
+  )) AS ids
+  FROM ${owners} WHERE id = $1`;
+
+/** UNION, so that a cycle made with plain SQL ends. */
+const CATEGORY_TREE = `
+  WITH RECURSIVE tree(id) AS (SELECT $1::bigint UNION SELECT c.id FROM categories c JOIN tree ON c.parent_id = tree.id)
+  SELECT id FROM tree`;
+
+const OWNERS = {
+  categoryId: { noun: 'category', sql: productsSql('categories', `p.category_id IN (${CATEGORY_TREE})`) },
+  shopId: { noun: 'shop', sql: productsSql('shops', 'p.shop_id = $1') },
+};
+
+/** Starts sales of the product cache, in the catalog's terms. */
+@Injectable()
+export class ProductSales {
+  constructor(
+    private readonly sales: SaleWarmup,
+    private readonly dataSource: DataSource,
+  ) {}
+
+  async start({ productIds, categoryId, shopId, ...rest }: WarmupRequest): Promise<SaleJob> {
+    const field = categoryId ? 'categoryId' : shopId ? 'shopId' : 'productIds';
+    const keys =
+      field === 'productIds'
+        ? (productIds as unknown[] | undefined)
+        : await this.productsOf(field, categoryId ?? shopId);
+    try {
+      return await this.sales.start({ cache: 'product', keys, ...rest });
+    } catch (error) {
+      if (!(error instanceof InvalidSaleError)) throw error;
+      throw new InvalidInputError({ field: error.field.replace(/^keys/, field), message: error.fault });
+    }
+  }
+
+  private async productsOf(field: keyof typeof OWNERS, id: string | undefined): Promise<string[]> {
+    const { noun, sql } = OWNERS[field];
+    const [owner] = await this.dataSource.query<{ ids: string[] }[]>(sql, [id]);
+    if (!owner) throw new InvalidInputError({ field, message: `names no ${noun}` });
+    return owner.ids;
+  }
+}
