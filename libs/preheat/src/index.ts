@@ -36,6 +36,15 @@ export { SingleFlight } from './guards/single-flight.js';
 export { PreheatHealthIndicator } from './health/health-indicator.js';
 export { Readiness } from './health/readiness.js';
 
+export { PreheatMetrics } from './metrics/preheat-metrics.js';
+export { PreheatAdminController } from './admin/admin.controller.js';
+export type { Explanation, Holding } from './admin/explanation.js';
+export type { Instance, Sample } from './admin/fleet-board.js';
+export { type HotKey, PreheatAdmin, type Status, UnknownCacheError } from './admin/preheat-admin.js';
+export { Doctor } from './doctor/doctor.js';
+export { examineDeployment } from './doctor/examine-deployment.js';
+export type { Finding } from './doctor/finding.js';
+
 export { Composer } from './http/composer.js';
 export { cacheStatus, Responder, type ResponderOptions } from './http/responder.js';
 

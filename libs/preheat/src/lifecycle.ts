@@ -6,6 +6,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
+import { Presence } from './admin/presence.js';
 import { SetupError } from './errors.js';
 import { ChangeLog } from './freshness/change-log.js';
 import { Feed } from './freshness/feed.js';
@@ -33,6 +34,7 @@ export const JOBS = [
   TieredRefresh,
   Audit,
   Upkeep,
+  Presence,
 ];
 
 /** The order in which the library starts and stops. */

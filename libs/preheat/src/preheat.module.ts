@@ -2,8 +2,10 @@ import { ConfigurableModuleBuilder, Global, Module, type Provider } from '@nestj
 import { DiscoveryModule } from '@nestjs/core';
 import { getDataSourceToken } from '@nestjs/typeorm';
 import type { DataSource } from 'typeorm';
+import { PreheatAdmin } from './admin/preheat-admin.js';
 import { Assembler } from './cache/assembler.js';
 import { EntityLoaders } from './cache/entity-loader.js';
+import { Doctor } from './doctor/doctor.js';
 import { SetupError } from './errors.js';
 import { ChangeLog } from './freshness/change-log.js';
 import { FeedConnection } from './freshness/feed-connection.js';
@@ -21,6 +23,8 @@ import { PreheatHealthIndicator } from './health/health-indicator.js';
 import { Readiness } from './health/readiness.js';
 import { Composer } from './http/composer.js';
 import { JOBS, Lifecycle } from './lifecycle.js';
+import { Instruments } from './metrics/instruments.js';
+import { PreheatMetrics } from './metrics/preheat-metrics.js';
 import { CacheRegistry } from './nest/cache-registry.js';
 import { Schedule } from './nest/schedule.js';
 import { RefreshCounts } from './refresh/refresh-counts.js';
@@ -61,7 +65,7 @@ const guards = [KeyCheck, KeyScan, ExistenceFilters, SingleFlight, Lease, Bulkhe
 const caches = [EntityLoaders, Assembler, CacheRegistry, Composer];
 const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
 const sales = [SaleStore, SaleRunner, SaleStock, SaleWarmup];
-const health = [Readiness, PreheatHealthIndicator];
+const health = [Readiness, PreheatHealthIndicator, Instruments, PreheatMetrics, PreheatAdmin, Doctor];
 
 const providers = [
   ...foundations,

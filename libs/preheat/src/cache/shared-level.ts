@@ -50,6 +50,15 @@ export class SharedLevel {
     return record && this.decode(id, key, record);
   }
 
+  /** Like `read`, but leaves a corrupt record where it is. */
+  async inspect(id: string): Promise<Entry | 'corrupt' | undefined> {
+    const { records, codec, lifetime } = this.parts;
+    const key = this.keyOf(id);
+    const record = await records.read(key, 'background');
+    const entry = record && Entry.fromRecord(id, key, record, codec);
+    return entry ? lifetime.schedule(entry, 0) : record && 'corrupt';
+  }
+
   /** Truthy once Redis has it. Never rejects. */
   store(entry: Entry): Promise<unknown> | undefined {
     if (!this.isWorthTrying) return undefined;

@@ -53,6 +53,11 @@ export class Feed {
     return this.clock.elapsed() - this.polledAt;
   }
 
+  /** With no readers the feed polls seldom, so its lag grows and harms nobody. */
+  get isIdle(): boolean {
+    return this.clock.elapsed() - this.lastReadAt > IDLE_AFTER;
+  }
+
   get unreported(): Watch[] {
     return this.watches.filter((watch) => !this.topic(watch.trigger).isReported);
   }
@@ -129,8 +134,7 @@ export class Feed {
 
   private planNextPoll(): void {
     if (this.stopping.signal.aborted) return;
-    const isIdle = this.clock.elapsed() - this.lastReadAt > IDLE_AFTER;
-    const period = isIdle ? IDLE_PERIOD : this.settings.maxStaleness / POLLS_PER_BOUND;
+    const period = this.isIdle ? IDLE_PERIOD : this.settings.maxStaleness / POLLS_PER_BOUND;
     const wait = this.failure === undefined ? Math.max(period - this.lag, 1) : RETRY_PERIOD;
     this.cancelTimer = this.clock.after(wait, () => void this.poll());
   }

@@ -48,6 +48,15 @@ export class Verdicts {
     return this.saw('gone', entry);
   }
 
+  /** The names of the topics that speak against the entry. */
+  objections({ id, links, stamp }: Stamped): string[] {
+    const keyed = this.keyed.filter(({ topic, keyOf }) => topic.changed.since(stamp, keyOf(id)));
+    const joined = this.joined.filter(({ changed }, index) =>
+      (links[index] ?? [null]).some((key) => changed.since(stamp, key)),
+    );
+    return [...keyed.map(({ topic }) => topic), ...joined].map(({ name }) => name);
+  }
+
   private saw(what: 'changed' | 'gone', { id, links, stamp }: Stamped): boolean {
     if (stamp.epoch !== this.feed.stamp.epoch) return true;
     for (const { topic, keyOf } of this.keyed) {

@@ -110,6 +110,10 @@ export class ExistenceFilters {
     private readonly scan: KeyScan,
   ) {}
 
+  get all(): ExistenceFilter[] {
+    return [...this.filters.values()];
+  }
+
   for(watch: Watch): ExistenceFilter {
     const existing = this.filters.get(watch.trigger);
     if (existing) return existing;

@@ -37,7 +37,8 @@ export class RedisStore {
   scope = '';
   private readonly logger = new Logger('Preheat');
   private readonly client?: RedisClient;
-  private reportedDown = false;
+  /** Why it is out of reach, until it is back. */
+  failure: string | undefined;
 
   constructor(
     private readonly settings: Settings,
@@ -85,8 +86,8 @@ export class RedisStore {
         () => new Error('no answer in time'),
       );
       this.breaker.succeeded();
-      if (this.reportedDown) this.logger.log('Redis is back.');
-      this.reportedDown = false;
+      if (this.failure !== undefined) this.logger.log('Redis is back.');
+      this.failure = undefined;
       return result;
     } catch (error) {
       this.failures++;
@@ -115,8 +116,8 @@ export class RedisStore {
   }
 
   private reportDown(error: unknown): void {
-    if (!this.reportedDown)
+    if (this.failure === undefined)
       this.logger.warn(`Redis is out of reach (${messageOf(error)}). Serving without it.`);
-    this.reportedDown = true;
+    this.failure ??= messageOf(error);
   }
 }

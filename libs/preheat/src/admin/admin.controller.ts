@@ -1,0 +1,76 @@
+import {
+  BadRequestException,
+  Body,
+  Get,
+  Header,
+  HttpCode,
+  Inject,
+  NotFoundException,
+  Param,
+  Post,
+  Query,
+  ServiceUnavailableException,
+} from '@nestjs/common';
+import { z } from 'zod';
+import { Doctor } from '../doctor/doctor.js';
+import type { Finding } from '../doctor/finding.js';
+import { InvalidKeyError, UnavailableError } from '../errors.js';
+import { MAX_KEYS_PER_TRANSACTION } from '../freshness/trigger-sql.js';
+import type { Explanation } from './explanation.js';
+import { PreheatAdmin, type Status, UnknownCacheError } from './preheat-admin.js';
+
+const invalidation = z.union([
+  z
+    .strictObject({ keys: z.array(z.unknown()).min(1).max(MAX_KEYS_PER_TRANSACTION) })
+    .transform(({ keys }) => keys),
+  z.strictObject({ all: z.literal(true) }).transform(() => 'all' as const),
+]);
+
+/**
+ * The operator's routes. They check no credentials, so mount them behind a guard:
+ *
+ *     @Controller('admin') @UseGuards(StaffGuard) class CacheAdmin extends PreheatAdminController {}
+ */
+export abstract class PreheatAdminController {
+  // Injected as properties, which leaves the constructor to the subclass.
+  @Inject(PreheatAdmin) private readonly preheatAdmin!: PreheatAdmin;
+  @Inject(Doctor) private readonly preheatDoctor!: Doctor;
+
+  @Get('status')
+  @Header('Cache-Control', 'no-store')
+  status(): Promise<Status> {
+    return this.preheatAdmin.status();
+  }
+
+  @Get('doctor')
+  @Header('Cache-Control', 'no-store')
+  async doctor(): Promise<{ findings: Finding[] }> {
+    return { findings: await this.preheatDoctor.examine() };
+  }
+
+  @Get('caches/:cache/explain')
+  @Header('Cache-Control', 'no-store')
+  explain(@Param('cache') cache: string, @Query('key') key: unknown): Promise<Explanation> {
+    if (typeof key !== 'string') throw new BadRequestException('Name one key, as in ?key=42.');
+    return this.preheatAdmin.explain(cache, key).catch(refuse);
+  }
+
+  @Post('caches/:cache/invalidate')
+  @HttpCode(204)
+  invalidate(@Param('cache') cache: string, @Body() body: unknown): Promise<void> {
+    const { data: keys } = invalidation.safeParse(body);
+    if (!keys) {
+      throw new BadRequestException(
+        `Send { "keys": [...] } with 1 to ${MAX_KEYS_PER_TRANSACTION} keys, or { "all": true }.`,
+      );
+    }
+    return this.preheatAdmin.invalidate(cache, keys).catch(refuse);
+  }
+}
+
+function refuse(error: unknown): never {
+  if (error instanceof InvalidKeyError) throw new BadRequestException(error.message);
+  if (error instanceof UnknownCacheError) throw new NotFoundException(error.message);
+  if (error instanceof UnavailableError) throw new ServiceUnavailableException('Postgres is out of reach.');
+  throw error;
+}

@@ -1,0 +1,87 @@
+import type { Entry } from '../cache/entry.js';
+import type { ReadPath } from '../cache/read-path.js';
+
+export type Verdict = 'valid' | 'due' | 'changed' | 'expired' | 'unverified' | 'corrupt' | 'none';
+
+/** What one level holds of a key. Never the value, which may be somebody's private data. */
+export interface Holding {
+  verdict: Verdict;
+  reason: string;
+  entry?: {
+    /** It remembers that the key does not exist. */
+    isAbsence: boolean;
+    /** Milliseconds since it was loaded. */
+    age: number;
+    /** Milliseconds until the end of its life; negative once that has passed. */
+    lifeLeft: number;
+    isPinned: boolean;
+  };
+}
+
+export interface Explanation {
+  cache: string;
+  /** In its canonical spelling. */
+  key: string;
+  tier?: string;
+  /** The existence filter knows that there is no such row, so a read costs no query. */
+  isFiltered: boolean;
+  memory: Holding;
+  redis: Holding;
+}
+
+export const nothing = (reason: string): Holding => ({ verdict: 'none', reason });
+
+export function describeHolding(path: ReadPath, entry: Entry | 'corrupt' | undefined): Holding {
+  if (entry === undefined) return nothing('Not held here.');
+  if (entry === 'corrupt')
+    return { verdict: 'corrupt', reason: 'Its checksum is wrong. The next read that finds it replaces it.' };
+  const now = path.parts.clock.now();
+  const [verdict, reason] = judge(path, entry, now);
+  return {
+    verdict,
+    reason,
+    entry: {
+      isAbsence: entry.isAbsent,
+      age: Math.round(now - entry.loadedAt),
+      lifeLeft: Math.round(Math.min(entry.renewAt, entry.expiresAt) - now),
+      isPinned: entry.pinnedUntil > now,
+    },
+  };
+}
+
+/** The read path's decision, in words. */
+function judge(path: ReadPath, entry: Entry, now: number): [Verdict, string] {
+  const { feed, verdicts, definition } = path.parts;
+  if (now >= entry.endsAt) return ['expired', 'Its life is over, so the next read loads it.'];
+  if (entry.stamp.epoch !== feed.stamp.epoch)
+    return ['changed', 'It was loaded before Postgres was last restarted or replaced.'];
+  if (!verdicts.canVouch)
+    return ['unverified', 'A trigger of this cache is missing or disabled, so every read goes to Postgres.'];
+
+  const objections = verdicts.objections(entry);
+  if (objections.length > 0) return ['changed', describeChange(path, objections)];
+  if (definition.policy === 'version')
+    return [
+      'unverified',
+      `Each read first compares its version, ${entry.version}, with the one in Postgres.`,
+    ];
+  if (definition.policy === 'event' && feed.failure !== undefined)
+    return ['unverified', 'The change feed is down, so it can be served only marked stale.'];
+  if (now >= entry.dueAt)
+    return ['due', 'It is late in its life. The next hit is answered from it, and starts a reload.'];
+  return [
+    'valid',
+    definition.policy === 'ttl'
+      ? 'It is within its life, which is all that this cache asks.'
+      : 'Nothing that it depends on has changed since it was loaded.',
+  ];
+}
+
+function describeChange({ parts: { definition } }: ReadPath, topics: readonly string[]): string {
+  const watches = definition.triggered.filter(({ trigger }) => topics.includes(trigger));
+  if (watches.length === 0) return 'It was invalidated after it was loaded.';
+  if (topics.length > definition.triggered.length)
+    return 'It is older than the changes that this instance remembers, so it cannot be trusted.';
+  const tables = new Set(watches.map(({ metadata }) => metadata.tablePath));
+  return `What it shows of ${[...tables].join(' and ')} changed after it was loaded.`;
+}

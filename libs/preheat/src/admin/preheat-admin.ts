@@ -1,0 +1,118 @@
+import { Injectable } from '@nestjs/common';
+import { invalidationTopic } from '../cache/cache.js';
+import type { ReadPath } from '../cache/read-path.js';
+import { InvalidKeyError } from '../errors.js';
+import { ChangeLog } from '../freshness/change-log.js';
+import { Freshness } from '../freshness/freshness.js';
+import { Instruments, type Readings } from '../metrics/instruments.js';
+import { CacheRegistry } from '../nest/cache-registry.js';
+import { TieredRefresh } from '../refresh/tiered-refresh.js';
+import { RedisStore } from '../stores/redis.js';
+import { Ranking } from '../warmup/ranking.js';
+import { describeHolding, type Explanation, nothing } from './explanation.js';
+import { type Fleet, Presence } from './presence.js';
+
+const KEYS_SHOWN = 10;
+
+export interface HotKey {
+  cache: string;
+  key: string;
+  /** Across the fleet, in the cache's window. */
+  reads: number;
+  /** It has passed the threshold, and is kept in memory everywhere. */
+  isHot: boolean;
+  tier?: string;
+}
+
+/** The readings are those of the instance that answers, whose id is `instance`. */
+export interface Status extends Readings, Fleet {
+  instance: string;
+  /** The most-read keys of each cache that counts reads. */
+  hotKeys: HotKey[];
+}
+
+export class UnknownCacheError extends Error {
+  override readonly name = 'UnknownCacheError';
+}
+
+/** What an operator asks of the caches, by name. A composite key may be given as JSON text. */
+@Injectable()
+export class PreheatAdmin {
+  constructor(
+    private readonly registry: CacheRegistry,
+    private readonly instruments: Instruments,
+    private readonly presence: Presence,
+    private readonly ranking: Ranking,
+    private readonly tiers: TieredRefresh,
+    private readonly redis: RedisStore,
+    private readonly log: ChangeLog,
+    private readonly freshness: Freshness,
+  ) {}
+
+  /** Makes no query, so it answers in any outage. */
+  async status(): Promise<Status> {
+    const [fleet, hotKeys] = await Promise.all([
+      this.presence.fleet(),
+      Promise.all(this.registry.paths.map((path) => this.hotKeysOf(path))),
+    ]);
+    return { instance: this.presence.id, ...this.instruments.read(), ...fleet, hotKeys: hotKeys.flat() };
+  }
+
+  /** Only looks: it loads nothing, stores nothing, and does not count as a read. */
+  async explain(cache: string, key: unknown): Promise<Explanation> {
+    const path = this.pathOf(cache);
+    const { shelf, shared, excludes, feed } = path.parts;
+    const id = spell(path, key);
+    const [inRedis] = await Promise.all([shared.inspect(id), feed.catchUp()]);
+    return {
+      cache,
+      key: id,
+      tier: this.tiers.tierOf(path, id),
+      isFiltered: feed.failure === undefined && (excludes?.(id) ?? false),
+      memory: describeHolding(path, shelf.get(id)),
+      redis:
+        this.redis.state === 'up'
+          ? describeHolding(path, inRedis)
+          : nothing(this.redis.state === 'off' ? 'There is no Redis.' : 'Redis is out of reach.'),
+    };
+  }
+
+  /** Resolves once no instance serves what it held of these keys. */
+  async invalidate(cache: string, keys: readonly unknown[] | 'all'): Promise<void> {
+    const path = this.pathOf(cache);
+    const ids = keys === 'all' ? null : keys.map((key) => spell(path, key));
+    await this.log.append({ topic: invalidationTopic(cache), keys: ids, gone: false });
+    await Promise.all([this.freshness.catchUp(), this.freshness.settle()]);
+  }
+
+  private async hotKeysOf(path: ReadPath): Promise<HotKey[]> {
+    const { ids, reads: counts } = await this.ranking.observed(path, KEYS_SHOWN);
+    const { threshold = 0, top = 0 } = path.parts.definition.warmup.detectHot ?? {};
+    return ids.map((key, rank) => {
+      const reads = counts[rank] ?? 0;
+      const isHot = rank < top && reads > threshold;
+      return { cache: path.name, key, reads, isHot, tier: this.tiers.tierOf(path, key) };
+    });
+  }
+
+  private pathOf(cache: string): ReadPath {
+    const path = this.registry.find(cache);
+    if (path) return path;
+    const names = this.registry.paths.map(({ name }) => name).join(', ');
+    throw new UnknownCacheError(`No cache is named ${JSON.stringify(cache)}. The caches are: ${names}.`);
+  }
+}
+
+/** A composite key is typed as a JSON object, or copied from the status as the list of its parts. */
+function spell({ parts: { keys, definition } }: ReadPath, key: unknown): string {
+  if (typeof definition.key === 'string' || typeof key !== 'string') return keys.spell(key);
+  const fields = Object.keys(definition.key);
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(key);
+  } catch {
+    throw new InvalidKeyError(`A key of this cache is a JSON object with ${fields.join(' and ')}.`);
+  }
+  const parts = Array.isArray(parsed) && parsed.length === fields.length ? (parsed as unknown[]) : undefined;
+  return keys.spell(parts ? Object.fromEntries(fields.map((field, at) => [field, parts[at]])) : parsed);
+}

@@ -1,0 +1,96 @@
+import { Injectable } from '@nestjs/common';
+import { Presence } from '../admin/presence.js';
+import { messageOf } from '../errors.js';
+import { Feed } from '../freshness/feed.js';
+import type { Watch } from '../freshness/watch.js';
+import { CacheRegistry } from '../nest/cache-registry.js';
+import { Settings } from '../settings.js';
+import { Postgres } from '../stores/postgres.js';
+import { RedisStore } from '../stores/redis.js';
+import { Clock } from '../time/clock.js';
+import { Ranking } from '../warmup/ranking.js';
+import { checkEntries } from './entry-check.js';
+import { checkFeed, MEND_FEED } from './feed-check.js';
+import { type Finding, findingsOf } from './finding.js';
+import { checkConnection, checkLog, checkTriggers, hasChangeLog } from './postgres-checks.js';
+import { checkRedis } from './redis-checks.js';
+
+/** What a process that is not an instance must do first. Each step may fail, which is a finding. */
+export interface Arrival {
+  connect(): Promise<void>;
+  /** False if there is no feed to follow. */
+  joinFeed(watches: readonly Watch[]): Promise<boolean>;
+}
+
+const ALREADY_RUNNING: Arrival = { connect: () => Promise.resolve(), joinFeed: () => Promise.resolve(true) };
+
+/** What a check that could not be made at all reports. */
+const FAILURES = {
+  postgres: [
+    'Postgres cannot be used',
+    'See that it runs, and check the address, password and TLS in its URL.',
+  ],
+  log: [
+    'The change log cannot be read',
+    'See that this role may use the schema preheat, and that it is whole.',
+  ],
+  feed: ['The feed cannot be followed', MEND_FEED],
+} as const;
+
+/** Checks a deployment and says what to fix. It changes nothing. */
+@Injectable()
+export class Doctor {
+  constructor(
+    private readonly registry: CacheRegistry,
+    private readonly postgres: Postgres,
+    private readonly redis: RedisStore,
+    private readonly feed: Feed,
+    private readonly presence: Presence,
+    private readonly ranking: Ranking,
+    private readonly settings: Settings,
+    private readonly clock: Clock,
+  ) {}
+
+  async examine(arrival = ALREADY_RUNNING): Promise<Finding[]> {
+    const connection = await attempt('postgres', async () => {
+      await arrival.connect();
+      return checkConnection(this.postgres);
+    });
+    const rest = hasFault(connection) ? [] : await attempt('log', () => this.examineCaches(arrival));
+    return [...connection, ...(await checkRedis(this.redis)), ...rest];
+  }
+
+  private async examineCaches(arrival: Arrival): Promise<Finding[]> {
+    const { registry, postgres, settings } = this;
+    const definitions = registry.paths.map(({ parts }) => parts.definition);
+    const triggered = definitions.flatMap((definition) => definition.triggered);
+    const watches = [...new Map(triggered.map((watch) => [watch.trigger, watch])).values()];
+
+    const findings: Finding[] = [];
+    if (await hasChangeLog(postgres)) {
+      findings.push(...(await checkTriggers(postgres, watches)));
+      findings.push(...(await checkLog(postgres, settings.feed.retention)));
+    } else if (definitions.some(({ policy }) => policy === 'event')) {
+      return [findingsOf('log').fault('The change log is not installed.', 'Run the migrations.')];
+    }
+    return [...findings, ...(await attempt('feed', () => this.examineFreshness(arrival, watches)))];
+  }
+
+  private async examineFreshness(arrival: Arrival, watches: readonly Watch[]): Promise<Finding[]> {
+    const { feed, settings, clock } = this;
+    if (!(await arrival.joinFeed(watches)))
+      return [
+        findingsOf('feed').skipped('No instance has run since Postgres started, so nothing is cached.'),
+      ];
+    const findings = await checkFeed(feed, await this.presence.others(), settings.maxStaleness, clock);
+    if (feed.failure !== undefined) return findings;
+    return [...findings, ...(await checkEntries(this.registry.paths, this.ranking, this.redis))];
+  }
+}
+
+const hasFault = (findings: readonly Finding[]) => findings.some(({ verdict }) => verdict === 'fault');
+
+function attempt(check: keyof typeof FAILURES, run: () => Promise<Finding[]>): Promise<Finding[]> {
+  const [failure, fix] = FAILURES[check];
+  return run().catch((error: unknown) => [findingsOf(check).fault(`${failure}: ${messageOf(error)}`, fix)]);
+}

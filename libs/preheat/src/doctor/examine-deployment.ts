@@ -1,0 +1,62 @@
+import { type INestApplicationContext, Module, type ModuleMetadata } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import type { DataSource } from 'typeorm';
+import { ChangeLog } from '../freshness/change-log.js';
+import { FeedConnection } from '../freshness/feed-connection.js';
+import { Feed } from '../freshness/feed.js';
+import type { Watch } from '../freshness/watch.js';
+import { Lifecycle } from '../lifecycle.js';
+import { CacheRegistry } from '../nest/cache-registry.js';
+import { PreheatModule } from '../preheat.module.js';
+import type { PreheatOptions } from '../settings.js';
+import { RedisStore } from '../stores/redis.js';
+import { Doctor } from './doctor.js';
+import type { Finding } from './finding.js';
+
+@Module({})
+class Examination {}
+
+/**
+ * The doctor's checks from outside any instance, so that they also work where none can start.
+ * `caches` provides the application's caches. A DataSource that is not connected yet is left so.
+ */
+export async function examineDeployment(
+  options: PreheatOptions & { dataSource: DataSource },
+  caches: Pick<ModuleMetadata, 'imports' | 'providers'>,
+): Promise<Finding[]> {
+  const { dataSource } = options;
+  const wasConnected = dataSource.isInitialized;
+  const preheat = PreheatModule.forRoot(options);
+  // With no lifecycle no job starts, and so nothing is warmed, pruned or announced.
+  preheat.providers?.push({ provide: Lifecycle, useValue: {} });
+  const app = await NestFactory.createApplicationContext(
+    { module: Examination, imports: [preheat, ...(caches.imports ?? [])], providers: caches.providers },
+    { logger: false, abortOnError: false },
+  );
+  try {
+    await app.get(RedisStore).connect();
+    return await app.get(Doctor).examine({
+      async connect() {
+        if (!wasConnected) await dataSource.initialize();
+        app.get(CacheRegistry).discover();
+      },
+      joinFeed: (watches) => joinFeed(app, watches),
+    });
+  } finally {
+    app.get(RedisStore).close();
+    await app.get(Feed).stop();
+    await app.close();
+    if (!wasConnected && dataSource.isInitialized) await dataSource.destroy();
+  }
+}
+
+async function joinFeed(app: INestApplicationContext, watches: readonly Watch[]): Promise<boolean> {
+  const log = app.get(ChangeLog);
+  await log.open(watches, false);
+  app.get(RedisStore).scope = encodeURIComponent(log.databaseName);
+  // The first feed after a restart of Postgres begins an epoch, which is a write.
+  const hasNoEpoch = `SELECT WHERE preheat.poll(NULL, NULL, '{}', '{}', 0) ->> 'floor' IS NULL`;
+  if (log.isInstalled && (await app.get(FeedConnection).query(hasNoEpoch)).length > 0) return false;
+  await app.get(Feed).start(watches, false);
+  return true;
+}

@@ -1,0 +1,117 @@
+import bytes from 'bytes';
+import { createTrigger } from '../freshness/trigger-sql.js';
+import type { Watch } from '../freshness/watch.js';
+import type { Postgres } from '../stores/postgres.js';
+import { type Finding, findingsOf } from './finding.js';
+
+const PATIENCE = 10_000;
+const CROWDED_SHARE = 0.9;
+/** Counting stops here, and a log that nobody prunes is a fault from here on. */
+const MANY_ROWS = 100_000;
+const LARGE_LOG = 1024 ** 3;
+const PRUNING_GRACE = 60_000;
+
+export async function checkConnection(postgres: Postgres): Promise<Finding[]> {
+  const { ok, warning, fault } = findingsOf('postgres');
+  const [server] = await postgres.query<{ version: string; isStandby: boolean; used: number; most: number }>(
+    `SELECT split_part(current_setting('server_version'), ' ', 1) AS version, pg_is_in_recovery() AS "isStandby",
+       (SELECT sum(numbackends)::int FROM pg_stat_database) AS used, current_setting('max_connections')::int AS most`,
+    [],
+    PATIENCE,
+  );
+  if (!server || server.isStandby)
+    return [fault('Postgres is a standby, which may lag by any amount.', 'Connect to the primary.')];
+  const summary = `Postgres ${server.version} answers, with ${server.used} of ${server.most} connections in use.`;
+  const isCrowded = server.used > 1 && server.used >= server.most * CROWDED_SHARE;
+  return [isCrowded ? warning(summary, 'Use smaller pools, or put PgBouncer in front.') : ok(summary)];
+}
+
+export async function hasChangeLog(postgres: Postgres): Promise<boolean> {
+  return (await postgres.query(`SELECT WHERE to_regproc('preheat.poll') IS NOT NULL`)).length > 0;
+}
+
+interface Trigger {
+  name: string;
+  table: string;
+  state: 'A' | 'D' | 'O' | 'R';
+  isWanted: boolean;
+}
+
+/** The feed's own test says which triggers are at fault, and the catalog says how. */
+export async function checkTriggers(postgres: Postgres, watches: readonly Watch[]): Promise<Finding[]> {
+  const { ok, warning } = findingsOf('triggers');
+  const wanted = [watches.map(({ trigger }) => trigger), watches.map(({ table }) => table)];
+  const [row] = await postgres.query<{ intact: object }>(
+    'SELECT preheat.fingerprints($1, $2) AS intact',
+    wanted,
+  );
+  const installed = await postgres.query<Trigger>(
+    `SELECT tgname AS name, tgrelid::regclass::text AS table, tgenabled AS state, tgname = ANY($1) AS "isWanted"
+     FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
+     WHERE pronamespace = 'preheat'::regnamespace AND (tgparentid = 0 OR tgname = ANY($1)) ORDER BY 1, 2`,
+    [wanted[0]],
+  );
+
+  const faults = watches
+    .filter(({ trigger }) => !(trigger in (row?.intact ?? {})))
+    .map((watch) => describeFault(watch, installed));
+  const leftOver = installed
+    .filter(({ isWanted }) => !isWanted)
+    .map(({ name, table }) =>
+      warning(
+        `Trigger ${name} on ${table} is left over: it slows writes, and no cache here uses it.`,
+        `Unless another release or application needs it: DROP FUNCTION preheat.${name}() CASCADE;`,
+      ),
+    );
+  return [
+    ...(faults.length > 0 ? faults : [ok(`All ${watches.length} triggers are in place.`)]),
+    ...leftOver,
+  ];
+}
+
+function describeFault(watch: Watch, installed: readonly Trigger[]): Finding {
+  const { fault } = findingsOf('triggers');
+  const { trigger, metadata } = watch;
+  const off = installed.find(({ name, state }) => name === trigger && state !== 'A');
+  if (!off) {
+    const message = `Trigger ${trigger} on ${metadata.tablePath} is missing.`;
+    return {
+      ...fault(message, 'Create it again, or run the migration that adds it.'),
+      sql: createTrigger(watch),
+    };
+  }
+  const sql = `ALTER TABLE ${off.table} ENABLE ALWAYS TRIGGER ${trigger};`;
+  const state = off.state === 'D' ? 'disabled' : 'not set to fire always';
+  return { ...fault(`Trigger ${trigger} on ${off.table} is ${state}.`, sql), sql };
+}
+
+/** Instances add marks while rows arrive, and keep just one mark that is past retention. */
+export async function checkLog(postgres: Postgres, retention: number): Promise<Finding[]> {
+  const { ok, warning, fault } = findingsOf('log');
+  const [log = { rows: 0, size: 0, isNeglected: false }] = await postgres.query<{
+    rows: number;
+    size: number;
+    isNeglected: boolean;
+  }>(
+    `SELECT (SELECT count(*)::int FROM (SELECT FROM preheat.changes LIMIT $1) counted) AS rows,
+       pg_total_relation_size('preheat.changes')::float8 AS size,
+       count(*) FILTER (WHERE is_old) > 1 OR every(is_old) IS NOT FALSE AS "isNeglected"
+     FROM (SELECT taken_at < now() - $2::interval AS is_old FROM preheat.marks) marks`,
+    [MANY_ROWS, `${Math.round(retention + PRUNING_GRACE)} ms`],
+    PATIENCE,
+  );
+  const hasMany = log.rows === MANY_ROWS;
+  const summary = `The change log has ${hasMany ? 'at least ' : ''}${log.rows} rows in ${bytes(log.size)}`;
+  if (hasMany && log.isNeglected) {
+    return [
+      fault(
+        `${summary}, and nothing prunes it.`,
+        'Start an instance, or see why its job "log pruning" fails. If the caches are retired, revert their migration.',
+      ),
+    ];
+  }
+  if (log.size < LARGE_LOG) return [ok(`${summary}.`)];
+  return [
+    warning(`${summary}.`, 'End any transaction that has been open for hours, then VACUUM preheat.changes.'),
+  ];
+}

@@ -1,0 +1,104 @@
+import { Injectable } from '@nestjs/common';
+import type { ReadPath } from '../cache/read-path.js';
+import { Feed } from '../freshness/feed.js';
+import { Bulkhead } from '../guards/bulkhead.js';
+import { ExistenceFilters } from '../guards/existence-filter.js';
+import { Lease } from '../guards/lease.js';
+import { SingleFlight } from '../guards/single-flight.js';
+import { PreheatHealthIndicator } from '../health/health-indicator.js';
+import { type Progress, Readiness } from '../health/readiness.js';
+import { CacheRegistry } from '../nest/cache-registry.js';
+import { Audit } from '../refresh/audit.js';
+import { RefreshCounts } from '../refresh/refresh-counts.js';
+import { Settings } from '../settings.js';
+import { MemoryStore } from '../stores/memory.js';
+import { Postgres } from '../stores/postgres.js';
+import { RedisStore } from '../stores/redis.js';
+
+/** One instance at one moment, as plain data. Counts run from its start; times are in milliseconds. */
+export type Readings = ReturnType<Instruments['read']>;
+export type CacheReadings = Readings['caches'][number];
+
+/** Reads the counters that the providers keep anyway, so watching the caches costs a hit nothing. */
+@Injectable()
+export class Instruments {
+  constructor(
+    private readonly registry: CacheRegistry,
+    private readonly readiness: Readiness,
+    private readonly health: PreheatHealthIndicator,
+    private readonly feed: Feed,
+    private readonly memory: MemoryStore,
+    private readonly redis: RedisStore,
+    private readonly postgres: Postgres,
+    private readonly bulkhead: Bulkhead,
+    private readonly filters: ExistenceFilters,
+    private readonly singleFlight: SingleFlight,
+    private readonly lease: Lease,
+    private readonly refreshCounts: RefreshCounts,
+    private readonly audit: Audit,
+    private readonly settings: Settings,
+  ) {}
+
+  read() {
+    const { feed, memory, redis, bulkhead, settings } = this;
+    return {
+      isReady: this.readiness.isReady,
+      /** Why the instance is degraded, if it is. */
+      troubles: this.health.reasons(),
+      caches: this.registry.paths.map((path) => this.readCache(path)),
+      refreshes: this.refreshCounts.all.map((counts) => ({ ...counts })),
+      feed: {
+        ...feed.counts,
+        isUp: feed.failure === undefined,
+        isIdle: feed.isIdle,
+        lag: feed.lag,
+        maxStaleness: settings.maxStaleness,
+        missingTriggers: feed.unreported.length,
+      },
+      memory: {
+        bytes: memory.bytes,
+        pinnedBytes: memory.pinnedBytes,
+        capacity: memory.capacity,
+        evictions: memory.evictions,
+      },
+      redis: { state: redis.state, failures: redis.failures },
+      breakers: { postgres: this.postgres.breaker.isOpen, redis: redis.breaker.isOpen },
+      bulkhead: {
+        ...bulkhead.counts,
+        inFlight: bulkhead.inFlight,
+        queuedKeys: bulkhead.queuedKeys,
+        concurrency: settings.database.concurrency,
+      },
+      singleFlight: { ...this.singleFlight.counts },
+      lease: { ...this.lease.counts },
+      filters: this.filters.all.map(({ watch, isBuilt, bytes }) => ({
+        trigger: watch.trigger,
+        table: watch.metadata.tablePath,
+        isBuilt,
+        bytes,
+      })),
+    };
+  }
+
+  private readCache({ name, counts, parts }: ReadPath) {
+    const { blocking, background, coverage } = this.readiness.caches[name] ?? {};
+    return {
+      name,
+      policy: parts.definition.policy,
+      entries: parts.shelf.count,
+      reads: { ...counts },
+      origin: { ...parts.origin.counts },
+      corruptRecords: parts.shared.counts.corrupt,
+      missedChanges: this.audit.missedChanges.get(name) ?? 0,
+      warmups: [...progressOf('blocking', blocking), ...progressOf('background', background)],
+      coverage,
+    };
+  }
+}
+
+/** Leaves the error out, which may quote a row. */
+function progressOf(phase: 'blocking' | 'background', progress: Progress | undefined) {
+  if (!progress) return [];
+  const { total, warmed, missing, failed } = progress;
+  return [{ phase, total, warmed, missing, failed }];
+}
