@@ -3,6 +3,7 @@ import { TypeOrmModule } from '@nestjs/typeorm';
 import { PreheatModule } from 'nestjs-preheat';
 import type { DataSource } from 'typeorm';
 import { WarmupsModule } from './admin/warmups.module.js';
+import { OperationsModule } from './admin/operations.module.js';
 import { CatalogModule } from './catalog.module.js';
 import type { Config } from './config.js';
 import { HealthModule } from './health/health.module.js';
@@ -31,6 +32,7 @@ export class AppModule {
         }),
         CatalogModule,
         WarmupsModule,
+        OperationsModule,
         ImportModule,
       ],
     };

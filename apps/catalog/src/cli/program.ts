@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { doctorCommand } from './doctor.command.js';
 import { importCommand } from './import.command.js';
 import { migrateCommand } from './migrate.command.js';
 import { serveCommand } from './serve.command.js';
@@ -15,4 +16,5 @@ export const program = new Command('preheat')
   .addCommand(serveCommand)
   .addCommand(importCommand)
   .addCommand(warmCommand)
+  .addCommand(doctorCommand)
   .addCommand(migrateCommand);

@@ -26,7 +26,7 @@ export async function findRunningService(): Promise<RunningService | undefined> 
 export class DataFolder {
   readonly postgresPath = resolve(POSTGRES);
   /** True until `markFinished()`. A first start that was cut short begins again. */
-  readonly isNew = !existsSync(POSTGRES) || existsSync(UNFINISHED);
+  readonly isNew = !DataFolder.hasDatabase();
 
   private constructor(private readonly unlock: () => void) {
     writeFileSync(join(DATA_FOLDER, '.gitignore'), '*\n');
@@ -35,6 +35,10 @@ export class DataFolder {
       writeFileSync(UNFINISHED, '');
       rmSync(POSTGRES, { recursive: true, force: true });
     }
+  }
+
+  static hasDatabase(): boolean {
+    return existsSync(POSTGRES) && !existsSync(UNFINISHED);
   }
 
   static async claim(): Promise<DataFolder> {

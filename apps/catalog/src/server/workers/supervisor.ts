@@ -1,6 +1,7 @@
 import cluster, { type Worker } from 'node:cluster';
 import type { Logger } from 'pino';
 import { FOLLOWER_ENV, type GroupMessage } from './group.js';
+import { relayScrapes } from './scrapes.js';
 
 const REPLACE_AFTER_MS = 500;
 
@@ -30,6 +31,7 @@ export class Supervisor {
     if (this.phase === 'stopping') return;
     const worker = cluster.fork(env);
     this.workers.add(worker);
+    relayScrapes(worker, this.warm);
     worker.on('message', (message: unknown) => {
       if (message === 'prepared') for (let count = 1; count < this.size; count++) this.fork(FOLLOWER_ENV);
       if (message === 'warm') this.admit(worker);

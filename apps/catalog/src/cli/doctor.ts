@@ -1,0 +1,60 @@
+import { examineDeployment, type Finding } from 'nestjs-preheat';
+import type { PoolConfig } from 'pg';
+import { caches } from '../caches.js';
+import type { Config } from '../config.js';
+import { createDataSource } from '../database/data-source.js';
+import { DataFolder, findRunningService, type RunningService } from '../database/embedded/data-folder.js';
+import { EmbeddedPostgres } from '../database/embedded/embedded-postgres.js';
+import { preheatOptions } from '../preheat-options.js';
+
+const NO_DATABASE: Finding = {
+  check: 'postgres',
+  verdict: 'fault',
+  message: 'DATABASE_URL is not set, and this folder has no embedded database.',
+  fix: 'Set the variables that the service runs with, or go to the folder that it runs in.',
+};
+
+/** Never through `openDatabase`, which migrates. */
+export async function examine(config: Config): Promise<Finding[]> {
+  const examineAt = (pool: PoolConfig) =>
+    examineDeployment(
+      { ...preheatOptions(config), dataSource: createDataSource(pool) },
+      { providers: caches },
+    );
+  if (config.DATABASE_URL) return examineAt({ connectionString: config.DATABASE_URL, max: 2 });
+
+  const service = await findRunningService();
+  if (service) return askService(service);
+  if (!DataFolder.hasDatabase()) return [NO_DATABASE];
+
+  const folder = await DataFolder.claim();
+  try {
+    const postgres = await EmbeddedPostgres.start(folder.postgresPath);
+    return await examineAt(postgres.pool).finally(() => postgres.stop());
+  } finally {
+    folder.release();
+  }
+}
+
+/** While the embedded service runs, it alone can reach the database. */
+async function askService({ url, adminToken }: RunningService): Promise<Finding[]> {
+  const response = await fetch(`${url}/admin/doctor`, { headers: { Authorization: `Bearer ${adminToken}` } });
+  if (!response.ok) throw new Error(`The service at ${url} answered ${response.status}. See its log.`);
+  return ((await response.json()) as { findings: Finding[] }).findings;
+}
+
+export function describeFindings(findings: readonly Finding[]): string {
+  const row = (label: string, check: string, text: string) => `${label.padEnd(9)}${check.padEnd(10)}${text}`;
+  const rows = findings.flatMap(({ verdict, check, message, fix }) => [
+    row(verdict === 'fault' ? 'FAULT' : verdict, check, message),
+    ...(fix ? [row('', '', `Fix: ${fix}`)] : []),
+  ]);
+  const count = (wanted: Finding['verdict']) => {
+    const { length } = findings.filter(({ verdict }) => verdict === wanted);
+    return `${length} ${wanted}${length === 1 ? '' : 's'}`;
+  };
+  const mend = findings.some(({ sql }) => sql)
+    ? ' To mend the triggers: preheat doctor --sql | psql "$DATABASE_URL"'
+    : '';
+  return [...rows, '', `${count('fault')}, ${count('warning')}.${mend}`].join('\n');
+}
