@@ -12,7 +12,8 @@ export { ReadyBody } from './cache/ready-body.js';
 
 export { Freshness } from './freshness/freshness.js';
 export type { WatchOptions } from './freshness/watch.js';
-export { preheatMigration, preheatSql } from './nest/migration.js';
+export type { InstallOptions } from './nest/install-sql.js';
+export { preheatMigration, type PreheatSql, preheatSql, preheatSqlOf } from './nest/migration.js';
 
 export { BackgroundWarmup } from './warmup/background-warmup.js';
 export { BlockingWarmup } from './warmup/blocking-warmup.js';
@@ -46,6 +47,8 @@ export { examineDeployment } from './doctor/examine-deployment.js';
 export type { Finding } from './doctor/finding.js';
 
 export { Composer } from './http/composer.js';
+export { HttpErrorsInterceptor } from './http/http-errors.interceptor.js';
+export { SendAnswer } from './http/send-answer.js';
 export { cacheStatus, Responder, type ResponderOptions } from './http/responder.js';
 
 export { isOutage } from './stores/outage.js';

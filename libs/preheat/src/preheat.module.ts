@@ -89,7 +89,7 @@ function chooseDatabase(settings: Settings, provided?: DataSource): Database {
   const dataSource = settings.dataSource ?? provided;
   if (!dataSource) {
     throw new SetupError(
-      'PreheatModule found no DataSource. Import TypeOrmModule.forRoot(), or pass one as `dataSource`.',
+      'PreheatModule found no DataSource. Import TypeOrmModule.forRoot(), or pass one as `dataSource`; forRootAsync can inject a named one.',
     );
   }
   if (dataSource.options.type !== 'postgres') {

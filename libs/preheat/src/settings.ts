@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { SetupError } from './errors.js';
 import type { Clock } from './time/clock.js';
 import { type Duration, duration } from './time/duration.js';
-import type { CacheTuning } from './tuning.js';
+import { type CacheTuning, tuningSchema } from './tuning.js';
 
 export interface PreheatOptions {
   /** One server, Sentinel or Cluster. Without it, each instance caches in its own memory only. */
@@ -46,10 +46,16 @@ const NEEDS_A_UNIT = "must be a size with a unit, such as '256mb'";
 const size = z
   .string(NEEDS_A_UNIT)
   .regex(/^\d+(\.\d+)? ?[kmg]b$/i, NEEDS_A_UNIT)
-  .transform((text) => bytes(text) ?? 0);
+  .transform((text) => bytes(text) ?? 0)
+  .pipe(z.number().positive('must be more than zero'));
+
+/** Checked but kept as given: its defaults would hide what `@Cached` says. */
+const override = z.custom<CacheTuning>().superRefine((given, context) => {
+  for (const issue of tuningSchema.safeParse(given).error?.issues ?? []) context.addIssue({ ...issue });
+});
 
 const redis = z.strictObject({
-  url: z.string(),
+  url: z.string("must be a URL such as 'redis://localhost:6379'"),
   tls: z.custom<ConnectionOptions>().optional(),
   prefix: z
     .string()
@@ -79,7 +85,7 @@ const schema = z.strictObject({
     })
     .prefault({}),
   warmup: z.strictObject({ timeLimit: duration.prefault('60s') }).prefault({}),
-  caches: z.record(z.string(), z.custom<CacheTuning>()).default({}),
+  caches: z.record(z.string(), override).default({}),
   dataSource: z.custom<DataSource>().optional(),
   clock: z.custom<Clock>().optional(),
 });

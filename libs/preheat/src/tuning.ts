@@ -49,7 +49,12 @@ const count = z.int().nonnegative();
 
 /** An option that is off when `false` or left out, and takes the given defaults when `true`. */
 const switchable = <T extends z.ZodType>(option: T, defaults: unknown) =>
-  z.preprocess((given) => (given === true ? defaults : given || undefined), option.optional()).optional();
+  z
+    .preprocess(
+      (given) => (given === true ? defaults : given === false ? undefined : given),
+      option.optional(),
+    )
+    .optional();
 
 const detectHot = z.strictObject({
   window: duration.prefault('5m'),

@@ -4,6 +4,7 @@ import { doctorCommand } from './doctor.command.js';
 import { importCommand } from './import.command.js';
 import { migrateCommand } from './migrate.command.js';
 import { serveCommand } from './serve.command.js';
+import { sqlCommand } from './sql.command.js';
 import { warmCommand } from './warm.command.js';
 
 const { version } = createRequire(import.meta.url)('nestjs-preheat/package.json') as { version: string };
@@ -17,4 +18,5 @@ export const program = new Command('preheat')
   .addCommand(importCommand)
   .addCommand(warmCommand)
   .addCommand(doctorCommand)
-  .addCommand(migrateCommand);
+  .addCommand(migrateCommand)
+  .addCommand(sqlCommand);

@@ -1,6 +1,8 @@
 import type { Type } from '@nestjs/common';
 import { DevalueError, parse, stringify } from 'devalue';
+import pg from 'pg';
 import type { EntityMetadata } from 'typeorm';
+import { SetupError } from '../errors.js';
 
 /** JSON text that a loader already has, such as from `json_build_object`. It is stored and served unparsed. */
 export class Json {
@@ -11,6 +13,10 @@ export const Format = { absent: 0, json: 1, rich: 2 } as const;
 export type Format = (typeof Format)[keyof typeof Format];
 
 const MAX_JSON_DEPTH = 32;
+/** The one class of its own that pg puts in rows. It does not export it. */
+const Interval = (pg.types.getTypeParser(pg.types.builtins.INTERVAL) as (text: string) => object)(
+  '00:00:00',
+).constructor;
 
 /** Values as text. What JSON would alter (Date, Buffer, bigint, entities and the like) goes through devalue. */
 export class Codec {
@@ -22,7 +28,12 @@ export class Codec {
       this.register(target, `${targetName}@${tablePath}`);
       for (const { type, propertyPath } of allEmbeddeds) this.register(type, `${targetName}.${propertyPath}`);
     }
-    for (const type of classes) this.register(type, type.name);
+    this.register(Interval, 'pg interval');
+    for (const type of new Set(classes)) {
+      if (this.prototypeOf.has(type.name))
+        throw new SetupError(`Two of a cache's classes are named ${type.name}. Rename one.`);
+      this.register(type, type.name);
+    }
   }
 
   encode(value: unknown): { format: Format; text: string } {
@@ -53,6 +64,8 @@ export class Codec {
 
   private readonly reducers = {
     Buffer: (value: unknown) => Buffer.isBuffer(value) && [value.toString('base64')],
+    // devalue refuses this key, and any JSON column may hold it.
+    Entries: (value: unknown) => isPlain(value) && Object.hasOwn(value, '__proto__') && Object.entries(value),
     Instance: (value: unknown) => {
       const name =
         typeof value === 'object' && value !== null && this.nameOf.get(Object.getPrototypeOf(value));
@@ -62,18 +75,25 @@ export class Codec {
 
   private readonly revivers = {
     Buffer: ([base64]: [string]) => Buffer.from(base64, 'base64'),
-    Instance: ([name, fields]: [string, object]): unknown =>
-      Object.setPrototypeOf(fields, this.prototypeOf.get(name) ?? Object.prototype),
+    Entries: (entries: [string, unknown][]) => Object.fromEntries(entries),
+    // Within a cycle this is called early, with no fields yet, and both calls must give the same object.
+    Instance: (parts: [name: string, fields?: object, instance?: object]) => {
+      parts[2] ??= Object.create(this.prototypeOf.get(parts[0]) ?? Object.prototype) as object;
+      return Object.assign(parts[2], parts[1]);
+    },
   };
+}
+
+function isPlain(value: unknown): value is object {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype !== null && Object.getPrototypeOf(prototype) === null;
 }
 
 function survivesJson(value: unknown, depth: number): boolean {
   if (typeof value === 'string' || typeof value === 'boolean' || value === null) return true;
   if (typeof value === 'number') return Number.isFinite(value) && !Object.is(value, -0);
-  if (typeof value !== 'object' || depth === 0) return false;
-  const prototype: unknown = Object.getPrototypeOf(value);
-  const isPlain = prototype !== null && Object.getPrototypeOf(prototype) === null;
-  if (!isPlain && !Array.isArray(value)) return false;
+  if (depth === 0 || !(isPlain(value) || Array.isArray(value))) return false;
   for (const part of Array.isArray(value) ? (value as unknown[]) : Object.values(value)) {
     if (!survivesJson(part, depth - 1)) return false;
   }

@@ -74,6 +74,7 @@ export function defineCache(
   if ((['watch', 'joins'] as const).some((option) => option in given && given[option] === undefined)) {
     throw new SetupError(`${type.name} watches undefined. Two files probably import each other.`);
   }
+  parseOptions(schema, given, type.name);
   const options = parseOptions(
     schema,
     overlay(given, Object.hasOwn(overrides, given.name) ? overrides[given.name] : {}),

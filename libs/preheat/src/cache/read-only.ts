@@ -21,8 +21,23 @@ function freeze(value: unknown, visited: Set<object>): boolean {
   return allFrozen;
 }
 
+/** The kinds of object that the codec can give and that freezing does not protect. */
+const HAVE_INNER_STATE = [
+  types.isDate,
+  types.isArrayBufferView,
+  types.isMap,
+  types.isSet,
+  types.isRegExp,
+  types.isAnyArrayBuffer,
+];
+
 function hasOnlyProperties(value: object): boolean {
-  return Array.isArray(value) || Object.prototype.toString.call(value) === '[object Object]';
+  if (Array.isArray(value) || Object.prototype.toString.call(value) === '[object Object]') return true;
+  return !(
+    HAVE_INNER_STATE.some((isKind) => isKind(value)) ||
+    value instanceof URL ||
+    value instanceof URLSearchParams
+  );
 }
 
 function copy(value: unknown, copies: Map<object, unknown>): unknown {
@@ -42,6 +57,7 @@ function copy(value: unknown, copies: Map<object, unknown>): unknown {
     return set;
   }
   if (value instanceof URL) return new URL(value);
+  if (value instanceof URLSearchParams) return new URLSearchParams(value);
   if (!hasOnlyProperties(value)) return structuredClone(value);
 
   const twin = remember(

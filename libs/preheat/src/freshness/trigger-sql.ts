@@ -50,10 +50,6 @@ ALTER TABLE ${table} ENABLE ALWAYS TRIGGER ${trigger};
 `;
 }
 
-export function dropTrigger({ trigger }: Watch): string {
-  return `DROP FUNCTION IF EXISTS preheat.${trigger}() CASCADE;\n`;
-}
-
 /** `*=` compares bytes, so it also works for types with no equality, such as json. */
 function returnIfUnchanged({ columns, ignored }: Watch): string {
   const row = (name: string) =>

@@ -18,6 +18,15 @@ export interface ResponderOptions {
   vary?: readonly string[];
 }
 
+type Request = Pick<IncomingMessage, 'headers'>;
+
+/** What Express's response and Fastify's reply have in common. */
+export interface Reply {
+  getHeader(name: string): string | number | string[] | undefined;
+  header(name: string, value: string): unknown;
+  status(code: number): { send(bytes?: Buffer): unknown };
+}
+
 const CACHE_STATUS: Record<Source, string> = {
   memory: 'preheat; hit; detail=memory',
   redis: 'preheat; hit; detail=redis',
@@ -53,19 +62,9 @@ export class Responder {
         .writeHead(404, ['Cache-Status', CACHE_STATUS[source], 'Cache-Control', 'no-store'])
         .end();
 
-    const { 'accept-encoding': encodings, 'if-none-match': known } = request.headers;
-    const isGzip = encodings !== undefined && acceptsGzip(encodings);
-    // Middleware such as CORS may have said what else the answer varies by.
-    const varyAlso = response.getHeader('vary');
-    // prettier-ignore
-    const headers = [
-      'ETag', isGzip ? body.gzipEtag : body.etag,
-      'Cache-Status', CACHE_STATUS[source],
-      'Cache-Control', this.cacheControl(source),
-      'Vary', varyAlso === undefined ? this.vary : `${this.vary}, ${String(varyAlso)}`,
-    ];
-    for (const header of this.extraHeaders) headers.push(header);
-    if (known !== undefined && body.matches(known)) return void response.writeHead(304, headers).end();
+    const isGzip = acceptsGzip(request);
+    const headers = this.headersOf(body, source, isGzip, response);
+    if (isKnown(request, body)) return void response.writeHead(304, headers).end();
     if (!isGzip) return write(response, headers, body, body.bytes);
 
     headers.push('Content-Encoding', 'gzip');
@@ -76,11 +75,51 @@ export class Responder {
       .catch((error: Error) => response.destroy(error));
   }
 
+  /** The same answer through the framework's own reply, so that its plugins see it go out. */
+  async reply(
+    request: Request,
+    reply: Reply,
+    { body, source }: { body: ReadyBody; source: Source },
+  ): Promise<void> {
+    const isGzip = acceptsGzip(request);
+    const headers = this.headersOf(body, source, isGzip, reply);
+    const bytes = isKnown(request, body) ? undefined : isGzip ? await body.gzipped() : body.bytes;
+    if (bytes) headers.push('Content-Type', body.type);
+    if (bytes && isGzip) headers.push('Content-Encoding', 'gzip');
+    for (let at = 0; at < headers.length; at += 2) reply.header(String(headers[at]), String(headers[at + 1]));
+    // Fastify's reply is a thenable, and a route that ends before it settles is answered twice.
+    await reply.status(bytes ? 200 : 304).send(bytes);
+  }
+
+  /** Names and values in turn, which is the quickest form for Node to write. */
+  private headersOf(
+    body: ReadyBody,
+    source: Source,
+    isGzip: boolean,
+    earlier: Pick<Reply, 'getHeader'>,
+  ): string[] {
+    // Middleware such as CORS may have said what else the answer varies by.
+    const varyAlso = earlier.getHeader('vary');
+    // prettier-ignore
+    const headers = [
+      'ETag', isGzip ? body.gzipEtag : body.etag,
+      'Cache-Status', CACHE_STATUS[source],
+      'Cache-Control', this.cacheControl(source),
+      'Vary', varyAlso === undefined ? this.vary : `${this.vary}, ${String(varyAlso)}`,
+    ];
+    for (const header of this.extraHeaders) headers.push(header);
+    return headers;
+  }
+
   private cacheControl(source: Source): string {
     if (this.noStore || source === 'stale') return 'no-store';
     if (this.edgeSeconds === 0) return 'no-cache';
     return `max-age=0, s-maxage=${Math.round(this.edgeSeconds * (1 + Math.random()))}`;
   }
+}
+
+function isKnown({ headers: { 'if-none-match': known } }: Request, body: ReadyBody): boolean {
+  return known !== undefined && body.matches(known);
 }
 
 function write(response: ServerResponse, headers: string[], { type }: ReadyBody, bytes: Buffer): void {
@@ -92,7 +131,8 @@ const MAX_REMEMBERED_HEADERS = 100;
 /** Clients send only a handful of different `Accept-Encoding` headers. */
 const negotiated = new Map<string, boolean>();
 
-function acceptsGzip(header: string): boolean {
+function acceptsGzip({ headers: { 'accept-encoding': header } }: Request): boolean {
+  if (header === undefined) return false;
   let accepts = negotiated.get(header);
   if (accepts === undefined) {
     accepts =

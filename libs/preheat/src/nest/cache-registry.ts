@@ -49,6 +49,11 @@ export class CacheRegistry {
     for (const provider of this.discovery.getProviders()) {
       const instance: unknown = provider.instance;
       const { metatype } = provider;
+      if (instance instanceof CacheRegistry && instance !== this) {
+        throw new SetupError(
+          'PreheatModule is imported twice. Import it once, in the root module: it is global.',
+        );
+      }
       if (metatype && hasCacheOptions(metatype)) {
         if (!(metatype.prototype instanceof Cache))
           throw new SetupError(`${metatype.name} is @Cached, so it must extend Cache.`);

@@ -1,18 +1,40 @@
-import type { DataSource, MigrationInterface, QueryRunner } from 'typeorm';
+import { type DataSource, InstanceChecker, type MigrationInterface, type QueryRunner } from 'typeorm';
+import { hasCacheOptions } from '../cache/cached.js';
 import { defineCache } from '../cache/definition.js';
-import { CHANGE_LOG_SQL } from '../freshness/change-log-sql.js';
-import { createTrigger, dropTrigger } from '../freshness/trigger-sql.js';
-import { WARMUP_TABLES_SQL } from '../stores/warmup-tables-sql.js';
+import { SetupError } from '../errors.js';
+import type { Watch } from '../freshness/watch.js';
+import { type Install, type InstallOptions, installSql, uninstallSql } from './install-sql.js';
+import { unconnected } from './unconnected.js';
 
 type CacheClass = abstract new (...args: never[]) => object;
 
-const DROP_SCHEMA_IF_UNUSED = `
-DO $$ BEGIN
-  IF NOT EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('preheat') AND prorettype = 'trigger'::regtype) THEN
-    DROP SCHEMA IF EXISTS preheat CASCADE;
-  END IF;
-END $$;
-`;
+export interface PreheatSql {
+  readonly up: string;
+  readonly down: string;
+}
+
+/** `export class Preheat1798761600000 extends preheatMigration([ProductCache]) {}` */
+export function preheatMigration(
+  caches: readonly CacheClass[],
+  options: InstallOptions = {},
+): new () => MigrationInterface {
+  return class {
+    async up(runner: QueryRunner): Promise<void> {
+      // On a new database an old migration runs with today's caches, which may watch what a later one creates.
+      const installs: Install[] = [];
+      for (const { cache, watches } of installsOf(caches, runner.dataSource)) {
+        const possible: Watch[] = [];
+        for (const watch of watches) if (await hasColumns(runner, watch)) possible.push(watch);
+        installs.push({ cache, watches: possible });
+      }
+      await runner.query(installSql(this.constructor.name, installs, options));
+    }
+
+    async down(runner: QueryRunner): Promise<void> {
+      await runner.query(uninstallSql(this.constructor.name));
+    }
+  };
+}
 
 /**
  * The SQL that installs the schema `preheat` and the triggers of these caches, and the SQL that
@@ -21,29 +43,45 @@ END $$;
 export function preheatSql(
   dataSource: DataSource,
   caches: readonly CacheClass[],
-): { up: string; down: string } {
-  const all = caches.flatMap((cache) => defineCache(cache, dataSource).triggered);
-  const watches = [...new Map(all.map((watch) => [watch.trigger, watch])).values()];
-  return {
-    up: [
-      'CREATE SCHEMA IF NOT EXISTS preheat;\n',
-      CHANGE_LOG_SQL,
-      WARMUP_TABLES_SQL,
-      ...watches.map(createTrigger),
-    ].join(''),
-    down: [...watches.map(dropTrigger), DROP_SCHEMA_IF_UNUSED].join(''),
-  };
+  options: InstallOptions = {},
+): PreheatSql {
+  const installs = installsOf(caches, dataSource);
+  const installer = `SQL for ${installs
+    .map(({ cache }) => cache)
+    .sort()
+    .join(', ')}`;
+  return { up: installSql(installer, installs, options), down: uninstallSql(installer) };
 }
 
-/** `export class Preheat1798761600000 extends preheatMigration([ProductCache]) {}` */
-export function preheatMigration(caches: readonly CacheClass[]): new () => MigrationInterface {
-  return class {
-    async up(runner: QueryRunner): Promise<void> {
-      await runner.query(preheatSql(runner.dataSource, caches).up);
-    }
+/** `preheatSql` for the one DataSource and all the caches that these modules export. It connects to nothing. */
+export async function preheatSqlOf(
+  modules: readonly object[],
+  options?: InstallOptions,
+): Promise<PreheatSql> {
+  const exported = [...new Set<unknown>(await Promise.all(modules.flatMap(Object.values).flat()))];
+  const dataSources = exported.filter((value) => InstanceChecker.isDataSource(value));
+  const caches = exported.filter((value) => typeof value === 'function' && hasCacheOptions(value));
+  const [dataSource] = dataSources;
+  if (!dataSource || dataSources.length > 1) {
+    throw new SetupError(
+      `The files export ${dataSources.length} DataSources. Include exactly one, as you would for TypeORM's own command.`,
+    );
+  }
+  if (caches.length === 0) {
+    throw new SetupError('The files export no class with @Cached. Include those that define your caches.');
+  }
+  return preheatSql(await unconnected(dataSource.options), caches as CacheClass[], options);
+}
 
-    async down(runner: QueryRunner): Promise<void> {
-      await runner.query(preheatSql(runner.dataSource, caches).down);
-    }
-  };
+function installsOf(caches: readonly CacheClass[], dataSource: DataSource): Install[] {
+  return caches.map((type) => {
+    const { name, triggered } = defineCache(type, dataSource);
+    return { cache: name, watches: triggered };
+  });
+}
+
+async function hasColumns(runner: QueryRunner, { table, mentioned }: Watch): Promise<boolean> {
+  const sql = 'SELECT attname AS name FROM pg_attribute WHERE attrelid = to_regclass($1)';
+  const present = (await runner.query(sql, [table])) as { name: string }[];
+  return mentioned.every(({ databaseName }) => present.some(({ name }) => name === databaseName));
 }

@@ -1,0 +1,128 @@
+import { expect, it } from '@jest/globals';
+import type { Type } from '@nestjs/common';
+import { DataSource, type MigrationInterface, type QueryRunner } from 'typeorm';
+import { preheatMigration, preheatSql, preheatSqlOf } from 'nestjs-preheat';
+import { Item, Maker, Part } from './entities.js';
+import { cacheOf, ownApps, start } from './own-app.js';
+
+const { connect, database, tablesOf } = ownApps();
+const entities = [Item, Maker, Part];
+
+const Items = cacheOf({ name: 'item', watch: Item });
+const Makers = cacheOf({ name: 'maker', watch: [Maker] });
+const AlsoItems = cacheOf({ name: 'also', watch: Item });
+const Checked = cacheOf({ name: 'checked', watch: Item, policy: 'version' });
+const ItemsByNotes = cacheOf({ name: 'item', watch: { entity: Item, columns: ['notes'] } });
+
+class First1800000000001 extends preheatMigration([Items]) {}
+
+/** The tables that have a trigger, once for each, or `undefined` if the schema is not there. */
+async function installed() {
+  const [row] = await database().query(`SELECT to_regnamespace('preheat') AS schema,
+    ARRAY(SELECT tgrelid::regclass::text FROM pg_trigger WHERE NOT tgisinternal ORDER BY 1) AS tables`);
+  return row?.schema === null && row.tables.length === 0 ? undefined : row?.tables;
+}
+
+async function migrated(...migrations: Type<MigrationInterface>[]) {
+  const dataSource = await tablesOf({ entities, migrations });
+  await dataSource.runMigrations();
+  return dataSource;
+}
+
+/** The same database, as the next release migrates it. */
+async function released(...migrations: Type<MigrationInterface>[]) {
+  return connect({ entities, migrations, migrationsRun: true });
+}
+
+it('goes up, down without a trace, and up again', async () => {
+  const dataSource = await migrated(First1800000000001);
+  expect(await installed()).toEqual(['items']);
+
+  await dataSource.undoLastMigration();
+  expect(await installed()).toBeUndefined();
+  await dataSource.query('INSERT INTO items VALUES (1)');
+  await dataSource.runMigrations();
+
+  expect(await (await start([Items], { dataSource })).get(Items).get(1)).toMatchObject({ price: 10 });
+  expect((await dataSource.driver.createSchemaBuilder().log()).upQueries).toEqual([]);
+});
+
+it('undoes a second migration, and spares the trigger that it shares with the first', async () => {
+  class Second1800000000002 extends preheatMigration([Items, AlsoItems, Makers]) {}
+  const dataSource = await migrated(First1800000000001, Second1800000000002);
+  expect(await installed()).toEqual(['items', 'makers']);
+
+  await dataSource.undoLastMigration();
+
+  expect(await installed()).toEqual(['items']);
+});
+
+it('keeps the change log for an earlier migration that has no triggers', async () => {
+  class Log1800000000000 extends preheatMigration([Checked]) {}
+  const dataSource = await migrated(Log1800000000000, First1800000000001);
+
+  await dataSource.undoLastMigration();
+  expect(await installed()).toEqual([]);
+  await dataSource.undoLastMigration();
+  expect(await installed()).toBeUndefined();
+});
+
+it('replaces the trigger of a watch that has changed, so that the columns it named can go', async () => {
+  class Notes1800000000000 extends preheatMigration([ItemsByNotes]) {}
+  await migrated(Notes1800000000000);
+
+  const dataSource = await released(First1800000000001);
+
+  expect(await installed()).toEqual(['items']);
+  await dataSource.query(
+    'ALTER TABLE items DROP notes; INSERT INTO items VALUES (1); UPDATE items SET price = 1',
+  );
+});
+
+it('can leave the replaced trigger to a release that is still running', async () => {
+  class Overlap1800000000002 extends preheatMigration([ItemsByNotes], { keepReplaced: true }) {}
+  class Tidy1800000000003 extends preheatMigration([ItemsByNotes]) {}
+  await migrated(First1800000000001);
+
+  await released(Overlap1800000000002);
+  expect(await installed()).toEqual(['items', 'items']);
+  await released(Tidy1800000000003);
+  expect(await installed()).toEqual(['items']);
+});
+
+it('replays on a new database, though the caches now watch what a later migration creates', async () => {
+  class Early1800000000000 extends preheatMigration([ItemsByNotes, Makers]) {}
+  class Tables1800000000001 {
+    up = (runner: QueryRunner) =>
+      runner.query(`INSERT INTO items VALUES (1); UPDATE items SET price = 1;
+        ALTER TABLE items ADD notes json; CREATE TABLE makers (id integer PRIMARY KEY, name text)`);
+    down = async () => {};
+  }
+  class Late1800000000002 extends preheatMigration([ItemsByNotes, Makers]) {}
+  await (await tablesOf({ entities })).query('DROP TABLE makers; ALTER TABLE items DROP notes');
+
+  await released(Early1800000000000, Tables1800000000001, Late1800000000002);
+
+  expect(await installed()).toEqual(['items', 'makers']);
+});
+
+it('gives SQL that can be run twice in each direction', async () => {
+  const dataSource = await tablesOf({ entities });
+  const { up, down } = preheatSql(dataSource, [Items, Makers]);
+
+  await dataSource.query(up + up);
+  expect(await installed()).toEqual(['items', 'makers']);
+  await dataSource.query(down + down);
+  expect(await installed()).toBeUndefined();
+});
+
+it('finds the DataSource and the caches among exports, without connecting', async () => {
+  const expected = preheatSql(await tablesOf({ entities }), [Items, Makers]);
+  const dataSource = new DataSource({ type: 'postgres', entities });
+
+  expect(
+    await preheatSqlOf([{ default: Promise.resolve(dataSource) }, { Items, Item, all: [Items, Makers] }]),
+  ).toEqual(expected);
+  await expect(preheatSqlOf([{ Items }])).rejects.toThrow('export 0 DataSources');
+  await expect(preheatSqlOf([{ dataSource }])).rejects.toThrow('no class with @Cached');
+});
