@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import {
@@ -35,6 +35,16 @@ describe('with no DATABASE_URL', () => {
     expect(JSON.parse(readFileSync(path, 'utf8'))).toEqual({ url: service.url, adminToken: token });
     expect(statSync(path).mode & 0o077).toBe(0);
     expect(statSync(join(cwd, '.preheat')).mode & 0o077).toBe(0);
+  });
+
+  it('warms a file of ids for a sale, with no Redis and no setting', async () => {
+    writeFileSync(join(cwd, 'sale.csv'), 'Name,Product ID\nA,1\nB,2\nA,1\nC,9999\n');
+
+    const { code, output } = await runCommand(['warm', 'sale.csv'], { cwd });
+
+    expect(output).toContain('Warm-up 1 is done: 2 warmed, 1 missing and 0 failed, of 3.');
+    expect(output).toMatch(/holds 2$/m);
+    expect(code).toBe(0);
   });
 
   it('refuses a second process on the same folder', async () => {

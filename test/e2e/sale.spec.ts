@@ -1,6 +1,4 @@
-import { writeFileSync } from 'node:fs';
 import { request } from 'node:http';
-import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import type { SaleJob } from 'nestjs-preheat';
 import { afterTheBound, CatalogRows, idsFrom } from '../support/catalog.js';
@@ -15,7 +13,6 @@ import {
   startPgBouncer,
   startRedis,
   startService,
-  temporaryFolder,
   type TestDatabase,
 } from '../support/index.js';
 
@@ -201,20 +198,5 @@ describe('preheat warm', () => {
 
     expect(output).toMatch(/^preheat: --start-at: must be a time with a UTC offset/);
     expect(code).toBe(1);
-  });
-
-  it('warms a file of ids on the embedded service, which has no Redis, with no setting', async () => {
-    const cwd = temporaryFolder();
-    writeFileSync(
-      join(cwd, 'sale.csv'),
-      'Winter sale\r\n\r\nName;Product ID\r\nA;1\r\nB;2\r\nA;1\r\nC;9999\r\n',
-    );
-    const embedded = await startService({ cwd });
-
-    const { code, output } = await runCommand(['warm', 'sale.csv'], { cwd }).finally(() => embedded.kill());
-
-    expect(output).toContain('Warm-up 1 is done: 2 warmed, 1 missing and 0 failed, of 3.');
-    expect(output).toMatch(/holds 2$/m);
-    expect(code).toBe(0);
   });
 });

@@ -2,7 +2,7 @@ import { describe, expect, it, jest } from '@jest/globals';
 import { InvalidSaleError } from 'nestjs-preheat';
 import { Schedule } from '../../../libs/preheat/src/nest/schedule.js';
 import { SaleStore } from '../../../libs/preheat/src/warmup/sale/sale-store.js';
-import { eventually } from '../../support/index.js';
+import { eventually, startProxy } from '../../support/index.js';
 import { itemCache, range } from './fleet.js';
 import { inMilliseconds, saleFleet } from './sale-fleet.js';
 
@@ -114,6 +114,20 @@ describe('a sale', () => {
     await eventually(() => count.mock.calls.length > 0);
     await count.mock.results[0]?.value;
     expect(await b.sales.find(job.id)).toMatchObject({ warmed: 100, missing: 0, failed: 0 });
+  });
+
+  it('waits out a loss of Postgres, and fails no key for it', async () => {
+    const { join, database, logs } = await saleFleet();
+    const proxy = await startProxy(database.url);
+    const a = await join({ url: proxy.url });
+    const job = await a.sell({ keys: range(1, 100), ratePerSecond: 200 });
+    await eventually(() => a.loaded().length > 0);
+
+    await proxy.stop();
+    await eventually(() => logs.some((line) => line.includes('The change feed is down')));
+    await proxy.start();
+
+    await a.sees(job, { state: 'done', warmed: 100, missing: 0, failed: 0 });
   });
 
   it('costs no query while there is none, and remembers only the last hundred', async () => {

@@ -10,6 +10,8 @@ import { LIMITS } from '../import/limits.js';
 const ID_HEADERS = ['product id', 'product ids', 'id', 'ids'];
 const HOW_TO_NAME = 'Put the header "id" above the ids, or name their column with --column.';
 
+/** A `# comment`, or a row of totals. */
+const ASIDE = /^\s*(#\s+\S|((grand )?totals?|sum):?\s*$)/i;
 const GROUPED = /^\d{1,3}([,.' ’])\d{3}(\1\d{3})*$/;
 /** One with three decimals, or a thousand? */
 const UNCLEAR = /^\d{1,3}[.,]000$/;
@@ -25,7 +27,7 @@ export async function readIdFile(path: string, column?: string): Promise<string[
   };
   const table = await openTable(path, (cells) => columnIn(cells) !== undefined);
   async function* rows(): AsyncGenerator<Row> {
-    for await (const batch of table.rows()) yield* batch.filter(({ cells }) => !cells.every(isBlank));
+    for await (const batch of table.rows()) yield* batch.filter(hasContent);
   }
 
   const top: Row[] = [];
@@ -36,7 +38,7 @@ export async function readIdFile(path: string, column?: string): Promise<string[
 
   const ids = new Set<string>();
   for await (const row of rows()) {
-    if (row.line <= (header?.line ?? 0) || /^\s*#(\s|$)/.test(String(row.cells[0]))) continue;
+    if (row.line <= (header?.line ?? 0)) continue;
     const cells = at === undefined ? listed(row, top.length === 1) : [row.cells[at] ?? ''];
     for (const cell of cells)
       if (!isBlank(cell)) ids.add(idIn(cell, row.line, header ? '' : ` ${HOW_TO_NAME}`));
@@ -46,6 +48,8 @@ export async function readIdFile(path: string, column?: string): Promise<string[
   if (ids.size === 0) throw new Error('The file has no ids.');
   return [...ids];
 }
+
+const hasContent = ({ cells }: Row) => !cells.every(isBlank) && !ASIDE.test(String(cells[0]));
 
 function listed({ line, cells }: Row, isOnlyRow: boolean): Cell[] {
   const filled = cells.filter((cell) => !isBlank(cell));
