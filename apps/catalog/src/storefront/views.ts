@@ -4,14 +4,9 @@ import { fileURLToPath } from 'node:url';
 import { Eta } from 'eta';
 import { ReadyBody } from 'nestjs-preheat';
 import type { Delivery } from '../http/answer-writer.js';
+import { CONTENT_TYPES } from '../http/content-types.js';
 
 const FOLDER = fileURLToPath(new URL('.', import.meta.url));
-
-const CONTENT_TYPES: Record<string, string> = {
-  '.css': 'text/css; charset=utf-8',
-  '.js': 'text/javascript; charset=utf-8',
-  '.svg': 'image/svg+xml',
-};
 
 export const ASSETS = new Map(
   readdirSync(join(FOLDER, 'assets')).map((name) => [

@@ -1,0 +1,58 @@
+import type { Status } from 'nestjs-preheat';
+import { createCharts } from './charts.js';
+import { find, note, onSubmit, show } from './dom.js';
+import { offerCaches, setUpExplain, showExplanation } from './explain.js';
+import { showLoss, showOverview } from './overview.js';
+import { call, session } from './session.js';
+import { showTables } from './tables.js';
+import { setUpWarmups, showSales, showSalesLoss, showStartUp } from './warmups.js';
+
+const PERIOD_MS = 1_000;
+const STATUS_PATIENCE_MS = 6_000;
+
+const board = find('#board');
+const signIn = find<HTMLFormElement>('#sign-in');
+const views = [showOverview, createCharts(), showTables, showStartUp, offerCaches];
+
+function showBoard(isShown: boolean): void {
+  board.hidden = !isShown;
+  signIn.hidden = isShown;
+  signIn.reset();
+}
+
+async function showStatus(): Promise<void> {
+  const status = await call<Status>('GET', 'status', undefined, STATUS_PATIENCE_MS);
+  board.classList.remove('out-of-date');
+  for (const view of views) view(status);
+}
+
+/** A tab that nobody looks at asks for nothing. */
+async function keepShowing(update: () => Promise<void>, onFailure: (reason: string) => void): Promise<void> {
+  for (;;) {
+    if (!board.hidden && !document.hidden) await update().catch((error: Error) => onFailure(error.message));
+    await new Promise((resolve) => setTimeout(resolve, PERIOD_MS));
+  }
+}
+
+onSubmit('#sign-in', async ({ token = '' }) => {
+  // Anything else could not be put in a header.
+  session.open(token.trim().replaceAll(/[^!-~]/g, '?'));
+  await showStatus();
+  showBoard(true);
+});
+find('#sign-out').addEventListener('click', () => {
+  session.end();
+  location.reload();
+});
+session.addEventListener('end', () => showBoard(false));
+setUpExplain();
+setUpWarmups();
+showBoard(session.isOpen());
+
+// Apart, because two of them ask Postgres, and the status must go on while that is away.
+void keepShowing(showExplanation, (reason) => show('#explanation', note(reason)));
+void keepShowing(showSales, showSalesLoss);
+void keepShowing(showStatus, (reason) => {
+  board.classList.add('out-of-date');
+  showLoss(reason);
+});

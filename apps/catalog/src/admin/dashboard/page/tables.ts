@@ -1,0 +1,88 @@
+import type { HotKey, Instance, Status } from 'nestjs-preheat';
+import { badge, bar, type Child, h, note, row, show, table } from './dom.js';
+import { count, duration, percent, size } from './format.js';
+import { allReads, hits, sum } from './levels.js';
+
+const HOT_KEYS_SHOWN = 10;
+
+export function showTables(status: Status): void {
+  show('.own', `on ${status.instances.find(({ id }) => id === status.instance)?.name}`);
+  show('#hot-keys', hotKeysOf(status));
+  show('#caches', cachesOf(status));
+  show('#guards', ...guardsOf(status).map(([name, value]) => row(h('dt', {}, name), h('dd', {}, value))));
+  show('#instances', instancesOf(status));
+}
+
+function hotKeysOf({ hotKeys }: Status): HTMLElement {
+  const top = hotKeys.toSorted((a, b) => b.reads - a.reads).slice(0, HOT_KEYS_SHOWN);
+  if (top.length === 0) return note('No reads have been counted lately.');
+  const cells = ({ cache, key, reads, isHot, tier }: HotKey) => [
+    h('span', {}, `${cache} `, h('button', { class: 'link', 'data-cache': cache, 'data-key': key }, key)),
+    bar(isHot ? 'accent' : 'quiet', reads, top[0]?.reads ?? 0, isHot ? 'hot' : 'below the threshold'),
+    count(reads),
+    tier === undefined ? '–' : badge('info', tier),
+  ];
+  return table(['Key', 'Heat', 'Reads', 'Tier'], top.map(cells));
+}
+
+const cachesOf = ({ caches }: Status) =>
+  table(
+    ['Cache', 'Policy', 'Entries', 'Reads', 'Hit ratio', 'Loads', 'Failed', 'Missed changes'],
+    caches.map(({ name, policy, entries, reads, origin, missedChanges }) => [
+      name,
+      badge('quiet', policy),
+      count(entries),
+      count(allReads(reads)),
+      percent(hits(reads) / allReads(reads)),
+      count(origin.loads),
+      alarming(origin.failures),
+      alarming(missedChanges),
+    ]),
+  );
+
+const alarming = (amount: number) => (amount > 0 ? badge('bad', count(amount)) : '0');
+
+function guardsOf(status: Status): [string, Child][] {
+  const { breakers, redis, bulkhead, singleFlight, lease, filters, caches, memory } = status;
+  const breaker = (isOpen: boolean) => (isOpen ? badge('bad', 'open') : badge('good', 'closed'));
+  const redisStates = { up: breaker(false), down: breaker(true), off: badge('quiet', 'no Redis') };
+  const built = filters.filter(({ isBuilt }) => isBuilt);
+  return [
+    ['Postgres breaker', breaker(breakers.postgres)],
+    ['Redis breaker', redisStates[redis.state]],
+    ['Queries in flight', `${bulkhead.inFlight} of ${bulkhead.concurrency}, peak ${bulkhead.peakInFlight}`],
+    ['Keys queued', count(bulkhead.queuedKeys)],
+    ['Turned away by the bulkhead', alarming(bulkhead.refusals)],
+    ['Joined a running load', count(singleFlight.joined)],
+    ['Waited on a lease', count(lease.waits)],
+    [
+      'Existence filters built',
+      `${built.length} of ${filters.length}, ${size(sum(built.map(({ bytes }) => bytes)))}`,
+    ],
+    ['Absent keys filtered', count(sum(caches.map(({ reads }) => reads.filtered)))],
+    ['Evicted from memory', count(memory.evictions)],
+  ];
+}
+
+function instancesOf({ instances }: Status): HTMLElement {
+  const stateOf = ({ isReady, troubles }: Instance) =>
+    !isReady
+      ? badge('info', 'warming')
+      : troubles.length > 0
+        ? badge('warn', 'degraded')
+        : badge('good', 'ready');
+  const lagOf = ({ feed }: Instance) =>
+    !feed.isUp ? badge('bad', duration(feed.lag)) : feed.isIdle ? 'idle' : duration(feed.lag);
+  return table(
+    ['Instance', 'State', 'Up for', 'Reads a second', 'Feed lag', 'Entries', 'Memory'],
+    instances.map((instance) => [
+      instance.name,
+      stateOf(instance),
+      duration(instance.uptime),
+      count(instance.readsPerSecond),
+      lagOf(instance),
+      count(instance.entries),
+      size(instance.memoryBytes),
+    ]),
+  );
+}
