@@ -1,0 +1,28 @@
+import { Module } from '@nestjs/common';
+import { TerminusModule } from '@nestjs/terminus';
+import { TypeOrmModule } from '@nestjs/typeorm';
+import { PreheatModule } from 'nestjs-preheat';
+import { dataSource } from './data-source.js';
+import { CacheAdminController, WarmupsController } from './operations/admin.controllers.js';
+import { ReadyController } from './operations/ready.controller.js';
+import { ProfileCache } from './profiles/profile.cache.js';
+import { ProfilesController } from './profiles/profiles.controller.js';
+import { SettingCache } from './settings/setting.cache.js';
+import { SettingsController } from './settings/settings.controller.js';
+
+@Module({
+  imports: [
+    TypeOrmModule.forRoot({ ...dataSource.options, migrationsRun: true }),
+    PreheatModule.forRoot({ redis: process.env.REDIS_URL }),
+    TerminusModule,
+  ],
+  providers: [ProfileCache, SettingCache],
+  controllers: [
+    ProfilesController,
+    SettingsController,
+    ReadyController,
+    CacheAdminController,
+    WarmupsController,
+  ],
+})
+export class AppModule {}

@@ -1,0 +1,11 @@
+import { Controller, UseGuards } from '@nestjs/common';
+import { PreheatAdminController, SaleWarmupController } from 'nestjs-preheat';
+import { StaffGuard } from './staff.guard.js';
+
+@Controller('admin/cache')
+@UseGuards(StaffGuard)
+export class CacheAdminController extends PreheatAdminController {}
+
+@Controller('admin/cache/warmups')
+@UseGuards(StaffGuard)
+export class WarmupsController extends SaleWarmupController {}
