@@ -87,6 +87,12 @@ describe('with WORKERS=2', () => {
     await eventually(() => expect(pidsThatLogged(service, 'Ready')).toHaveLength(2));
   });
 
+  it('shows every worker in one scrape of the metrics', async () => {
+    const metrics = await (await service.fetch('/metrics')).text();
+
+    expect(new Set(metrics.match(/worker="\d+"/g))).toEqual(new Set(['worker="1"', 'worker="2"']));
+  });
+
   it('replaces a dead worker, and sends the new one nothing until it is warm', async () => {
     process.kill(pidsThatLogged(service, 'Ready')[0]!, 'SIGKILL');
     await eventually(() => service.logs.includes('is being replaced'));
