@@ -48,9 +48,14 @@ export class TcpProxy {
     for (const socket of this.sockets) socket.destroy();
   }
 
+  /** Sends new connections to another server, as a change of DNS does. */
+  redirect(port: number): void {
+    this.targetPort = port;
+  }
+
   /** Moves the address to another server, as a failover does. */
   retarget(port: number): void {
-    this.targetPort = port;
+    this.redirect(port);
     this.cut();
   }
 

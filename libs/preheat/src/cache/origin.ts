@@ -66,7 +66,7 @@ export class Origin {
     // Stamp before loading:  load reads price 10 → writer commits 12 → feed advances → load returns.
     // A stamp taken afterwards would vouch for the 10.
     const stamp = feed.stamp;
-    const loadedAt = clock.now();
+    const loadedAt = clock.nowAtTheEarliest();
     const links = new Map<string, (string[] | null)[]>();
     const expiries = new Map<string, number>();
     const anyRow = definition.joins.map(() => null);

@@ -8,6 +8,7 @@ import type { Settings } from '../settings.js';
 import type { Shelf } from '../stores/memory.js';
 import type { Priority } from '../stores/redis.js';
 import type { Clock } from '../time/clock.js';
+import { withDeadline } from '../time/deadline.js';
 import { Answer, KNOWN_ABSENT, type Source } from './answer.js';
 import type { Definition } from './definition.js';
 import type { Entry } from './entry.js';
@@ -87,8 +88,10 @@ export class ReadPath {
 
   /** Whether the existence filter can refuse the key without waiting. */
   refuses(id: string): boolean {
-    const { feed, clock, excludes } = this.parts;
-    return excludes !== undefined && feed.isCurrent(clock.elapsed()) && this.isFiltered(id);
+    const { feed, clock, excludes, verdicts } = this.parts;
+    return (
+      excludes !== undefined && feed.isCurrent(clock.elapsed()) && verdicts.canVouch && this.isFiltered(id)
+    );
   }
 
   async read(id: string, acceptsStale: boolean): Promise<Answer<unknown>> {
@@ -105,7 +108,7 @@ export class ReadPath {
       const held = acceptsStale ? this.held(id, LIVE) : undefined;
       return held && this.mayServeStale(held.entry)
         ? this.serveStale(held.entry)
-        : this.serve(await this.loadAfresh(id));
+        : this.serve(await this.loadInDoubt(id));
     } catch (error) {
       if (!(error instanceof UnavailableError)) throw error;
       const lastKnown =
@@ -133,17 +136,15 @@ export class ReadPath {
    */
   async obtain(id: string, need: Need): Promise<Found> {
     const { flights, origin } = this.parts;
-    const running = flights.join(id, need.priority);
+    const join = () => flights.join(id, need.priority, () => this.loadAfresh(id));
+    const running = join();
     if (running) {
       const accepts = this.acceptance(need);
       if (need.priority === 'live') origin.entries.hurry(id);
       const found = await running;
       if (accepts(found.entry)) return found;
     }
-    return (
-      flights.join(id, need.priority) ??
-      flights.start(id, need.priority, (flight) => this.fill(id, need, flight))
-    );
+    return join() ?? flights.start(id, need.priority, (flight) => this.fill(id, need, flight));
   }
 
   /** Puts an entry in memory, where it takes over its predecessor's pin. */
@@ -209,6 +210,13 @@ export class ReadPath {
 
   private async loadAfresh(id: string): Promise<Found> {
     return { entry: this.keep(await this.parts.origin.entries.ask(id, 'live'), LIVE), source: 'database' };
+  }
+
+  /** With the feed down, Postgres is probably down too, and a reader should hear that soon. */
+  private loadInDoubt(id: string): Promise<Found> {
+    const { clock, settings } = this.parts;
+    const giveUp = () => new UnavailableError('Postgres is out of reach.');
+    return withDeadline(clock, settings.database.timeout / 4, this.loadAfresh(id), giveUp);
   }
 
   private isFiltered(id: string): boolean {

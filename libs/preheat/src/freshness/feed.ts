@@ -39,6 +39,8 @@ export class Feed {
   private polledAt = -Infinity;
   private currentUntil = -Infinity;
   private lastReadAt = -Infinity;
+  /** The next poll was planned while idle, and is too far off for readers. */
+  private isDozing = false;
   private polling: { readonly done: Promise<void>; readonly doneOrLate: Promise<void> } | undefined;
   private cancelTimer: (() => void) | undefined;
 
@@ -78,6 +80,7 @@ export class Feed {
     this.watches = watches;
     await this.log.open(watches, needsLog);
     await this.advance();
+    this.lastReadAt = this.clock.elapsed();
     this.planNextPoll();
   }
 
@@ -91,6 +94,7 @@ export class Feed {
   /** Whether the topics are up to date for a read that arrives at `arrival`, on the elapsed clock. */
   isCurrent(arrival: number): boolean {
     this.lastReadAt = arrival;
+    if (this.isDozing) this.planNextPoll();
     return arrival <= this.currentUntil;
   }
 
@@ -134,7 +138,9 @@ export class Feed {
 
   private planNextPoll(): void {
     if (this.stopping.signal.aborted) return;
-    const period = this.isIdle ? IDLE_PERIOD : this.settings.maxStaleness / POLLS_PER_BOUND;
+    this.cancelTimer?.();
+    this.isDozing = this.isIdle;
+    const period = this.isDozing ? IDLE_PERIOD : this.settings.maxStaleness / POLLS_PER_BOUND;
     const wait = this.failure === undefined ? Math.max(period - this.lag, 1) : RETRY_PERIOD;
     this.cancelTimer = this.clock.after(wait, () => void this.poll());
   }

@@ -3,7 +3,7 @@ import { randomInt } from 'node:crypto';
 import type { EntityManager } from 'typeorm';
 import { SetupError, UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
-import { Postgres } from '../stores/postgres.js';
+import { ON_A_STANDBY, Postgres } from '../stores/postgres.js';
 import { Clock } from '../time/clock.js';
 import {
   type Change,
@@ -61,9 +61,9 @@ export class PostgresChangeLog extends ChangeLog {
       (pg_control_system()).system_identifier AS server, current_database() AS name`;
     type Identity = { isInstalled: boolean; isStandby: boolean; server: string; name: string };
     const [polled] = await this.connection.query<Identity>(identity);
+    if (polled?.isStandby) throw new SetupError(ON_A_STANDBY);
     const [loaded] = await this.postgres.query<Identity>(identity, [], TIDY_TIMEOUT);
 
-    if (polled?.isStandby || loaded?.isStandby) throw standbyError();
     if (polled?.server !== loaded?.server || polled?.name !== loaded?.name) {
       throw new SetupError(
         "feed.url leads to another database than the DataSource's. Point both at the same one.",
@@ -157,8 +157,11 @@ export class PostgresChangeLog extends ChangeLog {
       tables,
       MAX_ROWS,
     ]);
-    if (!row || row.report.isStandby) throw standbyError();
-    return row.report;
+    if (row && !row.report.isStandby) return row.report;
+    this.postgres.recheckConnections();
+    // The next connection may find the primary.
+    await this.connection.close();
+    throw new UnavailableError(ON_A_STANDBY);
   }
 
   /** With no log, a poll still tells the time, and which database the entries in Redis must be from. */
@@ -189,8 +192,3 @@ const markRow = (epoch: number, mark: Mark) => [
   mark.snapshot,
   JSON.stringify(mark.fingerprints),
 ];
-
-const standbyError = () =>
-  new SetupError(
-    'Postgres is a standby, which may lag by any amount. Connect the caches and their feed to the primary.',
-  );

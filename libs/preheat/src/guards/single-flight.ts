@@ -1,9 +1,14 @@
 import { Injectable } from '@nestjs/common';
 import type { Priority } from '../stores/redis.js';
+import { Clock } from '../time/clock.js';
+
+/** Background work has long deadlines, which a reader who joins it must not inherit. */
+const PATIENCE_WITH_BACKGROUND = 250;
 
 export interface Flight<T> {
   /** Raised when a live read joins background work. */
   priority: Priority;
+  readonly beganAs: Priority;
   result: Promise<T>;
 }
 
@@ -11,14 +16,22 @@ export interface Flight<T> {
 export class Flights<T> {
   private readonly running = new Map<string, Flight<T>>();
 
-  constructor(private readonly counts: { joined: number }) {}
+  constructor(
+    private readonly counts: { joined: number },
+    private readonly clock: Clock,
+  ) {}
 
-  join(id: string, priority: Priority): Promise<T> | undefined {
+  /** A reader whom background work keeps waiting gets the result of `goAlone` instead. */
+  join(id: string, priority: Priority, goAlone: () => Promise<T>): Promise<T> | undefined {
     const flight = this.running.get(id);
     if (!flight) return undefined;
     this.counts.joined++;
-    if (priority === 'live') flight.priority = priority;
-    return flight.result;
+    if (priority === 'background' || flight.beganAs === 'live') return flight.result;
+    flight.priority = 'live';
+    return new Promise((resolve, reject) => {
+      const cancel = this.clock.after(PATIENCE_WITH_BACKGROUND, () => resolve(goAlone()));
+      flight.result.finally(cancel).then(resolve, reject);
+    });
   }
 
   start(
@@ -26,7 +39,7 @@ export class Flights<T> {
     priority: Priority,
     fill: (flight: { readonly priority: Priority }) => Promise<T>,
   ): Promise<T> {
-    const flight = { priority } as Flight<T>;
+    const flight = { priority, beganAs: priority } as Flight<T>;
     this.running.set(id, flight);
     flight.result = fill(flight);
     // Registered first, so the flight is over by the time that any reader hears of its result.
@@ -40,7 +53,9 @@ export class Flights<T> {
 export class SingleFlight {
   readonly counts = { joined: 0 };
 
+  constructor(private readonly clock: Clock) {}
+
   forCache<T>(): Flights<T> {
-    return new Flights<T>(this.counts);
+    return new Flights<T>(this.counts, this.clock);
   }
 }

@@ -19,12 +19,16 @@ export interface QueryContext {
 
 export type Work<T> = (context: QueryContext) => Promise<T>;
 
+export const ON_A_STANDBY =
+  'Postgres is a standby, which may lag by any amount. Connect the caches and their feed to the primary.';
+
 /** The one failure policy for Postgres: a deadline, a breaker, and `UnavailableError` for every outage. */
 @Injectable()
 export class Postgres {
   readonly breaker: Breaker;
   /** Made at boot, so that work run in it inherits no request's AsyncLocalStorage. */
   private readonly ownContext = new AsyncResource('preheat');
+  private knownPrimaries = new WeakSet<pg.Client>();
 
   constructor(
     private readonly database: Database,
@@ -60,6 +64,11 @@ export class Postgres {
     return this.run(({ manager }) => manager.query<Row[]>(sql, parameters), timeout);
   }
 
+  /** Behind a pooler, a connection can outlive the server that it was checked on. */
+  recheckConnections(): void {
+    this.knownPrimaries = new WeakSet();
+  }
+
   protected async onConnection<T>(work: Work<T>, signal: AbortSignal): Promise<T> {
     const runner = this.database.dataSource.createQueryRunner('master');
     try {
@@ -71,10 +80,20 @@ export class Postgres {
         void client.end();
         void runner.release();
       });
+      if (!this.knownPrimaries.has(client)) await this.refuseStandby(client);
       return await work({ manager: runner.manager, signal });
     } finally {
       await runner.release();
     }
+  }
+
+  /** In a failover the address can lead to a standby, whose old rows would pass for fresh ones. */
+  private async refuseStandby(client: pg.Client): Promise<void> {
+    const { rowCount } = await client.query('SELECT WHERE pg_is_in_recovery()');
+    if (rowCount === 0) return void this.knownPrimaries.add(client);
+    // The next connection may find the primary.
+    void client.end();
+    throw new UnavailableError(ON_A_STANDBY);
   }
 }
 

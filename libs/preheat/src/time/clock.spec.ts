@@ -39,6 +39,19 @@ describe('the system clock', () => {
     expect(clock.now()).toBe(machine.wall - error);
   });
 
+  it('dates nothing in the future when the wall clock is set ahead', () => {
+    const { machine, clock } = setUp();
+    const [trueTime, askedBefore] = [machine.wall, clock.elapsed()];
+
+    machine.wall += 900_000;
+
+    expect(clock.nowAtTheEarliest()).toBe(trueTime);
+    clock.align(trueTime, askedBefore);
+    expect(clock.nowAtTheEarliest()).toBe(trueTime);
+    clock.align(trueTime, clock.elapsed());
+    expect([clock.nowAtTheEarliest(), clock.now()]).toEqual([trueTime, trueTime]);
+  });
+
   it('is not moved by a slow answer that agrees with it', () => {
     const { machine, clock } = setUp();
     const askedAt = clock.elapsed();

@@ -16,6 +16,11 @@ export abstract class Clock {
     return this.elapsed() + this.offset;
   }
 
+  /** Like `now`, but never ahead of Postgres. An entry that is dated in the future would outlive its ttl. */
+  nowAtTheEarliest(): number {
+    return this.now();
+  }
+
   /** Postgres read `databaseTime` at some moment since `askedAt`: move just far enough to agree. */
   align(databaseTime: number, askedAt: number): void {
     this.offset = Math.min(Math.max(this.offset, databaseTime - this.elapsed()), databaseTime - askedAt);
@@ -42,6 +47,8 @@ const NOISE = 5;
 export class SystemClock extends Clock {
   private wallLead = Date.now() - performance.now();
   private suspended = 0;
+  /** A jump ahead may be a suspension or a clock that was set, until Postgres has told the time again. */
+  private doubt = { size: 0, since: 0 };
   override offset = this.wallLead;
 
   // The monotonic clock stops while a VM is suspended, and the wall clock can be set back,
@@ -52,8 +59,18 @@ export class SystemClock extends Clock {
     if (jump > NOISE || jump < -NOISE) {
       this.wallLead += jump;
       this.suspended += Math.max(jump, 0);
+      this.doubt = { size: this.doubt.size + Math.max(jump, 0), since: monotonic + this.suspended };
     }
     return monotonic + this.suspended;
+  }
+
+  override nowAtTheEarliest(): number {
+    return this.now() - this.doubt.size;
+  }
+
+  override align(databaseTime: number, askedAt: number): void {
+    super.align(databaseTime, askedAt);
+    if (askedAt >= this.doubt.since) this.doubt.size = 0;
   }
 
   after(delay: number, callback: () => void): () => void {

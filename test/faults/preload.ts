@@ -1,0 +1,15 @@
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { PROJECT_ROOT } from '../support/index.js';
+
+/** The environment for a service that runs `code` before its own. */
+export function preloading(code: string): Record<string, string> {
+  return { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(code)}` };
+}
+
+const VERDICTS = pathToFileURL(join(PROJECT_ROOT, 'dist/libs/preheat/src/freshness/verdicts.js'));
+
+/** No entry's stamp is compared with the changes any more. The product itself has no such switch. */
+export const WITHOUT_STAMP_CHECK = preloading(`
+  import { Verdicts } from '${VERDICTS.href}';
+  Verdicts.prototype.isUnchanged = () => true;`);
