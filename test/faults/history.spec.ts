@@ -1,0 +1,45 @@
+import { afterEach, expect, it } from '@jest/globals';
+import { checkHistory } from './history/check-history.js';
+import { FAULTS, REDIS_FAULTS } from './history/faults.js';
+import { KINDS_OF_JOB } from './history/jobs.js';
+import { setStage, type Stage } from './history/stage.js';
+import { KINDS_OF_WRITE } from './history/writers.js';
+import { WITHOUT_STAMP_CHECK } from './preload.js';
+
+const seed = Number(process.env.SEED ?? 7);
+
+let stage: Stage;
+afterEach(() => stage.strike());
+
+const fewerThan = (least: number, names: string[], counts: Record<string, number>) =>
+  names.filter((name) => (counts[name] ?? 0) < least);
+
+it('gives no wrong answer on three instances, through every fault', async () => {
+  stage = await setStage();
+
+  const { examples, reads, answers, writes, jobs, faults } = await checkHistory(stage, {
+    seed,
+    reads: 50_000,
+  });
+
+  expect(examples).toEqual([]);
+  expect(reads).toBeGreaterThanOrEqual(50_000);
+  expect(fewerThan(1, Object.keys({ ...FAULTS, ...REDIS_FAULTS }), faults)).toEqual([]);
+  expect(fewerThan(5, KINDS_OF_WRITE, writes)).toEqual([]);
+  expect(fewerThan(3, KINDS_OF_JOB, jobs)).toEqual([]);
+  expect(fewerThan(100, ['detail', 'offer', 'batch', 'list', 'absent'], answers)).toEqual([]);
+  const outcomes = ['from memory', 'from redis', 'from database', 'from stale', '503'];
+  expect(fewerThan(5, outcomes, answers)).toEqual([]);
+}, 300_000);
+
+it('is caught giving late answers once the stamp check is taken out', async () => {
+  stage = await setStage(WITHOUT_STAMP_CHECK);
+
+  const { violations } = await checkHistory(stage, {
+    seed,
+    reads: 1_000_000,
+    lanes: [{ none: async () => {} }],
+  });
+
+  expect(Object.keys(violations)).toContainEqual(expect.stringMatching(/late|false 404|wrong list/));
+}, 120_000);

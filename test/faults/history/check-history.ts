@@ -1,0 +1,83 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Dice } from './dice.js';
+import { adopt, type Fault, FAULTS, REDIS_FAULTS } from './faults.js';
+import { runJobs } from './jobs.js';
+import { Judge, Tally } from './judge.js';
+import { Ledger } from './ledger.js';
+import { Readers } from './readers.js';
+import type { Stage } from './stage.js';
+import { Writers } from './writers.js';
+
+const WRITERS = 4;
+const READERS_PER_INSTANCE = 3;
+/** Between two faults, so that each is also followed by reads that nothing excuses. */
+const CALM_READS = 3_000;
+
+export interface Plan {
+  readonly seed: number;
+  /** The run goes on until it has checked this many, and has had every fault. */
+  readonly reads: number;
+  /** The faults of one lane come one at a time, in a seeded order. Lanes run side by side. */
+  readonly lanes?: readonly Record<string, Fault>[];
+  readonly onProgress?: (judge: Judge) => void;
+}
+
+/** Writes, reads and breaks things all at once, and judges every answer. The first violation ends the run. */
+export async function checkHistory(stage: Stage, plan: Plan) {
+  const { seed, reads, lanes = [FAULTS, REDIS_FAULTS], onProgress } = plan;
+  const dice = new Dice(seed);
+  const ledger = new Ledger();
+  const latestFaults: string[] = [];
+  const judge = new Judge(ledger, () => `seed ${seed}, ${latestFaults.join(' and ')}`);
+  const writers = new Writers(ledger, () => stage.database.connect());
+  const readers = new Readers(
+    stage.instances.map(({ url }) => url),
+    judge,
+  );
+  const faults = new Tally();
+  const ended = new AbortController();
+  const isOver = () => ended.signal.aborted || judge.violations.size > 0;
+
+  const runLane = async (lane: Record<string, Fault>, at: number) => {
+    const scene = { stage, ledger, judge, readers, writers, dice: dice.fork() };
+    const isEnough = () => judge.reads >= reads && Object.keys(lane).every((name) => faults.has(name));
+    const calm = async () => {
+      for (const until = judge.reads + CALM_READS; judge.reads < until && !isOver();) await sleep(20);
+      onProgress?.(judge);
+    };
+    for (let round: [string, Fault][] = []; await calm(), !isEnough() && !isOver();) {
+      if (round.length === 0) round = scene.dice.shuffle(Object.entries(lane));
+      const [name, fault] = round.pop()!;
+      latestFaults[at] = `during "${name}"`;
+      await fault(scene);
+      latestFaults[at] = `after "${name}"`;
+      faults.add(name);
+    }
+  };
+
+  await adopt(ledger, stage.database, async () => {});
+  const jobs = runJobs(stage, ended.signal);
+  const actors = [
+    jobs,
+    ...Array.from({ length: WRITERS }, () => writers.run(dice.fork(), ended.signal)),
+    ...Array.from({ length: READERS_PER_INSTANCE * stage.instances.length }, (_, at) =>
+      readers.run(at % stage.instances.length, dice.fork(), ended.signal),
+    ),
+  ];
+  try {
+    await Promise.race([Promise.all(lanes.map(runLane)), ...actors]);
+  } finally {
+    ended.abort();
+  }
+  await Promise.all(actors);
+
+  return {
+    reads: judge.reads,
+    answers: Object.fromEntries(judge.counts),
+    writes: Object.fromEntries(writers.counts),
+    jobs: Object.fromEntries(await jobs),
+    faults: Object.fromEntries(faults),
+    violations: Object.fromEntries(judge.violations),
+    examples: judge.examples,
+  };
+}

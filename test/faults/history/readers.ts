@@ -1,0 +1,83 @@
+import { once } from 'node:events';
+import { Agent, get, type IncomingMessage } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Dice } from './dice.js';
+import type { Judge, Question, Reply } from './judge.js';
+import { CATEGORY_IDS, PRODUCT_IDS } from './rows.js';
+import { someProduct } from './writers.js';
+
+/** Past every deadline in the service, and every pause that a fault makes. */
+const PATIENCE = 30_000;
+
+function someQuestion(dice: Dice): Question {
+  const kind = dice.pick([
+    'detail',
+    'detail',
+    'detail',
+    'detail',
+    'offer',
+    'batch',
+    'batch',
+    'list',
+  ] as const);
+  if (kind === 'list') return { kind, categoryId: dice.pick(CATEGORY_IDS) };
+  if (kind === 'batch') return { kind, ids: dice.shuffle(PRODUCT_IDS).slice(0, dice.between(2, 200)) };
+  // Some ids never exist.
+  return { kind, id: dice.oneIn(20) ? String(dice.between(1_000, 99_999)) : someProduct(dice) };
+}
+
+function pathOf(question: Question): string {
+  if (question.kind === 'list') return `/categories/${question.categoryId}/products?limit=100`;
+  if (question.kind === 'batch') return `/products?ids=${question.ids.join()}`;
+  return `/products/${question.id}${question.kind === 'offer' ? '/offer' : ''}`;
+}
+
+/** Asks the instances for details, offers, batches and lists, and hands every outcome to the judge. */
+export class Readers {
+  /** Instances that a load balancer would leave out, since they are starting. */
+  readonly unready = new Set<number>();
+  private readonly agent = new Agent({ keepAlive: true });
+  private readonly underWay = new Set<Promise<void>>();
+
+  constructor(
+    private readonly urls: readonly string[],
+    private readonly judge: Judge,
+  ) {}
+
+  async run(instance: number, dice: Dice, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) await (this.unready.has(instance) ? sleep(20) : this.read(instance, dice));
+    await this.answered();
+    this.agent.destroy();
+  }
+
+  read(instance: number, dice: Dice): Promise<void> {
+    const read = { instance, question: someQuestion(dice), startedAt: performance.now() };
+    const judged: Promise<void> = this.ask(this.urls[instance] + pathOf(read.question))
+      .then(
+        (reply) => this.judge.answer(read, reply),
+        (error: unknown) => this.judge.noAnswer(read, error),
+      )
+      .finally(() => this.underWay.delete(judged));
+    this.underWay.add(judged);
+    return judged;
+  }
+
+  /** Resolves when the reads that are under way now have ended. */
+  async answered(): Promise<void> {
+    await Promise.all(this.underWay);
+  }
+
+  private async ask(url: string): Promise<Reply> {
+    const request = get(url, { agent: this.agent, timeout: PATIENCE });
+    request.on('timeout', () => request.destroy(new Error(`Silent for ${PATIENCE} ms`)));
+    request.on('error', () => {}); // Reading the response fails too.
+    const [response] = (await once(request, 'response')) as [IncomingMessage];
+    return {
+      status: response.statusCode ?? 0,
+      source: /detail=(\w+)/.exec(String(response.headers['cache-status']))?.[1] ?? 'database',
+      retryAfter: response.headers['retry-after'],
+      body: JSON.parse(await text(response)),
+    };
+  }
+}

@@ -1,0 +1,44 @@
+// `npm run soak -- [--reads 10000000] [--seed N]`: the history checker for as long as it takes, and flat memory.
+import { execFileSync } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { parseArgs } from 'node:util';
+import { z } from 'zod';
+import { checkHistory } from './history/check-history.js';
+import { setStage } from './history/stage.js';
+
+/** Of resident memory, from the second quarter of the run to the last. The first is for filling up. */
+const ALLOWED_GROWTH = 1.15;
+const REPORT_EVERY = 500_000;
+
+const { values } = parseArgs({ options: { reads: { type: 'string' }, seed: { type: 'string' } } });
+const count = z.coerce.number().int().nonnegative();
+const { reads, seed } = z
+  .object({ reads: count.default(10_000_000), seed: count.default(randomInt(1_000_000)) })
+  .parse(values);
+console.log(`Checking ${reads.toLocaleString('en')} reads with seed ${seed}.`);
+
+const stage = await setStage();
+const megabytes: number[] = [];
+let reported = 0;
+
+const report = await checkHistory(stage, {
+  seed,
+  reads,
+  onProgress(judge) {
+    megabytes.push(Number(execFileSync('ps', ['-o', 'rss=', '-p', String(stage.instances[0]?.pid)])) / 1_024);
+    if (judge.reads < reported + REPORT_EVERY) return;
+    reported = judge.reads;
+    console.log(`${reported.toLocaleString('en')} reads, ${megabytes.at(-1)?.toFixed()} MB`);
+  },
+}).finally(() => stage.strike());
+
+function medianOfQuarter(quarter: number): number {
+  const samples = megabytes.slice((megabytes.length * (quarter - 1)) / 4, (megabytes.length * quarter) / 4);
+  return Math.round(samples.sort((a, b) => a - b)[samples.length >> 1] ?? NaN);
+}
+
+const isFlat = medianOfQuarter(4) <= medianOfQuarter(2) * ALLOWED_GROWTH;
+const isRight = report.examples.length === 0;
+console.log({ ...report, megabytesByQuarter: [1, 2, 3, 4].map(medianOfQuarter) });
+console.log(`${isRight ? 'No answer was' : 'Answers were'} wrong. Memory ${isFlat ? 'was flat' : 'grew'}.`);
+process.exitCode = isRight && isFlat ? 0 : 1;
