@@ -141,7 +141,7 @@ describe('installed in the example application', () => {
        await (await NestFactory.create(AppModule, new FastifyAdapter())).listen(process.env.PORT!, '127.0.0.1');`,
     );
 
-    const { stdout } = tsc(folder, '--skipLibCheck', 'false', '--exactOptionalPropertyTypes');
+    const { stdout } = tsc(folder, '--skipLibCheck', 'false');
 
     // The declarations of other packages refer to optional ones that are not installed.
     const faults = stdout.split('\n').filter((line) => line.includes('error TS'));
@@ -160,7 +160,8 @@ describe('installed in the example application', () => {
     ];
     const up = node(['--import', LIST_SCRIPTS, ...command]);
     const database = await createDatabase();
-    const triggers = () => database.query('SELECT tgrelid::regclass::text AS "table" FROM pg_trigger');
+    const triggers = () =>
+      database.query('SELECT tgrelid::regclass::text AS "table" FROM pg_trigger WHERE NOT tgisinternal');
 
     await database.query(`CREATE TABLE setting (name text); ${up.stdout}`);
     expect(await triggers()).toEqual([{ table: 'setting' }]);

@@ -10,7 +10,9 @@ import { type CacheTuning, tuningSchema } from './tuning.js';
 export interface PreheatOptions {
   /** One server, Sentinel or Cluster. Without it, each instance caches in its own memory only. */
   redis?:
-    string | { url: string; tls?: ConnectionOptions; prefix?: string; timeout?: Duration; lease?: Duration };
+    | string
+    | { url: string; tls?: ConnectionOptions; prefix?: string; timeout?: Duration; lease?: Duration }
+    | undefined;
   /** The cap on all caches of this instance together. Default `'256mb'`. */
   memory?: string;
   /** How far behind a commit an unmarked answer may be. Default `'100ms'`. */

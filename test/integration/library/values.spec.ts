@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { Column, Entity, PrimaryColumn } from 'typeorm';
+import { Column, Entity, EntitySchema, PrimaryColumn } from 'typeorm';
 import { Cache, Cached, type LoadContext, type QueryContext, Freshness } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
 import { type RedisServer, startRedis } from '../../support/index.js';
 import { cacheOf, ownApps, start } from './own-app.js';
 
-const { appOf, tablesOf } = ownApps();
+const { appOf, connect, tablesOf } = ownApps();
 let redis: RedisServer;
 beforeAll(async () => void (redis = await startRedis()));
 afterAll(() => redis.stop());
@@ -97,6 +97,23 @@ it('ends an entry, or an absence, at the time that its loader names', async () =
   ]);
   clock.advance('1ms');
   expect(await cache.getMany([1, 2])).toEqual([5, 5]);
+});
+
+it('keeps from a release that hides a column what an earlier one left in Redis', async () => {
+  const release = (select: boolean) =>
+    new EntitySchema({
+      name: 'scans',
+      columns: { id: { type: 'integer', primary: true }, revision: { type: 'integer', default: 1, select } },
+    });
+  const [before, after] = [release(true), release(false)];
+  const [Before, After] = [cacheOf({ watch: before }), cacheOf({ watch: after })];
+  const shared = { redis: { url: redis.url, timeout: '2s' } };
+  const { app } = await appOf([Before], { entities: [before], sql: orm.sql }, shared);
+  expect(await app.get(Before).get(1)).toEqual({ id: 1, revision: 1 });
+
+  const next = await start([After], { dataSource: await connect({ entities: [after] }), ...shared });
+
+  expect(await next.get(After).get(1)).toEqual({ id: 1 });
 });
 
 describe('with no migration at all', () => {

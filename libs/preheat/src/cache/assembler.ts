@@ -144,7 +144,7 @@ function checkMethods(cache: AnyCache, definition: Definition): void {
 function shapeOf(cache: AnyCache, { shape, key, policy, watches, joins }: Definition): string {
   const tables = [...watches, ...joins].map(({ trigger, metadata }) => [
     trigger,
-    metadata.columns.map((column) => `${column.propertyPath} ${String(column.type)}`),
+    metadata.columns.map(({ propertyPath, type, isSelect }) => [propertyPath, String(type), isSelect]),
   ]);
   const code = [cache.load.toString(), cache.versions.toString()];
   const described = JSON.stringify([RECORD_FORMAT, shape, key, policy, tables, code]);

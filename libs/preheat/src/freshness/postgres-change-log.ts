@@ -24,7 +24,8 @@ const TIDY_TIMEOUT = 60_000;
 const MARKS_PER_RETENTION = 60;
 
 export const HOW_TO_INSTALL =
-  'Add a migration, `export class Preheat<timestamp> extends preheatMigration([YourCache]) {}`, and run it.';
+  'Add a migration, `export class Preheat<timestamp> extends preheatMigration([YourCache]) {}`, and run it; ' +
+  'or run the SQL that `npx preheat sql` prints.';
 
 const POLL = 'SELECT preheat.poll($1, $2, $3, $4, $5) AS report';
 const MARK_ROW = 'ROW($1, $2, $3, $4, now())::preheat.marks';

@@ -1,3 +1,4 @@
+import { Logger } from '@nestjs/common';
 import { type DataSource, InstanceChecker, type MigrationInterface, type QueryRunner } from 'typeorm';
 import { hasCacheOptions } from '../cache/cached.js';
 import { defineCache } from '../cache/definition.js';
@@ -24,7 +25,13 @@ export function preheatMigration(
       const installs: Install[] = [];
       for (const { cache, watches } of installsOf(caches, runner.dataSource)) {
         const possible: Watch[] = [];
-        for (const watch of watches) if (await hasColumns(runner, watch)) possible.push(watch);
+        for (const watch of watches) {
+          if (await hasColumns(runner, watch)) possible.push(watch);
+          else
+            new Logger('Preheat').warn(
+              `${watch.table} is not yet as cache "${cache}" watches it. A later migration must install that trigger.`,
+            );
+        }
         installs.push({ cache, watches: possible });
       }
       await runner.query(installSql(this.constructor.name, installs, options));
