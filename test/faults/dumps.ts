@@ -9,12 +9,18 @@ import {
 
 const nameOf = ({ url }: TestDatabase) => new URL(url).pathname.slice(1);
 
-/** Dumps a database as it is now, and restores that into a new one on `server`. */
-export async function dumpOf(database: TestDatabase, server: PostgresServer): Promise<TestDatabase> {
+/** Dumps a database as it is now. The result restores that dump over the database that it is given. */
+export async function dump(database: TestDatabase): Promise<(target: TestDatabase) => Promise<unknown>> {
   const file = join(unprivilegedFolder(), 'dump');
   await runPostgresTool('pg_dump', ['--format=custom', `--file=${file}`, database.url]);
-  const copy = await server.createDatabase();
-  await runPostgresTool('pg_restore', ['--exit-on-error', `--dbname=${copy.url}`, file]);
+  return ({ url }) =>
+    runPostgresTool('pg_restore', ['--clean', '--if-exists', '--exit-on-error', `--dbname=${url}`, file]);
+}
+
+/** A new database on `server`, restored from a dump. */
+export async function copyOf(database: TestDatabase, server: PostgresServer): Promise<TestDatabase> {
+  const [restore, copy] = await Promise.all([dump(database), server.createDatabase()]);
+  await restore(copy);
   return copy;
 }
 

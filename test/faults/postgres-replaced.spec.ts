@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { Readiness } from 'nestjs-preheat';
 import { cleanUpLater, fleetOf, type FleetOptions, itemCache, range } from '../integration/library/fleet.js';
+import { afterTheBound } from '../support/catalog.js';
 import { query } from '../support/database.js';
 import {
   eventually,
@@ -11,7 +12,7 @@ import {
   startRedis,
   withPort,
 } from '../support/index.js';
-import { dumpOf, swapIn } from './dumps.js';
+import { copyOf, dump, swapIn } from './dumps.js';
 
 let postgres: PostgresServer;
 let redis: RedisServer;
@@ -73,7 +74,7 @@ describe('when history is rewound, memory and Redis are both left behind', () =>
   it('by a restore from a dump', async () => {
     const { start, commit, clock, database } = await fleet();
     const a = await start();
-    const copy = await dumpOf(database, postgres);
+    const copy = await copyOf(database, postgres);
     await commit('UPDATE items SET price = 12; DELETE FROM items WHERE id = 3');
     await a.cache.pin([1, 2, 3]);
 
@@ -86,6 +87,25 @@ describe('when history is rewound, memory and Redis are both left behind', () =>
     }
     await commit('UPDATE items SET price = 13');
     expect(await a.cache.get(1)).toMatchObject({ price: 13 });
+  });
+
+  it('by a restore over the live database, while the instance polls and is read', async () => {
+    const { start, database } = await fleet(itemCache(), { realTime: true });
+    const { cache, health } = await start();
+    const restore = await dump(database);
+    await database.query('UPDATE items SET price = 12');
+    await afterTheBound();
+    await cache.pin([1, 2, 3]);
+    // While a table is missing, so is its answer.
+    const reading = setInterval(() => void cache.readMany([1, 2, 3]).catch(() => {}), 2);
+
+    await restore(database).finally(() => clearInterval(reading));
+
+    await afterTheBound();
+    expect(await cache.getMany([1, 2, 3])).toMatchObject([{ price: 10 }, { price: 10 }, { price: 10 }]);
+    await eventually(
+      () => health()?.status === 'up' && cache.read(1).then(({ source }) => source === 'memory'),
+    );
   });
 
   it('by a standby that lagged, which is refused until it is promoted', async () => {

@@ -2,7 +2,7 @@ import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { query } from '../../support/database.js';
 import { eventually, TestDatabase, withPort } from '../../support/index.js';
-import { dumpOf, swapIn } from '../dumps.js';
+import { copyOf, swapIn } from '../dumps.js';
 import type { Dice } from './dice.js';
 import type { Judge } from './judge.js';
 import type { Ledger } from './ledger.js';
@@ -68,7 +68,7 @@ export const FAULTS: Record<string, Fault> = {
   }),
   'Postgres restored from a dump': async (scene) => {
     const { stage, writers, ledger } = scene;
-    const copy = await dumpOf(stage.database, stage.postgres);
+    const copy = await copyOf(stage.database, stage.postgres);
     await outage(() => writers.holding(() => adopt(ledger, copy, () => swapIn(copy, stage.database))))(scene);
   },
   'a lagging standby promoted': async (scene) => {

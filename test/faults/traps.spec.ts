@@ -1,0 +1,185 @@
+import { describe, expect, it } from '@jest/globals';
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { ExistenceFilters, TieredRefresh, UnavailableError } from 'nestjs-preheat';
+import { ChangeLog } from '../../libs/preheat/src/freshness/change-log.js';
+import { Feed } from '../../libs/preheat/src/freshness/feed.js';
+import { KeyScan } from '../../libs/preheat/src/guards/key-scan.js';
+import { Item } from '../integration/library/entities.js';
+import { cleanUpLater, fleetOf, itemCache } from '../integration/library/fleet.js';
+import { eventually, startProxy } from '../support/index.js';
+
+const NEVER = new AbortController().signal;
+
+describe('a poll', () => {
+  it('takes no transaction id, which would count as a commit', async () => {
+    const { database } = await fleetOf(itemCache());
+
+    const [after] = await database.query(
+      `SELECT preheat.poll(NULL, NULL, '{}', '{}', 1); SELECT pg_current_xact_id_if_assigned() AS xid`,
+    );
+
+    expect(after).toEqual({ xid: null });
+  });
+
+  it('reads only new rows of a long log, although a transaction has been open all along', async () => {
+    const { database } = await fleetOf(itemCache());
+    const open = await database.connect();
+    cleanUpLater(() => open.end());
+    await open.query('BEGIN; UPDATE items SET price = 12 WHERE id = 1');
+    await database.query(`INSERT INTO preheat.changes (topic, key, gone)
+      SELECT 'old', generate_series(1, 20000), false; ANALYZE preheat.changes`);
+    const cursor = (await database.query('SELECT pg_current_snapshot()::text AS cursor'))[0]?.cursor;
+    await database.query('UPDATE items SET price = 12 WHERE id = 2');
+    const poller = await database.connect();
+    cleanUpLater(() => poller.end());
+
+    await poller.query('BEGIN');
+    const polled = await poller.query('SELECT preheat.changes_between($1, pg_current_snapshot(), 10)', [
+      cursor,
+    ]);
+    const read =
+      await poller.query(`SELECT seq_tup_read + idx_tup_fetch AS count FROM pg_stat_xact_user_tables
+      WHERE relid = 'preheat.changes'::regclass`);
+
+    expect(polled.rows).toMatchObject([{ changes_between: [{ keys: ['2'] }] }]);
+    expect(Number(read.rows[0].count)).toBeLessThan(10);
+  });
+
+  it('begins a new epoch when the position falls, as when a snapshot of the machine is restored', async () => {
+    const log = (await (await fleetOf(itemCache())).start()).app.get(ChangeLog);
+    const cursor = await log.poll(undefined);
+
+    const poll = await log.poll({ ...cursor, position: cursor.position + 1_000_000 });
+
+    expect(poll.epoch).not.toBe(cursor.epoch);
+    expect(poll.changes).toBeUndefined();
+  });
+});
+
+describe('a trigger', () => {
+  it('fires for a write that comes by logical replication, and under any search path', async () => {
+    const { start, commit } = await fleetOf(itemCache());
+    const { cache } = await start();
+    await cache.get(1);
+
+    await commit(`SET LOCAL session_replication_role = replica; SET LOCAL search_path = '';
+      UPDATE public.items SET price = 12`);
+
+    expect((await cache.get(1))?.price).toBe(12);
+  });
+
+  it('logs a delete that comes after 10,000 other rows as one, so the row is never served stale', async () => {
+    const { start, commit, database, clock } = await fleetOf(itemCache(), { items: 10_010 });
+    const network = await startProxy(database.url);
+    const { app, cache } = await start({ url: network.url });
+    await cache.get(1);
+    await commit('UPDATE items SET price = 12; DELETE FROM items WHERE id = 1');
+    await app.get(Feed).catchUp();
+
+    await network.stop();
+    clock.advance('101ms');
+
+    await expect(cache.read(1)).rejects.toThrow(UnavailableError);
+  });
+});
+
+it('prunes the log in a database that publishes all its tables', async () => {
+  const options = { sql: 'CREATE PUBLICATION everything FOR ALL TABLES', realTime: true };
+  const { start, database } = await fleetOf(itemCache(), options);
+  await start({ feed: { retention: '100ms' } });
+
+  await database.query('UPDATE items SET price = 12');
+
+  await eventually(async () => (await database.query('SELECT FROM preheat.changes')).length === 0);
+});
+
+it('loads outside the caller’s transaction and request context', async () => {
+  const { cache, dataSource } = await (await fleetOf(itemCache())).start();
+  const request = new AsyncLocalStorage<string>();
+  const contexts: unknown[] = [];
+  cache.duringLoad = () => contexts.push(request.getStore());
+
+  const item = await dataSource.transaction(async (manager) => {
+    await manager.update(Item, 1, { price: 12 });
+    return request.run('a tenant', () => cache.get(1));
+  });
+
+  expect([item?.price, contexts]).toEqual([10, [undefined]]);
+});
+
+it('ends a cached absence when a joined table, which may have hidden the row, changes', async () => {
+  class OfKnownMakers extends itemCache() {
+    override async load(ids, { manager }) {
+      const sql =
+        'SELECT items.id, price FROM items JOIN makers ON makers.id = "makerId" WHERE items.id = ANY($1)';
+      return new Map<number, never>((await manager.query(sql, [ids])).map((row) => [row.id, row]));
+    }
+  }
+  const { start, commit } = await fleetOf(OfKnownMakers, { sql: 'UPDATE items SET "makerId" = 1' });
+  const { cache } = await start();
+  expect(await cache.get(1)).toBeUndefined();
+
+  await commit(`INSERT INTO makers VALUES (1, 'Ember & Iron')`);
+
+  expect(await cache.get(1)).toMatchObject({ price: 10 });
+});
+
+it.each(['on a hit', 'by tier'])('never lets a slow refresh %s put an old row back', async (how) => {
+  const tiers = [{ name: 'S', size: 1, every: '1h' }] as const;
+  const refresh = how === 'by tier' ? { tiers } : { onHit: true };
+  const { start, commit, clock } = await fleetOf(itemCache({ ttl: '1h', refresh }));
+  const { app, cache, path } = await start();
+  await cache.get(1);
+  const refreshTiers = () => app.get(TieredRefresh).run(path, NEVER);
+  await refreshTiers();
+  const { hasRead, release } = cache.holdNextLoad();
+  clock.advance('1h');
+  await app.get(Feed).catchUp();
+  const refreshing = how === 'by tier' ? refreshTiers() : cache.get(1);
+  await hasRead;
+
+  await commit('UPDATE items SET price = 12');
+  await app.get(Feed).catchUp();
+  const before = path.parts.shelf.get('1');
+  release();
+  await refreshing;
+  await eventually(() => path.parts.shelf.get('1') !== before);
+
+  expect((await cache.get(1))?.price).toBe(12);
+});
+
+describe('the existence filter refuses no row', () => {
+  const filtered = () => fleetOf(itemCache({ guards: { existenceFilter: true } }));
+
+  it('that came with a new epoch', async () => {
+    const { start, commit } = await filtered();
+    const { path, cache } = await start();
+    await eventually(() => path.refuses('4'));
+
+    await commit('INSERT INTO items VALUES (4); DELETE FROM preheat.changes; DELETE FROM preheat.epoch');
+
+    expect(await cache.get(4)).toMatchObject({ price: 10 });
+  });
+
+  it('although its trigger was disabled just as a rebuild began', async () => {
+    const { start, commit } = await filtered();
+    const { app, path, cache } = await start();
+    await eventually(() => path.refuses('4'));
+    const scan = app.get(KeyScan);
+    scan.count = async () => {
+      await commit('ALTER TABLE items DISABLE TRIGGER USER');
+      await app.get(Feed).catchUp();
+      return 3;
+    };
+    await commit('TRUNCATE items');
+    await app.get(Feed).catchUp();
+    await eventually(
+      async () => (await app.get(ExistenceFilters).maintain(NEVER), path.parts.excludes?.('4')),
+    );
+
+    await commit('INSERT INTO items VALUES (4)');
+    await app.get(Feed).catchUp();
+
+    expect((cache.peek(4) ?? (await cache.read(4))).value).toMatchObject({ price: 10 });
+  });
+});
