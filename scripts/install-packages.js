@@ -1,7 +1,8 @@
-// Installs the npm dependencies, unless they are newer than the lock file.
+// Installs the npm dependencies, here or in the named folder, unless they are newer than the lock file.
 import { statSync } from 'node:fs';
 import { run } from './run.js';
 
+process.chdir(process.argv[2] ?? '.');
 const installed = statSync('node_modules/.package-lock.json', { throwIfNoEntry: false });
 
 if (!installed || installed.mtimeMs < statSync('package-lock.json').mtimeMs) {

@@ -10,11 +10,13 @@ const PACKAGES = [
   { program: 'chromium', apt: 'chromium', brew: 'google-chrome' },
   { program: 'openssl', apt: 'openssl', brew: 'openssl' },
   { program: 'pgrep', apt: 'procps', brew: 'proctools' },
+  { program: 'wrk', apt: 'wrk', brew: 'wrk', onlyByName: true },
 ];
 
 const named = process.argv.slice(2);
 const missing = PACKAGES.filter(
-  ({ program }) => (named.length === 0 || named.includes(program)) && !locateProgram(program),
+  ({ program, onlyByName }) =>
+    (named.length > 0 ? named.includes(program) : !onlyByName) && !locateProgram(program),
 );
 
 if (missing.length > 0) {

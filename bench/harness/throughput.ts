@@ -1,0 +1,78 @@
+import { gunzipSync } from 'node:zlib';
+import { inParallel } from './collections.js';
+import { CEILINGS, type Contender } from './contenders.js';
+import type { Instance, Reply } from './instance.js';
+import type { Lab } from './lab.js';
+import type { Setup } from './setup.js';
+import type { Site } from './site.js';
+import { type Check, type Round, Wrk } from './wrk.js';
+
+const COMPARED_BODIES = 20;
+
+export interface Contest {
+  products: number;
+  paths: string[];
+  setup?: Partial<Setup>;
+  /** Default 200. For 304, each request carries the ETag that the contender gave. */
+  status?: 200 | 304 | 404;
+  /** A part of the `Cache-Status` that each of our answers must have. */
+  cacheStatus: string;
+  /** Default: ask for every path once. */
+  prime?: (instance: Instance) => Promise<unknown>;
+  /** Wraps each round, to prepare it and to prove where its answers came from. */
+  around?: (site: Site, run: () => Promise<Round>) => Promise<Round>;
+  /** Shortens rounds that would otherwise run out of paths. */
+  maxSeconds?: number;
+}
+
+/** Answers a second for each contender, once it has shown that it sends the same bodies as the others. */
+export async function throughput(lab: Lab, contenders: readonly Contender[], contest: Contest) {
+  const { paths, setup, status = 200, around = (_, run) => run(), maxSeconds = Infinity } = contest;
+  const seconds = Math.min(lab.options.seconds, maxSeconds);
+  const headers: Record<string, string> = setup?.needs === 'gzip' ? { 'Accept-Encoding': 'gzip' } : {};
+  const distinct = [...new Set(paths)];
+  const runs: Record<string, () => Promise<number>> = {};
+  let agreed: string | undefined;
+
+  for (const contender of contenders) {
+    const site = await lab.site(contender, contest.products);
+    const instance = await site.start(setup);
+    const ask = (path: string) => instance.expect(path, { headers }, status === 404 ? 404 : 200);
+
+    // From the middle, which a round that must find nothing in memory reaches late.
+    const samples = await inParallel(distinct.slice(distinct.length / 2).slice(0, COMPARED_BODIES), 1, ask);
+    const bodies = samples
+      .map(({ body }) => String(setup?.needs === 'gzip' ? gunzipSync(body) : body))
+      .join();
+    if (status === 200 && bodies !== (agreed ??= bodies)) {
+      throw new Error(`${contender} and ${contenders[0]} send different bodies.`);
+    }
+
+    const etags = new Map<string, string | undefined>();
+    if (contest.prime) await contest.prime(instance);
+    else await inParallel(distinct, 16, async (path) => etags.set(path, (await ask(path)).headers.etag));
+    await site.settle();
+
+    const wrk = new Wrk(
+      instance,
+      status === 304 ? paths.map((path) => `${path} ${etags.get(path)}`) : paths,
+      headers,
+    );
+    const cacheStatus = { preheat: contest.cacheStatus, nginx: 'edge; hit' }[contender as string];
+    const check = { status, cacheStatus, ...(status !== 304 && bodiesLike(samples)) };
+    await around(site, () => wrk.run(seconds, check)); // Warms the JIT.
+
+    // Reading every answer would hold a ceiling down to wrk's own pace.
+    const timedCheck = CEILINGS.some((ceiling) => ceiling === contender) ? undefined : check;
+    runs[contender] = async () => (await around(site, () => wrk.run(seconds, timedCheck))).perSecond;
+  }
+
+  const rates = await lab.interleave(runs);
+  await lab.clear();
+  return rates;
+}
+
+function bodiesLike(samples: Reply[]): Partial<Check> {
+  const shortest = Math.min(...samples.map(({ body }) => body.length));
+  return { bodyStart: samples[0]?.body.subarray(0, 6), shortestBody: Math.floor(0.8 * shortest) };
+}

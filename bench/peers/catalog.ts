@@ -1,0 +1,86 @@
+import type pg from 'pg';
+import { CategoryListingCache } from '../../apps/catalog/src/products/listing.caches.js';
+import type { ProductDetail } from '../../apps/catalog/src/products/product.schemas.js';
+import { PRODUCT_SQL } from '../../apps/catalog/src/products/product.sql.js';
+import { ReviewCache } from '../../apps/catalog/src/reviews/review.cache.js';
+import { productView } from '../../apps/catalog/src/storefront/presentation.js';
+import { renderPage } from '../../apps/catalog/src/storefront/views.js';
+import { ABSENT, idOf, type PeerCache, type Source } from './peer-cache.js';
+
+const PAGE_SIZE = 24;
+/** As long as the catalog lets reviews lag. */
+const PAGE_TTL_MS = 5_000;
+
+/** A peer loads one product at a time, and would spend most of each query on planning it. So it is prepared. */
+const ONE_PRODUCT = { name: 'product', text: PRODUCT_SQL.replace('ANY($1::bigint[])', '$1') };
+
+interface ProductRow {
+  id: string;
+  json: string;
+}
+
+export type OpenCache = (name: string, source: Source, ttlMs?: number) => PeerCache | Promise<PeerCache>;
+
+/** The catalog on a peer, with the service's own SQL and templates. Listings and pages are cached whole. */
+export class Catalog {
+  products!: PeerCache;
+  listings!: PeerCache;
+  pages!: PeerCache;
+
+  constructor(private readonly pool: pg.Pool) {}
+
+  async open(openCache: OpenCache): Promise<this> {
+    const whole = (one: Source['one']): Source => ({
+      one,
+      many: () => Promise.reject(new Error('No batch.')),
+    });
+    const listings = whole((id) => this.listing(id));
+    const pages = whole((id) => this.page(id));
+    this.products = await openCache('product', { one: (id) => this.one(id), many: (ids) => this.many(ids) });
+    this.listings = await openCache('listing', listings);
+    this.pages = await openCache('page', pages, PAGE_TTL_MS);
+    return this;
+  }
+
+  async batch(ids: string[]): Promise<{ items: string; missing: string[] }> {
+    const found = new Map((await this.products.getMany(ids)).map((json) => [idOf(json), json]));
+    return {
+      items: ids.flatMap((id) => found.get(id) ?? []).join(),
+      missing: ids.filter((id) => !found.has(id)),
+    };
+  }
+
+  async setPrice(id: string, price: string): Promise<void> {
+    await this.pool.query('UPDATE products SET price = $2 WHERE id = $1', [id, price]);
+    await this.products.invalidate(id);
+  }
+
+  private async one(id: string): Promise<string> {
+    const { rows } = await this.pool.query<ProductRow>({ ...ONE_PRODUCT, values: [id] });
+    return rows[0]?.json ?? ABSENT;
+  }
+
+  private async many(ids: string[]): Promise<Map<string, string>> {
+    const { rows } = await this.pool.query<ProductRow>(PRODUCT_SQL, [ids]);
+    return new Map(rows.map(({ id, json }) => [id, json]));
+  }
+
+  private async listing(categoryId: string): Promise<string> {
+    const key = { categoryId, reach: 'own', block: 0 } as const;
+    const [block] = (await new CategoryListingCache().load([key], this.context)).values();
+    const { items } = await this.batch(block?.items.slice(0, PAGE_SIZE) ?? []);
+    return `{"items":[${items}],"page":1,"limit":${PAGE_SIZE},"total":${block?.total}}`;
+  }
+
+  private async page(productId: string): Promise<string> {
+    const product = productView(JSON.parse(await this.products.get(productId)) as ProductDetail);
+    const [reviews] = (await new ReviewCache().load([{ productId, block: 0 }], this.context)).values();
+    return renderPage('product', { product, reviews }).bytes.toString();
+  }
+
+  /** All that the borrowed loaders use of their context. */
+  private get context(): never {
+    const query = async (sql: string, values: unknown[]) => (await this.pool.query(sql, values)).rows;
+    return { manager: { query }, dependsOn: () => {} } as never;
+  }
+}

@@ -1,0 +1,49 @@
+import type { Scenario } from '../harness/lab.js';
+import { absentIds } from './absent-ids.js';
+import { churn } from './churn.js';
+import { coldStart } from './cold-start.js';
+import { hitRatio } from './hit-ratio.js';
+import { hits } from './hits.js';
+import { importing, importingMillion } from './import.js';
+import { libraryGet } from './library-get.js';
+import { massExpiry } from './mass-expiry.js';
+import { memory } from './memory.js';
+import { misses } from './misses.js';
+import { postgresOutage } from './postgres-outage.js';
+import { races } from './races.js';
+import { redisHits } from './redis-hits.js';
+import { redisOutage } from './redis-outage.js';
+import { restart } from './restart.js';
+import { routes } from './routes.js';
+import { stampede } from './stampede.js';
+import { startUp } from './start-up.js';
+import { survey } from './survey.js';
+import { warmUp } from './warm-up.js';
+import { warmUpLatency } from './warm-up-latency.js';
+import { writes } from './writes.js';
+
+export const SCENARIOS: Record<string, Scenario> = {
+  hits,
+  misses,
+  'redis-hits': redisHits,
+  'library-get': libraryGet,
+  routes,
+  stampede,
+  'absent-ids': absentIds,
+  'cold-start': coldStart,
+  'redis-outage': redisOutage,
+  'postgres-outage': postgresOutage,
+  'mass-expiry': massExpiry,
+  races,
+  'warm-up': warmUp,
+  'warm-up-latency': warmUpLatency,
+  restart,
+  'hit-ratio': hitRatio,
+  writes,
+  churn,
+  'start-up': startUp,
+  memory,
+  survey,
+  import: importing,
+  'import-million': importingMillion,
+};

@@ -1,0 +1,57 @@
+import { CACHES } from '../harness/contenders.js';
+import { idsFrom } from '../harness/keys.js';
+import type { Scenario } from '../harness/lab.js';
+import { BEST_PEER, format, type Row } from '../harness/report.js';
+import { sampleDuring, secondsOf } from '../harness/sampling.js';
+import { DEFAULT_SETUP, MEMORY_ALLOWANCE_MB } from '../harness/setup.js';
+import type { Site } from '../harness/site.js';
+
+const UNTHROTTLED = 1_000_000;
+
+export const warmUp: Scenario = {
+  about: 'Products warmed a second, unthrottled, into memory and Redis',
+  async run(lab) {
+    const [usual, large] = [lab.size(100_000), lab.size(1_000_000)];
+    const runs: Record<string, () => Promise<number>> = {};
+    for (const contender of lab.choose(CACHES)) {
+      runs[contender] = async () => {
+        const { rate } = await warm(await lab.site(contender, usual), usual, 512);
+        await lab.clear();
+        return rate;
+      };
+    }
+    const values = await lab.interleave(runs);
+    const rows: Row[] = [
+      { measure: `${format(usual)} products`, values, targets: [{ atLeast: 2, of: BEST_PEER }] },
+    ];
+    if (large === usual || values.preheat === undefined) return rows;
+
+    const { memoryMb } = DEFAULT_SETUP;
+    const { rate, peakMb } = await warm(await lab.site('preheat', large), large, memoryMb);
+    return [
+      ...rows,
+      {
+        measure: `${format(large)} products`,
+        values: { preheat: rate, 'the smaller run': values.preheat },
+        targets: [{ atLeast: 0.8, of: 'the smaller run' }],
+      },
+      {
+        measure: `its peak resident MB, with a cap of ${memoryMb}`,
+        values: { preheat: peakMb },
+        targets: [{ atMost: memoryMb + MEMORY_ALLOWANCE_MB }],
+      },
+    ];
+  },
+};
+
+async function warm(site: Site, products: number, memoryMb: number) {
+  const instance = await site.start({ memoryMb, onDemand: true });
+  await site.settle();
+  const ids = idsFrom(1, products);
+  const timing = secondsOf(() => instance.warm(ids, UNTHROTTLED));
+  const resident = await sampleDuring(timing, 500, () => instance.residentMb());
+
+  const stored = Number(await site.redis.command('DBSIZE'));
+  if (stored < products) throw new Error(`${site.contender} put only ${stored} of ${products} in Redis.`);
+  return { rate: products / (await timing), peakMb: Math.max(...resident) };
+}
