@@ -85,6 +85,15 @@ it.each([
   },
 );
 
+it('an instance never asks Redis to list its keys, whatever lists it is asked for', async () => {
+  for (const page of idsFrom(1, 50)) await outcomeOf(a, `/products?page=${page}&limit=${page}`);
+
+  const commands = await redis.command('INFO', 'commandstats');
+
+  expect(commands).toMatch(/cmdstat_eval/);
+  expect(commands).not.toMatch(/cmdstat_(keys|scan):/);
+});
+
 it('a lease holder that is killed costs the others one lease period', async () => {
   const blocker = await database.connect();
   await blocker.query('BEGIN; LOCK product_variants');

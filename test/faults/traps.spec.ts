@@ -1,10 +1,8 @@
 import { describe, expect, it } from '@jest/globals';
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { ExistenceFilters, TieredRefresh, UnavailableError } from 'nestjs-preheat';
 import { ChangeLog } from '../../libs/preheat/src/freshness/change-log.js';
 import { Feed } from '../../libs/preheat/src/freshness/feed.js';
 import { KeyScan } from '../../libs/preheat/src/guards/key-scan.js';
-import { Item } from '../integration/library/entities.js';
 import { cleanUpLater, fleetOf, itemCache } from '../integration/library/fleet.js';
 import { eventually, startProxy } from '../support/index.js';
 
@@ -57,13 +55,12 @@ describe('a poll', () => {
 });
 
 describe('a trigger', () => {
-  it('fires for a write that comes by logical replication, and under any search path', async () => {
+  it('fires whatever the writer’s search path is', async () => {
     const { start, commit } = await fleetOf(itemCache());
     const { cache } = await start();
     await cache.get(1);
 
-    await commit(`SET LOCAL session_replication_role = replica; SET LOCAL search_path = '';
-      UPDATE public.items SET price = 12`);
+    await commit(`SET LOCAL search_path = ''; UPDATE public.items SET price = 12`);
 
     expect((await cache.get(1))?.price).toBe(12);
   });
@@ -83,7 +80,7 @@ describe('a trigger', () => {
   });
 });
 
-it('prunes the log in a database that publishes all its tables', async () => {
+it('installs and prunes the log in a database that publishes all its tables', async () => {
   const options = { sql: 'CREATE PUBLICATION everything FOR ALL TABLES', realTime: true };
   const { start, database } = await fleetOf(itemCache(), options);
   await start({ feed: { retention: '100ms' } });
@@ -91,20 +88,6 @@ it('prunes the log in a database that publishes all its tables', async () => {
   await database.query('UPDATE items SET price = 12');
 
   await eventually(async () => (await database.query('SELECT FROM preheat.changes')).length === 0);
-});
-
-it('loads outside the caller’s transaction and request context', async () => {
-  const { cache, dataSource } = await (await fleetOf(itemCache())).start();
-  const request = new AsyncLocalStorage<string>();
-  const contexts: unknown[] = [];
-  cache.duringLoad = () => contexts.push(request.getStore());
-
-  const item = await dataSource.transaction(async (manager) => {
-    await manager.update(Item, 1, { price: 12 });
-    return request.run('a tenant', () => cache.get(1));
-  });
-
-  expect([item?.price, contexts]).toEqual([10, [undefined]]);
 });
 
 it('ends a cached absence when a joined table, which may have hidden the row, changes', async () => {

@@ -21,6 +21,7 @@ export interface InstallOptions {
 const INSTALLS_SQL = `
 -- Who needs which trigger, so that undoing one migration spares what another relies on.
 CREATE TABLE IF NOT EXISTS preheat.installs (installer text NOT NULL, cache text, trigger text);
+ALTER TABLE preheat.installs REPLICA IDENTITY FULL;
 
 CREATE OR REPLACE FUNCTION preheat.drop_unused_triggers() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
