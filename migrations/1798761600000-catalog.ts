@@ -63,6 +63,7 @@ export class Catalog1798761600000 implements MigrationInterface {
         size text,
         popularity bigint DEFAULT 0,
         published boolean NOT NULL DEFAULT true,
+        is_sample boolean NOT NULL DEFAULT false,
         UNIQUE (shop_id, handle)
       );
       CREATE INDEX products_by_category ON products (category_id, id) WHERE published;

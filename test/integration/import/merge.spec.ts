@@ -144,7 +144,8 @@ describe('the catalog that is there', () => {
       INSERT INTO shops (id, name, is_sample) VALUES (1, 'Sample', true), (2, 'Mine', false);
       INSERT INTO categories (id, name, parent_id, is_sample)
       VALUES (1, 'Unused', NULL, true), (2, 'Home', NULL, true), (3, 'Used', 2, true);
-      INSERT INTO products (shop_id, category_id, name, price) VALUES (1, 1, 'Demo', 1), (2, 3, 'Own', 1)`);
+      INSERT INTO products (shop_id, category_id, name, price, is_sample)
+      VALUES (1, 1, 'Demo', 1, true), (2, 3, 'Own', 1, false)`);
     await expect(load(lines('name,price', 'Mug,?'))).rejects.toThrow('No row');
     expect(await column('name')).toEqual(['Demo', 'Own']);
 
@@ -156,6 +157,15 @@ describe('the catalog that is there', () => {
       ['Own', 'Mug'].map((name) => ({ name, shop: 'Mine', category: 'Home > Used' })),
     );
     expect(await sql('SELECT FROM categories')).toHaveLength(2);
+  });
+
+  it('keeps a product that its owner added to a sample shop', async () => {
+    await sql(`INSERT INTO shops (id, name, is_sample) VALUES (1, 'Sample', true);
+      INSERT INTO products (shop_id, name, price, is_sample) VALUES (1, 'Demo', 1, true), (1, 'Own', 1, false)`);
+
+    await load(lines('name,price', 'Mug,5'));
+
+    expect(await column('name')).toEqual(['Own', 'Mug']);
   });
 
   it('is unchanged when the last write of an import fails', async () => {

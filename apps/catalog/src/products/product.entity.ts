@@ -63,4 +63,7 @@ export class Product {
 
   @Column('boolean')
   published!: boolean;
+
+  @Column('boolean', { name: 'is_sample' })
+  isSample!: boolean;
 }

@@ -33,6 +33,7 @@ async function insertProduct(
   const productId = await insertRow(manager.getRepository(Product), {
     ...fields,
     ...place,
+    isSample: true,
     handle: thing,
     stock: sample.stock * Math.max(variants.length, 1),
     color: colours.map(capitalised).join(', '),

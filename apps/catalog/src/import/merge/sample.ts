@@ -1,10 +1,11 @@
 import type { Session } from './session.js';
 
-/** Tells whether there was a sample. A sample category that holds something of the user's becomes theirs. */
+/** Tells whether there was a sample. A sample shop or category that holds something of the user's becomes theirs. */
 export async function removeSample(session: Session): Promise<boolean> {
   if ((await session.count('shops WHERE is_sample')) === 0) return false;
   await session.run(`
-    DELETE FROM products WHERE shop_id IN (SELECT id FROM shops WHERE is_sample);
+    DELETE FROM products WHERE is_sample;
+    UPDATE shops SET is_sample = false WHERE is_sample AND id IN (SELECT shop_id FROM products);
     DELETE FROM shops WHERE is_sample;
 
     WITH RECURSIVE used (id) AS (
