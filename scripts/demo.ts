@@ -2,7 +2,6 @@
 import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError } from 'commander';
 import type { SaleJob, Status } from 'nestjs-preheat';
 import { eventually, startService, temporaryFolder } from '../test/support/index.js';

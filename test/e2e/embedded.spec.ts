@@ -47,6 +47,13 @@ describe('with no DATABASE_URL', () => {
     expect(code).toBe(0);
   });
 
+  it('is examined by the doctor while it runs, entries in memory included', async () => {
+    const { code, output } = await runCommand(['doctor'], { cwd });
+
+    expect(output).toMatch(/ok +entries +[1-9]\d* cached entries agree/);
+    expect(code).toBe(0);
+  });
+
   it('refuses a second process on the same folder', async () => {
     const { code, output } = await runCommand(['serve'], { cwd, env: { PORT: String(await freePort()) } });
 

@@ -9,13 +9,13 @@ import {
   Param,
   Post,
   Query,
-  ServiceUnavailableException,
+  UseInterceptors,
 } from '@nestjs/common';
 import { z } from 'zod';
 import { Doctor } from '../doctor/doctor.js';
 import type { Finding } from '../doctor/finding.js';
-import { InvalidKeyError, UnavailableError } from '../errors.js';
 import { MAX_KEYS_PER_TRANSACTION } from '../freshness/trigger-sql.js';
+import { HttpErrorsInterceptor } from '../http/http-errors.interceptor.js';
 import type { Explanation } from './explanation.js';
 import { PreheatAdmin, type Status, UnknownCacheError } from './preheat-admin.js';
 
@@ -31,6 +31,7 @@ const invalidation = z.union([
  *
  *     @Controller('admin') @UseGuards(StaffGuard) class CacheAdmin extends PreheatAdminController {}
  */
+@UseInterceptors(new HttpErrorsInterceptor())
 export abstract class PreheatAdminController {
   // Injected as properties, which leaves the constructor to the subclass.
   @Inject(PreheatAdmin) private readonly preheatAdmin!: PreheatAdmin;
@@ -52,7 +53,7 @@ export abstract class PreheatAdminController {
   @Header('Cache-Control', 'no-store')
   explain(@Param('cache') cache: string, @Query('key') key: unknown): Promise<Explanation> {
     if (typeof key !== 'string') throw new BadRequestException('Name one key, as in ?key=42.');
-    return this.preheatAdmin.explain(cache, key).catch(refuse);
+    return this.preheatAdmin.explain(cache, key).catch(notFound);
   }
 
   @Post('caches/:cache/invalidate')
@@ -64,13 +65,10 @@ export abstract class PreheatAdminController {
         `Send { "keys": [...] } with 1 to ${MAX_KEYS_PER_TRANSACTION} keys, or { "all": true }.`,
       );
     }
-    return this.preheatAdmin.invalidate(cache, keys).catch(refuse);
+    return this.preheatAdmin.invalidate(cache, keys).catch(notFound);
   }
 }
 
-function refuse(error: unknown): never {
-  if (error instanceof InvalidKeyError) throw new BadRequestException(error.message);
-  if (error instanceof UnknownCacheError) throw new NotFoundException(error.message);
-  if (error instanceof UnavailableError) throw new ServiceUnavailableException('Postgres is out of reach.');
-  throw error;
+function notFound(error: unknown): never {
+  throw error instanceof UnknownCacheError ? new NotFoundException(error.message) : error;
 }

@@ -85,7 +85,7 @@ function describeSale(sale: SaleJob): HTMLElement {
       ? `starts ${moment(startAt)}`
       : `on ${plural(holders, 'instance')} until ${moment(keepUntil)}`;
   const cancel = isOpen && h('button', { class: 'link', 'data-id': id }, 'Cancel');
-  return job(`Sale of ${moment(startAt)}`, state, sale, error ?? (isOpen && remark), cancel);
+  return job(`Sale ${id}`, state, sale, error ?? (isOpen && remark), cancel);
 }
 
 const handled = ({ warmed, missing, failed }: Tally) => warmed + missing + failed;

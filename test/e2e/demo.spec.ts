@@ -1,0 +1,18 @@
+import { expect, it } from '@jest/globals';
+import { Program, PROJECT_ROOT } from '../support/index.js';
+
+it('the demo ends by itself, having shown that a warmed sale reads far fewer rows', async () => {
+  const flags = ['--seconds', '1', '--products', '200', '--rate', '400'];
+  const demo = new Program('npm', ['run', '-s', '--ignore-scripts', 'demo', '--', ...flags], {
+    cwd: PROJECT_ROOT,
+  });
+
+  expect({ code: await demo.exited(), logs: demo.logs }).toMatchObject({ code: 0 });
+  const rowOf = (name) => {
+    const [, rows, requests, failed] = new RegExp(`${name}.*`).exec(demo.logs)?.[0].match(/[\d.]+/g) ?? [];
+    return { rows: Number(rows), requests, failed };
+  };
+  const [cold, warmed] = [rowOf('sale without warm-up'), rowOf('sale after warm-up')];
+  for (const sale of [cold, warmed]) expect(sale).toMatchObject({ requests: '400', failed: '0' });
+  expect(warmed.rows).toBeLessThan(cold.rows / 2);
+}, 120_000);
