@@ -146,6 +146,17 @@ describe('a sale', () => {
     expect((await a.sales.list()).map(({ id }) => Number(id))).toEqual(range(52, 151).reverse());
   });
 
+  it('does not exist if only some of its keys could be stored', async () => {
+    const { join, database } = await saleFleet();
+    await database.query('ALTER TABLE preheat.sale_keys ADD CHECK (position = 0)');
+    const a = await join();
+
+    await expect(a.sell({ keys: range(1, 10_001) })).rejects.toThrow('violates check constraint');
+
+    expect(await a.sales.list()).toEqual([]);
+    expect(await a.app.get(SaleStore).open()).toEqual([]);
+  });
+
   it('is refused, with the field at fault, and nothing is stored', async () => {
     const { join } = await saleFleet();
     const a = await join();

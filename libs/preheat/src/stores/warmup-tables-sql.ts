@@ -21,6 +21,7 @@ CREATE TABLE IF NOT EXISTS preheat.sales (
   leased_until timestamptz NOT NULL DEFAULT '-infinity',
   outcome text CHECK (outcome IN ('done', 'failed', 'cancelled')),
   error text,
+  is_draft boolean NOT NULL DEFAULT false,
   is_over boolean NOT NULL DEFAULT false
 );
 

@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import type { EntityManager } from 'typeorm';
 import type { Tally } from '../../cache/warm.js';
 import { ChangeLog } from '../../freshness/change-log.js';
 import { Postgres } from '../../stores/postgres.js';
@@ -6,12 +7,11 @@ import type { Sale, SaleHolder, SalePlan } from './sale.js';
 
 /** A sale is announced through the change log, so an instance that knows of none has nothing to poll. */
 export const SALES_TOPIC = 'sales';
-const NEWS = { topic: SALES_TOPIC, keys: null, gone: false };
 
 const CHUNK_SIZE = 10_000;
 const STEPS_PER_SECOND = 4;
 const SALES_REMEMBERED = 100;
-const WRITE_TIMEOUT = 60_000;
+const WRITE_TIMEOUT = 30_000;
 const LEASE_END = `now() + interval '3 s'`;
 const IS_ALIVE = `seen_at > now() - interval '10 s'`;
 const COUNTED = 'warmed + missing + failed';
@@ -40,40 +40,39 @@ export class SaleStore {
     return this.log.isInstalled;
   }
 
-  create({ cache, ratePerSecond, startAt, keepUntil }: SalePlan, ids: readonly string[]): Promise<Sale> {
-    return this.postgres.run(
-      ({ manager }) =>
-        manager.transaction(async (transaction) => {
-          const [sale] = await transaction.query<[Sale]>(
-            `INSERT INTO preheat.sales (cache, total, rate_per_second, start_at, keep_until)
-             VALUES ($1, $2, $3, $4, $5) RETURNING ${SALE}`,
-            [cache, ids.length, ratePerSecond, new Date(startAt), new Date(keepUntil)],
-          );
-          for (let position = 0; position < ids.length; position += CHUNK_SIZE) {
-            const chunk = JSON.stringify(ids.slice(position, position + CHUNK_SIZE));
-            await transaction.query('INSERT INTO preheat.sale_keys VALUES ($1, $2, $3)', [
-              sale.id,
-              position,
-              chunk,
-            ]);
-          }
-          await this.log.append(NEWS, transaction);
-          return sale;
-        }),
+  /**
+   * The sale is a draft, which nobody sees, until its last chunk is stored. One long transaction
+   * would keep the feed from polling where the database has a single connection.
+   */
+  async create(plan: SalePlan, ids: readonly string[]): Promise<Sale> {
+    const [sale] = (await this.postgres.query<Sale>(
+      `INSERT INTO preheat.sales (cache, total, rate_per_second, start_at, keep_until, is_draft)
+       VALUES ($1, $2, $3, $4, $5, true) RETURNING ${SALE}`,
+      [plan.cache, ids.length, plan.ratePerSecond, new Date(plan.startAt), new Date(plan.keepUntil)],
       WRITE_TIMEOUT,
+    )) as [Sale];
+    for (let position = 0; position < ids.length; position += CHUNK_SIZE) {
+      const chunk = [sale.id, position, JSON.stringify(ids.slice(position, position + CHUNK_SIZE))];
+      await this.postgres.query('INSERT INTO preheat.sale_keys VALUES ($1, $2, $3)', chunk, WRITE_TIMEOUT);
+    }
+    await this.announce((manager) =>
+      manager.query('UPDATE preheat.sales SET is_draft = false WHERE id = $1', [sale.id]),
     );
+    return sale;
   }
 
   /** The sales that are not over, oldest first. */
   open(): Promise<Sale[]> {
-    return this.postgres.query(`SELECT ${SALE} FROM preheat.sales WHERE NOT is_over ORDER BY sales.id`);
+    return this.postgres.query(
+      `SELECT ${SALE} FROM preheat.sales WHERE NOT (is_draft OR is_over) ORDER BY sales.id`,
+    );
   }
 
   /** All sales, newest first, or just one. */
   withHolders(id?: string): Promise<(Sale & { holders: SaleHolder[] })[]> {
     return this.postgres.query(
       `SELECT ${SALE}, ${HOLDERS} AS holders FROM preheat.sales
-       WHERE $1::bigint IS NULL OR id = $1 ORDER BY sales.id DESC`,
+       WHERE NOT is_draft AND ($1::bigint IS NULL OR id = $1) ORDER BY sales.id DESC`,
       [id],
     );
   }
@@ -148,25 +147,26 @@ export class SaleStore {
     return sale;
   }
 
-  /** Deletes the sale's keys, and forgets the oldest of the sales that are over. */
+  /** Deletes the sale's keys, the oldest of the sales that are over, and drafts that were never finished. */
   private close(id: string, changes: string, values: string[] = []): Promise<void> {
-    return this.postgres.run(
-      ({ manager }) =>
-        manager.transaction(async (transaction) => {
-          await transaction.query(
-            `DELETE FROM preheat.sales WHERE id IN (
-               SELECT id FROM preheat.sales WHERE is_over ORDER BY id DESC OFFSET $1
-             ) AND id <> $2`,
-            [SALES_REMEMBERED - 1, id],
-          );
-          await transaction.query(
-            `UPDATE preheat.sales SET is_over = true, ${changes} WHERE id = $1 AND NOT is_over`,
-            [id, ...values],
-          );
-          await transaction.query('DELETE FROM preheat.sale_keys WHERE sale = $1', [id]);
-          await this.log.append(NEWS, transaction);
-        }),
-      WRITE_TIMEOUT,
-    );
+    return this.announce(async (manager) => {
+      await manager.query(
+        `DELETE FROM preheat.sales WHERE (is_draft AND keep_until < now())
+           OR id IN (SELECT id FROM preheat.sales WHERE is_over AND id <> $1 ORDER BY id DESC OFFSET $2)`,
+        [id, SALES_REMEMBERED - 1],
+      );
+      const ending = `UPDATE preheat.sales SET is_over = true, ${changes} WHERE id = $1 AND NOT is_over`;
+      await manager.query(ending, [id, ...values]);
+      await manager.query('DELETE FROM preheat.sale_keys WHERE sale = $1', [id]);
+    });
+  }
+
+  /** Commits a change together with the news of it. */
+  private announce(change: (manager: EntityManager) => Promise<unknown>): Promise<void> {
+    const withNews = async (manager: EntityManager) => {
+      await change(manager);
+      await this.log.append({ topic: SALES_TOPIC, keys: null, gone: false }, manager);
+    };
+    return this.postgres.run(({ manager }) => manager.transaction(withNews), WRITE_TIMEOUT);
   }
 }
