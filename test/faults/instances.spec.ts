@@ -94,7 +94,7 @@ it('an instance never asks Redis to list its keys, whatever lists it is asked fo
   expect(commands).not.toMatch(/cmdstat_(keys|scan):/);
 });
 
-it('a lease holder that is killed costs the others one lease period', async () => {
+it('an instance takes over the load of a lease holder that is killed', async () => {
   const blocker = await database.connect();
   await blocker.query('BEGIN; LOCK product_variants');
   const doomed = priceOf(b, 30).catch(() => 'no answer');

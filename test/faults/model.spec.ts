@@ -51,7 +51,7 @@ const keepsItsPromises = (outcomes: Tally) =>
 
 const parameters = { seed: Number(process.env.SEED ?? 7), numRuns: Number(process.env.RUNS ?? 40) };
 
-afterEach(() => jest.restoreAllMocks());
+afterEach(() => void jest.restoreAllMocks());
 
 it('gives no late answer, false absence or needless refusal in any interleaving', async () => {
   const outcomes = new Tally();

@@ -38,7 +38,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all([a.kill(), b.kill(), redis.stop(), postgres.stop()]));
 
 describe.each([
-  { how: 'frozen', first: 10, begin: () => postgres.pause(), end: () => postgres.resume() },
+  { how: 'frozen', first: 10, begin: async () => postgres.pause(), end: async () => postgres.resume() },
   { how: 'killed', first: 20, begin: () => postgres.kill(), end: () => postgres.restart() },
 ])('while Postgres is $how', ({ first, begin, end }) => {
   const [held, inRedis, deleted, hidden, cold] = [0, 1, 2, 3, 4].map((at) => `/products/${first + at}`) as [

@@ -28,7 +28,7 @@ describe('Redis', () => {
 
   it.each([
     ['killed', (redis: RedisServer) => redis.kill(), (redis: RedisServer) => redis.restart()],
-    ['frozen', (redis: RedisServer) => redis.pause(), (redis: RedisServer) => redis.resume()],
+    ['frozen', async (redis: RedisServer) => redis.pause(), async (redis: RedisServer) => redis.resume()],
   ])('can be %s: every read is answered, fresh and under the cap on queries', async (_, begin, end) => {
     const redis = await ownRedis();
     const options = { items: 3_000, realTime: true, preheat: { redis: redis.url } };

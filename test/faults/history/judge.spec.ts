@@ -33,7 +33,7 @@ beforeEach(async () => {
   now = 1_000;
   await write(2, '2');
 });
-afterEach(() => jest.restoreAllMocks());
+afterEach(() => void jest.restoreAllMocks());
 
 it.each<[string, Question, number, Reply, string[]]>([
   ['an old row at the bound', DETAIL, 1_100, ok(product(1)), []],
