@@ -164,23 +164,25 @@ describe('the doctor', () => {
     expect(faults(await alone.app.get(Doctor).examine())).toEqual(mismatch);
   });
 
-  it.each(['event', 'version'] as const)(
-    'raises no alarm over writes during its check, by %s',
-    async (policy) => {
-      const { start, database } = await setUp({ type: itemCache({ policy }), items: 20 });
-      const a = await start();
-      await fill(a, range(1, 20));
-      // The worst moment: after the entries were taken, and before the rows are read.
-      const load = a.cache.load.bind(a.cache);
-      a.cache.load = async (ids, context) => {
-        await database.query('UPDATE items SET price = price + 1 WHERE id <= 5');
-        return load(ids, context);
-      };
-      await database.query('UPDATE items SET price = price + 1 WHERE id <= 10');
+  // Five keys are untouched, at two levels. A load by version has its snapshot before the second write.
+  it.each([
+    ['event', 10],
+    ['version', 20],
+  ] as const)('raises no alarm over writes during its check, by %s', async (policy, compared) => {
+    // With time standing still, the feed polls only when the doctor asks it to.
+    const { start, database } = await setUp({ type: itemCache({ policy }), items: 20, realTime: false });
+    const a = await start();
+    await fill(a, range(1, 20));
+    // The worst moment: after the entries were taken, and before the rows are read.
+    const load = a.cache.load.bind(a.cache);
+    a.cache.load = async (ids, context) => {
+      await database.query('UPDATE items SET price = price + 1 WHERE id > 15');
+      return load(ids, context);
+    };
+    await database.query('UPDATE items SET price = price + 1 WHERE id <= 10');
 
-      expect(about(await a.app.get(Doctor).examine(), 'entries')).toEqual([
-        finding('ok', '^20 cached entries'),
-      ]);
-    },
-  );
+    expect(about(await a.app.get(Doctor).examine(), 'entries')).toEqual([
+      finding('ok', `^${compared} cached entries`),
+    ]);
+  });
 });

@@ -18,6 +18,7 @@ function showBoard(isShown: boolean): void {
   board.hidden = !isShown;
   signIn.hidden = isShown;
   signIn.reset();
+  if (!isShown) find('#sign-in input').focus();
 }
 
 async function showStatus(): Promise<void> {
