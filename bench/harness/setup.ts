@@ -4,8 +4,8 @@ export const POOL_SIZE = 10;
 export interface Setup {
   memoryMb: number;
   ttlSeconds: number;
-  /** We always have all three on. A peer pays for one only in the scenario that needs it. */
-  needs?: 'gzip' | 'etag' | 'refresh';
+  /** We always have all of these on. A peer pays for one only in the scenario that needs it. */
+  needs?: 'gzip' | 'etag' | 'refresh' | 'several instances';
   /** Turns our warm-ups and scheduled refreshes off, so that only requests load products. */
   onDemand?: boolean;
   /** Overrides of the environment. */

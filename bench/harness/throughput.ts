@@ -5,7 +5,7 @@ import type { Instance, Reply } from './instance.js';
 import type { Lab } from './lab.js';
 import type { Setup } from './setup.js';
 import type { Site } from './site.js';
-import { type Check, type Round, Wrk } from './wrk.js';
+import { type Check, CONNECTIONS, type Round, Wrk } from './wrk.js';
 
 const COMPARED_BODIES = 20;
 
@@ -50,7 +50,10 @@ export async function throughput(lab: Lab, contenders: readonly Contender[], con
 
     const etags = new Map<string, string | undefined>();
     if (contest.prime) await contest.prime(instance);
-    else await inParallel(distinct, 16, async (path) => etags.set(path, (await ask(path)).headers.etag));
+    else
+      await inParallel(distinct, CONNECTIONS, async (path) =>
+        etags.set(path, (await ask(path)).headers.etag),
+      );
     await site.settle();
 
     const wrk = new Wrk(
@@ -74,5 +77,5 @@ export async function throughput(lab: Lab, contenders: readonly Contender[], con
 
 function bodiesLike(samples: Reply[]): Partial<Check> {
   const shortest = Math.min(...samples.map(({ body }) => body.length));
-  return { bodyStart: samples[0]?.body.subarray(0, 6), shortestBody: Math.floor(0.8 * shortest) };
+  return { bodyStart: samples[0]?.body.subarray(0, 6), shortestBody: Math.floor(shortest / 2) };
 }

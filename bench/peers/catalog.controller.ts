@@ -40,8 +40,8 @@ export class CatalogController {
   }
 
   @Patch('admin/products/:id')
-  setPrice(@Param('id') id: string, @Body('price') price: string) {
-    return this.catalog.setPrice(id, price);
+  rename(@Param('id') id: string, @Body('name') name: string) {
+    return this.catalog.rename(id, name);
   }
 
   @Post('admin/warmups')

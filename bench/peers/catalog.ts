@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import type { JsonRow } from '../../apps/catalog/src/database/json-rows.js';
 import { CategoryListingCache } from '../../apps/catalog/src/products/listing.caches.js';
 import type { ProductDetail } from '../../apps/catalog/src/products/product.schemas.js';
 import { PRODUCT_SQL } from '../../apps/catalog/src/products/product.sql.js';
@@ -13,11 +14,6 @@ const PAGE_TTL_MS = 5_000;
 
 /** A peer loads one product at a time, and would spend most of each query on planning it. So it is prepared. */
 const ONE_PRODUCT = { name: 'product', text: PRODUCT_SQL.replace('ANY($1::bigint[])', '$1') };
-
-interface ProductRow {
-  id: string;
-  json: string;
-}
 
 export type OpenCache = (name: string, source: Source, ttlMs?: number) => PeerCache | Promise<PeerCache>;
 
@@ -50,18 +46,18 @@ export class Catalog {
     };
   }
 
-  async setPrice(id: string, price: string): Promise<void> {
-    await this.pool.query('UPDATE products SET price = $2 WHERE id = $1', [id, price]);
+  async rename(id: string, name: string): Promise<void> {
+    await this.pool.query('UPDATE products SET name = $2 WHERE id = $1', [id, name]);
     await this.products.invalidate(id);
   }
 
   private async one(id: string): Promise<string> {
-    const { rows } = await this.pool.query<ProductRow>({ ...ONE_PRODUCT, values: [id] });
+    const { rows } = await this.pool.query<JsonRow>({ ...ONE_PRODUCT, values: [id] });
     return rows[0]?.json ?? ABSENT;
   }
 
   private async many(ids: string[]): Promise<Map<string, string>> {
-    const { rows } = await this.pool.query<ProductRow>(PRODUCT_SQL, [ids]);
+    const { rows } = await this.pool.query<JsonRow>(PRODUCT_SQL, [ids]);
     return new Map(rows.map(({ id, json }) => [id, json]));
   }
 

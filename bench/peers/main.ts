@@ -26,6 +26,7 @@ const catalog = await new Catalog(pool).open((name, source, ttlMs = ttlSeconds *
     maxItems: Math.floor((memoryMb * 2 ** 20) / ENTRY_BYTES),
     ttlMs,
     refreshMs: needs === 'refresh' ? ttlMs / 5 : undefined,
+    rereadsFromRedis: needs === 'several instances' || needs === 'refresh',
   }),
 );
 

@@ -18,6 +18,8 @@ export interface CacheSettings {
   ttlMs: number;
   /** Reload an entry in the background when it is hit with less than this to live. */
   refreshMs?: number;
+  /** Whether memory will be asked for entries that it took over from Redis. */
+  rereadsFromRedis: boolean;
 }
 
 export interface PeerCache {

@@ -1,3 +1,4 @@
+import { median } from '../harness/collections.js';
 import { idsFrom, productPath, zipfIds } from '../harness/keys.js';
 import type { Scenario } from '../harness/lab.js';
 import { updateRows } from '../harness/pgbench.js';
@@ -20,14 +21,15 @@ export const churn: Scenario = {
     await site.settle();
     const wrk = new Wrk(instance, zipfIds(100_000, READ).map(productPath));
 
+    const paces: number[] = [];
     const whileChanging = (table: string, rows: number) => async () => {
       await instance.fill(idsFrom(1, READ));
       const [{ perSecond }, changed] = await Promise.all([
         wrk.run(seconds, { status: 200 }),
         updateRows(site.database, { table, rows, seconds, perSecond: CHANGES_A_SECOND }),
       ]);
-      if (changed > 0.9 * CHANGES_A_SECOND) return perSecond;
-      throw new Error(`Only ${format(changed)} rows a second were changed. Is the machine busy?`);
+      paces.push(changed);
+      return perSecond;
     };
     await whileChanging('products', products)();
 
@@ -41,6 +43,7 @@ export const churn: Scenario = {
         among === READ ? 'changes among those being read' : `changes among all ${format(among)}`;
       rows.push({ measure, values, targets: [{ atLeast: 0.7, of: 'an unwatched table' }] });
     }
-    return rows;
+    const targets = [{ atLeast: 0.9 * CHANGES_A_SECOND }];
+    return [...rows, { measure: 'changes a second achieved', values: { preheat: median(paces) }, targets }];
   },
 };

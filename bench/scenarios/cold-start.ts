@@ -8,9 +8,10 @@ export const coldStart: Scenario = {
   async run(lab) {
     const products = lab.size(50_000);
     const paths = zipfIds(20_000, products).map(productPath);
+    const setup = { needs: 'several instances' } as const;
     const found = await lab.each(CACHES, products, async (site) => {
       const counted = await site.database.startCounting();
-      const [even, odd] = await Promise.all([site.start(), site.start()]);
+      const [even, odd] = await Promise.all([site.start(setup), site.start(setup)]);
       const statuses = await inParallel(
         paths,
         256,

@@ -22,6 +22,8 @@ export const restart: Scenario = {
   async run(lab) {
     const [trace] = lab.options.traces;
     if (!trace) return [];
+    if (trace.ids.length < BEFORE + AFTER)
+      throw new Error(`${trace.name} needs ${BEFORE + AFTER} keys or more.`);
     const rows: Row[] = [];
     for (const redis of ['kept', 'emptied'] as const) {
       const warm = await replace(lab, trace, { redis, onDemand: false });

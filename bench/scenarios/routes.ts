@@ -16,6 +16,7 @@ const ROUTES: Record<string, Partial<Contest> & Pick<Contest, 'paths'>> = {
   // Too many for memory to keep, so each is put together anew.
   'batch of 20, each one new': {
     paths: batches(30_000),
+    cacheStatus: 'preheat; hit',
     prime: (instance) => instance.fill(idsFrom(1, PRODUCTS)),
   },
   'listing of 24': { paths: idsFrom(1, CATEGORIES).map((id) => `/categories/${id}/products`) },

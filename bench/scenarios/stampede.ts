@@ -15,6 +15,7 @@ export const stampede: Scenario = {
     const found = await lab.each(CACHES, 10_000, async (site) => {
       const proxy = await startProxy(site.database.url);
       const setup = {
+        needs: 'several instances' as const,
         onDemand: true,
         env: { DATABASE_URL: proxy.url, FEED_DATABASE_URL: site.database.url },
       };

@@ -21,6 +21,9 @@ const BODIES = [
 const FEW = idsFrom(11, 19);
 const CALLS = 'get read peek getMany readMany pin invalidate reload invalidateAll'.split(' ');
 const FIXED_ROUTES = '/ /products /categories /health/live /health/ready /metrics /docs /admin'.split(' ');
+const ADMIN_ROUTES = ['warmups', 'status', 'doctor', 'caches/product/explain?key=1'].map(
+  (path) => `/admin/${path}`,
+);
 
 export const survey: Scenario = {
   about: 'Every route (first / repeated request), library call and command, one at a time, by catalog size',
@@ -115,7 +118,9 @@ async function timeWrites(instance: Instance, note: Note): Promise<void> {
     'POST /admin/warmups, 100 ids, to its end, ms',
     1_000 * (await secondsOf(() => instance.warm(idsFrom(1, 100)))),
   );
-  note('GET /admin/warmups, ms', 1_000 * (await secondsOf(() => instance.call('GET', '/admin/warmups'))));
+  for (const route of ADMIN_ROUTES) {
+    note(`GET ${route}, ms`, 1_000 * (await secondsOf(() => instance.call('GET', route))));
+  }
 }
 
 async function timeCommands(site: Site, { url }: Instance, note: Note): Promise<void> {

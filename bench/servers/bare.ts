@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { createServer } from 'node:http';
 import { gzipSync } from 'node:zlib';
 import pg from 'pg';
+import type { JsonRow } from '../../apps/catalog/src/database/json-rows.js';
 import { PRODUCT_SQL } from '../../apps/catalog/src/products/product.sql.js';
 import type { Setup } from '../harness/setup.js';
 
@@ -14,20 +15,16 @@ interface Ready {
 const { SETUP = '', DATABASE_URL, PORT } = process.env;
 const isGzip = (JSON.parse(SETUP) as Setup).needs === 'gzip';
 const pool = new pg.Pool({ connectionString: DATABASE_URL });
-const answers = new Map<string, Ready>([['/health/ready', ready('{}')]]);
+const ids = (await pool.query<{ id: string }>('SELECT id FROM products')).rows.map(({ id }) => id);
+const { rows } = await pool.query<JsonRow>(PRODUCT_SQL, [ids]);
+const answers = new Map(rows.map(({ id, json }) => [`/products/${id}`, ready(json)]));
+answers.set('/health/ready', ready('{}'));
 
 createServer(({ url = '' }, response) => {
   const answer = answers.get(url);
   if (answer) response.writeHead(200, answer.headers).end(answer.bytes);
-  else void load(url).then(({ headers, bytes }) => response.writeHead(200, headers).end(bytes));
+  else response.writeHead(404).end();
 }).listen(Number(PORT), '127.0.0.1');
-
-async function load(url: string): Promise<Ready> {
-  const { rows } = await pool.query<{ json: string }>(PRODUCT_SQL, [[url.split('/').at(-1)]]);
-  const answer = ready(rows[0]?.json ?? '');
-  answers.set(url, answer);
-  return answer;
-}
 
 function ready(json: string): Ready {
   const bytes = isGzip ? gzipSync(json) : Buffer.from(json);

@@ -3,10 +3,11 @@ import { memoryDriver } from 'bentocache/drivers/memory';
 import { redisBusDriver, redisDriver } from 'bentocache/drivers/redis';
 import { type Adapter, connectRedis, fillGaps } from '../peer-cache.js';
 
-export const open: Adapter = ({ name, source, redisUrl, maxItems, ttlMs, refreshMs }) => {
+export const open: Adapter = ({ name, source, redisUrl, maxItems, ttlMs, refreshMs, rereadsFromRedis }) => {
   const { hostname: host, port } = new URL(redisUrl);
   const store = bentostore()
-    .useL1Layer(memoryDriver({ maxItems, serialize: false }))
+    // Not serializing is quicker, but then version 1.6 throws on an entry that came from Redis.
+    .useL1Layer(memoryDriver({ maxItems, serialize: rereadsFromRedis }))
     .useL2Layer(redisDriver({ connection: connectRedis(redisUrl) }))
     .useBus(redisBusDriver({ connection: { host, port: Number(port) } }));
   // It refreshes after expiry, during a grace period, where the others do so before.
