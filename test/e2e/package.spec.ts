@@ -33,6 +33,18 @@ const LIST_SCRIPTS = `data:text/javascript,${encodeURIComponent(`
     console.error([...new Set(urls.map((url) => url.match(/.*node_modules.(nestjs-preheat.dist.apps.*|(@[^/]+.)?[^/]+)/)?.[1]))].join(' '));
   });`)}`;
 
+/** As tsc without skipLibCheck, but it spares the declarations of other packages, which take most of the time. */
+const BUILD_AND_CHECK_DECLARATIONS = `
+  const ts = require('typescript');
+  const config = ts.parseJsonConfigFileContent(require('./tsconfig.json'), ts.sys, '.', { skipLibCheck: false });
+  const program = ts.createProgram(config.fileNames, config.options);
+  const ours = program.getSourceFiles().filter(({ fileName }) => !/node_modules.(?!nestjs-preheat)/.test(fileName));
+  if (!ours.some(({ fileName }) => fileName.endsWith('testing/index.d.ts'))) console.log('No declarations were read.');
+  for (const file of ours) {
+    for (const fault of program.getSemanticDiagnostics(file)) console.log(file.fileName, fault.messageText);
+    program.emit(file);
+  }`;
+
 const CATALOG_ONLY =
   /pglite|fastify|swagger|express|pino|papaparse|excel|chardet|iconv|^(eta|xss|cors|uplot|cli-progress)$/;
 
@@ -75,12 +87,10 @@ describe('installed from `npm pack` in an empty folder', () => {
 
 describe('installed in the example application', () => {
   const USER = '7C9E6679-7425-40DE-944B-E07FC1F90AE7';
-  const tsc = (folder: string, ...flags: string[]) =>
-    node([join(cwd, 'node_modules/typescript/bin/tsc'), ...flags], folder);
 
   beforeAll(async () => {
     await installExample('profiles', cwd);
-    expect(tsc(cwd)).toMatchObject({ stdout: '', status: 0 });
+    expect(node(['node_modules/typescript/bin/tsc'])).toMatchObject({ stdout: '', status: 0 });
   }, 180_000);
 
   async function expectItToServe(folder: string, poweredBy: string | null) {
@@ -141,13 +151,10 @@ describe('installed in the example application', () => {
        await (await NestFactory.create(AppModule, new FastifyAdapter())).listen(process.env.PORT!, '127.0.0.1');`,
     );
 
-    const { stdout } = tsc(folder, '--skipLibCheck', 'false');
-
-    // The declarations of other packages refer to optional ones that are not installed.
-    const faults = stdout.split('\n').filter((line) => line.includes('error TS'));
-    expect(faults.filter((line) => !/node_modules\/(?!nestjs-preheat)/.test(line.split('(')[0]!))).toEqual(
-      [],
-    );
+    expect(node(['--input-type=commonjs', '--eval', BUILD_AND_CHECK_DECLARATIONS], folder)).toMatchObject({
+      stdout: '',
+      status: 0,
+    });
     await expectItToServe(folder, null);
   });
 
