@@ -17,12 +17,12 @@ const fewerThan = (least: number, names: string[], counts: Record<string, number
 it('gives no wrong answer on three instances, through every fault', async () => {
   stage = await setStage();
 
-  const { examples, reads, answers, writes, jobs, faults } = await checkHistory(stage, {
+  const { examples, logs, reads, answers, writes, jobs, faults } = await checkHistory(stage, {
     seed,
     reads: 50_000,
   });
 
-  expect(examples).toEqual([]);
+  expect({ examples, logs }).toEqual({ examples: [], logs: [] });
   expect(reads).toBeGreaterThanOrEqual(50_000);
   expect(fewerThan(1, Object.keys({ ...FAULTS, ...REDIS_FAULTS }), faults)).toEqual([]);
   expect(fewerThan(5, KINDS_OF_WRITE, writes)).toEqual([]);

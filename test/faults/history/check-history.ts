@@ -55,10 +55,18 @@ export async function checkHistory(stage: Stage, plan: Plan) {
     }
   };
 
+  const witness = async () => {
+    while (!ended.signal.aborted) {
+      await Promise.allSettled([stage.database.query('SELECT'), sleep(50)]);
+      judge.witness();
+    }
+  };
+
   await adopt(ledger, stage.database, async () => {});
   const jobs = runJobs(stage, ended.signal);
   const actors = [
     jobs,
+    witness(),
     ...Array.from({ length: WRITERS }, () => writers.run(dice.fork(), ended.signal)),
     ...Array.from({ length: READERS_PER_INSTANCE * stage.instances.length }, (_, at) =>
       readers.run(at % stage.instances.length, dice.fork(), ended.signal),
@@ -79,5 +87,10 @@ export async function checkHistory(stage: Stage, plan: Plan) {
     faults: Object.fromEntries(faults),
     violations: Object.fromEntries(judge.violations),
     examples: judge.examples,
+    /** Each instance's last complaints, if there is anything to explain. */
+    logs:
+      judge.examples.length === 0
+        ? []
+        : stage.instances.map(({ logs }) => logs.match(/.*"level":"(warn|error)".*/g)?.slice(-12)),
   };
 }

@@ -65,6 +65,18 @@ it('excuses a stale mark or a 503, and nothing else, to a read that overlaps an 
   expect(violationsOf(OFFER, 3_000, ok(product(2), 'stale'))).toEqual(['needless stale mark']);
 });
 
+it('takes Postgres to be lost while it keeps the checker itself waiting, and briefly after', () => {
+  judge.witness();
+  now = 1_500;
+  expect(violationsOf(DETAIL, 1_400, refusal(503))).toEqual(['needless 503']);
+
+  now = 2_000;
+  expect(violationsOf(DETAIL, 1_400, refusal(503))).toEqual([]);
+  judge.witness();
+  expect(violationsOf(DETAIL, 2_500, refusal(503))).toEqual([]);
+  expect(violationsOf(DETAIL, 2_501, refusal(503))).toEqual(['needless 503']);
+});
+
 it('excuses a missing answer only from an instance that was killed', async () => {
   await judge.excusing(1, async () => void (now = 3_000));
 

@@ -3,6 +3,8 @@ import { candidatesFor, hasVariant } from './rows.js';
 
 /** The service's default `maxStaleness`. */
 export const BOUND = 100;
+/** Half of what an instance waits for a poll. */
+const STALL = 500;
 const KEPT_EXAMPLES = 20;
 
 export type Question =
@@ -57,6 +59,8 @@ export class Judge {
   readonly counts = new Tally();
   readonly violations = new Tally<Violation>();
   readonly examples: string[] = [];
+  private witnessedAt = Infinity;
+  private stalledUntil = -Infinity;
   private readonly lostUntil = new Map<Casualty, number>();
 
   constructor(
@@ -69,6 +73,18 @@ export class Judge {
     this.lostUntil.set(casualty, Infinity);
     await fault();
     this.lostUntil.set(casualty, performance.now());
+  }
+
+  /**
+   * Call it whenever Postgres has answered this process, which also runs the proxies. A long gap means
+   * that the machine starved one of the two, and to an instance that is an outage like any other.
+   */
+  witness(): void {
+    if (this.isStalled) {
+      this.counts.add('stalls');
+      this.stalledUntil = performance.now() + STALL;
+    }
+    this.witnessedAt = performance.now();
   }
 
   noAnswer(read: Read, error: unknown): void {
@@ -142,7 +158,12 @@ export class Judge {
     if (total < fewest || total > most) this.convict('wrong list', read, `a total of ${total}`);
   }
 
+  private get isStalled(): boolean {
+    return performance.now() - this.witnessedAt > STALL;
+  }
+
   private isExcused({ startedAt }: Read, casualty: Casualty): boolean {
+    if (casualty === 'postgres' && (this.isStalled || startedAt <= this.stalledUntil)) return true;
     return startedAt <= (this.lostUntil.get(casualty) ?? -Infinity);
   }
 
