@@ -8,6 +8,8 @@ import { setStage } from './history/stage.js';
 
 /** Of resident memory, from the second quarter of the run to the last. The first is for filling up. */
 const ALLOWED_GROWTH = 1.15;
+/** In a shorter run the heap is still finding its size. */
+const READS_TO_JUDGE_MEMORY = 4_000_000;
 const REPORT_EVERY = 500_000;
 
 const { values } = parseArgs({ options: { reads: { type: 'string' }, seed: { type: 'string' } } });
@@ -40,5 +42,9 @@ function medianOfQuarter(quarter: number): number {
 const isFlat = medianOfQuarter(4) <= medianOfQuarter(2) * ALLOWED_GROWTH;
 const isRight = report.examples.length === 0;
 console.log({ ...report, megabytesByQuarter: [1, 2, 3, 4].map(medianOfQuarter) });
-console.log(`${isRight ? 'No answer was' : 'Answers were'} wrong. Memory ${isFlat ? 'was flat' : 'grew'}.`);
-process.exitCode = isRight && isFlat ? 0 : 1;
+console.log(isRight ? 'No answer was wrong.' : 'Answers were wrong.');
+const isLongEnough = report.reads >= READS_TO_JUDGE_MEMORY;
+console.log(
+  isLongEnough ? `Memory ${isFlat ? 'was flat' : 'grew'}.` : 'The run was too short to judge memory.',
+);
+process.exitCode = isRight && (isFlat || !isLongEnough) ? 0 : 1;

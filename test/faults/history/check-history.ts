@@ -11,7 +11,7 @@ import { Writers } from './writers.js';
 const WRITERS = 4;
 const READERS_PER_INSTANCE = 3;
 /** Between two faults, so that each is also followed by reads that nothing excuses. */
-const CALM_READS = 3_000;
+const calmReads = (total: number) => Math.max(total / 400, 2_000);
 
 export interface Plan {
   readonly seed: number;
@@ -38,14 +38,16 @@ export async function checkHistory(stage: Stage, plan: Plan) {
   const ended = new AbortController();
   const isOver = () => ended.signal.aborted || judge.violations.size > 0;
 
+  const calm = async () => {
+    const until = judge.reads + calmReads(reads);
+    while (judge.reads < until && !isOver()) await sleep(20);
+    onProgress?.(judge);
+  };
   const runLane = async (lane: Record<string, Fault>, at: number) => {
     const scene = { stage, ledger, judge, readers, writers, dice: dice.fork() };
     const isEnough = () => judge.reads >= reads && Object.keys(lane).every((name) => faults.has(name));
-    const calm = async () => {
-      for (const until = judge.reads + CALM_READS; judge.reads < until && !isOver();) await sleep(20);
-      onProgress?.(judge);
-    };
-    for (let round: [string, Fault][] = []; await calm(), !isEnough() && !isOver();) {
+    let round: [string, Fault][] = [];
+    for (await calm(); !isEnough() && !isOver(); await calm()) {
       if (round.length === 0) round = scene.dice.shuffle(Object.entries(lane));
       const [name, fault] = round.pop()!;
       latestFaults[at] = `during "${name}"`;
