@@ -2,17 +2,10 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { from as copyFrom } from 'pg-copy-streams';
-import { afterTheBound, CatalogRows, countQueries, idsFrom } from '../support/catalog.js';
+import { afterTheBound, CatalogRows, countQueries, idsFrom, NO_BACKGROUND_WORK } from '../support/catalog.js';
 import { eventually, startPostgres, startRedis, startService } from '../support/index.js';
 
 const MEMORY_HIT = 'preheat; hit; detail=memory';
-/** These make queries at moments of their own, which would blur the counts. */
-const NO_BACKGROUND_WORK = {
-  WARMUP_BACKGROUND: '0',
-  HOT_DETECTION: 'off',
-  REFRESH_CRON: 'off',
-  REFRESH_TIERS: 'off',
-};
 
 let postgres, redis, database, rows, instances, a, bigCategory;
 

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterTheBound, CatalogRows, idsFrom } from '../support/catalog.js';
+import { afterTheBound, CatalogRows, idsFrom, NO_BACKGROUND_WORK } from '../support/catalog.js';
 import {
   createDatabase,
   eventually,
@@ -38,9 +38,7 @@ beforeAll(async () => {
     REDIS_TIMEOUT: '2s',
     DATABASE_TIMEOUT: '20s',
     WARMUP_BLOCKING: '20',
-    WARMUP_BACKGROUND: '0',
-    REFRESH_TIERS: 'off',
-    REFRESH_CRON: 'off',
+    ...NO_BACKGROUND_WORK,
   };
   [a, b] = await Promise.all([startService({ env }), startService({ env: { ...env, ...WITH_WRONG_CLOCK } })]);
 }, 120_000);

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { afterTheBound, CatalogRows } from '../support/catalog.js';
+import { afterTheBound, CatalogRows, NO_BACKGROUND_WORK } from '../support/catalog.js';
 import {
   eventually,
   type PostgresServer,
@@ -14,13 +14,7 @@ import { outcomeOf, priceOf, readinessOf } from './answers.js';
 
 const REFUSED = '503, retry after 1';
 /** So that each instance holds just what it has been asked for. */
-const NO_WARMING = {
-  WARMUP_BLOCKING: '0',
-  WARMUP_BACKGROUND: '0',
-  HOT_DETECTION: 'off',
-  REFRESH_CRON: 'off',
-  REFRESH_TIERS: 'off',
-};
+const NO_WARMING = { ...NO_BACKGROUND_WORK, WARMUP_BLOCKING: '0' };
 
 let postgres: PostgresServer;
 let redis: RedisServer;

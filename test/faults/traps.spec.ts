@@ -131,6 +131,21 @@ it.each(['on a hit', 'by tier'])('never lets a slow refresh %s put an old row ba
   expect((await cache.get(1))?.price).toBe(12);
 });
 
+it('does not hand the failure of a warm-up on to a reader who had joined it', async () => {
+  const { cache } = await (await fleetOf(itemCache())).start();
+  let reading: Promise<unknown> | undefined;
+  cache.duringLoad = async () => {
+    cache.duringLoad = undefined;
+    reading = cache.get(1);
+    await new Promise(setImmediate);
+    throw new UnavailableError('This connection was lost long ago.');
+  };
+
+  await expect(cache.pin(1)).rejects.toThrow('long ago');
+
+  expect(await reading).toMatchObject({ price: 10 });
+});
+
 describe('the existence filter refuses no row', () => {
   const filtered = () => fleetOf(itemCache({ guards: { existenceFilter: true } }));
 

@@ -67,3 +67,11 @@ export async function countQueries(
   );
   return row?.calls ?? 0;
 }
+
+/** For a service whose jobs must not load at moments of their own. */
+export const NO_BACKGROUND_WORK = {
+  WARMUP_BACKGROUND: '0',
+  HOT_DETECTION: 'off',
+  REFRESH_CRON: 'off',
+  REFRESH_TIERS: 'off',
+};

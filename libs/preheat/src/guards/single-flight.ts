@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { Priority } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
+import { withDeadline } from '../time/deadline.js';
 
 /** Background work has long deadlines, which a reader who joins it must not inherit. */
 const PATIENCE_WITH_BACKGROUND = 250;
@@ -21,17 +22,15 @@ export class Flights<T> {
     private readonly clock: Clock,
   ) {}
 
-  /** A reader whom background work keeps waiting gets the result of `goAlone` instead. */
+  /** A reader whom background work keeps waiting, or fails, gets the result of `goAlone` instead. */
   join(id: string, priority: Priority, goAlone: () => Promise<T>): Promise<T> | undefined {
     const flight = this.running.get(id);
     if (!flight) return undefined;
     this.counts.joined++;
     if (priority === 'background' || flight.beganAs === 'live') return flight.result;
     flight.priority = 'live';
-    return new Promise((resolve, reject) => {
-      const cancel = this.clock.after(PATIENCE_WITH_BACKGROUND, () => resolve(goAlone()));
-      flight.result.finally(cancel).then(resolve, reject);
-    });
+    const giveUp = () => new Error('Background work is slow.');
+    return withDeadline(this.clock, PATIENCE_WITH_BACKGROUND, flight.result, giveUp).catch(goAlone);
   }
 
   start(
