@@ -49,11 +49,9 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   }
 
   /** The value, read-only, or `undefined` if the key does not exist. Never stale: it rejects instead. */
-  async get(key: K): Promise<V | undefined> {
-    const hit = this.hitFor(key);
-    if (hit) return hit.value as V | undefined;
-    const { path } = this.bound;
-    return (await path.read(path.parts.keys.spell(key), false)).value as V | undefined;
+  get(key: K): Promise<V | undefined> {
+    const hit = this.preheat && this.hitFor(key);
+    return (hit?.sharedValue ?? this.getSlowly(key, hit)) as Promise<V | undefined>;
   }
 
   /** In the order asked. The keys that are not cached share one query. */
@@ -131,6 +129,11 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     const isScalarText = typeof key === 'string' && typeof path.parts.definition.key === 'string';
     const id = isScalarText ? key : this.trySpelling(key);
     return id === undefined ? undefined : path.hit(id);
+  }
+
+  private async getSlowly(key: K, hit: Entry | undefined): Promise<unknown> {
+    const { path } = this.bound;
+    return (hit ?? (await path.read(path.parts.keys.spell(key), false))).value;
   }
 
   private trySpelling(key: K): string | undefined {

@@ -57,6 +57,8 @@ export class Entry extends Resident implements Stamped, Facts {
   pinnedUntil = 0;
   /** Since hot detection last collected them. */
   reads = 0;
+  /** Once the value is decoded, and if all callers can have the same one: what `get` returns for a hit. */
+  sharedValue: Promise<unknown> | undefined = undefined;
   private readyBody: ReadyBody | undefined = undefined;
   private handOut: (() => unknown) | undefined = undefined;
 
@@ -125,7 +127,9 @@ export class Entry extends Resident implements Stamped, Facts {
 
   get value(): unknown {
     if (!this.handOut) {
-      this.handOut = readOnly(this.codec.decode(this.format, this.payload.toString()));
+      const value = this.codec.decode(this.format, this.payload.toString());
+      this.handOut = readOnly(value);
+      if (Object.isFrozen(value)) this.sharedValue = Promise.resolve(this.handOut());
       this.grow(this.record.length * DECODED_GROWTH);
     }
     return this.handOut();

@@ -77,7 +77,7 @@ export class ReadPath {
     const { shelf, clock, feed, definition } = this.parts;
     const entry = shelf.get(id);
     if (entry === undefined || definition.policy === 'version') return undefined;
-    const arrival = clock.elapsed();
+    const arrival = clock.elapsedAtMost();
     if (definition.policy === 'event' && !feed.isCurrent(arrival)) return undefined;
     const now = arrival + clock.offset;
     if (!this.isUsable(entry, now)) return undefined;
@@ -90,7 +90,10 @@ export class ReadPath {
   refuses(id: string): boolean {
     const { feed, clock, excludes, verdicts } = this.parts;
     return (
-      excludes !== undefined && feed.isCurrent(clock.elapsed()) && verdicts.canVouch && this.isFiltered(id)
+      excludes !== undefined &&
+      feed.isCurrent(clock.elapsedAtMost()) &&
+      verdicts.canVouch &&
+      this.isFiltered(id)
     );
   }
 

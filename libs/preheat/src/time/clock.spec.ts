@@ -21,6 +21,22 @@ describe('the system clock', () => {
     expect(clock.elapsed() - before).toBe(60_000);
   });
 
+  it('is never behind in its quick reading', () => {
+    const { machine, clock } = setUp();
+    clock.elapsed();
+
+    for (const [monotonic, wall] of [
+      [0.9, 0],
+      [0.2, 1],
+      [0, 60_000],
+      [150, -900_000],
+    ] as const) {
+      machine.monotonic += monotonic;
+      machine.wall += wall;
+      expect(clock.elapsedAtMost()).toBeGreaterThanOrEqual(clock.elapsed());
+    }
+  });
+
   it('goes on when the wall clock is set back', () => {
     const { machine, clock } = setUp();
     const before = clock.elapsed();

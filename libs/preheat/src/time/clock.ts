@@ -8,6 +8,11 @@ export abstract class Clock {
   /** Time since an arbitrary start. It never goes back, and it counts time spent suspended. */
   abstract elapsed(): number;
 
+  /** Like `elapsed`, but quicker, and up to a millisecond ahead. */
+  elapsedAtMost(): number {
+    return this.elapsed();
+  }
+
   /** Calls back once, unless the returned function is called first. */
   abstract after(delay: number, callback: () => void): () => void;
 
@@ -49,19 +54,27 @@ export class SystemClock extends Clock {
   private suspended = 0;
   /** A jump ahead may be a suspension or a clock that was set, until Postgres has told the time again. */
   private doubt = { size: 0, since: 0 };
+  private lastWall = 0;
+  private lastElapsed = 0;
   override offset = this.wallLead;
 
   // The monotonic clock stops while a VM is suspended, and the wall clock can be set back,
   // so time has passed when either says that it has.
   elapsed(): number {
+    this.lastWall = Date.now();
     const monotonic = performance.now();
-    const jump = Date.now() - monotonic - this.wallLead;
+    const jump = this.lastWall - monotonic - this.wallLead;
     if (jump > NOISE || jump < -NOISE) {
       this.wallLead += jump;
       this.suspended += Math.max(jump, 0);
       this.doubt = { size: this.doubt.size + Math.max(jump, 0), since: monotonic + this.suspended };
     }
-    return monotonic + this.suspended;
+    return (this.lastElapsed = monotonic + this.suspended);
+  }
+
+  /** Within one millisecond of the wall clock, the monotonic one has nothing to add. */
+  override elapsedAtMost(): number {
+    return Date.now() === this.lastWall ? this.lastElapsed + 1 : this.elapsed();
   }
 
   override nowAtTheEarliest(): number {
