@@ -13,3 +13,11 @@ const VERDICTS = pathToFileURL(join(PROJECT_ROOT, 'dist/libs/preheat/src/freshne
 export const WITHOUT_STAMP_CHECK = preloading(`
   import { Verdicts } from '${VERDICTS.href}';
   Verdicts.prototype.isUnchanged = () => true;`);
+
+/** Left alone, V8 lets garbage pile up for minutes, which would look like a leak or hide one. */
+export const COLLECTING_GARBAGE = preloading(`
+  import { setFlagsFromString } from 'node:v8';
+  import { runInNewContext } from 'node:vm';
+  setFlagsFromString('--expose-gc');
+  const collect = runInNewContext('gc');
+  setInterval(() => collect(), 30_000).unref();`);

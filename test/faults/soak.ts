@@ -5,11 +5,12 @@ import { parseArgs } from 'node:util';
 import { z } from 'zod';
 import { checkHistory } from './history/check-history.js';
 import { setStage } from './history/stage.js';
+import { COLLECTING_GARBAGE } from './preload.js';
 
 /** Of resident memory, from the second quarter of the run to the last. The first is for filling up. */
 const ALLOWED_GROWTH = 1.15;
 /** In a shorter run the heap is still finding its size. */
-const READS_TO_JUDGE_MEMORY = 4_000_000;
+const READS_TO_JUDGE_MEMORY = 2_000_000;
 const REPORT_EVERY = 500_000;
 
 const { values } = parseArgs({ options: { reads: { type: 'string' }, seed: { type: 'string' } } });
@@ -19,7 +20,7 @@ const { reads, seed } = z
   .parse(values);
 console.log(`Checking ${reads.toLocaleString('en')} reads with seed ${seed}.`);
 
-const stage = await setStage();
+const stage = await setStage(COLLECTING_GARBAGE);
 const megabytes: number[] = [];
 let reported = 0;
 
