@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import { inParallel } from './collections.js';
-import { CEILINGS, type Contender } from './contenders.js';
+import type { Contender } from './contenders.js';
 import type { Instance, Reply } from './instance.js';
 import type { Lab } from './lab.js';
 import type { Setup } from './setup.js';
@@ -65,8 +65,8 @@ export async function throughput(lab: Lab, contenders: readonly Contender[], con
     const check = { status, cacheStatus, ...(status !== 304 && bodiesLike(samples)) };
     await around(site, () => wrk.run(seconds, check)); // Warms the JIT.
 
-    // Reading every answer would hold a ceiling down to wrk's own pace.
-    const timedCheck = CEILINGS.some((ceiling) => ceiling === contender) ? undefined : check;
+    // Reading every answer would hold the quickest contenders down to wrk's own pace.
+    const timedCheck = status === 404 ? check : undefined;
     runs[contender] = async () => (await around(site, () => wrk.run(seconds, timedCheck))).perSecond;
   }
 

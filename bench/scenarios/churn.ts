@@ -25,7 +25,7 @@ export const churn: Scenario = {
     const whileChanging = (table: string, rows: number) => async () => {
       await instance.fill(idsFrom(1, READ));
       const [{ perSecond }, changed] = await Promise.all([
-        wrk.run(seconds, { status: 200 }),
+        wrk.run(seconds),
         updateRows(site.database, { table, rows, seconds, perSecond: CHANGES_A_SECOND }),
       ]);
       paces.push(changed);

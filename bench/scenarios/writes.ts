@@ -16,16 +16,18 @@ export const writes: Scenario = {
       try {
         const [watched, unwatched] = [await catalogs.clone(PRODUCTS), await catalogs.clone(PRODUCTS)];
         await switchTriggers(unwatched, 'off');
-        const updates = { table: 'products', rows: PRODUCTS, seconds: lab.options.seconds };
-        const values = await lab.interleave({
-          preheat: () => updateRows(watched, updates),
-          'triggers off': () => updateRows(unwatched, updates),
-        });
-        rows.push({
-          measure: `fsync ${fsync}`,
-          values,
-          targets: [{ atLeast: LEAST_SHARE[fsync], of: 'triggers off' }],
-        });
+        for (const protocol of ['extended', 'prepared'] as const) {
+          const updates = { table: 'products', rows: PRODUCTS, seconds: lab.options.seconds, protocol };
+          const values = await lab.interleave({
+            preheat: () => updateRows(watched, updates),
+            'triggers off': () => updateRows(unwatched, updates),
+          });
+          rows.push({
+            measure: `fsync ${fsync}, ${protocol === 'prepared' ? 'a prepared statement' : 'planned each time'}`,
+            values,
+            targets: [{ atLeast: LEAST_SHARE[fsync], of: 'triggers off' }],
+          });
+        }
       } finally {
         await catalogs.server.stop();
       }

@@ -57,11 +57,13 @@ export class CategoriesController {
     ],
     absent: NO_SUCH_CATEGORY,
   })
-  async products({ params, query }: ReadRequest<'id'>): Promise<Answer<unknown>> {
+  products({ params, query }: ReadRequest<'id'>): Read {
     const scope = { categoryId: parseId(params.id), reach: parseReach(query) };
     const paging = parsePaging(query);
-    const category = await this.categories.read(scope.categoryId);
-    return category.body ? this.listings.json(paging, scope) : category;
+    const list = (category: Answer<unknown>) =>
+      category.body ? this.listings.json(paging, scope) : category;
+    const known = this.categories.peek(scope.categoryId);
+    return known ? list(known) : this.categories.read(scope.categoryId).then(list);
   }
 }
 

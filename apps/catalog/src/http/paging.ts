@@ -36,11 +36,12 @@ function wholeNumber(query: Query, field: string, max: number): number | undefin
   throw new InvalidInputError({ field, message: `must be a whole number from 1 to ${max}` });
 }
 
-const COMMA = Buffer.from(',');
-
 /** `{ items, …rest }`, with the items' ready bytes copied in unparsed. Absent ones are left out. */
 export function itemsBody(items: readonly Answer<unknown>[], rest: object): ReadyBody {
-  const listed = items.flatMap(({ body }) => (body ? [COMMA, body.bytes] : [])).slice(1);
-  const tail = Buffer.from(`],${JSON.stringify(rest).slice(1)}`);
-  return new ReadyBody(Buffer.concat([Buffer.from('{"items":['), ...listed, tail]));
+  const parts: (ReadyBody | string)[] = ['{"items":['];
+  for (const { body } of items) {
+    if (body && parts.length > 1) parts.push(',');
+    if (body) parts.push(body);
+  }
+  return ReadyBody.join([...parts, `],${JSON.stringify(rest).slice(1)}`]);
 }

@@ -37,9 +37,13 @@ export class Listings {
     return { products, total, parts: [...parts, ...products] };
   }
 
-  async json(paging: Paging, scope?: CategoryScope): Promise<Answer<never>> {
-    const { products, total, parts } = await this.page(paging, scope);
+  json(paging: Paging, scope?: CategoryScope): Answer<never> | Promise<Answer<never>> {
     const key = `listing ${scope?.categoryId} ${scope?.reach} ${paging.page} ${paging.limit}`;
-    return this.composer.compose(key, parts, () => itemsBody(products, { ...paging, total }));
+    return (
+      this.composer.recall(key) ??
+      this.page(paging, scope).then(({ products, total, parts }) =>
+        this.composer.compose(key, parts, () => itemsBody(products, { ...paging, total })),
+      )
+    );
   }
 }

@@ -36,6 +36,10 @@ export class StorefrontController {
   async browse({ query }: ReadRequest): Promise<Answer<unknown>> {
     const paging = parsePaging({ page: query.page });
     const categoryId = query.category === undefined ? undefined : parseId(String(query.category), 'category');
+    const key = `browse ${categoryId} ${paging.page}`;
+    const recalled = this.composer.recall(key);
+    if (recalled) return recalled;
+
     const trail = await this.trailTo(categoryId);
     const category = trail.at(-1);
     if (category && !category.body) return category;
@@ -44,7 +48,7 @@ export class StorefrontController {
       this.categoryList.read(0),
       this.listings.page(paging, categoryId ? { categoryId, reach: 'branch' } : undefined),
     ]);
-    return this.composer.compose(`browse ${categoryId} ${paging.page}`, [menu, ...trail, ...parts], () =>
+    return this.composer.compose(key, [menu, ...trail, ...parts], () =>
       renderPage('browse', {
         menu: menu.value?.items.filter(({ parentId }) => parentId === null),
         trail: trail.flatMap(({ value }) => value ?? []),

@@ -4,7 +4,7 @@ import type { ReadyBody } from './ready-body.js';
 export type Source = 'memory' | 'redis' | 'database' | 'stale';
 
 export interface Content {
-  /** Differs between any two loads. */
+  /** Differs between any two values. A reload that finds the same value keeps it. */
   readonly serial: number;
   readonly body: ReadyBody | undefined;
   readonly value: unknown;

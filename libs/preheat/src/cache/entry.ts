@@ -43,7 +43,7 @@ let serials = 0;
 /** A value or an absence. Memory holds the very bytes that Redis does, and derives the rest on demand. */
 export class Entry extends Resident implements Stamped, Facts {
   declare shelf: Shelf<Entry> | undefined;
-  readonly serial = ++serials;
+  serial = ++serials;
   stamp: Stamp;
   readonly links: readonly Link[];
   readonly version: string | undefined;

@@ -40,6 +40,8 @@ export interface Need {
   /** Skips probation in memory. */
   readonly isHot?: boolean;
   readonly pinUntil?: number;
+  /** No other instance does this work, so a look in Redis and a lease would cost more than they save. */
+  readonly isUncontested?: boolean;
 }
 
 export interface Found {
@@ -154,6 +156,7 @@ export class ReadPath {
   keep(entry: Entry, need: Need): Entry {
     const { shelf, lifetime, clock } = this.parts;
     const held = shelf.get(entry.id);
+    if (held && held !== entry && held.hasSameValueAs(entry)) entry.serial = held.serial;
     const inherited = held?.pinnedUntil ?? 0;
     const { pinUntil = inherited } = need;
     // A reload for one pin must not cut a longer one short.
@@ -165,9 +168,10 @@ export class ReadPath {
 
   private async fill(id: string, need: Need, flight: { readonly priority: Priority }): Promise<Found> {
     const { shared, origin, shelf } = this.parts;
-    const adopted = shared.isWorthTrying
-      ? await shared.adoptOrLead(id, flight, this.acceptance(need))
-      : undefined;
+    const adopted =
+      shared.isWorthTrying && !need.isUncontested
+        ? await shared.adoptOrLead(id, flight, this.acceptance(need))
+        : undefined;
     if (adopted) return { entry: this.keep(adopted, need), source: 'redis' };
 
     let entry: Entry;

@@ -14,6 +14,8 @@ export function unpooled(bytes: Buffer): Buffer {
   return copy;
 }
 
+const etagOf = (content: string | Buffer) => JSON.stringify(hash('sha1', content, 'base64url').slice(0, 20));
+
 /** The bytes of an HTTP answer, which are hashed and compressed at most once. */
 export class ReadyBody {
   readonly bytes: Buffer;
@@ -30,9 +32,32 @@ export class ReadyBody {
     this.bytes = typeof content === 'string' ? Buffer.from(content) : content;
   }
 
+  /** Joins bodies and fixed text. Its ETag comes from the parts' own, so their bytes are not hashed again. */
+  static join(parts: readonly (ReadyBody | string)[]): ReadyBody {
+    const size = parts.reduce(
+      (sum, part) => sum + (typeof part === 'string' ? Buffer.byteLength(part) : part.bytes.length),
+      0,
+    );
+    const bytes = Buffer.allocUnsafeSlow(size);
+    let [at, outline] = [0, ''];
+    for (const part of parts) {
+      if (typeof part === 'string') {
+        at += bytes.write(part, at);
+        outline += part;
+      } else {
+        bytes.set(part.bytes, at);
+        at += part.bytes.length;
+        outline += `\0${part.etag}`;
+      }
+    }
+    const body = new ReadyBody(bytes);
+    body.tag = etagOf(outline);
+    return body;
+  }
+
   /** From the bytes alone, so that all instances agree. */
   get etag(): string {
-    return (this.tag ??= JSON.stringify(hash('sha1', this.bytes, 'base64url').slice(0, 20)));
+    return (this.tag ??= etagOf(this.bytes));
   }
 
   get gzipEtag(): string {

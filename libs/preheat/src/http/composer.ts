@@ -1,11 +1,17 @@
 import { Injectable } from '@nestjs/common';
 import { Answer, type Content, type Source } from '../cache/answer.js';
+import { Entry } from '../cache/entry.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from '../cache/ready-body.js';
+import type { Stamp } from '../freshness/stamp.js';
+import { Feed } from '../freshness/feed.js';
 import { MemoryStore, type Shelf } from '../stores/memory.js';
 import { Resident } from '../stores/queue.js';
+import { Clock } from '../time/clock.js';
 
 const BEST_TO_WORST: readonly Source[] = ['memory', 'redis', 'database', 'stale'];
 const COMPOSITION_OVERHEAD = 400;
+/** Parts that were never read would be evicted, and would miss their refresh on hit. */
+const LONGEST_RECALL = 250;
 
 let serials = 0;
 
@@ -13,6 +19,9 @@ class Composition extends Resident implements Content {
   /** Counts down, to keep clear of the entries' serials. */
   readonly serial = --serials;
   readonly value = undefined;
+  /** For as long as the feed stays at this stamp, and until this time, no part needs another look. */
+  stamp: Stamp | undefined = undefined;
+  trustedUntil = 0;
 
   constructor(
     key: string,
@@ -31,8 +40,26 @@ class Composition extends Resident implements Content {
 export class Composer {
   private readonly shelf: Shelf<Composition>;
 
-  constructor(private readonly memory: MemoryStore) {
+  constructor(
+    private readonly memory: MemoryStore,
+    private readonly feed: Feed,
+    private readonly clock: Clock,
+  ) {
     this.shelf = memory.shelf('(compositions)');
+  }
+
+  /**
+   * What was last composed under `key`, if no transaction has finished since, which spares reading the
+   * parts. They then count as read only a few times a second, so leave it out where their counts matter.
+   */
+  recall(key: string): Answer<never> | undefined {
+    const { shelf, feed, clock } = this;
+    const composition = shelf.get(key);
+    if (composition?.stamp !== feed.stamp) return undefined;
+    const arrival = clock.elapsedAtMost();
+    if (!feed.isCurrent(arrival) || arrival + clock.offset >= composition.trustedUntil) return undefined;
+    shelf.use(composition);
+    return new Answer('memory', composition);
   }
 
   /** Renders again only when a part has been reloaded. `key` must cover whatever else `render` reads. */
@@ -48,12 +75,25 @@ export class Composer {
     } else {
       composition = this.keep(key, parts, render());
     }
+    this.trust(composition, parts);
     const worst = parts.reduce((rank, { source }) => Math.max(rank, BEST_TO_WORST.indexOf(source)), 0);
     return new Answer(BEST_TO_WORST[worst] ?? 'stale', composition);
   }
 
-  private keep(key: string, parts: readonly Answer<unknown>[], { bytes, type }: ReadyBody): Composition {
-    const body = new ReadyBody(bytes.length < bytes.buffer.byteLength ? unpooled(bytes) : bytes, type);
+  private trust(composition: Composition, parts: readonly Answer<unknown>[]): void {
+    const { stamp } = this.feed;
+    composition.stamp = stamp;
+    composition.trustedUntil = this.clock.now() + LONGEST_RECALL;
+    for (const { content, source } of parts) {
+      const isCurrent = content instanceof Entry && content.stamp === stamp && content.version === undefined;
+      composition.trustedUntil =
+        isCurrent && source !== 'stale' ? Math.min(composition.trustedUntil, content.endsAt) : 0;
+    }
+  }
+
+  private keep(key: string, parts: readonly Answer<unknown>[], rendered: ReadyBody): Composition {
+    const { bytes, type } = rendered;
+    const body = bytes.length < bytes.buffer.byteLength ? new ReadyBody(unpooled(bytes), type) : rendered;
     const composition = new Composition(
       key,
       parts.map(({ content }) => content.serial),

@@ -122,7 +122,7 @@ export class Records {
         script.run<Reply[]>(
           client,
           some.map(({ key }) => key),
-          [...commonArgs, ...some.flatMap(({ args }) => args)],
+          argumentsOf(some, commonArgs),
         );
       if (!client.isCluster) return run(calls);
       // A script cannot span hash slots, and one lost shard must not fail the keys of the others.
@@ -134,4 +134,11 @@ export class Records {
     });
     return calls.map((_, index) => replies?.[index]);
   }
+}
+
+/** A loop, since `flatMap` takes several times as long and this runs for every key. */
+function argumentsOf(calls: readonly Call[], common: readonly number[]): Call['args'] {
+  const all: Call['args'] = [...common];
+  for (const { args } of calls) all.push(...args);
+  return all;
 }

@@ -24,7 +24,7 @@ export class Script {
   run<Reply>(client: RedisClient, keys: string[], args: (string | number | Buffer)[]): Promise<Reply> {
     if (!(this.name in client)) client.defineCommand(this.name, { lua: this.lua });
     const command = Reflect.get(client, `${this.name}Buffer`) as (...args: unknown[]) => Promise<Reply>;
-    return command.call(client, keys.length, keys, args);
+    return command.call(client, keys.length, ...keys, ...args);
   }
 }
 

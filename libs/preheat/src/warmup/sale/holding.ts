@@ -63,15 +63,18 @@ export class Holding {
   }
 
   /** Warms keys at the sale's rate, waiting out any outage, and pins those that fit. */
-  async warm(ids: readonly string[], pace: Pick<Pace, 'ratePerSecond' | 'share'> = {}): Promise<Tally> {
+  async warm(
+    ids: readonly string[],
+    pace: Pick<Pace, 'ratePerSecond' | 'share' | 'isUncontested'> = {},
+  ): Promise<Tally> {
     const { path, signal } = this;
     const { clock } = path.parts;
-    const { ratePerSecond = this.sale.ratePerSecond, share } = pace;
+    const { ratePerSecond = this.sale.ratePerSecond } = pace;
     const endAt = clock.elapsed() + (ids.length / ratePerSecond) * 1_000;
     const tally = await this.parts.pacer.run(path, ids, {
+      ...pace,
       pinUntil: this.sale.keepUntil,
       ratePerSecond,
-      share,
       signal,
       // The feed reports outages; here they only mean waiting.
       onOutage: () => {},

@@ -29,7 +29,7 @@ export class SaleRunner {
     if (sale.counted === 0) await this.stock.vouchFor(sale);
 
     for await (const ids of this.store.steps(sale, sale.counted, sale.total)) {
-      const tally = await holding.warm(ids, { share: true });
+      const tally = await holding.warm(ids, { share: true, isUncontested: true });
       if (holding.signal.aborted) return;
       if (tally.failed > 0 && sale.failed === 0)
         this.logger.warn(`Sale ${sale.id} has keys that fail to load: ${messageOf(tally.error)}`);
