@@ -1,10 +1,11 @@
 import { Controller } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { type Answer, Composer, ReadyBody } from 'nestjs-preheat';
+import type { ReadyAnswer } from '../http/answer-writer.js';
 import { readPage } from '../http/blocks.js';
 import { InvalidInputError } from '../http/faults.js';
 import { parseId } from '../http/ids.js';
-import { pageOf, PAGING_QUERY, parsePaging } from '../http/paging.js';
+import { pageOf, type Paging, PAGING_QUERY, parsePaging } from '../http/paging.js';
 import { type Query, type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
 import type { CategoryScope } from '../products/listing.caches.js';
 import { Listings } from '../products/listings.js';
@@ -60,10 +61,18 @@ export class CategoriesController {
   products({ params, query }: ReadRequest<'id'>): Read {
     const scope = { categoryId: parseId(params.id), reach: parseReach(query) };
     const paging = parsePaging(query);
-    const list = (category: Answer<unknown>) =>
-      category.body ? this.listings.json(paging, scope) : category;
     const known = this.categories.peek(scope.categoryId);
-    return known ? list(known) : this.categories.read(scope.categoryId).then(list);
+    if (!known) return this.findAndList(paging, scope);
+    return known.body ? this.listings.json(paging, scope) : known;
+  }
+
+  private async findAndList(paging: Paging, scope: CategoryScope): Promise<ReadyAnswer> {
+    const category = await this.categories.read(scope.categoryId);
+    if (!category.body) return category;
+
+    const page = await this.listings.json(paging, scope);
+    // A stale category may have been deleted since, and its empty list would hide the 404.
+    return category.source === 'stale' ? { source: 'stale', body: page.body } : page;
   }
 }
 

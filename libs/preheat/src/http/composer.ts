@@ -2,15 +2,15 @@ import { Injectable } from '@nestjs/common';
 import { Answer, type Content, type Source } from '../cache/answer.js';
 import { Entry } from '../cache/entry.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from '../cache/ready-body.js';
-import type { Stamp } from '../freshness/stamp.js';
 import { Feed } from '../freshness/feed.js';
+import type { Stamp } from '../freshness/stamp.js';
 import { MemoryStore, type Shelf } from '../stores/memory.js';
 import { Resident } from '../stores/queue.js';
 import { Clock } from '../time/clock.js';
 
 const BEST_TO_WORST: readonly Source[] = ['memory', 'redis', 'database', 'stale'];
 const COMPOSITION_OVERHEAD = 400;
-/** Parts that were never read would be evicted, and would miss their refresh on hit. */
+/** A recall does not read the parts. Left unread for long, they would be evicted and miss their refresh on hit. */
 const LONGEST_RECALL = 250;
 
 let serials = 0;
@@ -62,7 +62,7 @@ export class Composer {
     return new Answer('memory', composition);
   }
 
-  /** Renders again only when a part has been reloaded. `key` must cover whatever else `render` reads. */
+  /** Renders again only when a part's value has changed. `key` must cover whatever else `render` reads. */
   compose(key: string, parts: readonly Answer<unknown>[], render: () => ReadyBody): Answer<never> {
     let composition = this.shelf.get(key);
     const serialsThen = composition?.partSerials;
@@ -82,17 +82,15 @@ export class Composer {
 
   private trust(composition: Composition, parts: readonly Answer<unknown>[]): void {
     const { stamp } = this.feed;
+    let until = this.clock.now() + LONGEST_RECALL;
+    for (const part of parts) until = Math.min(until, validUntil(part, stamp));
     composition.stamp = stamp;
-    composition.trustedUntil = this.clock.now() + LONGEST_RECALL;
-    for (const { content, source } of parts) {
-      const isCurrent = content instanceof Entry && content.stamp === stamp && content.version === undefined;
-      composition.trustedUntil =
-        isCurrent && source !== 'stale' ? Math.min(composition.trustedUntil, content.endsAt) : 0;
-    }
+    composition.trustedUntil = until;
   }
 
   private keep(key: string, parts: readonly Answer<unknown>[], rendered: ReadyBody): Composition {
     const { bytes, type } = rendered;
+    // A slice would keep its whole slab alive, uncounted.
     const body = bytes.length < bytes.buffer.byteLength ? new ReadyBody(unpooled(bytes), type) : rendered;
     const composition = new Composition(
       key,
@@ -103,4 +101,12 @@ export class Composer {
     this.shelf.put(composition, 'new');
     return composition;
   }
+}
+
+/** Until when a part needs no other look, if the feed stays at `stamp`. */
+function validUntil({ content, source }: Answer<unknown>, stamp: Stamp): number {
+  if (source === 'stale' || !(content instanceof Entry)) return 0;
+  // A version is checked on every read, and an absence may stand in for an entry that has one.
+  if (content.version !== undefined || content.isAbsent) return 0;
+  return content.stamp === stamp ? content.endsAt : 0;
 }
