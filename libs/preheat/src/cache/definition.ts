@@ -74,6 +74,7 @@ export function defineCache(
   if ((['watch', 'joins'] as const).some((option) => option in given && given[option] === undefined)) {
     throw new SetupError(`${type.name} watches undefined. Two files probably import each other.`);
   }
+  // Alone first, since an override could hide a fault in the decorator.
   parseOptions(schema, given, type.name);
   const options = parseOptions(
     schema,
@@ -86,6 +87,7 @@ export function defineCache(
   if (!key)
     throw new SetupError(`${type.name} watches nothing, so it must name its key type, as in key: 'uuid'.`);
 
+  // Throws for a watch that does not fit the key.
   for (const one of watches) projection(options.name, key, one);
 
   const triggered = options.policy === 'event' ? [...watches, ...joins] : [];

@@ -32,14 +32,15 @@ export class ReadyBody {
     this.bytes = typeof content === 'string' ? Buffer.from(content) : content;
   }
 
-  /** Joins bodies and fixed text. Its ETag comes from the parts' own, so their bytes are not hashed again. */
+  /** Joins bodies and fixed text into JSON. Its ETag comes from the parts' own, so their bytes are not hashed again. */
   static join(parts: readonly (ReadyBody | string)[]): ReadyBody {
     const size = parts.reduce(
       (sum, part) => sum + (typeof part === 'string' ? Buffer.byteLength(part) : part.bytes.length),
       0,
     );
     const bytes = Buffer.allocUnsafeSlow(size);
-    let [at, outline] = [0, ''];
+    let at = 0;
+    let outline = '';
     for (const part of parts) {
       if (typeof part === 'string') {
         at += bytes.write(part, at);
@@ -55,7 +56,7 @@ export class ReadyBody {
     return body;
   }
 
-  /** From the bytes alone, so that all instances agree. */
+  /** From the content alone, so that all instances agree. */
   get etag(): string {
     return (this.tag ??= etagOf(this.bytes));
   }

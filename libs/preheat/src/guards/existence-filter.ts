@@ -52,7 +52,6 @@ export class KeySet {
  * so no row is missed. Until there is a set, every key is let through.
  */
 export class ExistenceFilter {
-  refusals = 0;
   private current: KeySet | undefined;
   private next: KeySet | undefined;
   private isPossible = true;

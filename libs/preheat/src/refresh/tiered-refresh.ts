@@ -78,12 +78,8 @@ export class TieredRefresh {
     if (known && now - known.rankedAt < Math.min(shortestPeriod(path), LONGEST_RERANK)) return known;
 
     const plan = path.parts.definition.refresh.tiers ?? [];
-    const ranked = [
-      ...(await this.ranking.top(
-        path,
-        plan.reduce((sum, { size }) => sum + size, 0),
-      )),
-    ];
+    const depth = plan.reduce((sum, { size }) => sum + size, 0);
+    const ranked = [...(await this.ranking.top(path, depth))];
     const tiers = plan.map(({ name, size, every }) => ({
       name,
       every,

@@ -89,11 +89,8 @@ export class Upkeep {
     const wanted = new Set(await this.ranking.top(path, this.ranking.depthOf(path)));
     for (const entry of path.parts.shelf.values()) if (entry.pinnedUntil > 0) wanted.add(entry.id);
     const ids = [...wanted];
-    for (
-      let at = 0;
-      at < ids.length && !signal.aborted && this.redis.isWorthTrying;
-      at += RESTAMPS_PER_TURN
-    ) {
+    for (let at = 0; at < ids.length; at += RESTAMPS_PER_TURN) {
+      if (signal.aborted || !this.redis.isWorthTrying) return;
       await restamp(path, ids.slice(at, at + RESTAMPS_PER_TURN));
     }
   }

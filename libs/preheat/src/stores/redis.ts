@@ -35,10 +35,10 @@ export class RedisStore {
   failures = 0;
   /** The database's name, so that applications on different ones can share a Redis. */
   scope = '';
-  private readonly logger = new Logger('Preheat');
-  private readonly client?: RedisClient;
   /** Why it is out of reach, until it is back. */
   failure: string | undefined;
+  private readonly logger = new Logger('Preheat');
+  private readonly client?: RedisClient;
 
   constructor(
     private readonly settings: Settings,
@@ -100,10 +100,10 @@ export class RedisStore {
   /** True for just one instance in each period. An economy: nothing may depend on it to be right. */
   async takeTurn(name: string, period: number): Promise<boolean> {
     const key = this.key(`turn:${name}`);
-    return (
-      (await this.attempt('background', (client) => client.set(key, 1, 'PX', Math.ceil(period), 'NX'))) ===
-      'OK'
+    const reply = await this.attempt('background', (client) =>
+      client.set(key, 1, 'PX', Math.ceil(period), 'NX'),
     );
+    return reply === 'OK';
   }
 
   /** Notices a loss or a recovery when there is no traffic to notice it. */

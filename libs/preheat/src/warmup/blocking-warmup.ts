@@ -44,11 +44,7 @@ export class BlockingWarmup {
     const startedAt = this.clock.elapsed();
     const finished = new AbortController();
     const timeLimit = this.enforceTimeLimit(AbortSignal.any([signal, finished.signal]));
-    const steps = this.registry.paths.map(
-      (path): Step =>
-        (stop) =>
-          this.warm(path, stop),
-    );
+    const steps = this.registry.paths.map((path) => (stop: AbortSignal) => this.warm(path, stop));
 
     await Promise.all([...steps, ...this.extraSteps].map((step) => this.persist(step, signal)));
     finished.abort();

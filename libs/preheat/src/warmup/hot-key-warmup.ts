@@ -4,8 +4,8 @@ import { warm } from '../cache/warm.js';
 import { Readiness } from '../health/readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
-import { type Ranked } from './read-window.js';
 import { Ranking, SAVE_PERIOD } from './ranking.js';
+import type { Ranked } from './read-window.js';
 
 /** One period to report a burst, and one for the others to hear of it, leave time to load within 2 s. */
 const REPORT_PERIOD = 500;

@@ -58,14 +58,13 @@ export class Ranking {
     const observed = await this.observed(path, limit);
     if (observed.ids.length >= limit) return observed.ids;
     const { saved, hotKeys } = await this.fallback(path, limit);
-    return [...new Set([...observed.ids, ...saved.ids, ...hotKeys])].slice(0, limit);
+    return firstDistinct(limit, observed.ids, saved.ids, hotKeys);
   }
 
   /** As `top`, for a caller that asks once: `hotKeys` is asked afresh, and its answer is not kept. */
   async topNow(path: ReadPath, limit: number): Promise<string[]> {
     const [observed, saved] = await Promise.all([this.observed(path, limit), this.saved(path)]);
-    const hotKeys = await path.parts.origin.hotKeys(limit);
-    return [...new Set([...observed.ids, ...saved.ids, ...hotKeys])].slice(0, limit);
+    return firstDistinct(limit, observed.ids, saved.ids, await path.parts.origin.hotKeys(limit));
   }
 
   /** The share of recent reads that went to keys which memory now holds, if any reads are known. */
@@ -85,16 +84,10 @@ export class Ranking {
     if (!this.log.isInstalled) return;
     const depth = this.depthOf(path);
     const { ids, reads, total } = await this.observed(path, depth);
-    if (
-      total === 0 ||
-      (this.redis.state === 'up' && !(await this.redis.takeTurn(`ranking:${path.name}`, SAVE_PERIOD / 2)))
-    )
-      return;
-    const ranking: Ranked = {
-      ids: [...new Set([...ids, ...(await this.saved(path)).ids])].slice(0, depth),
-      reads,
-      total,
-    };
+    if (total === 0) return;
+    const { redis } = this;
+    if (redis.state === 'up' && !(await redis.takeTurn(`ranking:${path.name}`, SAVE_PERIOD / 2))) return;
+    const ranking: Ranked = { ids: firstDistinct(depth, ids, (await this.saved(path)).ids), reads, total };
     await this.query(
       `INSERT INTO preheat.rankings (cache, ranking) VALUES ($1, $2)
        ON CONFLICT (cache) DO UPDATE SET ranking = excluded.ranking, saved_at = now()`,
@@ -131,6 +124,10 @@ export class Ranking {
   private query<Row>(sql: string, parameters: string[]): Promise<Row[]> {
     return this.bulkhead.run('background', ({ manager }) => manager.query<Row[]>(sql, parameters));
   }
+}
+
+function firstDistinct(limit: number, ...lists: (readonly string[])[]): string[] {
+  return [...new Set(lists.flat())].slice(0, limit);
 }
 
 /** A ranking may have been left by a release whose keys had another type. */

@@ -27,7 +27,7 @@ export class Traffic {
   }
 
   /** Takes the counts off the entries, which lets go of those that memory has evicted. */
-  collect(): void {
+  private collect(): void {
     for (const entry of this.touched) {
       increase(this.unreported, entry.id, entry.reads);
       entry.reads = 0;
