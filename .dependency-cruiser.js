@@ -1,13 +1,28 @@
 const LIBRARY = '^libs/preheat/src';
 
 /** The library's folders, top to bottom. Imports point down this list and never back. */
-const LAYERS = ['warmup|refresh', 'cache', 'guards', 'freshness', 'stores'];
+const LAYERS = [
+  ['testing'],
+  ['admin', 'doctor'],
+  ['metrics'],
+  ['refresh'],
+  ['warmup'],
+  ['health', 'http', 'nest'],
+  ['cache'],
+  ['guards'],
+  ['freshness'],
+  ['stores'],
+  ['time'],
+];
 
-const layerRules = LAYERS.slice(1).map((layer, index) => ({
-  name: `${layer}-imports-only-downwards`,
-  from: { path: `${LIBRARY}/(${layer})/` },
-  to: { path: `${LIBRARY}/(${LAYERS.slice(0, index + 1).join('|')})/` },
-}));
+const layerRules = LAYERS.slice(1).map((folders, index) => {
+  const above = LAYERS.slice(0, index + 1).flat();
+  return {
+    name: `${folders.join('-')}-imports-only-downwards`,
+    from: { path: `${LIBRARY}/(${folders.join('|')})/` },
+    to: { path: `${LIBRARY}/(${above.join('|')})/` },
+  };
+});
 
 const rules = [
   ...layerRules,
