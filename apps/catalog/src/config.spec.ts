@@ -46,6 +46,7 @@ describe('loadConfig', () => {
     ['PRODUCT_TTL', '600', 'must be a number with a unit'],
     ['CACHE_MEMORY', '256', 'must be a size with a unit'],
     ['PORT', '70000', 'must be a whole number from 0 to 65535'],
+    ['ADMIN_TOKEN', '12121212121212121212', 'is too easy to guess'],
     ['CORS_ORIGINS', 'shop.example', 'must list origins such as'],
     ['HOT_DETECTION', 'maybe', 'must be on or off'],
     ['REFRESH_TIERS', 'S:100', 'must be on, off, or tiers such as'],

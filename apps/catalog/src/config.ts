@@ -85,6 +85,10 @@ const variables = databaseVariables
         /^[!-~]{16,}$/,
         'must be 16 or more ASCII characters, with no space. Make one with `openssl rand -hex 24`',
       )
+      .refine(
+        (token) => new Set(token).size >= 5,
+        'is too easy to guess. Make one with `openssl rand -hex 24`',
+      )
       .optional(),
     CORS_ORIGINS: commaSeparated(origin).default([]),
     EDGE_TTL: duration.optional(),
