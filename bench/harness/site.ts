@@ -100,8 +100,8 @@ export class Site {
     const origin = await this.startService({ onDemand: true, env: { EDGE_TTL: '1h' } });
     const [port, folder] = [await freePort(), unprivilegedFolder()];
     const config = readFileSync(join(PROJECT_ROOT, 'deploy/nginx.conf'), 'utf8')
-      .replace('worker_processes auto;', 'worker_processes 1; worker_rlimit_nofile 65000; daemon off;')
-      .replace('http {', 'http { open_file_cache max=60000 inactive=1h; keepalive_requests 100000000;')
+      .replace('worker_processes auto;', 'worker_processes 1; worker_rlimit_nofile 19000; daemon off;')
+      .replace('http {', 'http { open_file_cache max=15000 inactive=1h; keepalive_requests 100000000;')
       .replace('127.0.0.1:3000', new URL(origin.url).host)
       .replace('listen 8080', `listen 127.0.0.1:${port}`);
     writeFileSync(join(folder, 'nginx.conf'), config);
