@@ -1,11 +1,11 @@
-import { setImmediate as nextTurn, setTimeout as linger } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isOutage } from '../stores/outage.js';
 import type { QueryContext } from '../stores/postgres.js';
 import type { Priority } from '../stores/redis.js';
 import type { Bulkhead } from './bulkhead.js';
 
-/** While one batch is out, the next gathers for this many milliseconds: fewer, fuller queries under load. */
-const LINGER = 2;
+/** While one batch is out, the next gathers for this long or to this size: fewer, fuller queries under load. */
+const LINGER = { milliseconds: 10, keys: 16 };
 /** The most extra queries spent on finding which keys make a batch fail. */
 const MAX_SPLITS = 64;
 
@@ -37,6 +37,7 @@ export class Batcher<T> {
   private readonly waiting: Record<Priority, Batch<T>> = { live: new Map(), background: new Map() };
   private readonly isGathering = { live: false, background: false };
   private batchesOut = 0;
+  private stopLingering: (() => void) | undefined;
 
   constructor(
     private readonly bulkhead: Bulkhead,
@@ -64,12 +65,15 @@ export class Batcher<T> {
   private enqueue(id: string, ticket: Ticket<T>, priority: Priority): void {
     this.waiting[priority].set(id, ticket);
     if (priority === 'live') this.bulkhead.queuedKeys++;
+    if (this.waiting.live.size >= LINGER.keys) this.stopLingering?.();
     if (!this.isGathering[priority]) void this.dispatch(priority);
   }
 
   private async dispatch(priority: Priority): Promise<void> {
     this.isGathering[priority] = true;
-    await (this.batchesOut > 0 && priority === 'live' ? linger(LINGER) : nextTurn());
+    if (priority === 'live' && this.batchesOut > 0 && this.waiting.live.size < LINGER.keys)
+      await this.linger();
+    await nextTurn();
     let batch: Batch<T> | undefined;
     this.batchesOut++;
     try {
@@ -82,6 +86,16 @@ export class Batcher<T> {
     } finally {
       this.batchesOut--;
     }
+  }
+
+  private async linger(): Promise<void> {
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve) => {
+      this.stopLingering = resolve;
+      timer = setTimeout(resolve, LINGER.milliseconds);
+    });
+    clearTimeout(timer);
+    this.stopLingering = undefined;
   }
 
   private take(priority: Priority, most: number, groupOf?: (id: string) => unknown): Batch<T> {
