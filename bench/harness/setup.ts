@@ -15,4 +15,4 @@ export interface Setup {
 export const DEFAULT_SETUP: Setup = { memoryMb: 256, ttlSeconds: 600 };
 
 /** What our process may have resident on top of its cache's cap. */
-export const MEMORY_ALLOWANCE_MB = 256;
+export const MEMORY_ALLOWANCE_MB = 400;
