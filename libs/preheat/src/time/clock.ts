@@ -16,6 +16,11 @@ export abstract class Clock {
   /** Calls back once, unless the returned function is called first. */
   abstract after(delay: number, callback: () => void): () => void;
 
+  /** Like `after`, but a pause of the process uses up only a part of the delay, however long it lasts. */
+  afterAwake(delay: number, callback: () => void): () => void {
+    return this.after(delay, callback);
+  }
+
   /** Postgres's time of day, on which the fleet agrees whatever each machine's clock says. */
   now(): number {
     return this.elapsed() + this.offset;
@@ -48,6 +53,7 @@ export abstract class Clock {
 
 /** Rounding and scheduling move the two clocks apart by less than this. */
 const NOISE = 5;
+const SLICES_OF_A_WAIT = 4;
 
 export class SystemClock extends Clock {
   private wallLead = Date.now() - performance.now();
@@ -89,5 +95,16 @@ export class SystemClock extends Clock {
   after(delay: number, callback: () => void): () => void {
     const timer = setTimeout(callback, delay);
     return () => clearTimeout(timer);
+  }
+
+  /** An interval that is late does not fire again to catch up. */
+  override afterAwake(delay: number, callback: () => void): () => void {
+    let slicesLeft = SLICES_OF_A_WAIT;
+    const timer = setInterval(() => {
+      if (--slicesLeft > 0) return;
+      clearInterval(timer);
+      callback();
+    }, delay / SLICES_OF_A_WAIT);
+    return () => clearInterval(timer);
   }
 }

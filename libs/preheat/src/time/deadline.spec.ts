@@ -1,6 +1,7 @@
 import { expect, it } from '@jest/globals';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ManualClock } from '../testing/manual-clock.js';
+import { SystemClock } from './clock.js';
 import { withDeadline } from './deadline.js';
 
 function setUp() {
@@ -26,6 +27,18 @@ it('does not blame the other side for a pause of its own process', async () => {
   answer('in the socket all along');
 
   await expect(outcome).resolves.toBe('in the socket all along');
+});
+
+it('does not charge work for a pause that ends just at its limit', async () => {
+  const clock = new SystemClock();
+  const needsThreeTurns = nextTurn()
+    .then(() => nextTurn())
+    .then(() => nextTurn('done'));
+  const outcome = withDeadline(clock, 100, needsThreeTurns, () => new Error('too late'));
+
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 102);
+
+  await expect(outcome).resolves.toBe('done');
 });
 
 it('gives up in the end, however often the process stalls', async () => {

@@ -20,7 +20,7 @@ export function withDeadline<T>(
     let cancel: () => void;
     const arm = (wait: number, reprieves: number) => {
       const due = clock.elapsed() + wait;
-      cancel = clock.after(wait, () => {
+      cancel = clock.afterAwake(wait, () => {
         const lost = clock.elapsed() - due;
         if (lost > STALL && reprieves > 0) return arm(Math.min(lost, limit), reprieves - 1);
         const lastLook = setImmediate(() => reject(giveUp()));
