@@ -206,7 +206,7 @@ describe('against an avalanche', () => {
       items: 2_000,
       ...withRedis(),
     });
-    const { cache, path } = await start();
+    const { app, cache, path } = await start();
     await cache.getMany(range(1, 2_000));
     const lifeInRedis = async (id: number) =>
       Number(await redis.command('PTTL', path.parts.shared.keyOf(String(id))));
@@ -214,10 +214,11 @@ describe('against an avalanche', () => {
     const lives = await Promise.all(range(1, 40).map(lifeInRedis));
     expect(Math.max(...lives) - Math.min(...lives)).toBeGreaterThan(10_000);
 
-    clock.advance('80s');
-    const held = [range(1, 2_000).filter((id) => cache.peek(id)).length];
-    for (let second = 0; second < 20; second++) {
+    clock.advance('79s');
+    const held: number[] = [];
+    for (let second = 80; second <= 100; second++) {
       clock.advance('1s');
+      await app.get(Feed).catchUp();
       held.push(range(1, 2_000).filter((id) => cache.peek(id)).length);
     }
 

@@ -98,6 +98,11 @@ export class Feed {
     return arrival <= this.currentUntil;
   }
 
+  /** For caches that are fresh by other means: they wait for invalidations, but not for a feed that is down. */
+  isWorthWaitingFor(arrival: number): boolean {
+    return this.log.isInstalled && !this.isCurrent(arrival) && this.failure === undefined;
+  }
+
   /** Waits until the topics are up to date for a read that arrives now. False if Postgres is out of reach. */
   async becomeCurrent(): Promise<boolean> {
     const arrival = this.clock.elapsed();
