@@ -23,6 +23,7 @@ describe('loadConfig', () => {
     ['HOT_DETECTION', 'Off', false],
     ['REFRESH_CRON', 'off', false],
     ['REFRESH_CRON', '0 */2 * * * *', '0 */2 * * * *'],
+    ['REFRESH_TIME_ZONE', 'Asia/Shanghai', 'Asia/Shanghai'],
     ['REFRESH_TIERS', 'true', true],
     [
       'REFRESH_TIERS',
@@ -50,6 +51,11 @@ describe('loadConfig', () => {
     ['CORS_ORIGINS', 'shop.example', 'must list origins such as'],
     ['HOT_DETECTION', 'maybe', 'must be on or off'],
     ['REFRESH_TIERS', 'S:100', 'must be on, off, or tiers such as'],
+    ['REFRESH_CRON', 'every 5 minutes', 'must be off, or a cron expression'],
+    ['REFRESH_CRON', '0 0 0 31 2 *', 'must be off, or a cron expression that comes due'],
+    ['REFRESH_TIME_ZONE', 'Shanghai', 'must be an IANA name'],
+    ['REDIS_PREFIX', '{shop}', 'must have no braces'],
+    ['CACHE_MEMORY', '0mb', 'must be more than zero'],
     ['WORKERS', '2', 'above 1 needs DATABASE_URL'],
     ['FEED_DATABASE_URL', 'postgres://db/shop', 'needs DATABASE_URL'],
   ])('refuses %s=%s, with the fix', (name, value, fix) => {

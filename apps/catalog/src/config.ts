@@ -1,3 +1,4 @@
+import { CronTime } from 'cron';
 import { z } from 'zod';
 
 const DURATION = /^\d+(\.\d+)?(ms|s|m|h|d)$/;
@@ -54,6 +55,14 @@ const origin = z
   )
   .transform((text) => (text === '*' ? text : new URL(text).origin));
 
+function comesDue(expression: string, timeZone?: string): boolean {
+  try {
+    return new CronTime(expression, timeZone).sendAt().isValid;
+  } catch {
+    return false;
+  }
+}
+
 const tier = z
   .string()
   .transform((text) => TIER.exec(text)?.groups)
@@ -98,12 +107,16 @@ const variables = databaseVariables
     DATABASE_CONCURRENCY: wholeNumber(1, 999).optional(),
     DATABASE_TIMEOUT: duration.optional(),
     REDIS_URL: redisUrl.optional(),
-    REDIS_PREFIX: z.string().optional(),
+    REDIS_PREFIX: z
+      .string()
+      .regex(/^[^{}]+$/, 'must have no braces')
+      .optional(),
     REDIS_TIMEOUT: duration.optional(),
     CACHE_MEMORY: z
       .string()
       .toLowerCase()
       .regex(/^\d+(\.\d+)? ?[kmg]b$/, 'must be a size with a unit (kb, mb or gb), such as 256mb')
+      .refine((size) => parseFloat(size) !== 0, 'must be more than zero')
       .optional(),
     MAX_STALE_IF_ERROR: duration.optional(),
 
@@ -119,8 +132,15 @@ const variables = databaseVariables
     REFRESH_CRON: z
       .union([toggle, z.string()])
       .default(true)
-      .transform((cron) => (cron === true ? EVERY_FIVE_MINUTES : cron)),
-    REFRESH_TIME_ZONE: z.string().optional(),
+      .transform((cron) => (cron === true ? EVERY_FIVE_MINUTES : cron))
+      .refine(
+        (cron) => cron === false || comesDue(cron),
+        `must be off, or a cron expression that comes due, such as "${EVERY_FIVE_MINUTES}"`,
+      ),
+    REFRESH_TIME_ZONE: z
+      .string()
+      .refine((zone) => comesDue(EVERY_FIVE_MINUTES, zone), 'must be an IANA name, such as Asia/Shanghai')
+      .optional(),
     REFRESH_TOP: wholeNumber(1, 10_000_000).optional(),
     REFRESH_ON_HIT: toggle.optional(),
     REFRESH_TIERS: z
