@@ -13,7 +13,7 @@ import {
 } from '../support/index.js';
 
 describe('preheat serve', () => {
-  it('opens its port first, says what it waits for, and turns ready without Redis', async () => {
+  it('opens its port first, says what it waits for but names no host, and turns ready without Redis', async () => {
     const database = await createDatabase();
     const network = await startProxy(database.url);
     await network.stop();
@@ -28,9 +28,8 @@ describe('preheat serve', () => {
       return `${response.status} ${await response.text()}`;
     };
 
-    await eventually(async () =>
-      expect(await readiness()).toMatch(/^503 .*Cannot connect to Postgres.*ECONNREFUSED/),
-    );
+    await eventually(async () => expect(await readiness()).toMatch(/^503 .*Waiting for Postgres/));
+    expect(await readiness()).not.toContain('127.0.0.1');
     expect((await service.fetch('/health/live')).status).toBe(200);
     const early = await service.fetch('/products/1');
     expect([early.status, early.headers.get('retry-after')]).toEqual([503, '1']);

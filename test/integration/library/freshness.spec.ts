@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { PreheatAdmin } from 'nestjs-preheat';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually, type RedisServer, startRedis } from '../../support/index.js';
 import { cleanUpLater, fleetOf, type FleetOptions, itemCache, range } from './fleet.js';
@@ -341,10 +342,10 @@ describe('a missing trigger', () => {
     await commit('UPDATE items SET price = 12');
 
     expect(await a.cache.read(1)).toMatchObject({ source: 'database', value: { price: 12 } });
-    expect(a.health()).toMatchObject({
-      status: 'degraded',
-      reasons: [expect.stringContaining(`${trigger}`)],
-    });
+    expect(a.health()).toMatchObject({ status: 'degraded', reasons: ['A trigger is missing or disabled.'] });
+    expect((await a.app.get(PreheatAdmin).status()).troubles).toEqual([
+      expect.stringContaining(`${trigger}`),
+    ]);
 
     await commit(`UPDATE items SET price = 13; ALTER TABLE items ENABLE ALWAYS TRIGGER ${trigger}`);
     expect((await a.cache.get(1))?.price).toBe(13);

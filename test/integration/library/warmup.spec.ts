@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { HotKeyWarmup, Readiness } from 'nestjs-preheat';
+import { HotKeyWarmup, PreheatAdmin, Readiness } from 'nestjs-preheat';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { Upkeep } from '../../../libs/preheat/src/refresh/upkeep.js';
 import { Pacer } from '../../../libs/preheat/src/warmup/pacer.js';
@@ -41,14 +41,19 @@ describe('the blocking warm-up', () => {
     expect(cache.loads).toEqual([[20, 19, 18, 17, 16]]);
   });
 
-  it('says why it fails, is ready but degraded at its time limit, and is warm once the loader works', async () => {
+  it('says why it fails, though only to an operator, is ready but degraded at its time limit, and is warm once the loader works', async () => {
     const { start, clock } = await fleetOf(itemCache({ warmup: { blocking: 3 } }));
     const breakLoader = (items: ItemCache) =>
       (items.duringLoad = () => Promise.reject(new Error('no such column')));
-    const { cache, health } = await start({ waitUntilReady: false, prepare: breakLoader });
+    const { app, cache, health } = await start({ waitUntilReady: false, prepare: breakLoader });
     await eventually(() =>
-      expect(health()).toMatchObject({ status: 'down', warmup: { failure: 'no such column' } }),
+      expect(health()).toMatchObject({
+        status: 'down',
+        warmup: { failure: expect.stringContaining('cannot be loaded') },
+      }),
     );
+    expect(JSON.stringify(health())).not.toContain('no such column');
+    expect((await app.get(PreheatAdmin).status()).warmupFailure).toBe('no such column');
 
     clock.advance('60s');
     await eventually(() =>

@@ -10,7 +10,7 @@ const LAST_REQUESTS_MS = 15_000;
 
 /** The HTTP server. It opens before the application exists, and closes before that stops. */
 export class Port {
-  /** What the readiness probe says until the application takes over. */
+  /** What the readiness probe says until the application takes over. Anyone can read it, so it quotes no error. */
   startingStep = 'Starting';
   private listener: RequestListener = (request, response) => this.answerWhileStarting(request.url, response);
   private draining = false;

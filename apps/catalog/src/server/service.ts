@@ -81,14 +81,16 @@ export class Service {
     const { DatabaseUnreachableError, openEmbedded, openServer } =
       await import('../database/open-database.js');
 
+    let lastCause: string | undefined;
     while (!this.database) {
       try {
         this.database = await (folder ? openEmbedded(folder) : openServer(this.config));
       } catch (error) {
         if (!(error instanceof DatabaseUnreachableError)) throw error;
-        const reason = `${error.message}. Trying again every second.`;
-        if (reason !== this.port.startingStep) this.log.warn(reason);
-        this.port.startingStep = reason;
+        if (error.message !== lastCause) this.log.warn(`${error.message}. Trying again every second.`);
+        lastCause = error.message;
+        this.port.startingStep =
+          'Waiting for Postgres, which is out of reach or refuses the connection. The log has the cause';
         await sleep(RETRY_MS, undefined, { signal: this.stopping.signal });
       }
     }

@@ -5,9 +5,12 @@ import { Postgres } from '../stores/postgres.js';
 import { RedisStore } from '../stores/redis.js';
 import { Readiness } from './readiness.js';
 
+const WARMUP_FAILED = 'The hot set cannot be loaded just now. The log has the cause.';
+
 /**
  * For a Terminus readiness check: down until the hot set is in memory, and never again after that.
  * Losing a store only degrades it, since taking every instance out of service would help nobody.
+ * A probe is public, so it gives causes in general words. The log and the admin status have the rest.
  */
 @Injectable()
 export class PreheatHealthIndicator {
@@ -20,22 +23,32 @@ export class PreheatHealthIndicator {
 
   check<Key extends string = 'preheat'>(key = 'preheat' as Key): HealthIndicatorResult<Key> {
     const { isReady, state, failure } = this.readiness;
-    const reasons = this.reasons();
+    const reasons = this.feed.unreported.length > 0 ? ['A trigger is missing or disabled.'] : [];
+    reasons.push(...this.namelessReasons());
     const status = !isReady ? 'down' : reasons.length > 0 ? 'degraded' : 'up';
     const detail = {
       status,
-      warmup: { state, failure, caches: this.readiness.report() },
+      warmup: {
+        state,
+        failure: failure === undefined ? undefined : WARMUP_FAILED,
+        caches: this.readiness.report(),
+      },
       redis: this.redis.state,
       reasons,
     };
     return { [key as string]: detail } as HealthIndicatorResult as HealthIndicatorResult<Key>;
   }
 
-  /** Why the instance is degraded, if it is. */
+  /** Why the instance is degraded, if it is. For operators, since it names tables. */
   reasons(): string[] {
-    const reasons = this.feed.unreported.map(
+    const triggers = this.feed.unreported.map(
       ({ trigger, table }) => `Trigger ${trigger} on ${table} is missing or disabled.`,
     );
+    return [...triggers, ...this.namelessReasons()];
+  }
+
+  private namelessReasons(): string[] {
+    const reasons: string[] = [];
     if (this.feed.failure !== undefined || this.postgres.breaker.isOpen)
       reasons.push('Postgres is out of reach.');
     if (this.redis.state === 'down') reasons.push('Redis is out of reach.');

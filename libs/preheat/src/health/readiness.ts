@@ -17,7 +17,7 @@ export interface CacheWarmth {
 export class Readiness {
   /** `timed out` is ready, but with a hot set that is not all in memory. */
   state: 'warming' | 'warm' | 'timed out' = 'warming';
-  /** Why the last attempt at the blocking warm-up failed. */
+  /** Why the last attempt at the blocking warm-up failed. It can name a host or a user, or quote a row. */
   failure: string | undefined;
   readonly caches: Record<string, CacheWarmth> = {};
   private resolveReady!: () => void;

@@ -45,6 +45,8 @@ export class Instruments {
       isReady: this.readiness.isReady,
       /** Why the instance is degraded, if it is. */
       troubles: this.health.reasons(),
+      /** Why the last attempt at the blocking warm-up failed, in the error's own words. */
+      warmupFailure: this.readiness.failure,
       caches: this.registry.paths.map((path) => this.readCache(path)),
       refreshes: this.refreshCounts.all.map((counts) => ({ ...counts })),
       feed: {

@@ -18,6 +18,7 @@ export function showOverview(status: Status): void {
       ? `${plural(instances.length, 'instance')} on Redis`
       : `This instance alone${redis.state === 'off' ? ', memory only' : ''}`;
   show('#health', health, reach);
+  if (status.warmupFailure) troubles.add(`The warm-up is failing: ${status.warmupFailure}`);
   show('#troubles', ...[...troubles].map((trouble) => h('p', {}, trouble)));
   show('#figures', ...figuresOf(status));
 }
