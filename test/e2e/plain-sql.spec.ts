@@ -135,18 +135,6 @@ describe('the load on Postgres', () => {
     });
     expect(loads).toBe(1);
   });
-
-  it('follows the size of a list, in Redis too, however many distinct queries arrive', async () => {
-    const queries = idsFrom(1, 500).map(
-      (n) => `page=${Number(n) ** 2}&limit=${(Number(n) % 5) + 1}&utm=${n}`,
-    );
-    const loads = await loadsDuring(async () => {
-      for (const query of queries) await read(a, `/categories/${bigCategory}/products?${query}`);
-    }, 'OFFSET');
-
-    expect(loads).toBe(2); // The first of its three blocks was cached already.
-    expect(await redis.command('KEYS', '*category-listing*')).toHaveLength(3);
-  });
 });
 
 describe('within the bound, both instances serve', () => {

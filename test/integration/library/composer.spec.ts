@@ -1,9 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
 import { type CacheOptions, Composer, Freshness, ReadyBody } from 'nestjs-preheat';
-import { fleetOf, itemCache } from './fleet.js';
+import { fleetOf, type FleetOptions, itemCache } from './fleet.js';
 
-async function setUp(options: Partial<CacheOptions> = {}) {
-  const fleet = await fleetOf(itemCache(options));
+async function setUp(options: Partial<CacheOptions> = {}, fleetOptions?: FleetOptions) {
+  const fleet = await fleetOf(itemCache(options), fleetOptions);
   const { app, cache } = await fleet.start();
   const composer = app.get(Composer);
   const renders: string[] = [];
@@ -52,6 +52,15 @@ describe('a composed body', () => {
     await compose();
 
     clock.advance('10ms');
+
+    expect(recalled()).toBeUndefined();
+  });
+
+  it('is not recalled when a part is absent, since under the version policy no feed tells of its arrival', async () => {
+    const { compose, recalled, database } = await setUp({ policy: 'version' }, { isInstalled: false });
+    await database.query('DELETE FROM items');
+
+    await compose();
 
     expect(recalled()).toBeUndefined();
   });
