@@ -82,6 +82,29 @@ describe.each([
     expect(await readinessOf(a)).toBe('200 degraded');
   });
 
+  it('every admin route answers, and a write says what became of it', async () => {
+    const answerTo = async (...request: Parameters<Service['admin']>) => {
+      const response = await a.admin(...request);
+      return `${response.status} ${await response.text()}`;
+    };
+
+    const answers = await Promise.all([
+      answerTo('PATCH', `/admin${held}`, { name: 'Never saved' }),
+      answerTo('GET', `/admin${held}`),
+      answerTo('POST', '/admin/warmups', { shopId: 1 }),
+      answerTo('POST', '/admin/warmups', { productIds: [1] }),
+      answerTo('GET', '/admin/warmups'),
+      answerTo('GET', '/admin/status'),
+      answerTo('GET', '/admin/doctor'),
+    ]);
+
+    expect(answers).toEqual(
+      [/^503 .*Nothing was written/, /^503/, /^503/, /^503 .*List the warm-ups/, /^503/, /^200/, /^200/].map(
+        (answer) => expect.stringMatching(answer),
+      ),
+    );
+  });
+
   it('recovery needs no help', async () => {
     await end();
     await eventually(() => database.query(`UPDATE products SET price = 12 WHERE id = ${first}`));
@@ -93,5 +116,6 @@ describe.each([
         expect(await outcomeOf(service, `${held}/offer`)).toMatch(/^200/);
       });
     }
+    expect(await database.query(`SELECT FROM products WHERE name = 'Never saved'`)).toEqual([]);
   });
 });

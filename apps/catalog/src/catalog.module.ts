@@ -3,6 +3,7 @@ import { caches } from './caches.js';
 import { AdminCategoriesController } from './categories/admin-categories.controller.js';
 import { CategoriesController } from './categories/categories.controller.js';
 import { CategoryEditor } from './categories/category.editor.js';
+import { AdminDatabase } from './database/admin-database.js';
 import { AdminProductsController } from './products/admin-products.controller.js';
 import { Listings } from './products/listings.js';
 import { ProductEditor } from './products/product.editor.js';
@@ -26,7 +27,7 @@ import { StorefrontController } from './storefront/storefront.controller.js';
     AdminShopsController,
     AdminCategoriesController,
   ],
-  providers: [...caches, Listings, ProductEditor, ShopEditor, CategoryEditor],
+  providers: [...caches, Listings, AdminDatabase, ProductEditor, ShopEditor, CategoryEditor],
   exports: caches,
 })
 export class CatalogModule {}

@@ -54,4 +54,5 @@ export { cacheStatus, Responder, type ResponderOptions } from './http/responder.
 export { isOutage } from './stores/outage.js';
 export type { QueryContext } from './stores/postgres.js';
 export { Clock, SystemClock } from './time/clock.js';
+export { withDeadline } from './time/deadline.js';
 export { type Duration, toMilliseconds } from './time/duration.js';

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import { InvalidSaleError, SALE_LIMITS, type SaleJob, SaleWarmup } from 'nestjs-preheat';
-import { DataSource } from 'typeorm';
-import { InvalidInputError } from '../http/faults.js';
+import { InvalidSaleError, isOutage, SALE_LIMITS, type SaleJob, SaleWarmup } from 'nestjs-preheat';
+import { AdminDatabase } from '../database/admin-database.js';
+import { InvalidInputError, UnconfirmedWriteError } from '../http/faults.js';
 import type { WarmupRequest } from './warmup.schemas.js';
 
 /** No row if the owner does not exist. One id too many is enough for the library to refuse. */
@@ -22,12 +22,16 @@ const OWNERS = {
   shopId: { noun: 'shop', sql: productsSql('shops', 'p.shop_id = $1') },
 };
 
-/** Starts sales of the product cache, in the catalog's terms. */
+/** The library does not say at which of its steps it lost Postgres. */
+const inDoubt = (error: unknown) =>
+  isOutage(error) ? new UnconfirmedWriteError('List the warm-ups', error) : error;
+
+/** Starts and cancels sales of the product cache, in the catalog's terms. */
 @Injectable()
 export class ProductSales {
   constructor(
     private readonly sales: SaleWarmup,
-    private readonly dataSource: DataSource,
+    private readonly database: AdminDatabase,
   ) {}
 
   async start({ productIds, categoryId, shopId, ...rest }: WarmupRequest): Promise<SaleJob> {
@@ -39,14 +43,20 @@ export class ProductSales {
     try {
       return await this.sales.start({ cache: 'product', keys, ...rest });
     } catch (error) {
-      if (!(error instanceof InvalidSaleError)) throw error;
+      if (!(error instanceof InvalidSaleError)) throw inDoubt(error);
       throw new InvalidInputError({ field: error.field.replace(/^keys/, field), message: error.fault });
     }
   }
 
+  cancel(id: string): Promise<SaleJob | undefined> {
+    return this.sales.cancel(id).catch((error: unknown) => {
+      throw inDoubt(error);
+    });
+  }
+
   private async productsOf(field: keyof typeof OWNERS, id: string | undefined): Promise<string[]> {
     const { noun, sql } = OWNERS[field];
-    const [owner] = await this.dataSource.query<{ ids: string[] }[]>(sql, [id]);
+    const [owner] = await this.database.read((manager) => manager.query<{ ids: string[] }[]>(sql, [id]));
     if (!owner) throw new InvalidInputError({ field, message: `names no ${noun}` });
     return owner.ids;
   }

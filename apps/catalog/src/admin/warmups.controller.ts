@@ -60,7 +60,7 @@ export class WarmupsController {
   @AnswersJob(200)
   @ApiProblems({ 404: ABSENT })
   async cancel(@Param('id') id: string): Promise<SaleJob> {
-    return found(await this.sales.cancel(parseId(id)));
+    return found(await this.productSales.cancel(parseId(id)));
   }
 }
 

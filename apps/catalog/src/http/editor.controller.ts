@@ -43,7 +43,10 @@ export function editorController<Draft, Change>(routes: EditorRoutes<Draft, Chan
   @Controller(`admin/${path}`)
   @ApiTags('Admin')
   @AdminOnly()
-  @ApiProblems({ 400: 'A field is invalid. Nothing was written.', 503: 'The database is out of reach.' })
+  @ApiProblems({
+    400: 'A field is invalid. Nothing was written.',
+    503: 'The database is out of reach. The detail says whether a write may have happened.',
+  })
   class EditorController {
     constructor(@Inject(routes.editor) private readonly editor: Editor<Draft, Change>) {}
 

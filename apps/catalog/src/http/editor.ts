@@ -1,7 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { Freshness, ReadyBody } from 'nestjs-preheat';
 import type { DatabaseError } from 'pg';
-import { DataSource, type EntityManager, QueryFailedError } from 'typeorm';
+import { type EntityManager, QueryFailedError } from 'typeorm';
+import { AdminDatabase } from '../database/admin-database.js';
 import { ConflictError, NoSuchRecordError, OutdatedError } from './faults.js';
 
 /** A record as Postgres holds it now. The version is the ETag of its public answer. */
@@ -25,7 +26,7 @@ export abstract class Editor<Draft, Change> {
   protected abstract readonly sql: string;
 
   constructor(
-    private readonly dataSource: DataSource,
+    private readonly database: AdminDatabase,
     private readonly freshness: Freshness,
   ) {}
 
@@ -36,7 +37,7 @@ export abstract class Editor<Draft, Change> {
   protected abstract explain(constraint: string, action: 'save' | 'remove'): Error | undefined;
 
   show(id: string): Promise<Current> {
-    return this.current(this.dataSource.manager, id);
+    return this.database.read((manager) => this.current(manager, id));
   }
 
   create(draft: Draft): Promise<Current> {
@@ -83,8 +84,8 @@ export abstract class Editor<Draft, Change> {
     action: 'save' | 'remove',
     work: (manager: EntityManager) => Promise<T>,
   ): Promise<T> {
-    const result = await this.dataSource
-      .transaction(async (manager) => {
+    const result = await this.database
+      .write(async (manager) => {
         await manager.query(`SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'`);
         return work(manager);
       })

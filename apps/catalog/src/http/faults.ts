@@ -22,3 +22,20 @@ export class ConflictError extends Error {}
 
 /** The record has changed since the caller read it. */
 export class OutdatedError extends Error {}
+
+/** Postgres was lost during a write. The message says what became of the write. */
+export abstract class WriteOutageError extends Error {}
+
+export class NotWrittenError extends WriteOutageError {
+  constructor(cause: unknown) {
+    super('The database is busy or out of reach. Nothing was written, so try again shortly.', { cause });
+  }
+}
+
+export class UnconfirmedWriteError extends WriteOutageError {
+  constructor(howToTell: string, cause: unknown) {
+    super(`The database did not confirm the write, which may still happen. ${howToTell} before you retry.`, {
+      cause,
+    });
+  }
+}

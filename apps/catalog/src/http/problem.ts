@@ -8,6 +8,7 @@ import {
   InvalidInputError,
   NoSuchRecordError,
   OutdatedError,
+  WriteOutageError,
 } from './faults.js';
 
 export const PROBLEM_TYPE = 'application/problem+json';
@@ -70,6 +71,7 @@ export function problemFor(error: unknown): Problem {
   if (error instanceof NoSuchRecordError) return new Problem(404, error.message);
   if (error instanceof ConflictError) return new Problem(409, error.message);
   if (error instanceof OutdatedError) return new Problem(412, error.message);
+  if (error instanceof WriteOutageError) return unavailable(1, error.message);
   if (error instanceof UnavailableError) return unavailable(error.retryAfterSeconds);
   if (error instanceof HttpException) return refusal(error.getStatus(), error.message);
   if (isOutage(error)) return unavailable(1);
@@ -79,8 +81,11 @@ export function problemFor(error: unknown): Problem {
   return new Problem(500, 'The request failed. The cause is in the service’s log.');
 }
 
-function unavailable(retryAfterSeconds: number): Problem {
-  return new Problem(503, 'The database is busy or out of reach. Try again shortly.', {
+function unavailable(
+  retryAfterSeconds: number,
+  detail = 'The database is busy or out of reach. Try again shortly.',
+): Problem {
+  return new Problem(503, detail, {
     headers: { 'Retry-After': String(retryAfterSeconds) },
   });
 }

@@ -1,0 +1,60 @@
+import { Injectable } from '@nestjs/common';
+import { Clock, isOutage, UnavailableError, withDeadline } from 'nestjs-preheat';
+import type { Client } from 'pg';
+import { DataSource, type EntityManager } from 'typeorm';
+import { NotWrittenError, UnconfirmedWriteError } from '../http/faults.js';
+
+/** For BEGIN, COMMIT and ROLLBACK, which give Postgres next to nothing to do. */
+const ANSWER_MS = 5_000;
+/** Deleting a large category rewrites all its products. */
+const WORK_MS = 60_000;
+
+type Work<T> = (manager: EntityManager) => Promise<T>;
+
+/** The admin routes' way to Postgres: each piece of work is one transaction, and ends although Postgres is frozen. */
+@Injectable()
+export class AdminDatabase {
+  constructor(
+    private readonly dataSource: DataSource,
+    private readonly clock: Clock,
+  ) {}
+
+  read<T>(work: Work<T>): Promise<T> {
+    return this.transaction(work);
+  }
+
+  /** Only once COMMIT is on its way can an outage leave it open whether the write happened. */
+  async write<T>(work: Work<T>): Promise<T> {
+    let isCommitting = false;
+    try {
+      return await this.transaction(work, () => (isCommitting = true));
+    } catch (cause) {
+      if (!isOutage(cause)) throw cause;
+      throw isCommitting ? new UnconfirmedWriteError('Read the record', cause) : new NotWrittenError(cause);
+    }
+  }
+
+  private async transaction<T>(work: Work<T>, beforeCommit?: () => void): Promise<T> {
+    const runner = this.dataSource.createQueryRunner('master');
+    // The pool limits this wait itself.
+    const client = (await runner.connect()) as Client;
+    const within = <R>(limit: number, step: Promise<R>) =>
+      withDeadline(this.clock, limit, step, () => new UnavailableError(`No answer within ${limit} ms.`));
+    // Postgres rolls back what a closed connection left open, and the pool drops the connection.
+    const hangUp = () => void client.end();
+
+    try {
+      await within(ANSWER_MS, runner.startTransaction());
+      const result = await within(WORK_MS, work(runner.manager));
+      beforeCommit?.();
+      await within(ANSWER_MS, runner.commitTransaction());
+      return result;
+    } catch (error) {
+      if (isOutage(error)) hangUp();
+      else await within(ANSWER_MS, runner.rollbackTransaction()).catch(hangUp);
+      throw error;
+    } finally {
+      await runner.release();
+    }
+  }
+}
