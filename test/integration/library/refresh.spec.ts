@@ -62,12 +62,13 @@ describe('refresh on hit', () => {
   it('answers late hits at once, and starts one reload for them all', async () => {
     const type = itemCache({ policy: 'ttl', ttl: '100s', guards: { jitter: 0 }, refresh: { onHit: true } });
     const { start, clock, database } = await fleetOf(type);
-    const { cache } = await start();
+    const { app, cache } = await start();
     await cache.get(1);
     await database.query('UPDATE items SET price = 12');
     clock.advance('79s');
     await cache.get(1);
     clock.advance('2s');
+    await app.get(Feed).catchUp();
 
     expect(range(1, 50).map(() => cache.peek(1)?.value?.price)).toEqual(range(1, 50).map(() => 10));
 
