@@ -1,6 +1,9 @@
 #!/usr/bin/env node
 import { describeError } from './describe-error.js';
 import { program } from './cli/program.js';
+import { keepTicksQuick } from './server/quick-ticks.js';
+
+keepTicksQuick();
 
 try {
   await program.parseAsync();
