@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SingleBar } from 'cli-progress';
-import type { SaleHolder, SaleJob } from 'nestjs-preheat';
+import type { SaleHolder, SaleJob, Status } from 'nestjs-preheat';
 import type { WarmupRequest } from '../admin/warmup.schemas.js';
 import { parseId } from '../http/ids.js';
 import { AdminClient, UnreachableError } from './admin-client.js';
@@ -88,10 +88,13 @@ async function follow(service: AdminClient, job: SaleJob): Promise<SaleJob> {
     linewrap: true,
     noTTYOutput: true,
   });
+  // An idle instance takes a second or two to hear of a job, and is missing from it until then.
+  const { instances: fleet } = await service.call<Status>('GET', '/admin/status');
   const counted = () => job.warmed + job.missing + job.failed;
   const isSettling = () =>
     job.state === 'done' &&
-    (job.instances.length === 0 || job.instances.some(({ state }) => state === 'loading'));
+    (job.instances.length < Math.max(fleet.length, 1) ||
+      job.instances.some(({ state }) => state === 'loading'));
   let seenRunningAt = performance.now();
 
   bar.start(job.total, counted());
@@ -122,7 +125,7 @@ function describe(job: SaleJob): string {
   const isAhead = state === 'scheduled' || state === 'running';
   return [
     state === 'scheduled'
-      ? `Warm-up ${id} is scheduled for ${startAt}, with ${spelled(total)} products.`
+      ? `Warm-up ${id} is scheduled for ${startAt}, with ${spelled(total)} ${total === 1 ? 'product' : 'products'}.`
       : `Warm-up ${id} ${state === 'failed' ? 'has' : 'is'} ${state}: ${counts}, of ${spelled(total)}.`,
     error,
     (isAhead || state === 'done') && `Kept until ${keepUntil}.`,
