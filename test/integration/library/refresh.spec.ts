@@ -1,14 +1,10 @@
-import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
 import { Audit, CronRefresh, TieredRefresh } from 'nestjs-preheat';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
-import { eventually, type RedisServer, startRedis } from '../../support/index.js';
+import { eventually } from '../../support/index.js';
 import { fleetOf, itemCache, range } from './fleet.js';
-
-let redis: RedisServer;
-beforeAll(async () => void (redis = await startRedis()));
-afterAll(() => redis.stop());
-const withRedis = () => ({ preheat: { redis: { url: redis.url, timeout: '5s', lease: '20s' } } });
+import { withRedis } from './redis.js';
 
 const { signal } = new AbortController();
 /** The tests run the job themselves; left alone it would wait for a leap day. */

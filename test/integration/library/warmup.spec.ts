@@ -1,16 +1,12 @@
-import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
 import { HotKeyWarmup, PreheatAdmin, Readiness } from 'nestjs-preheat';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { Upkeep } from '../../../libs/preheat/src/refresh/upkeep.js';
 import { Pacer } from '../../../libs/preheat/src/warmup/pacer.js';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
-import { eventually, type RedisServer, startRedis } from '../../support/index.js';
+import { eventually } from '../../support/index.js';
 import { fleetOf, type ItemCache, itemCache, range } from './fleet.js';
-
-let redis: RedisServer;
-beforeAll(async () => void (redis = await startRedis()));
-afterAll(() => redis.stop());
-const withRedis = () => ({ preheat: { redis: { url: redis.url, timeout: '5s', lease: '20s' } } });
+import { redis, withRedis } from './redis.js';
 
 const sorted = (ids: number[]) => ids.toSorted((a, b) => a - b);
 const readOften = (cache: ItemCache, id: number, times: number) =>
