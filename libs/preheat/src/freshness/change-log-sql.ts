@@ -7,8 +7,13 @@ CREATE TABLE IF NOT EXISTS preheat.changes (
   key text,
   gone boolean NOT NULL
 );
-ALTER TABLE preheat.changes REPLICA IDENTITY FULL;
-CREATE INDEX IF NOT EXISTS changes_by_xid ON preheat.changes (xid);
+-- These lock the log even with nothing to do, and a later migration would then deadlock with writers.
+DO $$ BEGIN
+  IF to_regclass('preheat.changes_by_xid') IS NULL THEN
+    ALTER TABLE preheat.changes REPLICA IDENTITY FULL;
+    CREATE INDEX changes_by_xid ON preheat.changes (xid);
+  END IF;
+END $$;
 
 -- Snapshots taken now and then. The oldest is the floor: nothing after it has been pruned.
 CREATE TABLE IF NOT EXISTS preheat.marks (

@@ -36,16 +36,23 @@ export interface Watch {
   readonly ignored: readonly string[];
   /** Conditions such as `"published" = 'true'`, which a visible row meets. */
   readonly visibility: readonly string[];
+  /** The same conditions, with operators that no search path can replace. */
+  readonly builtInVisibility: readonly string[];
+  /** The columns that decide a row's key and whether it is visible. */
+  readonly decisive: readonly Column[];
   /** Every column that the trigger mentions. */
   readonly mentioned: readonly Column[];
 }
 
 export const quoted = (column: Column) => pg.escapeIdentifier(column.databaseName);
 
+/** Postgres's own operator, whatever the search path. All such operators have the same precedence. */
+export const builtIn = (operator: string) => `OPERATOR(pg_catalog.${operator})`;
+
 /** SQL that spells a row's key just as the key check does. */
 export function keySql({ by }: Watch, row: string): string {
-  const parts = by.map((column) => `${row}.${quoted(column)}::text`).join(', ');
-  return by.length === 1 ? parts : `to_json(ARRAY[${parts}])::text`;
+  const parts = by.map((column) => `${row}.${quoted(column)}::pg_catalog.text`).join(', ');
+  return by.length === 1 ? parts : `pg_catalog.to_json(ARRAY[${parts}])::pg_catalog.text`;
 }
 
 /** An entity's value for a column, as the text that the table holds. */
@@ -72,17 +79,18 @@ export function resolveWatch(options: WatchOptions, dataSource: DataSource): Wat
   const visible = Object.entries(options.visible ?? {});
   const decisive = [...by, ...softDelete, ...subclass, ...find(visible.map(([property]) => property))];
   const names = (columns: Column[]) => [...new Set(columns.map(quoted))].sort();
+  const visibility = (equals: string) => [
+    ...softDelete.map((column) => `${quoted(column)} IS NULL`),
+    ...visible.flatMap(([property, value]) =>
+      find([property]).map((column) => `${quoted(column)} ${equals} ${pg.escapeLiteral(String(value))}`),
+    ),
+  ];
 
   const spec = {
     table: [metadata.schema ?? [], metadata.tableName].flat().map(pg.escapeIdentifier).join('.'),
     columns: options.columns && names([...decisive, ...find(options.columns)]),
     ignored: names(find(options.ignore).filter((column) => !decisive.includes(column))),
-    visibility: [
-      ...softDelete.map((column) => `${quoted(column)} IS NULL`),
-      ...visible.flatMap(([property, value]) =>
-        find([property]).map((column) => `${quoted(column)} = ${pg.escapeLiteral(String(value))}`),
-      ),
-    ],
+    visibility: visibility('='),
   };
   const digest = createHash('sha256')
     .update(JSON.stringify([spec, by.map(quoted)]))
@@ -94,6 +102,8 @@ export function resolveWatch(options: WatchOptions, dataSource: DataSource): Wat
     metadata,
     by,
     isByPrimaryKey: String(names(by)) === String(names(metadata.primaryColumns)),
+    builtInVisibility: visibility(builtIn('=')),
+    decisive,
     mentioned: [...decisive, ...find(options.columns), ...find(options.ignore)],
     trigger: `preheat_${label}_${digest.slice(0, 10)}`,
   };
