@@ -15,14 +15,18 @@ export const LISTING_BLOCK_SIZE = 1_000;
 /** One block can mean counting a million rows, and a dearer query would also set off Postgres's JIT. */
 const BLOCKS_A_QUERY = 8;
 
-/** Both listings follow the index `products_by_category`, so counting and skipping never read the table. */
-const listingSql = (filter: string) =>
-  blockSql({
-    item: 'p.id::text',
+/**
+ * Both listings follow the indexes on `category_id`, so counting and skipping never read the table.
+ * Ids become text afterwards, since Postgres would also convert each one that it skips.
+ */
+const listingSql = (filter: string) => `
+  SELECT to_json(ARRAY(SELECT json_array_elements_text(items))) AS items, total
+  FROM (${blockSql({
+    item: 'p.id',
     source: `FROM products p WHERE p.published ${filter}`,
     order: 'p.category_id, p.id',
     blockSize: LISTING_BLOCK_SIZE,
-  });
+  })}) block`;
 
 const CATEGORY_LISTING_SQL = `
   SELECT listing.*, branch.ids AS "categoryIds"
