@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { Readiness } from 'nestjs-preheat';
+import { ChangeLog } from '../../libs/preheat/src/freshness/change-log.js';
 import { cleanUpLater, fleetOf, type FleetOptions, itemCache, range } from '../integration/library/fleet.js';
 import { afterTheBound } from '../support/catalog.js';
-import { query } from '../support/database.js';
+import { query, type TestDatabase } from '../support/database.js';
 import {
   eventually,
   type PostgresServer,
@@ -67,6 +68,50 @@ describe('a restart of Postgres', () => {
     });
     // What was loaded before the restart is void, and is warmed again with no read to ask for it.
     await eventually(() => range(1, 2_000).every((id) => cache.peek(id)?.source === 'memory'));
+  });
+});
+
+describe('a new epoch begins, whatever the position says,', () => {
+  const restartCleanly = () => postgres.stop().then(() => postgres.restart());
+
+  /** Postgres then recovers from its log, and may have lost commits, yet keeps its start time. */
+  async function crashOneBackend(database: TestDatabase) {
+    const session = await database.connect();
+    const ended = new Promise((resolve) => session.once('end', resolve));
+    const { rows } = await session.query('SELECT pg_backend_pid() AS pid');
+    process.kill(rows[0].pid, 'SIGKILL');
+    await ended;
+  }
+
+  async function swapInItsClone({ url }: TestDatabase) {
+    const name = new URL(url).pathname.slice(1);
+    await query(postgres.url, `ALTER DATABASE ${name} ALLOW_CONNECTIONS false`);
+    await query(
+      postgres.url,
+      `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '${name}'`,
+    );
+    await query(postgres.url, `CREATE DATABASE clone TEMPLATE ${name}`);
+    await query(postgres.url, `DROP DATABASE ${name}`);
+    await query(postgres.url, `ALTER DATABASE clone RENAME TO ${name}`);
+  }
+
+  const replaceTheLog = (database: TestDatabase) =>
+    database.query(`ALTER TABLE preheat.changes RENAME TO retired;
+      CREATE TABLE preheat.changes (LIKE preheat.retired INCLUDING ALL)`);
+
+  it.each([
+    ['a clean restart, which may be from a copy of the disk', restartCleanly],
+    ['the crash of one backend', crashOneBackend],
+    ['the database is replaced by its clone', swapInItsClone],
+    ['the log is replaced', replaceTheLog],
+  ])('after %s', async (_, fault) => {
+    const { start, database } = await fleet();
+    const log = (await start()).app.get(ChangeLog);
+    const { epoch } = await log.poll(undefined);
+
+    await fault(database);
+
+    await eventually(async () => expect((await log.poll(undefined)).epoch).not.toBe(epoch));
   });
 });
 

@@ -101,15 +101,17 @@ describe('pruning', () => {
     expect(b.app.get(Feed).counts.restarts).toBe(1);
   });
 
-  it('keeps the rows of a transaction that was open all along', async () => {
+  it('keeps the rows of a transaction that was open at the oldest mark', async () => {
     const fleet = await twoInstances();
     const writer = await fleet.session();
     await writer.query('BEGIN; UPDATE items SET price = 12 WHERE id = 1');
     await fleet.commit('UPDATE items SET price = 22 WHERE id = 2');
+    await prune(fleet);
+    await fleet.b.app.get(Feed).catchUp();
     await fleet.prices();
 
-    await prune(fleet);
     await writer.query('COMMIT');
+    await fleet.a.app.get(Feed).tidyLog();
     fleet.clock.advance('101ms');
 
     expect(await fleet.prices()).toEqual([12, 12]);

@@ -1,18 +1,14 @@
-import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
 import { SpanStatusCode, trace } from '@opentelemetry/api';
 import { readFileSync } from 'node:fs';
 import { PreheatAdmin, PreheatMetrics, TieredRefresh } from 'nestjs-preheat';
 import { Presence } from '../../../libs/preheat/src/admin/presence.js';
 import { ExistenceFilters } from '../../../libs/preheat/src/guards/existence-filter.js';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
-import { eventually, startRedis } from '../../support/index.js';
+import { eventually } from '../../support/index.js';
 import { fleetOf, itemCache } from './fleet.js';
+import { redis, withRedis } from './redis.js';
 
-let redis;
-beforeAll(async () => (redis = await startRedis()));
-afterAll(() => redis.stop());
-
-const withRedis = () => ({ preheat: { redis: redis.url } });
 const scrape = ({ app }) => app.get(PreheatMetrics).registry.metrics();
 const signal = new AbortController().signal;
 

@@ -1,11 +1,8 @@
-import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { eventually, type RedisServer, startRedis } from '../../support/index.js';
+import { describe, expect, it } from '@jest/globals';
+import { eventually } from '../../support/index.js';
 import { range } from './fleet.js';
 import { saleFleet } from './sale-fleet.js';
-
-let redis: RedisServer;
-beforeAll(async () => void (redis = await startRedis()));
-afterAll(() => redis.stop());
+import { redis } from './redis.js';
 
 type Instance = Awaited<ReturnType<Awaited<ReturnType<typeof saleFleet>>['join']>>;
 

@@ -1,14 +1,11 @@
-import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
 import { Column, Entity, EntitySchema, PrimaryColumn } from 'typeorm';
 import { Cache, Cached, type LoadContext, type QueryContext, Freshness } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
-import { type RedisServer, startRedis } from '../../support/index.js';
 import { cacheOf, ownApps, start } from './own-app.js';
+import { redis } from './redis.js';
 
 const { appOf, connect, tablesOf } = ownApps();
-let redis: RedisServer;
-beforeAll(async () => void (redis = await startRedis()));
-afterAll(() => redis.stop());
 
 @Entity('scans')
 class Scan {
