@@ -154,3 +154,12 @@ it('installs the same triggers again without waiting for a writer', async () => 
 
   await expect((await session()).query(`SET lock_timeout = '1s'; ${up}`)).resolves.toBeDefined();
 });
+
+it('serves open sessions after a key has changed its type, once it is installed again', async () => {
+  const { up, logOf } = await watching(LISTED);
+  await logOf('UPDATE items SET price = 11');
+
+  await database().query(`ALTER TABLE items ALTER id TYPE bigint; ${up}`);
+
+  expect(await logOf('UPDATE items SET price = 12 WHERE id = 1')).toEqual(['1']);
+});
