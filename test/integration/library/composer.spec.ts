@@ -1,9 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
 import { type CacheOptions, Composer, Freshness, ReadyBody } from 'nestjs-preheat';
-import { fleetOf, type FleetOptions, itemCache } from './fleet.js';
+import { fleetOf, itemCache } from './fleet.js';
 
-async function setUp(options: Partial<CacheOptions> = {}, fleetOptions?: FleetOptions) {
-  const fleet = await fleetOf(itemCache(options), fleetOptions);
+async function setUp(options: Partial<CacheOptions> = {}) {
+  const fleet = await fleetOf(itemCache(options));
   const { app, cache } = await fleet.start();
   const composer = app.get(Composer);
   const renders: string[] = [];
@@ -56,14 +56,17 @@ describe('a composed body', () => {
     expect(recalled()).toBeUndefined();
   });
 
-  it('is not recalled when a part is absent, since under the version policy no feed tells of its arrival', async () => {
-    const { compose, recalled, database } = await setUp({ policy: 'version' }, { isInstalled: false });
-    await database.query('DELETE FROM items');
+  it.each(['event', 'version'] as const)(
+    'is not recalled when a part is absent, under the %s policy',
+    async (policy) => {
+      const { compose, recalled, database } = await setUp({ policy });
+      await database.query('DELETE FROM items');
 
-    await compose();
+      await compose();
 
-    expect(recalled()).toBeUndefined();
-  });
+      expect(recalled()).toBeUndefined();
+    },
+  );
 
   it('is never recalled when a part needs its version checked', async () => {
     const { compose, recalled } = await setUp({ policy: 'version' });

@@ -195,4 +195,16 @@ describe('a new instance beside a warm Redis', () => {
 
     expect(newcomer.cache.loads).toEqual([[7]]);
   });
+
+  it('finds stamps there that are raised unasked, with no load', async () => {
+    const { start, commit } = await fleetOf(itemCache({ warmup: { blocking: 3 } }), withRedis());
+    const { path, cache } = await start({ feed: { retention: '600ms' } });
+    const position = async () => (await path.parts.shared.read('1', 'live'))!.stamp.position;
+    const before = await position();
+
+    await commit('UPDATE items SET price = 12 WHERE id = 2');
+
+    await eventually(async () => (await position()) > before);
+    expect(cache.loads).toEqual([[1, 2, 3]]);
+  });
 });
