@@ -1,5 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { HotKeyWarmup, PreheatAdmin, Readiness } from 'nestjs-preheat';
+import { Bulkhead, HotKeyWarmup, PreheatAdmin, Readiness } from 'nestjs-preheat';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { Upkeep } from '../../../libs/preheat/src/refresh/upkeep.js';
 import { Pacer } from '../../../libs/preheat/src/warmup/pacer.js';
@@ -106,6 +106,25 @@ describe('the background warm-up', () => {
     await run;
 
     expect(cache.loads).toEqual([[1, 2], range(3, 10), range(11, 20), range(21, 30)]);
+  });
+
+  it('pauses when it finds live reads queued', async () => {
+    const { start, clock } = await fleetOf(itemCache(), { preheat: { database: { concurrency: 1 } } });
+    const { cache, path, app } = await start();
+    const { hasRead, release } = cache.holdNextLoad();
+    const reads = [cache.get(1)];
+    await hasRead;
+    reads.push(cache.get(2));
+    await eventually(() => app.get(Bulkhead).liveReadsAreWaiting);
+
+    const run = app.get(Pacer).run(path, ['3'], { signal });
+    release();
+    await Promise.all(reads);
+    await app.get(Bulkhead).run('background', ({ manager }) => manager.query('SELECT'));
+    expect(cache.loads).toEqual([[1], [2]]);
+
+    clock.advance('50ms');
+    expect(await run).toMatchObject({ warmed: 1 });
   });
 });
 
