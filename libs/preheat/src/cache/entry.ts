@@ -38,44 +38,38 @@ export interface Facts {
   readonly expiresAt: number;
 }
 
+type Notes = readonly [links: readonly Link[], version: string | null];
+
 let serials = 0;
 
-/** A value or an absence. Memory holds the very bytes that Redis does, and derives the rest on demand. */
+/**
+ * A value or an absence. Memory holds the very bytes that Redis does, and derives the rest on demand:
+ * most entries are never asked for their links, and each object that is kept lengthens garbage collection.
+ */
 export class Entry extends Resident implements Stamped, Facts {
   declare shelf: Shelf<Entry> | undefined;
-  serial = ++serials;
-  stamp: Stamp;
-  readonly links: readonly Link[];
-  readonly version: string | undefined;
-  readonly loadedAt: number;
-  readonly renewAt: number;
-  readonly expiresAt: number;
   /** From then on it is not served. */
   endsAt = Infinity;
   /** From then on a hit starts a reload. */
   dueAt = Infinity;
-  pinnedUntil = 0;
   /** Since hot detection last collected them. */
   reads = 0;
   /** Once the value is decoded, and if all callers can have the same one: what `get` returns for a hit. */
   sharedValue: Promise<unknown> | undefined = undefined;
   private readyBody: ReadyBody | undefined = undefined;
+  pinnedUntil = 0;
+  serial = ++serials;
   private handOut: (() => unknown) | undefined = undefined;
+  private parsedNotes: Notes | undefined = undefined;
 
   private constructor(
     id: string,
-    facts: Facts,
+    public stamp: Stamp,
+    private readonly format: Format,
     private readonly record: Buffer,
     private readonly codec: Codec,
-    private readonly format = record[AT.format] as Format,
   ) {
     super(id, record.length + id.length * 2 + BUFFER_OVERHEAD + ENTRY_OVERHEAD);
-    this.stamp = facts.stamp;
-    this.links = facts.links;
-    this.version = facts.version;
-    this.loadedAt = facts.loadedAt;
-    this.renewAt = facts.renewAt;
-    this.expiresAt = facts.expiresAt;
   }
 
   static of(id: string, value: unknown, facts: Facts, codec: Codec): Entry {
@@ -90,25 +84,16 @@ export class Entry extends Resident implements Stamped, Facts {
     record.writeUInt32BE(payloadAt, AT.payloadAt);
     record.write(notes, AT.notes);
     record.write(text, payloadAt);
-    return new Entry(id, facts, record, codec);
+    return new Entry(id, facts.stamp, format, record, codec);
   }
 
   /** `undefined` if the record is corrupt, or was made for another key. */
   static fromRecord(id: string, key: string, record: Buffer, codec: Codec): Entry | undefined {
     if (record.length < AT.notes || record.readUInt32BE(AT.checksum) !== checksum(key, record))
       return undefined;
-    const notes = record.toString('utf8', AT.notes, record.readUInt32BE(AT.payloadAt));
-    const [links, version] = JSON.parse(notes) as [Link[], string | null];
     const number = (at: number) => record.readDoubleBE(at);
-    const facts = {
-      stamp: { epoch: number(AT.epoch), position: number(AT.position), xmin: number(AT.xmin) },
-      links,
-      version: version ?? undefined,
-      loadedAt: number(AT.loadedAt),
-      renewAt: number(AT.renewAt),
-      expiresAt: number(AT.expiresAt),
-    };
-    return new Entry(id, facts, unpooled(record), codec);
+    const stamp = { epoch: number(AT.epoch), position: number(AT.position), xmin: number(AT.xmin) };
+    return new Entry(id, stamp, record[AT.format] as Format, unpooled(record), codec);
   }
 
   /** With the stamp as it is now. */
@@ -119,6 +104,26 @@ export class Entry extends Resident implements Stamped, Facts {
     record.writeDoubleBE(stamp.xmin, AT.xmin);
     record.writeUInt32BE(checksum(key, record), AT.checksum);
     return record;
+  }
+
+  get loadedAt(): number {
+    return this.record.readDoubleBE(AT.loadedAt);
+  }
+
+  get renewAt(): number {
+    return this.record.readDoubleBE(AT.renewAt);
+  }
+
+  get expiresAt(): number {
+    return this.record.readDoubleBE(AT.expiresAt);
+  }
+
+  get links(): readonly Link[] {
+    return this.notes[0];
+  }
+
+  get version(): string | undefined {
+    return this.notes[1] ?? undefined;
   }
 
   get isAbsent(): boolean {
@@ -150,8 +155,16 @@ export class Entry extends Resident implements Stamped, Facts {
     return this.payload.equals(other.payload);
   }
 
+  private get notes(): Notes {
+    return (this.parsedNotes ??= JSON.parse(this.record.toString('utf8', AT.notes, this.payloadAt)) as Notes);
+  }
+
   private get payload(): Buffer {
-    return this.record.subarray(this.record.readUInt32BE(AT.payloadAt));
+    return this.record.subarray(this.payloadAt);
+  }
+
+  private get payloadAt(): number {
+    return this.record.readUInt32BE(AT.payloadAt);
   }
 
   private grow(bytes: number): void {

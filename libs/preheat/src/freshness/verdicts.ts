@@ -57,14 +57,17 @@ export class Verdicts {
     return [...keyed.map(({ topic }) => topic), ...joined].map(({ name }) => name);
   }
 
-  private saw(what: 'changed' | 'gone', { id, links, stamp }: Stamped): boolean {
+  private saw(what: 'changed' | 'gone', entry: Stamped): boolean {
+    const { id, stamp } = entry;
     if (stamp.epoch !== this.feed.stamp.epoch) return true;
     for (const { topic, keyOf } of this.keyed) {
       if (topic[what].since(stamp, keyOf(id))) return true;
     }
-    return this.joined.some((topic, index) => {
-      const link = links[index];
-      return link ? link.some((key) => topic[what].since(stamp, key)) : topic[what].since(stamp, null);
-    });
+    // Links are costly to read, and a joined table seldom changes at all.
+    return this.joined.some(
+      ({ [what]: sightings }, index) =>
+        sightings.since(stamp, null) &&
+        (entry.links[index]?.some((key) => sightings.since(stamp, key)) ?? true),
+    );
   }
 }
