@@ -80,14 +80,18 @@ export class SaleStore {
   /** A stretch of a sale's keys, a fraction of a second's worth at a time. It ends early if the sale does. */
   async *steps({ id, ratePerSecond }: Sale, from: number, to: number): AsyncGenerator<string[]> {
     const size = Math.ceil(ratePerSecond / STEPS_PER_SECOND);
+    let next: Promise<string[]> | undefined;
     for (let position = from - (from % CHUNK_SIZE); position < to; position += CHUNK_SIZE) {
-      const [chunk] = await this.postgres.query<{ ids: string }>(
-        'SELECT ids FROM preheat.sale_keys WHERE sale = $1 AND position = $2',
-        [id, position],
-      );
-      if (!chunk) return;
-      const ids = (JSON.parse(chunk.ids) as string[]).slice(Math.max(from - position, 0), to - position);
-      for (let at = 0; at < ids.length; at += size) yield ids.slice(at, at + size);
+      const chunk = await (next ?? this.chunk(id, position));
+      if (chunk.length === 0) return;
+      const ids = chunk.slice(Math.max(from - position, 0), to - position);
+      for (let at = 0; at < ids.length; at += size) {
+        // Read during the chunk's last step, so that the next step need not wait for it.
+        const isLast = at + size >= ids.length;
+        next = isLast && position + CHUNK_SIZE < to ? this.chunk(id, position + CHUNK_SIZE) : undefined;
+        next?.catch(() => {});
+        yield ids.slice(at, at + size);
+      }
     }
   }
 
@@ -136,6 +140,18 @@ export class SaleStore {
        ON CONFLICT (instance) DO UPDATE SET holdings = excluded.holdings, seen_at = now()`,
       [instance, JSON.stringify(holdings)],
     );
+  }
+
+  /**
+   * Postgres takes the list apart. `JSON.parse` would intern each id, and V8 hashes digits by their value,
+   * so a million ids that entries keep alive would fill a stretch of its string table and slow all parsing.
+   */
+  private async chunk(id: string, position: number): Promise<string[]> {
+    const rows = await this.postgres.query<{ id: string }>(
+      'SELECT json_array_elements_text(ids::json) AS id FROM preheat.sale_keys WHERE sale = $1 AND position = $2',
+      [id, position],
+    );
+    return rows.map((row) => row.id);
   }
 
   private async update(id: string, changes: string, condition: string, values: number[] = []) {
