@@ -14,6 +14,8 @@ export class Answer<V> {
   constructor(
     readonly source: Source,
     readonly content: Content,
+    /** Where the content can be looked up again, if it is an entry. */
+    readonly cache?: { hit(id: string): Content | undefined },
   ) {}
 
   /** The value as JSON bytes, or `undefined` if the key does not exist. */

@@ -3,7 +3,7 @@ import type { Feed } from '../freshness/feed.js';
 import type { Stamp } from '../freshness/stamp.js';
 import type { Verdicts } from '../freshness/verdicts.js';
 import type { Keys } from '../guards/key-check.js';
-import type { Flights } from '../guards/single-flight.js';
+import type { Flights, Urgency } from '../guards/single-flight.js';
 import type { Settings } from '../settings.js';
 import type { Shelf } from '../stores/memory.js';
 import type { Priority } from '../stores/redis.js';
@@ -80,7 +80,8 @@ export class ReadPath {
     const entry = shelf.get(id);
     if (entry === undefined || definition.policy === 'version') return undefined;
     const arrival = clock.elapsedAtMost();
-    if (definition.policy === 'event' && !feed.isCurrent(arrival)) return undefined;
+    if (definition.policy === 'event' ? !feed.isCurrent(arrival) : feed.isWorthWaitingFor(arrival))
+      return undefined;
     const now = arrival + clock.offset;
     if (!this.isUsable(entry, now)) return undefined;
     this.counts.memory++;
@@ -100,10 +101,13 @@ export class ReadPath {
   }
 
   async read(id: string, acceptsStale: boolean): Promise<Answer<unknown>> {
-    const { definition, feed, verdicts } = this.parts;
+    const { definition, feed, verdicts, clock } = this.parts;
+    const arrival = clock.elapsedAtMost();
     try {
+      // The other policies can do without the feed, but it brings their explicit invalidations.
+      if (definition.policy !== 'event' && feed.isWorthWaitingFor(arrival)) await feed.becomeCurrent();
       if (definition.policy === 'version') return await this.readByVersion(id);
-      if (definition.policy === 'ttl' || (await feed.becomeCurrent())) {
+      if (definition.policy === 'ttl' || feed.isCurrent(arrival) || (await feed.becomeCurrent())) {
         if (!verdicts.canVouch) return this.serve(await this.loadAfresh(id));
         const held = this.held(id, LIVE);
         if (!held && this.isFiltered(id)) return KNOWN_ABSENT;
@@ -139,17 +143,14 @@ export class ReadPath {
    * A fill that was already running may have read the row before a change that this caller must see.
    * The next one cannot have, so even a key under constant writes is answered within two loads.
    */
-  async obtain(id: string, need: Need): Promise<Found> {
-    const { flights, origin } = this.parts;
-    const join = () => flights.join(id, need.priority, () => this.loadAfresh(id));
-    const running = join();
-    if (running) {
-      const accepts = this.acceptance(need);
-      if (need.priority === 'live') origin.entries.hurry(id);
-      const found = await running;
-      if (accepts(found.entry)) return found;
-    }
-    return join() ?? flights.start(id, need.priority, (flight) => this.fill(id, need, flight));
+  obtain(id: string, need: Need): Promise<Found> {
+    const running = this.join(id, need);
+    if (!running) return this.takeOff(id, need);
+    const accepts = this.acceptance(need);
+    if (need.priority === 'live') this.parts.origin.entries.hurry(id);
+    return running.then((found) =>
+      accepts(found.entry) ? found : (this.join(id, need) ?? this.takeOff(id, need)),
+    );
   }
 
   /** Puts an entry in memory, where it takes over its predecessor's pin. */
@@ -166,7 +167,15 @@ export class ReadPath {
     return entry;
   }
 
-  private async fill(id: string, need: Need, flight: { readonly priority: Priority }): Promise<Found> {
+  private join(id: string, { priority }: Need): Promise<Found> | undefined {
+    return this.parts.flights.join(id, priority, () => this.loadAfresh(id));
+  }
+
+  private takeOff(id: string, need: Need): Promise<Found> {
+    return this.parts.flights.start(id, need.priority, (flight) => this.fill(id, need, flight));
+  }
+
+  private async fill(id: string, need: Need, flight: Urgency): Promise<Found> {
     const { shared, origin, shelf } = this.parts;
     const adopted =
       shared.isWorthTrying && !need.isUncontested
@@ -256,7 +265,7 @@ export class ReadPath {
     // The read that brought an entry in says nothing yet about whether it will be read again.
     if (source === 'memory') this.noteRead(entry, this.parts.clock.now());
     else this.noteTraffic(entry);
-    return new Answer(source, entry);
+    return new Answer(source, entry, this);
   }
 
   private noteRead(entry: Entry, now: number): void {

@@ -1,4 +1,5 @@
 import type { Lease } from '../guards/lease.js';
+import type { Urgency } from '../guards/single-flight.js';
 import type { Records } from '../stores/records.js';
 import type { Priority, RedisStore } from '../stores/redis.js';
 import type { Clock } from '../time/clock.js';
@@ -32,11 +33,7 @@ export class SharedLevel {
   }
 
   /** An entry that `accepts` takes, or `undefined` when the caller should load, and then `store` or `release`. */
-  adoptOrLead(
-    id: string,
-    flight: { readonly priority: Priority },
-    accepts: (entry: Entry) => boolean,
-  ): Promise<Entry | undefined> {
+  adoptOrLead(id: string, flight: Urgency, accepts: (entry: Entry) => boolean): Promise<Entry | undefined> {
     const key = this.keyOf(id);
     return this.parts.lease.adoptOrLead(key, flight, (record) => {
       const entry = this.decode(id, key, record);
@@ -59,7 +56,7 @@ export class SharedLevel {
     return entry ? lifetime.schedule(entry, 0) : record && 'corrupt';
   }
 
-  /** Truthy once Redis has it. Never rejects. */
+  /** Resolves once Redis has it, or is found to be out of reach. */
   store(entry: Entry): Promise<unknown> | undefined {
     if (!this.isWorthTrying) return undefined;
     const { records, lifetime, clock } = this.parts;

@@ -1,9 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { setTimeout as pause } from 'node:timers/promises';
 import { Settings } from '../settings.js';
-import { perTurn, Records } from '../stores/records.js';
+import { perTurn } from '../stores/per-turn.js';
+import { Records } from '../stores/records.js';
 import type { Priority } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
+import type { Urgency } from './single-flight.js';
 
 const LOOK_AGAIN_AFTER = 8;
 
@@ -12,6 +14,8 @@ interface Want<T> {
   readonly adopt: (record: Buffer) => T | undefined;
   rejected?: Buffer;
   adopted?: T;
+  /** It has adopted a record, or it is free to load. */
+  isSettled: boolean;
 }
 
 /**
@@ -22,8 +26,8 @@ interface Want<T> {
 export class Lease {
   readonly counts = { waits: 0, takeovers: 0 };
   private readonly looks = {
-    live: perTurn((wants: readonly Want<unknown>[]) => this.look(wants, 'live')),
-    background: perTurn((wants: readonly Want<unknown>[]) => this.look(wants, 'background')),
+    live: perTurn<Want<unknown>>((wants) => this.look(wants, 'live')),
+    background: perTurn<Want<unknown>>((wants) => this.look(wants, 'background')),
   };
   /** Shared, so that all waiters look again in one round trip. */
   private nextLook: Promise<void> | undefined;
@@ -35,45 +39,43 @@ export class Lease {
   ) {}
 
   /** Resolves to what `adopt` makes of a record in Redis, or to `undefined` when it is the caller's turn to load. */
-  async adoptOrLead<T>(
-    key: string,
-    flight: { readonly priority: Priority },
-    adopt: Want<T>['adopt'],
-  ): Promise<T | undefined> {
-    const want: Want<T> = { key, adopt, rejected: undefined, adopted: undefined };
-    if (await this.looks[flight.priority].load(want)) return want.adopted;
+  adoptOrLead<T>(key: string, flight: Urgency, adopt: Want<T>['adopt']): Promise<T | undefined> {
+    const want: Want<T> = { key, adopt, rejected: undefined, adopted: undefined, isSettled: false };
+    return this.looks[flight.priority](want).then(() =>
+      want.isSettled ? want.adopted : this.wait(want, flight),
+    );
+  }
 
+  private async wait<T>(want: Want<T>, flight: Urgency): Promise<T | undefined> {
     this.counts.waits++;
     const giveUpAt = this.clock.elapsed() + (this.settings.redis?.lease ?? 0);
     while (this.clock.elapsed() < giveUpAt) {
       await (this.nextLook ??= pause(LOOK_AGAIN_AFTER).then(() => (this.nextLook = undefined)));
-      if (await this.looks[flight.priority].load(want)) return want.adopted;
+      await this.looks[flight.priority](want);
+      if (want.isSettled) return want.adopted;
     }
     this.counts.takeovers++;
     return undefined;
   }
 
   /**
-   * Whether each want is settled. A rejected record takes a second round trip to lease, and the
-   * rest wait for it, so that keys which arrived together still reach Postgres as one query.
+   * A rejected record takes a second round trip to lease, and the rest wait for it,
+   * so that keys which arrived together still reach Postgres as one query.
    */
-  private async look(
-    wants: readonly Want<unknown>[],
-    priority: Priority,
-    isSecond = false,
-  ): Promise<boolean[]> {
+  private async look(wants: readonly Want<unknown>[], priority: Priority, isSecond = false): Promise<void> {
     const claims = await this.records.claim(wants, priority);
     const rejecting: Want<unknown>[] = [];
-    const settled = wants.map((want, index) => {
+    wants.forEach((want, index) => {
       const claim = claims[index];
-      if (!Buffer.isBuffer(claim)) return claim !== 'taken';
-      want.adopted = want.adopt(claim);
-      if (want.adopted !== undefined) return true;
-      want.rejected = claim;
-      rejecting.push(want);
-      return undefined;
+      if (!Buffer.isBuffer(claim)) {
+        want.isSettled = claim !== 'taken';
+      } else if ((want.adopted = want.adopt(claim)) !== undefined) {
+        want.isSettled = true;
+      } else {
+        want.rejected = claim;
+        rejecting.push(want);
+      }
     });
-    const again = rejecting.length > 0 && !isSecond ? await this.look(rejecting, priority, true) : [];
-    return settled.map((isSettled) => isSettled ?? again.shift() ?? false);
+    if (rejecting.length > 0 && !isSecond) await this.look(rejecting, priority, true);
   }
 }

@@ -6,7 +6,12 @@ import { withDeadline } from '../time/deadline.js';
 /** Background work has long deadlines, which a reader who joins it must not inherit. */
 const PATIENCE_WITH_BACKGROUND = 250;
 
-export interface Flight<T> {
+/** A flight's priority, which can rise while it runs. */
+export interface Urgency {
+  readonly priority: Priority;
+}
+
+interface Flight<T> {
   /** Raised when a live read joins background work. */
   priority: Priority;
   readonly beganAs: Priority;
@@ -33,11 +38,7 @@ export class Flights<T> {
     return withDeadline(this.clock, PATIENCE_WITH_BACKGROUND, flight.result, giveUp).catch(goAlone);
   }
 
-  start(
-    id: string,
-    priority: Priority,
-    fill: (flight: { readonly priority: Priority }) => Promise<T>,
-  ): Promise<T> {
+  start(id: string, priority: Priority, fill: (flight: Urgency) => Promise<T>): Promise<T> {
     const flight = { priority, beganAs: priority } as Flight<T>;
     this.running.set(id, flight);
     flight.result = fill(flight);

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import DataLoader from 'dataloader';
 import { Settings } from '../settings.js';
+import { perTurn } from './per-turn.js';
 import { type Priority, RedisStore, Script } from './redis.js';
 
 /** A record begins with a checksum (4 bytes), then its epoch and position (big-endian doubles). */
@@ -23,7 +23,7 @@ const CLAIM = new Script(`
 
 // An empty record only gives the lease back. A longer life is kept, since it may be a pin's.
 const STORE = new Script(`
-  local done = {}
+  local leases = {}
   for i, key in ipairs(KEYS) do
     local record, life = ARGV[2 * i - 1], ARGV[2 * i]
     if record ~= '' and not redis.call('SET', key, record, 'NX', 'PX', life) then
@@ -36,41 +36,32 @@ const STORE = new Script(`
         redis.call('SET', key, record, 'PX', life)
       end
     end
-    redis.call('DEL', key .. ':lease')
-    done[i] = 1
+    leases[i] = key .. ':lease'
   end
-  return done`);
+  redis.call('DEL', unpack(leases))
+  return {}`);
 
 const READ = new Script(`
   local records = {}
   for i, key in ipairs(KEYS) do records[i] = redis.call('GET', key) end
   return records`);
 
-const MAX_BATCH = 500;
-
-/** Gathers the calls made in one turn of the event loop, so that they share a round trip. */
-export function perTurn<Call, Reply>(
-  send: (calls: readonly Call[]) => Promise<Reply[]>,
-): DataLoader<Call, Reply> {
-  return new DataLoader(send, {
-    cache: false,
-    maxBatchSize: MAX_BATCH,
-    batchScheduleFn: (dispatch) => setImmediate(dispatch),
-  });
-}
-
 interface Call {
   readonly key: string;
   readonly args: (string | number | Buffer)[];
 }
 
+interface Read extends Call {
+  record?: Buffer;
+}
+
 /** Entries and their leases in Redis. `undefined` for a key means that Redis was out of reach. */
 @Injectable()
 export class Records {
-  private readonly writes = perTurn((calls: readonly Call[]) => this.send<1>(STORE, 'background', calls));
+  private readonly write = perTurn<Call>((calls) => this.send(STORE, 'background', calls));
   private readonly reads = {
-    live: perTurn((calls: readonly Call[]) => this.send<Buffer | null>(READ, 'live', calls)),
-    background: perTurn((calls: readonly Call[]) => this.send<Buffer | null>(READ, 'background', calls)),
+    live: perTurn<Read>((reads) => this.readAll(reads, 'live')),
+    background: perTurn<Read>((reads) => this.readAll(reads, 'background')),
   };
 
   constructor(
@@ -94,21 +85,28 @@ export class Records {
   }
 
   async read(key: string, priority: Priority): Promise<Buffer | undefined> {
-    return (await this.reads[priority].load({ key, args: [] })) ?? undefined;
+    const read: Read = { key, args: [] };
+    await this.reads[priority](read);
+    return read.record;
   }
 
   /** Never overwrites a higher stamp, and ends the lease. */
-  store(key: string, record: Buffer, life: number): Promise<1 | undefined> {
-    return this.writes.load({ key, args: [record, Math.max(Math.ceil(life), 1)] });
+  store(key: string, record: Buffer, life: number): Promise<unknown> {
+    return this.write({ key, args: [record, Math.max(Math.ceil(life), 1)] });
   }
 
   release(key: string): void {
-    void this.writes.load({ key, args: ['', 0] });
+    void this.write({ key, args: ['', 0] });
   }
 
   /** A corrupt record may claim any stamp, and would then never be overwritten. */
   async discard(key: string): Promise<void> {
     await this.redis.attempt('live', (client) => client.del(key));
+  }
+
+  private async readAll(reads: readonly Read[], priority: Priority): Promise<void> {
+    const records = await this.send<Buffer | null>(READ, priority, reads);
+    reads.forEach((read, index) => (read.record = records[index] ?? undefined));
   }
 
   private async send<Reply>(

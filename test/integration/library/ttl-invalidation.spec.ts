@@ -1,0 +1,48 @@
+import { describe, expect, it } from '@jest/globals';
+import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
+import { eventually, startProxy } from '../../support/index.js';
+import { cleanUpLater, fleetOf, itemCache } from './fleet.js';
+
+describe.each(['ttl', 'version'] as const)('a %s cache', (policy) => {
+  it('hears of an invalidation within the bound, on an instance that was idle', async () => {
+    const { start, clock, database } = await fleetOf(itemCache({ policy }), {
+      sql: `INSERT INTO makers VALUES (1, 'Old'); UPDATE items SET "makerId" = 1`,
+    });
+    const [a, b] = [await start(), await start()];
+    await b.cache.get(1);
+    clock.advance('11s');
+    await b.app.get(Feed).catchUp();
+
+    // The item's version does not cover its maker.
+    await database.query(`UPDATE makers SET name = 'New'`);
+    await a.cache.invalidate(1);
+    clock.advance('101ms');
+
+    expect((await b.cache.get(1))?.maker).toBe('New');
+  });
+
+  it('keeps serving from memory, unmarked, while the feed is down', async () => {
+    const { start, clock, database } = await fleetOf(itemCache({ policy }));
+    const proxy = await startProxy(database.url);
+    cleanUpLater(() => proxy.stop());
+    const { app, cache } = await start({ feed: { url: proxy.url } });
+    await cache.get(1);
+
+    await proxy.stop();
+    clock.advance('101ms');
+
+    expect((await cache.read(1)).source).toBe('memory');
+    await eventually(() => app.get(Feed).failure !== undefined);
+    expect(cache.peek(1) !== undefined).toBe(policy === 'ttl');
+  });
+});
+
+it('lets a ttl cache with no change log answer without waiting for a poll', async () => {
+  const { start, clock } = await fleetOf(itemCache({ policy: 'ttl' }), { isInstalled: false });
+  const { cache } = await start();
+  await cache.get(1);
+
+  clock.advance('101ms');
+
+  expect(cache.peek(1)?.value?.price).toBe(10);
+});
