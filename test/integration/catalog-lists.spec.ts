@@ -1,10 +1,12 @@
-import { afterAll, beforeAll, expect, it } from '@jest/globals';
-import { Freshness, PreheatAdmin } from 'nestjs-preheat';
+import { afterAll, beforeAll, expect, it, jest } from '@jest/globals';
+import { Freshness, PreheatAdmin, UnavailableError } from 'nestjs-preheat';
 import { AppModule } from '../../apps/catalog/src/app.module.js';
 import { CategoriesController } from '../../apps/catalog/src/categories/categories.controller.js';
 import { loadConfig } from '../../apps/catalog/src/config.js';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
 import { createHttpApp } from '../../apps/catalog/src/http/create-http-app.js';
+import { ReviewCache } from '../../apps/catalog/src/reviews/review.cache.js';
+import { StorefrontController } from '../../apps/catalog/src/storefront/storefront.controller.js';
 import { CatalogRows, NO_BACKGROUND_WORK } from '../support/catalog.js';
 import { createDatabase, eventually, startProxy, startRedis } from '../support/index.js';
 
@@ -19,6 +21,7 @@ beforeAll(async () => {
   await rows.category({ id: 1 });
   await rows.category({ id: 2 });
   await rows.products(1, 2_500, '1');
+  await rows.review('1', { body: 'Pours well' });
 
   const config = loadConfig({
     DATABASE_URL: database.url,
@@ -56,6 +59,14 @@ it('answers 100,000 distinct list queries in bounded memory, in Redis too, and n
   expect(await redis.command('INFO', 'commandstats')).not.toMatch(/cmdstat_(keys|scan):/);
   expect(await redis.command('KEYS', '*category-listing*')).toHaveLength(3);
   expect(await redis.command('DBSIZE')).toBeLessThan(2_600);
+});
+
+it('marks a page that lacks its reviews stale, and does not recall it once they are back', async () => {
+  const page = () => app.get(StorefrontController).product({ params: { id: '1' }, query: {} });
+  jest.spyOn(app.get(ReviewCache), 'read').mockRejectedValueOnce(new UnavailableError('Postgres is busy.'));
+
+  expect((await page()).source).toBe('stale');
+  expect(String((await page()).body.bytes)).toContain('Pours well');
 });
 
 it('marks a listing stale when its category is, although the list itself was loaded afresh', async () => {

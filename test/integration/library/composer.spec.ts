@@ -4,7 +4,7 @@ import { fleetOf, itemCache } from './fleet.js';
 
 async function setUp(options: Partial<CacheOptions> = {}) {
   const fleet = await fleetOf(itemCache(options));
-  const { app, cache } = await fleet.start();
+  const { app, cache, path } = await fleet.start();
   const composer = app.get(Composer);
   const renders: string[] = [];
   const compose = async () => {
@@ -16,7 +16,16 @@ async function setUp(options: Partial<CacheOptions> = {}) {
     });
   };
   const recalled = () => composer.recall('prices')?.body?.bytes.toString();
-  return { ...fleet, cache, compose, recalled, renders, catchUp: () => app.get(Freshness).catchUp() };
+  return {
+    ...fleet,
+    cache,
+    path,
+    composer,
+    compose,
+    recalled,
+    renders,
+    catchUp: () => app.get(Freshness).catchUp(),
+  };
 }
 
 describe('a composed body', () => {
@@ -32,9 +41,13 @@ describe('a composed body', () => {
     expect(renders).toEqual(['10,10', '10,12']);
   });
 
-  it('is recalled only while the feed is current and has seen no transaction end', async () => {
+  it('is recalled only while the feed is current and no part has changed', async () => {
     const { compose, recalled, clock, database, catchUp } = await setUp();
     await compose();
+    expect(recalled()).toBe('10,10');
+
+    await database.query('UPDATE items SET price = 11 WHERE id = 3');
+    await catchUp();
     expect(recalled()).toBe('10,10');
 
     await database.query('UPDATE items SET price = 12');
@@ -45,6 +58,37 @@ describe('a composed body', () => {
     expect(recalled()).toBe('12,12');
     clock.advance('101ms');
     expect(recalled()).toBeUndefined();
+  });
+
+  it('is not recalled once a part has been reloaded with another value', async () => {
+    const { compose, recalled, cache, commit } = await setUp();
+    await compose();
+
+    await commit('UPDATE items SET price = 12 WHERE id = 2');
+    await cache.get(2);
+
+    expect(recalled()).toBeUndefined();
+  });
+
+  it('counts a recall as a read of each part', async () => {
+    const { compose, recalled, path } = await setUp();
+    await compose();
+
+    recalled();
+    recalled();
+
+    expect(path.counts.memory).toBe(4);
+  });
+
+  it('is kept only from the second time, if it is merely joined', async () => {
+    const { cache, composer, recalled } = await setUp();
+    const parts = await cache.readMany([1, 2]);
+    const join = () => composer.compose('prices', parts, () => ReadyBody.join(['[', ']']));
+
+    expect(join().body?.bytes.toString()).toBe('[]');
+    expect(recalled()).toBeUndefined();
+    join();
+    expect(recalled()).toBe('[]');
   });
 
   it('is not recalled past the end of a part', async () => {

@@ -55,12 +55,14 @@ export class ProductsController {
     ],
   })
   list({ query }: ReadRequest): Read {
-    return query.ids === undefined ? this.listings.json(parsePaging(query)) : this.batch(parseIds(query.ids));
+    if (query.ids === undefined) return this.listings.json(parsePaging(query));
+    const key = `batch ${String(query.ids)}`;
+    return this.composer.recall(key) ?? this.batch(key, parseIds(query.ids));
   }
 
-  private async batch(ids: string[]): Promise<Answer<never>> {
+  private async batch(key: string, ids: string[]): Promise<Answer<never>> {
     const products = await this.products.readMany(ids);
-    return this.composer.compose(`batch ${ids.join()}`, products, () =>
+    return this.composer.compose(key, products, () =>
       itemsBody(products, { missing: ids.filter((_, index) => !products[index]?.body) }),
     );
   }

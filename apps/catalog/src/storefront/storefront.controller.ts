@@ -61,24 +61,30 @@ export class StorefrontController {
   }
 
   @ReadRoute('p/:id', { summary: 'A product’s page', absent: NO_SUCH_PRODUCT, ...PAGE_DELIVERY })
-  async product({ params }: ReadRequest<'id'>): Promise<ReadyAnswer> {
+  product({ params }: ReadRequest<'id'>): Read {
     const productId = parseId(params.id);
-    const product = await this.products.read(productId);
-    if (!product.body) return product;
-
-    const reviews = await this.reviews.read({ productId, block: 0 }).catch(doWithoutReviews);
-    const page = this.composer.compose(`page ${productId}`, reviews ? [product, reviews] : [product], () =>
-      renderPage('product', {
-        product: productView(product.value as ProductDetail),
-        reviews: reviews?.value,
-      }),
-    );
-    return reviews ? page : { source: 'stale', body: page.body };
+    const key = `page ${productId}`;
+    return this.composer.recall(key) ?? this.productPage(key, productId);
   }
 
   @ReadRoute('assets/:name', { summary: 'The pages’ style sheet, script and icons' })
   asset({ params }: ReadRequest<'name'>): Read {
     return fixedAnswer(ASSETS.get(params.name));
+  }
+
+  private async productPage(key: string, productId: string): Promise<ReadyAnswer> {
+    const product = await this.products.read(productId);
+    if (!product.body) return product;
+
+    const reviews = await this.reviews.read({ productId, block: 0 }).catch(doWithoutReviews);
+    const render = () =>
+      renderPage('product', {
+        product: productView(product.value as ProductDetail),
+        reviews: reviews?.value,
+      });
+    if (reviews) return this.composer.compose(key, [product, reviews], render);
+    // Under a key of its own, or it would be recalled as the whole page.
+    return { source: 'stale', body: this.composer.compose(`${key} without reviews`, [product], render).body };
   }
 
   /** The category's ancestors from the top down, then the category. */

@@ -61,9 +61,9 @@ export abstract class Cache<K, V> implements Loader<K, V> {
 
   /** Like `get`, but says where the answer came from, and so can give a stale one while Postgres is out of reach. */
   async read(key: K): Promise<Answer<V>> {
-    const hit = this.hitFor(key);
-    if (hit) return new Answer('memory', hit);
     const { path } = this.bound;
+    const hit = this.hitFor(key);
+    if (hit) return new Answer('memory', hit, path);
     return (await path.read(path.parts.keys.spell(key), true)) as Answer<V>;
   }
 
@@ -73,10 +73,11 @@ export abstract class Cache<K, V> implements Loader<K, V> {
 
   /** A fresh answer, if there is one without waiting. Otherwise, or for a malformed key, `undefined`. */
   peek(key: K): Answer<V> | undefined {
+    const { path } = this.bound;
     const hit = this.hitFor(key);
-    if (hit) return new Answer('memory', hit);
+    if (hit) return new Answer('memory', hit, path);
     const id = this.trySpelling(key);
-    return id !== undefined && this.bound.path.refuses(id) ? KNOWN_ABSENT : undefined;
+    return id !== undefined && path.refuses(id) ? KNOWN_ABSENT : undefined;
   }
 
   /** For changes that no trigger sees. Without a `manager`, this instance has caught up when it resolves. */
@@ -155,7 +156,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     const answers = this.spellAll(keys).map((id) => {
       const hit = path.hit(id);
       mustWait ||= !hit;
-      return hit ? new Answer('memory', hit) : path.read(id, acceptsStale);
+      return hit ? new Answer('memory', hit, path) : path.read(id, acceptsStale);
     });
     return (
       mustWait ? await Promise.all(answers.map((answer) => Promise.resolve(answer))) : answers

@@ -21,6 +21,8 @@ export class ReadyBody {
   readonly bytes: Buffer;
   /** Set by whoever accounts for this body's memory. */
   onGrow: ((bytes: number) => void) | undefined = undefined;
+  /** Made by `join`, and so cheap to make again. */
+  isJoined = false;
   private tag: string | undefined = undefined;
   private gzipTag: string | undefined = undefined;
   private compressed: Buffer | Promise<Buffer> | undefined = undefined;
@@ -53,6 +55,7 @@ export class ReadyBody {
     }
     const body = new ReadyBody(bytes);
     body.tag = etagOf(outline);
+    body.isJoined = true;
     return body;
   }
 
