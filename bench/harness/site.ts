@@ -16,6 +16,8 @@ import { Instance } from './instance.js';
 import { DEFAULT_SETUP, POOL_SIZE, type Setup } from './setup.js';
 
 const TYPESCRIPT = '--import=@swc-node/register/esm-register';
+/** The service does this for itself. The others get it too, so that no ratio is owed to a quirk of V8. */
+const QUICK_TICKS = '--import=./dist/apps/catalog/src/server/quick-ticks.js';
 const ON_DEMAND = { WARMUP_BLOCKING: '0', WARMUP_BACKGROUND: '0', REFRESH_CRON: 'off', REFRESH_TIERS: 'off' };
 
 /** One contender's own database and Redis, and the instances that it runs on them. */
@@ -37,9 +39,9 @@ export class Site {
       case 'nginx':
         return this.startNginx();
       case 'bare':
-        return this.startNode([TYPESCRIPT, 'bench/servers/bare.ts'], setup);
+        return this.startNode([QUICK_TICKS, TYPESCRIPT, 'bench/servers/bare.ts'], setup);
       default:
-        return this.startNode([TYPESCRIPT, 'bench/peers/main.ts'], setup);
+        return this.startNode([QUICK_TICKS, TYPESCRIPT, 'bench/peers/main.ts'], setup);
     }
   }
 

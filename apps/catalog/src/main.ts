@@ -1,9 +1,7 @@
 #!/usr/bin/env node
+import './server/quick-ticks.js';
 import { describeError } from './describe-error.js';
 import { program } from './cli/program.js';
-import { keepTicksQuick } from './server/quick-ticks.js';
-
-keepTicksQuick();
 
 try {
   await program.parseAsync();

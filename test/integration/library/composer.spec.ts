@@ -101,12 +101,14 @@ describe('a composed body', () => {
   });
 
   it.each(['event', 'version'] as const)(
-    'is not recalled when a part is absent, under the %s policy',
+    'is not recalled once an absent part has arrived, under the %s policy',
     async (policy) => {
-      const { compose, recalled, database } = await setUp({ policy });
+      const { compose, recalled, database, catchUp } = await setUp({ policy });
       await database.query('DELETE FROM items');
-
       await compose();
+
+      await database.query('INSERT INTO items (id) VALUES (2)');
+      await catchUp();
 
       expect(recalled()).toBeUndefined();
     },

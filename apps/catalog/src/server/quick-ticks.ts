@@ -1,12 +1,9 @@
+// Node's HTTP server queues several ticks for each request. A full garbage collection that finds no tick
+// alive drops their hidden class, and from then on V8 builds each one the slow way, which makes a hit a
+// tenth dearer. One tick that lives for good prevents it, if this module is loaded early.
 import { executionAsyncResource } from 'node:async_hooks';
 
-const kept: object[] = [];
+/** Exported so that it outlives this module's scope. */
+export const keptTicks: object[] = [];
 
-/**
- * Node's HTTP server queues several ticks for each request. A full garbage collection that finds no
- * tick alive drops their hidden class, and from then on V8 builds each tick the slow way, which costs
- * a hit about a tenth more. One tick that lives for good prevents it, if it is made early.
- */
-export function keepTicksQuick(): void {
-  process.nextTick(() => kept.push(executionAsyncResource()));
-}
+process.nextTick(() => keptTicks.push(executionAsyncResource()));
