@@ -77,7 +77,7 @@ export class PreheatAdmin {
     };
   }
 
-  /** Resolves once no instance serves what it held of these keys. Under other policies than `event`, allow a second more. */
+  /** Resolves once no instance serves what it held of these keys. */
   async invalidate(cache: string, keys: readonly unknown[] | 'all'): Promise<void> {
     const path = this.pathOf(cache);
     const ids = keys === 'all' ? null : keys.map((key) => spell(path, key));
