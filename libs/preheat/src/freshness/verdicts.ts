@@ -49,25 +49,26 @@ export class Verdicts {
   }
 
   /** The names of the topics that speak against the entry. */
-  objections({ id, links, stamp }: Stamped): string[] {
-    const keyed = this.keyed.filter(({ topic, keyOf }) => topic.changed.since(stamp, keyOf(id)));
-    const joined = this.joined.filter(({ changed }, index) =>
-      (links[index] ?? [null]).some((key) => changed.since(stamp, key)),
-    );
-    return [...keyed.map(({ topic }) => topic), ...joined].map(({ name }) => name);
+  objections(entry: Stamped): string[] {
+    return this.topicsAgainst('changed', entry).map(({ name }) => name);
   }
 
   private saw(what: 'changed' | 'gone', entry: Stamped): boolean {
+    return entry.stamp.epoch !== this.feed.stamp.epoch || this.topicsAgainst(what, entry).length > 0;
+  }
+
+  private topicsAgainst(what: 'changed' | 'gone', entry: Stamped): Topic[] {
     const { id, stamp } = entry;
-    if (stamp.epoch !== this.feed.stamp.epoch) return true;
+    const against: Topic[] = [];
     for (const { topic, keyOf } of this.keyed) {
-      if (topic[what].since(stamp, keyOf(id))) return true;
+      if (topic[what].since(stamp, keyOf(id))) against.push(topic);
     }
-    // Links are costly to read, and a joined table seldom changes at all.
-    return this.joined.some(
-      ({ [what]: sightings }, index) =>
-        sightings.since(stamp, null) &&
-        (entry.links[index]?.some((key) => sightings.since(stamp, key)) ?? true),
-    );
+    this.joined.forEach((topic, index) => {
+      const sightings = topic[what];
+      // Links are costly to read, and a joined table seldom changes at all.
+      if (!sightings.since(stamp, null)) return;
+      if (entry.links[index]?.some((key) => sightings.since(stamp, key)) ?? true) against.push(topic);
+    });
+    return against;
   }
 }
