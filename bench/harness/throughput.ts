@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
 import { inParallel } from './collections.js';
 import type { Contender } from './contenders.js';
@@ -8,6 +9,7 @@ import type { Site } from './site.js';
 import { type Check, CONNECTIONS, type Round, Wrk } from './wrk.js';
 
 const COMPARED_BODIES = 20;
+const WAKING_MS = 100;
 
 export interface Contest {
   products: number;
@@ -67,7 +69,15 @@ export async function throughput(lab: Lab, contenders: readonly Contender[], con
 
     // Reading every answer would hold the quickest contenders down to wrk's own pace.
     const timedCheck = status === 404 ? check : undefined;
-    runs[contender] = async () => (await around(site, () => wrk.run(seconds, timedCheck))).perSecond;
+    // Frozen between its turns, or its polls and timers would take a share of the others' core.
+    instance.pause();
+    runs[contender] = async () => {
+      instance.resume();
+      await sleep(WAKING_MS);
+      const { perSecond } = await around(site, () => wrk.run(seconds, timedCheck));
+      instance.pause();
+      return perSecond;
+    };
   }
 
   const rates = await lab.interleave(runs);

@@ -22,6 +22,9 @@ function someQuestion(dice: Dice): Question {
     'list',
   ] as const);
   if (kind === 'list') return { kind, categoryId: dice.pick(CATEGORY_IDS) };
+  // A batch that recurs is kept and recalled, and one that does not is joined anew.
+  if (kind === 'batch' && dice.oneIn(2))
+    return { kind, ids: PRODUCT_IDS.slice(0, dice.pick([2, 5, 20, 100])) };
   if (kind === 'batch') return { kind, ids: dice.shuffle(PRODUCT_IDS).slice(0, dice.between(2, 200)) };
   // Some ids never exist.
   return { kind, id: dice.oneIn(20) ? String(dice.between(1_000, 99_999)) : someProduct(dice) };

@@ -109,3 +109,7 @@ it('names the field of a composite key that is at fault', () => {
   expect(() => keys.spell({ id: 1 })).toThrow('tenant: A value of type undefined is not a UUID.');
   expect(() => keys.spell(1)).toThrow('1 is not an object with tenant and id.');
 });
+
+it('asks for a string in place of a number that may have lost digits', () => {
+  expect(() => new KeyCheck().for('id').spell(2 ** 53)).toThrow(/lost digits\. Give it as a string/);
+});

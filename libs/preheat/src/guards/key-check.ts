@@ -43,6 +43,8 @@ function wholeNumbers(min: bigint, max: bigint, read: (id: string) => unknown): 
       if (surelyFits.test(text)) return text;
       const number = /^-?\d{1,19}$/.test(text) ? BigInt(text) : undefined;
       if (number !== undefined && number >= min && number <= max) return String(number);
+      if (surelyFits === PLAIN_BIGINT && Number.isInteger(key) && !Number.isSafeInteger(key))
+        return refuse(key, 'exact: a number this large may have lost digits. Give it as a string');
       return refuse(key, `a whole number from ${min} to ${max}`);
     },
   };
