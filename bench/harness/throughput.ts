@@ -23,6 +23,8 @@ export interface Contest {
   prime?: (instance: Instance) => Promise<unknown>;
   /** Wraps each round, to prepare it and to prove where its answers came from. */
   around?: (site: Site, run: () => Promise<Round>) => Promise<Round>;
+  /** Default 64. */
+  connections?: number;
   /** Shortens rounds that would otherwise run out of paths. */
   maxSeconds?: number;
 }
@@ -62,6 +64,7 @@ export async function throughput(lab: Lab, contenders: readonly Contender[], con
       instance,
       status === 304 ? paths.map((path) => `${path} ${etags.get(path)}`) : paths,
       headers,
+      contest.connections,
     );
     const cacheStatus = { preheat: contest.cacheStatus, nginx: 'edge; hit' }[contender as string];
     const check = { status, cacheStatus, ...(status !== 304 && bodiesLike(samples)) };

@@ -43,13 +43,14 @@ export class Wrk {
     private readonly instance: Instance,
     requests: readonly string[],
     private readonly headers: Record<string, string> = {},
+    private readonly connections = CONNECTIONS,
   ) {
     writeFileSync(this.file, requests.join('\n'));
   }
 
   /** With no check, only wrk's own count of statuses from 400 up guards the round. */
   async run(seconds: number, check?: Check): Promise<Round> {
-    const flags = ['-t1', `-c${CONNECTIONS}`, `-d${seconds}s`, '--timeout=10s', `--script=${SCRIPT}`];
+    const flags = ['-t1', `-c${this.connections}`, `-d${seconds}s`, '--timeout=10s', `--script=${SCRIPT}`];
     const headers = Object.entries(this.headers).map(([name, value]) => `--header=${name}: ${value}`);
     const forScript = [this.file, String(this.position), ...(check ? checkArguments(check) : [])];
     const args = [...flags, ...headers, this.instance.url, '--', ...forScript];

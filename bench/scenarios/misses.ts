@@ -2,7 +2,7 @@ import { CACHES } from '../harness/contenders.js';
 import { idsFrom, productPath } from '../harness/keys.js';
 import type { Scenario } from '../harness/lab.js';
 import { BEST_PEER } from '../harness/report.js';
-import { throughput } from '../harness/throughput.js';
+import { type Contest, throughput } from '../harness/throughput.js';
 
 /** Well above what one core does, so that no round comes to an id twice. */
 const MOST_A_SECOND = 30_000;
@@ -11,7 +11,8 @@ export const misses: Scenario = {
   about: 'Answers a second when every request misses memory and Redis',
   async run(lab) {
     const products = lab.size(100_000);
-    const values = await throughput(lab, lab.choose([...CACHES, 'no-cache']), {
+    const contenders = lab.choose([...CACHES, 'no-cache']);
+    const contest: Contest = {
       products,
       paths: idsFrom(1, products).map(productPath),
       setup: { memoryMb: 4, onDemand: true },
@@ -26,7 +27,15 @@ export const misses: Scenario = {
         if (productRows >= round.requests) return round;
         throw new Error(`${contender} read only ${productRows} rows for ${round.requests} misses.`);
       },
-    });
-    return [{ measure: 'misses to Postgres', values, targets: [{ atLeast: 2, of: BEST_PEER }] }];
+    };
+    const targets = [{ atLeast: 2, of: BEST_PEER }];
+    return [
+      { measure: 'misses to Postgres', values: await throughput(lab, contenders, contest), targets },
+      // Too few to fill a batch.
+      {
+        measure: 'on 4 connections',
+        values: await throughput(lab, contenders, { ...contest, connections: 4 }),
+      },
+    ];
   },
 };

@@ -6,6 +6,8 @@ import type { Bulkhead } from './bulkhead.js';
 
 /** While one batch is out, the next gathers for this long or to this size: fewer, fuller queries under load. */
 const LINGER = { milliseconds: 10, keys: 16 };
+/** The share of a crowd that is still remembered a batch later. */
+const CROWD_MEMORY = 0.99;
 /** The most extra queries spent on finding which keys make a batch fail. */
 const MAX_SPLITS = 64;
 
@@ -37,6 +39,9 @@ export class Batcher<T> {
   private readonly waiting: Record<Priority, Batch<T>> = { live: new Map(), background: new Map() };
   private readonly isGathering = { live: false, background: false };
   private batchesOut = 0;
+  private liveKeysOut = 0;
+  /** The most keys that live reads have lately waited for at once. */
+  private crowd = 0;
   private stopLingering: (() => void) | undefined;
 
   constructor(
@@ -64,27 +69,37 @@ export class Batcher<T> {
 
   private enqueue(id: string, ticket: Ticket<T>, priority: Priority): void {
     this.waiting[priority].set(id, ticket);
-    if (priority === 'live') this.bulkhead.queuedKeys++;
-    if (this.waiting.live.size >= LINGER.keys) this.stopLingering?.();
+    if (priority === 'live') {
+      this.bulkhead.queuedKeys++;
+      this.crowd = Math.max(this.crowd, this.liveKeysOut + this.waiting.live.size);
+      if (this.hasGathered) this.stopLingering?.();
+    }
     if (!this.isGathering[priority]) void this.dispatch(priority);
+  }
+
+  /** A few callers who all wait already will bring no more keys, so half of the crowd is enough too. */
+  private get hasGathered(): boolean {
+    return this.waiting.live.size >= Math.min(this.crowd / 2, LINGER.keys);
   }
 
   private async dispatch(priority: Priority): Promise<void> {
     this.isGathering[priority] = true;
-    if (priority === 'live' && this.batchesOut > 0 && this.waiting.live.size < LINGER.keys)
-      await this.linger();
+    if (priority === 'live' && this.batchesOut > 0 && !this.hasGathered) await this.linger();
     await nextTurn();
     let batch: Batch<T> | undefined;
     this.batchesOut++;
     try {
       await this.bulkhead.run(priority, (context) => {
         batch = this.take(priority, this.query.maxSize, this.query.groupOf);
+        if (priority === 'live') this.liveKeysOut += batch.size;
         return this.settle([...batch], context, { splits: MAX_SPLITS });
       });
     } catch (error) {
       for (const ticket of (batch ?? this.take(priority, Infinity)).values()) ticket.reject(error);
     } finally {
       this.batchesOut--;
+      if (priority === 'live') this.liveKeysOut -= batch?.size ?? 0;
+      this.crowd *= CROWD_MEMORY;
     }
   }
 

@@ -8,11 +8,12 @@ const MAX_BATCH = 500;
  */
 export function perTurn<Call>(
   send: (calls: readonly Call[]) => Promise<unknown>,
+  endOfTurn: () => Promise<void> = nextTurn,
 ): (call: Call) => Promise<unknown> {
   let open: { readonly calls: Call[]; readonly sent: Promise<unknown> } | undefined;
 
   const dispatch = async (calls: Call[]) => {
-    await nextTurn();
+    await endOfTurn();
     if (open?.calls === calls) open = undefined;
     return send(calls);
   };

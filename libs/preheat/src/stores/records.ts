@@ -58,7 +58,11 @@ interface Read extends Call {
 /** Entries and their leases in Redis. `undefined` for a key means that Redis was out of reach. */
 @Injectable()
 export class Records {
-  private readonly write = perTurn<Call>((calls) => this.send(STORE, 'background', calls));
+  /** A batch's entries go out before its answers do, so that Redis works while this process writes those. */
+  private readonly write = perTurn<Call>(
+    (calls) => this.send(STORE, 'background', calls),
+    () => Promise.resolve(),
+  );
   private readonly reads = {
     live: perTurn<Read>((reads) => this.readAll(reads, 'live')),
     background: perTurn<Read>((reads) => this.readAll(reads, 'background')),
