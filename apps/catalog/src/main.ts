@@ -1,5 +1,4 @@
 #!/usr/bin/env node
-import './server/quick-ticks.js';
 import { describeError } from './describe-error.js';
 import { program } from './cli/program.js';
 

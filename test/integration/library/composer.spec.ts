@@ -80,6 +80,17 @@ describe('a composed body', () => {
     expect(path.counts.memory).toBe(4);
   });
 
+  it('counts no read for a recall that fails', async () => {
+    const { compose, recalled, path, database, catchUp } = await setUp();
+    await compose();
+    await database.query('UPDATE items SET price = 12 WHERE id = 2');
+    await catchUp();
+
+    recalled();
+
+    expect(path.counts.memory).toBe(0);
+  });
+
   it('is kept only from the second time, if it is merely joined', async () => {
     const { cache, composer, recalled } = await setUp();
     const parts = await cache.readMany([1, 2]);

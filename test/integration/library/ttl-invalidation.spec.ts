@@ -37,6 +37,23 @@ describe.each(['ttl', 'version'] as const)('a %s cache', (policy) => {
   });
 });
 
+it('keeps a ttl hit waiting for a frozen feed only briefly, and only once', async () => {
+  const { start, clock, database } = await fleetOf(itemCache({ policy: 'ttl' }));
+  const proxy = await startProxy(database.url);
+  const { app, cache } = await start({ feed: { url: proxy.url } });
+  cleanUpLater(() => proxy.stop());
+  await cache.get(1);
+  proxy.blackHole();
+  clock.advance('101ms');
+
+  const reading = cache.read(1);
+  clock.advance('100ms');
+
+  expect((await reading).source).toBe('memory');
+  expect(cache.peek(1)?.source).toBe('memory');
+  expect(app.get(Feed).failure).toBeUndefined();
+});
+
 it('lets a ttl cache with no change log answer without waiting for a poll', async () => {
   const { start, clock } = await fleetOf(itemCache({ policy: 'ttl' }), { isInstalled: false });
   const { cache } = await start();

@@ -75,7 +75,7 @@ export class ReadPath {
   }
 
   /** A fresh entry from memory, if there is one to be had without waiting. */
-  hit(id: string): Entry | undefined {
+  hit(id: string, isCounted = true): Entry | undefined {
     const { shelf, clock, feed, definition } = this.parts;
     const entry = shelf.get(id);
     if (entry === undefined || definition.policy === 'version') return undefined;
@@ -84,8 +84,10 @@ export class ReadPath {
       return undefined;
     const now = arrival + clock.offset;
     if (!this.isUsable(entry, now)) return undefined;
-    this.counts.memory++;
-    this.noteRead(entry, now);
+    if (isCounted) {
+      this.counts.memory++;
+      this.noteRead(entry, now);
+    }
     return entry;
   }
 
@@ -105,7 +107,7 @@ export class ReadPath {
     const arrival = clock.elapsedAtMost();
     try {
       // The other policies can do without the feed, but it brings their explicit invalidations.
-      if (definition.policy !== 'event' && feed.isWorthWaitingFor(arrival)) await feed.becomeCurrent();
+      if (definition.policy !== 'event' && feed.isWorthWaitingFor(arrival)) await feed.waitBriefly();
       if (definition.policy === 'version') return await this.readByVersion(id);
       if (definition.policy === 'ttl' || feed.isCurrent(arrival) || (await feed.becomeCurrent())) {
         if (!verdicts.canVouch) return this.serve(await this.loadAfresh(id));

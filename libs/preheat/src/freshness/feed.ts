@@ -41,6 +41,8 @@ export class Feed {
   private lastReadAt = -Infinity;
   /** The next poll was planned while idle, and is too far off for readers. */
   private isDozing = false;
+  /** From a brief wait that was in vain, until a poll is quick again. */
+  private isSlow = false;
   private polling: { readonly done: Promise<void>; readonly doneOrLate: Promise<void> } | undefined;
   private cancelTimer: (() => void) | undefined;
 
@@ -98,9 +100,17 @@ export class Feed {
     return arrival <= this.currentUntil;
   }
 
-  /** For caches that are fresh by other means: they wait for invalidations, but not for a feed that is down. */
+  /** For caches that are fresh by other means: they wait for invalidations, but not for a feed that is down or slow. */
   isWorthWaitingFor(arrival: number): boolean {
-    return this.log.isInstalled && !this.isCurrent(arrival) && this.failure === undefined;
+    return this.log.isInstalled && !this.isCurrent(arrival) && this.failure === undefined && !this.isSlow;
+  }
+
+  /** Their wait, which ends within `maxStaleness`. */
+  async waitBriefly(): Promise<void> {
+    const giveUp = () => new Error('The feed is slow.');
+    await withDeadline(this.clock, this.settings.maxStaleness, this.becomeCurrent(), giveUp).catch(
+      () => (this.isSlow = true),
+    );
   }
 
   /** Waits until the topics are up to date for a read that arrives now. False if Postgres is out of reach. */
@@ -205,6 +215,7 @@ export class Feed {
     this.counts.polls++;
     this.polledAt = startedAt;
     this.currentUntil = startedAt + this.settings.maxStaleness;
+    if (this.lag < this.settings.maxStaleness) this.isSlow = false;
     if (this.failure !== undefined) this.logger.log('The change feed is back.');
     this.failure = undefined;
   }

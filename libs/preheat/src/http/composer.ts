@@ -57,13 +57,15 @@ export class Composer {
   /** What was last composed under `key`, if each of its parts is a memory hit with the value that it had. */
   recall(key: string): Answer<never> | undefined {
     const composition = this.shelf.get(key);
-    if (!composition?.parts.every(({ cache, id, serial }) => cache?.hit(id)?.serial === serial))
+    if (!composition?.parts.every(({ cache, id, serial }) => cache?.hit(id, false)?.serial === serial))
       return undefined;
+    // Only now, since a caller who gets nothing goes on to read the parts.
+    for (const { cache, id } of composition.parts) cache?.hit(id);
     this.shelf.use(composition);
     return new Answer('memory', composition);
   }
 
-  /** Renders again only when a part's value has changed. `key` must cover whatever else `render` reads. */
+  /** Keeps the body until a part's value changes. `key` must cover whatever else `render` reads. */
   compose(key: string, parts: readonly Answer<unknown>[], render: () => ReadyBody): Answer<never> {
     const worst = parts.reduce((rank, { source }) => Math.max(rank, BEST_TO_WORST.indexOf(source)), 0);
     const source = BEST_TO_WORST[worst] ?? 'stale';
