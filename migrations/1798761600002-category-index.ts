@@ -6,7 +6,9 @@ import type { MigrationInterface, QueryRunner } from 'typeorm';
  */
 export class CategoryIndex1798761600002 implements MigrationInterface {
   async up(runner: QueryRunner): Promise<void> {
-    await runner.query('CREATE INDEX products_in_category ON products (category_id, published)');
+    await runner.query(
+      'CREATE INDEX IF NOT EXISTS products_in_category ON products (category_id, published)',
+    );
   }
 
   async down(runner: QueryRunner): Promise<void> {

@@ -5,6 +5,7 @@ export const serveCommand = new Command('serve')
   .description('run the service, on the embedded database unless DATABASE_URL is set')
   .argument('[file]', 'a product file to import first; the options below apply to it')
   .action(async (file: string | undefined, flags: ImportFlags) => {
+    await import('../server/quick-ticks.js');
     const { loadConfig } = await import('../config.js');
     const { serve } = await import('../server/serve.js');
     const config = loadConfig();

@@ -89,12 +89,14 @@ async function follow(service: AdminClient, job: SaleJob): Promise<SaleJob> {
     noTTYOutput: true,
   });
   // An idle instance takes a second or two to hear of a job, and is missing from it until then.
-  const { instances: fleet } = await service.call<Status>('GET', '/admin/status');
+  const fleetSize = await service.call<Status>('GET', '/admin/status').then(
+    ({ instances }) => instances.length,
+    () => 1,
+  );
   const counted = () => job.warmed + job.missing + job.failed;
   const isSettling = () =>
     job.state === 'done' &&
-    (job.instances.length < Math.max(fleet.length, 1) ||
-      job.instances.some(({ state }) => state === 'loading'));
+    (job.instances.length < Math.max(fleetSize, 1) || job.instances.some(({ state }) => state === 'loading'));
   let seenRunningAt = performance.now();
 
   bar.start(job.total, counted());

@@ -36,7 +36,7 @@ export class AdminDatabase {
 
   private async transaction<T>(work: Work<T>, beforeCommit?: () => void): Promise<T> {
     const runner = this.dataSource.createQueryRunner('master');
-    // The pool limits this wait itself.
+    // The pool limits this wait itself, except on the embedded database, which cannot be out of reach.
     const client = (await runner.connect()) as Client;
     const within = <R>(limit: number, step: Promise<R>) =>
       withDeadline(this.clock, limit, step, () => new UnavailableError(`No answer within ${limit} ms.`));
@@ -45,6 +45,8 @@ export class AdminDatabase {
 
     try {
       await within(ANSWER_MS, runner.startTransaction());
+      // Postgres does not notice a closed connection while it works, and would keep the statement's locks.
+      await within(ANSWER_MS, runner.query(`SET LOCAL statement_timeout = ${WORK_MS}`));
       const result = await within(WORK_MS, work(runner.manager));
       beforeCommit?.();
       await within(ANSWER_MS, runner.commitTransaction());

@@ -48,17 +48,17 @@ let serials = 0;
  */
 export class Entry extends Resident implements Stamped, Facts {
   declare shelf: Shelf<Entry> | undefined;
+  serial = ++serials;
   /** From then on it is not served. */
   endsAt = Infinity;
   /** From then on a hit starts a reload. */
   dueAt = Infinity;
+  pinnedUntil = 0;
   /** Since hot detection last collected them. */
   reads = 0;
   /** Once the value is decoded, and if all callers can have the same one: what `get` returns for a hit. */
   sharedValue: Promise<unknown> | undefined = undefined;
   private readyBody: ReadyBody | undefined = undefined;
-  pinnedUntil = 0;
-  serial = ++serials;
   private handOut: (() => unknown) | undefined = undefined;
   private parsedNotes: Notes | undefined = undefined;
 

@@ -80,16 +80,15 @@ export class SaleStore {
   /** A stretch of a sale's keys, a fraction of a second's worth at a time. It ends early if the sale does. */
   async *steps({ id, ratePerSecond }: Sale, from: number, to: number): AsyncGenerator<string[]> {
     const size = Math.ceil(ratePerSecond / STEPS_PER_SECOND);
-    let next: Promise<string[]> | undefined;
+    let next: Promise<string[] | undefined> | undefined;
     for (let position = from - (from % CHUNK_SIZE); position < to; position += CHUNK_SIZE) {
-      const chunk = await (next ?? this.chunk(id, position));
+      const chunk = (await next) ?? (await this.chunk(id, position));
       if (chunk.length === 0) return;
       const ids = chunk.slice(Math.max(from - position, 0), to - position);
       for (let at = 0; at < ids.length; at += size) {
-        // Read during the chunk's last step, so that the next step need not wait for it.
-        const isLast = at + size >= ids.length;
-        next = isLast && position + CHUNK_SIZE < to ? this.chunk(id, position + CHUNK_SIZE) : undefined;
-        next?.catch(() => {});
+        // The next chunk is read during this one's last step, and read again when due if that fails.
+        const readsAhead = at + size >= ids.length && position + CHUNK_SIZE < to;
+        next = readsAhead ? this.chunk(id, position + CHUNK_SIZE).catch(() => undefined) : undefined;
         yield ids.slice(at, at + size);
       }
     }
