@@ -39,6 +39,14 @@ async function block() {
 
 const insertThenWait = (manager) => manager.query(`${INSERT}; SELECT pg_advisory_xact_lock(7)`);
 
+it.each(['statement_timeout', 'idle_in_transaction_session_timeout'])(
+  'has Postgres free its locks by %s, in that transaction alone',
+  async (setting) => {
+    expect(await admin.write((manager) => manager.query(`SHOW ${setting}`))).toEqual([{ [setting]: '1min' }]);
+    expect(await dataSource.query(`SHOW ${setting}`)).toEqual([{ [setting]: '0' }]);
+  },
+);
+
 it('gives up on a silent connection, and takes another the next time', async () => {
   network.blackHole();
   let problem;

@@ -1,5 +1,6 @@
 import { describe, expect, it, jest } from '@jest/globals';
-import { InvalidSaleError } from 'nestjs-preheat';
+import { InvalidSaleError, Readiness } from 'nestjs-preheat';
+import { ChangeLog } from '../../../libs/preheat/src/freshness/change-log.js';
 import { Schedule } from '../../../libs/preheat/src/nest/schedule.js';
 import { SaleStore } from '../../../libs/preheat/src/warmup/sale/sale-store.js';
 import { eventually, startProxy } from '../../support/index.js';
@@ -66,6 +67,32 @@ describe('a sale', () => {
     expect(job.warmed + job.failed).toBe(100);
     expect(a.pinned()).toEqual([]);
     expect(await database.query('SELECT FROM preheat.sale_keys')).toEqual([]);
+  });
+
+  it('does not hold a newcomer back when it is over and somebody has its row locked', async () => {
+    const { join, database } = await saleFleet();
+    await database.query(`INSERT INTO preheat.sales (cache, total, rate_per_second, start_at, keep_until, is_draft)
+      VALUES ('item', 0, 1, now() - interval '2 h', now() - interval '1 h', false)`);
+    const rival = await database.connect();
+    await rival.query('BEGIN; SELECT FROM preheat.sales FOR UPDATE');
+
+    const newcomer = await join({ waitUntilReady: false });
+    await eventually(() => newcomer.app.get(Readiness).isReady).finally(() => rival.end());
+
+    await eventually(async () => expect(await newcomer.sales.list()).toMatchObject([{ state: 'failed' }]));
+  });
+
+  it('has Postgres end its transaction if the connection falls silent', async () => {
+    const a = await (await saleFleet()).join();
+    const job = await a.sell({ keys: [1] });
+    let setting;
+    jest.spyOn(a.app.get(ChangeLog), 'append').mockImplementationOnce(async (_, manager) => {
+      [setting] = await manager!.query('SHOW idle_in_transaction_session_timeout');
+    });
+
+    await a.sales.cancel(job.id);
+
+    expect(setting).toEqual({ idle_in_transaction_session_timeout: '10s' });
   });
 
   it('leaves the pins of other sales and of the application when it is cancelled', async () => {

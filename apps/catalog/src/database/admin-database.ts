@@ -9,6 +9,10 @@ const ANSWER_MS = 5_000;
 /** Deleting a large category rewrites all its products. */
 const WORK_MS = 60_000;
 
+/** Postgres notices neither a connection that closes while it works nor one that is lost, and would keep its locks. */
+const SERVER_DEADLINES = `SELECT set_config('statement_timeout', '${WORK_MS}', true),
+  set_config('idle_in_transaction_session_timeout', '${WORK_MS}', true)`;
+
 type Work<T> = (manager: EntityManager) => Promise<T>;
 
 /** The admin routes' way to Postgres: each piece of work is one transaction, and ends although Postgres is frozen. */
@@ -45,8 +49,7 @@ export class AdminDatabase {
 
     try {
       await within(ANSWER_MS, runner.startTransaction());
-      // Postgres does not notice a closed connection while it works, and would keep the statement's locks.
-      await within(ANSWER_MS, runner.query(`SET LOCAL statement_timeout = ${WORK_MS}`));
+      await within(ANSWER_MS, runner.query(SERVER_DEADLINES));
       const result = await within(WORK_MS, work(runner.manager));
       beforeCommit?.();
       await within(ANSWER_MS, runner.commitTransaction());

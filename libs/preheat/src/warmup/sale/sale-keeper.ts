@@ -70,6 +70,7 @@ export class SaleKeeper {
       await this.look(signal);
       for (const holding of this.holdings.values()) this.tend(holding);
       await this.report();
+      await this.endExpired();
     } while (this.hasNews && !signal.aborted);
   }
 
@@ -98,6 +99,11 @@ export class SaleKeeper {
       await holding.release();
       this.holdings.delete(id);
     }
+  }
+
+  /** Not a part of `look`, since it may wait for a lock, and readiness must not. */
+  private async endExpired(): Promise<void> {
+    const now = this.clock.now();
     for (const { id, keepUntil } of this.open) {
       if (keepUntil <= now) await this.store.end(id, 'keepUntil came before the last key was warmed.');
     }

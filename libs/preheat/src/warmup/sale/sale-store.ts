@@ -12,6 +12,7 @@ const CHUNK_SIZE = 10_000;
 const STEPS_PER_SECOND = 4;
 const SALES_REMEMBERED = 100;
 const WRITE_TIMEOUT = 30_000;
+const LONGEST_SILENCE = 10_000;
 const LEASE_END = `now() + interval '3 s'`;
 const IS_ALIVE = `seen_at > now() - interval '10 s'`;
 const COUNTED = 'warmed + missing + failed';
@@ -179,6 +180,8 @@ export class SaleStore {
   /** Commits a change together with the news of it. */
   private announce(change: (manager: EntityManager) => Promise<unknown>): Promise<void> {
     const withNews = async (manager: EntityManager) => {
+      // If the network drops this connection unnoticed, its locks would otherwise be held for hours.
+      await manager.query(`SET LOCAL idle_in_transaction_session_timeout = ${LONGEST_SILENCE}`);
       await change(manager);
       await this.log.append({ topic: SALES_TOPIC, keys: null, gone: false }, manager);
     };
