@@ -9,7 +9,8 @@ import type { Site } from './site.js';
 import { type Check, CONNECTIONS, type Round, Wrk } from './wrk.js';
 
 const COMPARED_BODIES = 20;
-const WAKING_MS = 100;
+/** Time for the jobs that fell due while a contender was frozen, which would otherwise crowd into its round. */
+const WAKING_MS = 700;
 
 export interface Contest {
   products: number;
