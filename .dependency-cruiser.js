@@ -44,7 +44,7 @@ const rules = [
 export default {
   forbidden: rules.map((rule) => ({ ...rule, severity: 'error' })),
   options: {
-    exclude: '^dist/|spec\\.ts$',
+    exclude: '^(libs/preheat/)?dist/|spec\\.ts$',
     doNotFollow: 'node_modules',
     tsPreCompilationDeps: true,
     enhancedResolveOptions: {

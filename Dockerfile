@@ -1,6 +1,7 @@
 FROM node:22-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json .npmrc ./
+COPY libs/preheat/package.json libs/preheat/
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY scripts scripts
@@ -13,6 +14,8 @@ FROM node:22-slim
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=3000
 COPY --from=build /app/node_modules /app/node_modules
 COPY --from=build /app/package.json /app/package.json
+COPY --from=build /app/libs/preheat/package.json /app/libs/preheat/package.json
+COPY --from=build /app/libs/preheat/dist/esm /app/libs/preheat/dist/esm
 COPY --from=build /app/dist /app/dist
 # The only folder that the service may write to. It does so only without DATABASE_URL.
 RUN ln -s /app/dist/apps/catalog/src/main.js /usr/local/bin/preheat && install -d -o node -g node /data

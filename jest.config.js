@@ -11,7 +11,7 @@ const typescript = {
 /** @type {import('jest').Config} */
 export default {
   roots: ['<rootDir>'],
-  modulePathIgnorePatterns: ['<rootDir>/(dist|bench|examples)/'],
+  modulePathIgnorePatterns: ['<rootDir>/(dist|libs/preheat/dist|bench|examples)/'],
   testMatch: ['**/*.(spec|e2e-spec|test).ts'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: {

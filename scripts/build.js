@@ -1,46 +1,62 @@
-// Compiles into dist/ and copies the pages' assets there, unless nothing has changed since the last build.
-import {
-  chmodSync,
-  cpSync,
-  existsSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+// Compiles the library and then the service, and copies their assets. What has not changed is skipped.
+import { chmodSync, cpSync, existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { filesIn } from './files.js';
 import { run } from './run.js';
 
-const SOURCE_FOLDERS = ['apps', 'libs', 'migrations'];
-const STAMP = 'dist/.built-from';
+const PROJECTS = [
+  {
+    name: 'library',
+    folder: 'libs/preheat',
+    outputs: { 'libs/preheat/src': 'libs/preheat/dist/esm' },
+  },
+  {
+    name: 'service',
+    folder: '.',
+    outputs: { apps: 'dist/apps', migrations: 'dist/migrations' },
+  },
+];
 
-const sources = SOURCE_FOLDERS.flatMap(filesIn).filter((path) => !path.endsWith('spec.ts'));
-const stamp = [...sources, 'tsconfig.json', 'package-lock.json']
-  .map((path) => `${path} ${statSync(path).mtimeMs}`)
-  .join('\n');
+// It grows, because each project is checked against those before it.
+const inputs = ['package-lock.json', 'tsconfig.json', 'libs/preheat/tsconfig.json'];
 
-if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== stamp) {
-  console.error('Building.');
-  rmSync(STAMP, { force: true });
-  for (const asset of sources.filter((path) => !path.endsWith('.ts'))) cpSync(asset, join('dist', asset));
-  run(process.execPath, ['node_modules/typescript/bin/tsc']);
-  removeOrphans();
-  chmodSync('dist/apps/catalog/src/main.js', 0o755);
-  writeFileSync(STAMP, stamp);
-}
+for (const { name, folder, outputs } of PROJECTS) {
+  inputs.push(...Object.keys(outputs).flatMap(sourcesIn));
+  const stamp = inputs.map((path) => `${path} ${statSync(path).mtimeMs}`).join('\n');
+  const stampFile = join(folder, 'dist/.built-from');
+  if (existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) continue;
 
-/** The compiler leaves behind what it made from files that are gone. */
-function removeOrphans() {
-  for (const built of SOURCE_FOLDERS.flatMap((folder) => filesIn(join('dist', folder)))) {
-    const source = relative('dist', built);
-    if (!existsSync(source) && !existsSync(source.replace(/\.(js|d\.ts)$/, '.ts'))) rmSync(built);
+  console.error(`Building the ${name}.`);
+  rmSync(stampFile, { force: true });
+  run(process.execPath, ['node_modules/typescript/bin/tsc', '--project', folder]);
+  for (const [from, to] of Object.entries(outputs)) {
+    copyAssets(from, to);
+    removeOrphans(from, to);
   }
+  const { bin = {} } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+  for (const command of Object.values(bin)) chmodSync(join(folder, command), 0o755);
+  writeFileSync(stampFile, stamp);
 }
 
 /** @param {string} folder */
-function filesIn(folder) {
-  if (!existsSync(folder)) return [];
-  const entries = readdirSync(folder, { recursive: true, withFileTypes: true });
-  return entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
+function sourcesIn(folder) {
+  return filesIn(folder).filter((path) => !path.endsWith('spec.ts'));
+}
+
+/** @param {string} from @param {string} to */
+function copyAssets(from, to) {
+  for (const asset of sourcesIn(from).filter((path) => !path.endsWith('.ts'))) {
+    cpSync(asset, join(to, relative(from, asset)));
+  }
+}
+
+/**
+ * The compiler leaves behind what it made from files that are gone.
+ * @param {string} from @param {string} to
+ */
+function removeOrphans(from, to) {
+  for (const built of filesIn(to)) {
+    const source = join(from, relative(to, built));
+    if (!existsSync(source) && !existsSync(source.replace(/\.(js|d\.ts)$/, '.ts'))) rmSync(built);
+  }
 }

@@ -7,7 +7,7 @@ export function preloading(code: string): Record<string, string> {
   return { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(code)}` };
 }
 
-const VERDICTS = pathToFileURL(join(PROJECT_ROOT, 'dist/libs/preheat/src/freshness/verdicts.js'));
+const VERDICTS = pathToFileURL(join(PROJECT_ROOT, 'libs/preheat/dist/esm/freshness/verdicts.js'));
 
 /** No entry's stamp is compared with the changes any more. The product itself has no such switch. */
 export const WITHOUT_STAMP_CHECK = preloading(`

@@ -1,4 +1,4 @@
-import { CronTime } from 'cron';
+import { Cron } from 'croner';
 import { z } from 'zod';
 
 const DURATION = /^\d+(\.\d+)?(ms|s|m|h|d)$/;
@@ -57,7 +57,7 @@ const origin = z
 
 function comesDue(expression: string, timeZone?: string): boolean {
   try {
-    return new CronTime(expression, timeZone).sendAt().isValid;
+    return new Cron(expression, { timezone: timeZone }).nextRun() !== null;
   } catch {
     return false;
   }

@@ -1,4 +1,4 @@
-import { CronTime } from 'cron';
+import { Cron } from 'croner';
 import { z } from 'zod';
 import { messageOf } from './errors.js';
 import { type Duration, duration } from './time/duration.js';
@@ -68,7 +68,7 @@ const cron = z.preprocess(
     .strictObject({ expression: z.string(), timeZone: z.string().optional(), top: count.default(1_000) })
     .superRefine(({ expression, timeZone }, context) => {
       try {
-        new CronTime(expression, timeZone).sendAt();
+        if (!new Cron(expression, { timezone: timeZone }).nextRun()) throw new Error('it never comes due');
       } catch (error) {
         context.addIssue(
           `must be a cron expression such as '0 */5 * * * *', in an IANA time zone (${messageOf(error)})`,

@@ -7,7 +7,7 @@ import { serveCommand } from './serve.command.js';
 import { sqlCommand } from './sql.command.js';
 import { warmCommand } from './warm.command.js';
 
-const { version } = createRequire(import.meta.url)('nestjs-preheat/package.json') as { version: string };
+const { version } = createRequire(import.meta.url)('preheat-catalog/package.json') as { version: string };
 
 /** Each command imports what it needs when it runs, so that `--help` is instant and the port opens early. */
 export const program = new Command('preheat')

@@ -1,5 +1,4 @@
-import { expect, it } from '@jest/globals';
-import { SchedulerRegistry } from '@nestjs/schedule';
+import { expect, it, jest } from '@jest/globals';
 import { once } from 'node:events';
 import { Schedule } from './schedule.js';
 
@@ -20,15 +19,17 @@ it('never overlaps a job with itself, and at shutdown stops it and waits for it'
   expect(steps).toEqual(['started', 'ended']);
 });
 
-it('lists its jobs in the application’s scheduler for as long as it runs', async () => {
-  const registry = new SchedulerRegistry();
-  const schedule = new Schedule(registry);
-  const listed = () => [...registry.getIntervals(), ...registry.getCronJobs().keys()];
+it('runs its jobs when they are due, in their time zone, until it is stopped', async () => {
+  jest.useFakeTimers({ now: new Date('2030-01-01T01:59:00Z') });
+  const schedule = new Schedule();
+  const runs: string[] = [];
+  schedule.every('tiers', 45_000, async () => runs.push('tiers'));
+  schedule.cron('top keys', '0 0 3 * * *', 'Europe/Paris', async () => runs.push('top keys'));
 
-  schedule.every('tiers', 60_000, () => Promise.resolve());
-  schedule.cron('top keys', '0 0 3 * * *', 'Europe/Paris', () => Promise.resolve());
-  expect(listed()).toEqual(['preheat tiers', 'preheat top keys']);
-
+  await jest.advanceTimersByTimeAsync(100_000);
   await schedule.stop();
-  expect(listed()).toEqual([]);
+
+  expect(runs).toEqual(['tiers', 'top keys', 'tiers']);
+  expect(jest.getTimerCount()).toBe(0);
+  jest.useRealTimers();
 });

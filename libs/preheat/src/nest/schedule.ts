@@ -1,6 +1,5 @@
-import { Injectable, Logger, Optional } from '@nestjs/common';
-import { SchedulerRegistry } from '@nestjs/schedule';
-import { CronJob } from 'cron';
+import { Injectable, Logger } from '@nestjs/common';
+import { Cron } from 'croner';
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../errors.js';
 
@@ -13,24 +12,19 @@ export class Schedule {
   private readonly stopping = new AbortController();
   private readonly running = new Map<string, Promise<void>>();
   private readonly lastFailure = new Map<string, string>();
-  private readonly registrations: { kind: 'cron' | 'interval'; name: string }[] = [];
+  private readonly timers: NodeJS.Timeout[] = [];
+  private readonly crons: Cron[] = [];
 
-  /** Importing ScheduleModule a second time would run the application's own jobs twice. */
-  constructor(@Optional() private readonly registry: SchedulerRegistry = new SchedulerRegistry()) {
+  constructor() {
     setMaxListeners(0, this.stopping.signal);
   }
 
   every(name: string, period: number, job: Job): void {
-    this.registry.addInterval(
-      this.register('interval', name),
-      setInterval(() => void this.run(name, job), period),
-    );
+    this.timers.push(setInterval(() => void this.run(name, job), period));
   }
 
-  cron(name: string, cronTime: string, timeZone: string | undefined, job: Job): void {
-    const cronJob = CronJob.from({ cronTime, timeZone, onTick: () => void this.run(name, job) });
-    this.registry.addCronJob(this.register('cron', name), cronJob);
-    cronJob.start();
+  cron(name: string, expression: string, timezone: string | undefined, job: Job): void {
+    this.crons.push(new Cron(expression, { timezone }, () => void this.run(name, job)));
   }
 
   /** Runs the job now, unless it is running already. Never rejects. */
@@ -43,18 +37,9 @@ export class Schedule {
 
   async stop(): Promise<void> {
     this.stopping.abort();
-    for (const { kind, name } of this.registrations.splice(0)) {
-      // ScheduleModule clears its registry at shutdown too.
-      if (!this.registry.doesExist(kind, name)) continue;
-      if (kind === 'cron') this.registry.deleteCronJob(name);
-      else this.registry.deleteInterval(name);
-    }
+    for (const timer of this.timers) clearInterval(timer);
+    for (const cron of this.crons) cron.stop();
     await Promise.all(this.running.values());
-  }
-
-  private register(kind: 'cron' | 'interval', name: string): string {
-    this.registrations.push({ kind, name: `preheat ${name}` });
-    return `preheat ${name}`;
   }
 
   private async attempt(name: string, job: Job): Promise<void> {

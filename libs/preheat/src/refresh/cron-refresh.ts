@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { CronTime } from 'cron';
+import { Cron } from 'croner';
 import type { ReadPath } from '../cache/read-path.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
@@ -36,7 +36,9 @@ export class CronRefresh {
   async run(path: ReadPath, signal: AbortSignal): Promise<void> {
     const { refresh, warmup } = path.parts.definition;
     if (!refresh.cron) return;
-    const [next, following] = new CronTime(refresh.cron.expression, refresh.cron.timeZone).sendAt(2);
+    const [next, following] = new Cron(refresh.cron.expression, { timezone: refresh.cron.timeZone }).nextRuns(
+      2,
+    );
     const period = Number(following) - Number(next);
     const loadedAfter = this.clock.now() - Math.min(period / 2, SAME_TICK);
 

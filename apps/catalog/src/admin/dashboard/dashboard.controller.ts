@@ -45,7 +45,7 @@ export class DashboardController {
 /** From the build even when the service runs from its source, since a browser needs the compiled scripts. */
 function readFiles(): Map<string, ReadyBody> {
   const require = createRequire(import.meta.url);
-  const built = join(dirname(require.resolve('nestjs-preheat/package.json')), 'dist/apps/catalog/src');
+  const built = join(dirname(require.resolve('preheat-catalog/package.json')), 'dist/apps/catalog/src');
   const page = join(built, 'admin/dashboard/page');
   const paths = [
     ...readdirSync(page).map((name) => join(page, name)),
