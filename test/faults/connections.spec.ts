@@ -60,15 +60,16 @@ describe('the feed’s connection', () => {
   });
 });
 
-it('takes a connection that is lost between two queries of a load for an outage, and no fault', async () => {
+it("takes a connection that is lost between two queries of a load's transaction for an outage, and no fault", async () => {
   const { start, database } = await fleetOf(itemCache());
   const { cache } = await start();
-  cache.duringLoad = async (_, { manager }) => {
-    const [{ pid }] = await manager.query('SELECT pg_backend_pid() AS pid');
-    await database.query('SELECT pg_terminate_backend($1)', [pid]);
-    await eventually(() => manager.queryRunner?.isReleased === true);
-    await manager.query('SELECT');
-  };
+  cache.duringLoad = (_, context) =>
+    context.manager.transaction(async (manager) => {
+      const [{ pid }] = await manager.query('SELECT pg_backend_pid() AS pid');
+      await database.query('SELECT pg_terminate_backend($1)', [pid]);
+      await eventually(() => manager.queryRunner?.isReleased === true);
+      await manager.query('SELECT');
+    });
 
   await expect(cache.get(1)).rejects.toThrow(UnavailableError);
 });

@@ -6,6 +6,7 @@ import { Pacer } from '../../../libs/preheat/src/warmup/pacer.js';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
 import { eventually } from '../../support/index.js';
 import { fleetOf, type ItemCache, itemCache, range } from './fleet.js';
+import { lockTable } from './lock-table.js';
 import { redis, withRedis } from './redis.js';
 
 const sorted = (ids: number[]) => ids.toSorted((a, b) => a - b);
@@ -109,16 +110,18 @@ describe('the background warm-up', () => {
   });
 
   it('pauses when it finds live reads queued', async () => {
-    const { start, clock } = await fleetOf(itemCache(), { preheat: { database: { concurrency: 1 } } });
+    const { start, clock, database } = await fleetOf(itemCache(), {
+      preheat: { database: { concurrency: 1 } },
+    });
     const { cache, path, app } = await start();
-    const { hasRead, release } = cache.holdNextLoad();
+    const lock = await lockTable(database, 'parts');
     const reads = [cache.get(1)];
-    await hasRead;
+    await eventually(() => app.get(Bulkhead).inFlight === 1 && cache.loads.length === 1);
     reads.push(cache.get(2));
     await eventually(() => app.get(Bulkhead).liveReadsAreWaiting);
 
     const run = app.get(Pacer).run(path, ['3'], { signal });
-    release();
+    await lock.release();
     await Promise.all(reads);
     await app.get(Bulkhead).run('background', ({ manager }) => manager.query('SELECT'));
     expect(cache.loads).toEqual([[1], [2]]);

@@ -107,7 +107,8 @@ export class Origin {
   /** One snapshot for both, or a value could be filed under a version that it does not have. */
   private loadWithVersions(ids: string[], { manager, signal }: QueryContext) {
     return manager.transaction('REPEATABLE READ', async (inSnapshot) => {
-      const context = { manager: inSnapshot, signal };
+      const query = inSnapshot.query.bind(inSnapshot) as QueryContext['query'];
+      const context = { manager: inSnapshot, query, signal };
       return this.load(ids, context, await this.lookUpVersions(ids, context));
     });
   }

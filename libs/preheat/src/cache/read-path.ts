@@ -6,7 +6,7 @@ import type { Keys } from '../guards/key-check.js';
 import type { Flights, Urgency } from '../guards/single-flight.js';
 import type { Settings } from '../settings.js';
 import type { Shelf } from '../stores/memory.js';
-import type { Priority } from '../stores/redis.js';
+import type { Priority } from '../stores/priority.js';
 import type { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 import { Answer, KNOWN_ABSENT, type Source } from './answer.js';

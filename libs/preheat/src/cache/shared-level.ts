@@ -1,7 +1,8 @@
 import type { Lease } from '../guards/lease.js';
 import type { Urgency } from '../guards/single-flight.js';
 import type { Records } from '../stores/records.js';
-import type { Priority, RedisStore } from '../stores/redis.js';
+import type { Priority } from '../stores/priority.js';
+import type { RedisStore } from '../stores/redis.js';
 import type { Clock } from '../time/clock.js';
 import type { Codec } from './codec.js';
 import { Entry } from './entry.js';

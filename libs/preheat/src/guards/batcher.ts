@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isOutage } from '../stores/outage.js';
 import type { QueryContext } from '../stores/postgres.js';
-import type { Priority } from '../stores/redis.js';
+import type { Priority } from '../stores/priority.js';
 import type { Bulkhead } from './bulkhead.js';
 
 /** While one batch is out, the next gathers for this long or to this size: fewer, fuller queries under load. */

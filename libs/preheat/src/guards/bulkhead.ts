@@ -1,82 +1,176 @@
 import { Injectable } from '@nestjs/common';
-import { UnavailableError } from '../errors.js';
+import { messageOf, UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
+import type { Gate, Load, LoadObserver } from '../stores/load.js';
+import { isCausedByOutage, isConnectionLoss } from '../stores/outage.js';
 import { Postgres, type Work } from '../stores/postgres.js';
-import type { Priority } from '../stores/redis.js';
+import type { Priority } from '../stores/priority.js';
 import { Clock } from '../time/clock.js';
-import { withDeadline } from '../time/deadline.js';
+import { LoadSource } from './load-source.js';
 
 /** Nobody waits for background work, and its batches are large. */
 const BACKGROUND_PATIENCE = 5;
 
+export interface RunOptions {
+  /** From `source()`. By default, one that all work outside caches shares. */
+  readonly source?: LoadSource;
+  readonly observer?: LoadObserver;
+}
+
+interface Waiter {
+  readonly source: LoadSource;
+  readonly priority: Priority;
+  readonly admit: () => void;
+}
+
 /**
- * Caps the queries that all caches together have in flight. Live reads go first, and background
- * work takes at most half of the places, so a live read seldom waits for it.
+ * Caps the queries that all caches together have in flight. A load has a place only while it runs SQL,
+ * so one that waits for another cache, or for an outside API, holds nobody up.
+ *
+ * Live reads go first, and background work takes at most half of the places. The last free place is
+ * kept for a cache that has none, so one cache's slow queries cannot take them all.
  */
 @Injectable()
 export class Bulkhead {
   readonly counts = { queries: 0, refusals: 0, peakInFlight: 0 };
   /** Keys of live reads that wait for a query. */
   queuedKeys = 0;
+  private readonly sources: LoadSource[] = [];
+  private readonly sharedSource: LoadSource;
   private readonly running = { live: 0, background: 0 };
-  private readonly waiting = { live: new Set<() => void>(), background: new Set<() => void>() };
+  /** In the order served. A load that is resuming holds a connection already. */
+  private readonly queues = {
+    resuming: new Set<Waiter>(),
+    live: new Set<Waiter>(),
+    background: new Set<Waiter>(),
+  };
 
   constructor(
     private readonly postgres: Postgres,
     private readonly settings: Settings,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.sharedSource = this.source('(none)');
+  }
 
   get inFlight(): number {
     return this.running.live + this.running.background;
   }
 
   get liveReadsAreWaiting(): boolean {
-    return this.waiting.live.size > 0;
+    return this.queues.live.size > 0;
+  }
+
+  /** The names of the caches whose loads keep failing or timing out. */
+  get failingSources(): string[] {
+    return this.sources
+      .filter((source) => source !== this.sharedSource && source.isFailing)
+      .map(({ name }) => name);
+  }
+
+  /** Gives a cache a deadline, a breaker and a share of the places of its own. */
+  source(name: string, timeout = this.settings.database.timeout): LoadSource {
+    const gate = (priority: Priority): Gate => ({
+      enter: (load, isResuming) => this.enter(source, priority, load, isResuming),
+      leave: () => this.leave(source, priority),
+    });
+    const gates = { live: gate('live'), background: gate('background') };
+    const source: LoadSource = new LoadSource(name, timeout, gates, this.clock);
+    this.sources.push(source);
+    return source;
   }
 
   /** Refuses a live read at once when it could only wait in vain. */
-  checkRoom(): void {
-    if (this.postgres.breaker.refuses) throw this.refusal('Postgres is out of reach.');
+  checkRoom(source = this.sharedSource): void {
+    if (source.breaker.refuses) throw this.refusal(keepsFailing(source));
     if (this.queuedKeys >= this.settings.database.queue)
       throw this.refusal('Too many reads are waiting for Postgres.');
   }
 
-  async run<T>(priority: Priority, work: Work<T>): Promise<T> {
-    const timeout = this.settings.database.timeout * (priority === 'live' ? 1 : BACKGROUND_PATIENCE);
-    if (this.hasPlace(priority)) this.running[priority]++;
-    else await this.waitForPlace(priority, timeout);
+  /** Runs `work` under its source's deadline and breaker. Each query that it makes on the pool waits for a place. */
+  async run<T>(
+    priority: Priority,
+    work: Work<T>,
+    { source = this.sharedSource, observer }: RunOptions = {},
+  ): Promise<T> {
+    if (!source.breaker.admit()) throw this.refusal(keepsFailing(source));
+    const timeout = source.timeout * (priority === 'live' ? 1 : BACKGROUND_PATIENCE);
+    const load = this.postgres.newLoad(source.gates[priority], observer);
     try {
-      this.counts.queries++;
-      this.counts.peakInFlight = Math.max(this.counts.peakInFlight, this.inFlight);
-      return await this.postgres.run(work, timeout);
-    } finally {
-      this.running[priority]--;
-      this.handOver('live');
-      this.handOver('background');
+      const result = await this.postgres.run(work, timeout, load);
+      source.breaker.succeeded();
+      return result;
+    } catch (error) {
+      const isUnavailable = isCausedByOutage(error);
+      if (!isUnavailable) source.breaker.succeeded();
+      else if (isNoFaultOfItsSource(load)) source.breaker.abstained();
+      else source.failed();
+      if (!isUnavailable || error instanceof UnavailableError) throw error;
+      throw new UnavailableError(
+        `The source of cache "${source.name}" is out of reach: ${messageOf(error)}`,
+        {
+          cause: error,
+        },
+      );
     }
   }
 
-  private hasPlace(priority: Priority): boolean {
-    const { concurrency } = this.settings.database;
-    return this.inFlight < concurrency && (priority === 'live' || this.running.background < concurrency / 2);
-  }
-
-  private waitForPlace(priority: Priority, timeout: number): Promise<void> {
-    let enter: () => void;
-    const entered = new Promise<void>((resolve) => this.waiting[priority].add((enter = resolve)));
-    return withDeadline(this.clock, timeout, entered, () => {
-      this.waiting[priority].delete(enter);
-      return this.refusal(`Postgres had no room for this read within ${timeout} ms.`);
+  private enter(
+    source: LoadSource,
+    priority: Priority,
+    load: Load,
+    isResuming: boolean,
+  ): Promise<void> | undefined {
+    if (this.hasPlace(source, priority)) return void this.take(source, priority);
+    const queue = this.queues[isResuming ? 'resuming' : priority];
+    const since = this.clock.elapsed();
+    return new Promise((resolve, reject) => {
+      const giveUp = (reason: Error) => {
+        queue.delete(waiter);
+        this.counts.refusals++;
+        reject(reason);
+      };
+      const admit = () => {
+        load.onAbandon.delete(giveUp);
+        load.queueing.statements--;
+        load.queueing.milliseconds += this.clock.elapsed() - since;
+        resolve();
+      };
+      const waiter = { source, priority, admit };
+      queue.add(waiter);
+      load.queueing.statements++;
+      load.onAbandon.add(giveUp);
     });
   }
 
-  private handOver(priority: Priority): void {
-    for (const enter of this.waiting[priority]) {
-      if (!this.hasPlace(priority)) return;
-      this.waiting[priority].delete(enter);
-      this.running[priority]++;
-      enter();
+  private hasPlace(source: LoadSource, priority: Priority): boolean {
+    const { concurrency } = this.settings.database;
+    const needed = source.places === 0 ? 1 : 2;
+    return (
+      concurrency - this.inFlight >= needed &&
+      (priority === 'live' || this.running.background < concurrency / 2)
+    );
+  }
+
+  private take(source: LoadSource, priority: Priority): void {
+    source.places++;
+    this.running[priority]++;
+    this.counts.queries++;
+    this.counts.peakInFlight = Math.max(this.counts.peakInFlight, this.inFlight);
+  }
+
+  private leave(source: LoadSource, priority: Priority): void {
+    source.places--;
+    this.running[priority]--;
+    const { resuming, live, background } = this.queues;
+    for (const queue of [resuming, live, background]) {
+      for (const waiter of queue) {
+        if (this.inFlight === this.settings.database.concurrency) return;
+        if (!this.hasPlace(waiter.source, waiter.priority)) continue;
+        queue.delete(waiter);
+        this.take(waiter.source, waiter.priority);
+        waiter.admit();
+      }
     }
   }
 
@@ -84,4 +178,11 @@ export class Bulkhead {
     this.counts.refusals++;
     return new UnavailableError(reason);
   }
+}
+
+const keepsFailing = ({ name }: LoadSource) => `The loads of cache "${name}" keep failing or timing out.`;
+
+/** It found no room, or Postgres as a whole is out of reach, which has a breaker of its own. */
+function isNoFaultOfItsSource({ queueing, outage }: Load): boolean {
+  return queueing.statements > 0 || outage instanceof UnavailableError || isConnectionLoss(outage);
 }

@@ -3,7 +3,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { Settings } from '../settings.js';
 import { perTurn } from '../stores/per-turn.js';
 import { Records } from '../stores/records.js';
-import type { Priority } from '../stores/redis.js';
+import type { Priority } from '../stores/priority.js';
 import { Clock } from '../time/clock.js';
 import type { Urgency } from './single-flight.js';
 

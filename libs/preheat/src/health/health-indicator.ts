@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { HealthIndicatorResult } from '@nestjs/terminus';
 import { Feed } from '../freshness/feed.js';
+import { Bulkhead } from '../guards/bulkhead.js';
 import { Postgres } from '../stores/postgres.js';
 import { RedisStore } from '../stores/redis.js';
 import { Readiness } from './readiness.js';
@@ -18,6 +19,7 @@ export class PreheatHealthIndicator {
     private readonly readiness: Readiness,
     private readonly feed: Feed,
     private readonly postgres: Postgres,
+    private readonly bulkhead: Bulkhead,
     private readonly redis: RedisStore,
   ) {}
 
@@ -51,6 +53,8 @@ export class PreheatHealthIndicator {
     const reasons: string[] = [];
     if (this.feed.failure !== undefined || this.postgres.breaker.isOpen)
       reasons.push('Postgres is out of reach.');
+    if (this.postgres.connector.isAtConnectionLimit) reasons.push('Postgres refuses new connections.');
+    if (this.bulkhead.failingSources.length > 0) reasons.push("A cache's loads keep failing or timing out.");
     if (this.redis.state === 'down') reasons.push('Redis is out of reach.');
     if (this.readiness.state === 'timed out') reasons.push('The warm-up passed its time limit.');
     return reasons;

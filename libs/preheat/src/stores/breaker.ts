@@ -20,7 +20,7 @@ export class Breaker {
     return this.isOpen && (this.onTrial || this.clock.elapsed() < this.retryAt);
   }
 
-  /** A call that is admitted must end in `succeeded` or `failed`. */
+  /** A call that is admitted must end in `succeeded`, `failed` or `abstained`. */
   admit(): boolean {
     if (this.refuses) return false;
     this.onTrial = this.isOpen;
@@ -29,6 +29,11 @@ export class Breaker {
 
   succeeded(): void {
     this.failures = 0;
+    this.onTrial = false;
+  }
+
+  /** The call said nothing about the store. */
+  abstained(): void {
     this.onTrial = false;
   }
 

@@ -1,115 +1,138 @@
 import { Injectable } from '@nestjs/common';
-import { AsyncResource } from 'node:async_hooks';
-import pg from 'pg';
+import type pg from 'pg';
 import type { EntityManager } from 'typeorm';
 import { messageOf, UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
-import { Breaker } from './breaker.js';
+import type { Breaker } from './breaker.js';
+import { Connector } from './connector.js';
 import { Database } from './database.js';
-import { isOutage } from './outage.js';
+import { runInLoad } from './load-context.js';
+import { type Gate, Load, type LoadObserver } from './load.js';
+import { isConnectionLoss } from './outage.js';
+
+export { ON_A_STANDBY } from './connector.js';
+
+/** Runs SQL and gives its rows. Of several statements, the last one's. */
+export type Query = <Row = Record<string, unknown>>(
+  sql: string | pg.QueryConfig,
+  parameters?: readonly unknown[],
+) => Promise<Row[]>;
 
 export interface QueryContext {
   /** On the primary, and outside any caller's transaction. */
   readonly manager: EntityManager;
+  /** The same, with no ORM. */
+  readonly query: Query;
   /** Aborted when the deadline has passed and nobody waits for the answer. */
   readonly signal: AbortSignal;
 }
 
 export type Work<T> = (context: QueryContext) => Promise<T>;
 
-export const ON_A_STANDBY =
-  'Postgres is a standby, which may lag by any amount. Connect the caches and their feed to the primary.';
+/** If the network drops a connection unnoticed, its locks would otherwise be held for hours. */
+const BEGIN = 'BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 10000';
+const LATE = new Error('The deadline has passed.');
 
 /** The one failure policy for Postgres: a deadline, a breaker, and `UnavailableError` for every outage. */
 @Injectable()
 export class Postgres {
+  readonly connector: Connector;
   readonly breaker: Breaker;
-  /** Made at boot, so that work run in it inherits no request's AsyncLocalStorage. */
-  private readonly ownContext = new AsyncResource('preheat');
-  private knownPrimaries = new WeakSet<pg.Client>();
 
   constructor(
     private readonly database: Database,
     private readonly settings: Settings,
     private readonly clock: Clock,
   ) {
-    this.breaker = new Breaker(clock, 5, 250);
+    this.connector = new Connector(settings, clock);
+    this.breaker = this.connector.breaker;
   }
 
-  async run<T>(work: Work<T>, timeout = this.settings.database.timeout): Promise<T> {
-    if (!this.breaker.admit()) throw new UnavailableError('Postgres is out of reach.');
-    const abort = new AbortController();
-    const running = this.ownContext.runInAsyncScope(() => this.onConnection(work, abort.signal));
-    try {
-      const result = await withDeadline(this.clock, timeout, running, () => {
-        abort.abort();
-        return new UnavailableError(`Postgres gave no answer within ${timeout} ms.`);
-      });
-      this.breaker.succeeded();
-      return result;
-    } catch (error) {
-      if (!isOutage(error)) {
-        this.breaker.succeeded();
-        throw error;
+  /** The library's own SQL, which does not wait in the bulkhead. */
+  query<Row>(sql: string, parameters: readonly unknown[] = [], timeout?: number): Promise<Row[]> {
+    return this.run(({ query }) => query<Row>(sql, parameters), timeout);
+  }
+
+  transaction<T>(work: (query: Query) => Promise<T>, timeout?: number): Promise<T> {
+    return this.run(async () => {
+      const client = await this.database.pool.connect();
+      let isCommitted = false;
+      try {
+        await client.query(BEGIN);
+        const result = await work((sql, parameters) => rowsOf(client, sql, parameters));
+        await client.query('COMMIT');
+        isCommitted = true;
+        return result;
+      } finally {
+        if (!isCommitted) await client.query('ROLLBACK').catch(() => client.release(true));
+        client.release();
       }
-      this.breaker.failed();
-      if (error instanceof UnavailableError) throw error;
-      throw new UnavailableError(`Postgres is out of reach: ${messageOf(error)}`, { cause: error });
-    }
+    }, timeout);
   }
 
-  query<Row>(sql: string, parameters: unknown[] = [], timeout?: number): Promise<Row[]> {
-    return this.run(({ manager }) => manager.query<Row[]>(sql, parameters), timeout);
+  newLoad(gate?: Gate, observer?: LoadObserver): Load {
+    return new Load(this.connector, gate, observer);
+  }
+
+  /** Time that the load spent queueing at its gate does not count against `timeout`. */
+  async run<T>(work: Work<T>, timeout = this.settings.database.timeout, load = this.newLoad()): Promise<T> {
+    this.database.watch();
+    const running = runInLoad(load, () => work(this.contextOf(load)));
+    const { queueing } = load;
+    try {
+      try {
+        return await withDeadline(this.clock, timeout, running, () => LATE);
+      } catch (error) {
+        if (error !== LATE || queueing.milliseconds === 0 || queueing.statements > 0) throw error;
+        return await withDeadline(this.clock, Math.min(queueing.milliseconds, timeout), running, () => LATE);
+      }
+    } catch (error) {
+      if (error !== LATE) throw load.outage === undefined ? error : unavailable(load.outage);
+      const reason = new UnavailableError(
+        queueing.statements > 0
+          ? `Postgres had no room for this read within ${timeout} ms.`
+          : `${load.onAbandon.size > 0 ? 'Postgres' : 'The loader'} gave no answer within ${timeout} ms.`,
+      );
+      load.abandon(reason);
+      throw reason;
+    }
   }
 
   /** Behind a pooler, a connection can outlive the server that it was checked on. */
   recheckConnections(): void {
-    this.knownPrimaries = new WeakSet();
+    this.connector.recheckConnections();
   }
 
-  protected async onConnection<T>(work: Work<T>, signal: AbortSignal): Promise<T> {
-    const runner = this.database.dataSource.createQueryRunner('master');
+  /** `pool.query` would drop the connection after any error, even one in the SQL. */
+  private readonly queryPool: Query = async (sql, parameters) => {
+    const client = await this.database.pool.connect();
     try {
-      const client = (await runner.connect()) as pg.Client;
-      signal.throwIfAborted();
-      signal.addEventListener('abort', () => {
-        // A database with just one connection has no second one to take the cancel request.
-        if (!this.settings.feed.shareConnection) cancelQuery(client, this.settings.database.timeout);
-        void client.end();
-        void runner.release();
-      });
-      if (!this.knownPrimaries.has(client)) await this.refuseStandby(client);
-      return await work({ manager: runner.manager, signal });
+      return await rowsOf(client, sql, parameters);
     } finally {
-      await runner.release();
+      client.release();
     }
-  }
+  };
 
-  /** In a failover the address can lead to a standby, whose old rows would pass for fresh ones. */
-  private async refuseStandby(client: pg.Client): Promise<void> {
-    const { rowCount } = await client.query('SELECT WHERE pg_is_in_recovery()');
-    if (rowCount === 0) return void this.knownPrimaries.add(client);
-    // The next connection may find the primary.
-    void client.end();
-    throw new UnavailableError(ON_A_STANDBY);
+  private contextOf(load: Load): QueryContext {
+    return {
+      manager: this.database.manager,
+      query: this.queryPool,
+      get signal() {
+        return load.signal;
+      },
+    };
   }
 }
 
-/** The parts of pg's protocol connection that its types leave out. */
-interface CancelConnection extends pg.Connection {
-  connect(portOrPath: number | string, host?: string): void;
-  cancel(processId: number, secretKey: number): void;
+async function rowsOf<Row>(client: pg.PoolClient, ...[sql, parameters]: Parameters<Query>): Promise<Row[]> {
+  const results: pg.QueryResult | pg.QueryResult[] = await client.query(sql, parameters as unknown[]);
+  return ((Array.isArray(results) ? results.at(-1) : results) as pg.QueryResult).rows as Row[];
 }
 
-/** Postgres does not notice a closed socket while it works, so an abandoned query would stay in flight. */
-function cancelQuery(client: pg.Client, patience: number): void {
-  const { host, port, processID, secretKey } = client as pg.Client & { processID: number; secretKey: number };
-  const connection = new pg.Connection() as CancelConnection;
-  connection.on('error', () => connection.stream.destroy());
-  connection.once('connect', () => connection.cancel(processID, secretKey));
-  if (host.startsWith('/')) connection.connect(`${host}/.s.PGSQL.${port}`);
-  else connection.connect(port, host);
-  setTimeout(() => connection.stream.destroy(), patience).unref();
+function unavailable(cause: unknown): UnavailableError {
+  if (cause instanceof UnavailableError) return cause;
+  const fault = isConnectionLoss(cause) ? 'is out of reach' : 'could not answer just now';
+  return new UnavailableError(`Postgres ${fault}: ${messageOf(cause)}`, { cause });
 }

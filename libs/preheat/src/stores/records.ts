@@ -1,7 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { Settings } from '../settings.js';
 import { perTurn } from './per-turn.js';
-import { type Priority, RedisStore, Script } from './redis.js';
+import type { Priority } from './priority.js';
+import { RedisStore, Script } from './redis.js';
 
 /** A record begins with a checksum (4 bytes), then its epoch and position (big-endian doubles). */
 export const RECORD_HEAD = 20;

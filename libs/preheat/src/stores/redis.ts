@@ -5,10 +5,8 @@ import { Settings } from '../settings.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 import { Breaker } from './breaker.js';
+import type { Priority } from './priority.js';
 import { createRedisClient, type RedisClient } from './redis-client.js';
-
-/** Live work has a reader waiting for it. */
-export type Priority = 'live' | 'background';
 
 const BACKGROUND_TIMEOUT = 2_000;
 const CONNECT_TIMEOUT = 1_000;

@@ -1,4 +1,4 @@
-import { type DynamicModule, Inject, Injectable, Module } from '@nestjs/common';
+import { type DynamicModule, Module } from '@nestjs/common';
 import { type EntityManager, type EntitySchema, getMetadataArgsStorage } from 'typeorm';
 import { EntityLoaders } from '../cache/entity-loader.js';
 import { SetupError } from '../errors.js';
@@ -8,7 +8,6 @@ import { unconnected } from '../nest/unconnected.js';
 import { PreheatModule } from '../preheat.module.js';
 import type { PreheatOptions } from '../settings.js';
 import { Database } from '../stores/database.js';
-import { Postgres, type Work } from '../stores/postgres.js';
 import { MemoryChangeLog } from './memory-change-log.js';
 import { TestTables } from './test-tables.js';
 
@@ -19,17 +18,6 @@ export interface PreheatTestingOptions extends Omit<PreheatOptions, 'dataSource'
   manager?: { readonly [Method in keyof EntityManager]?: unknown };
   /** To share one between several applications, which then act as a fleet. */
   changeLog?: MemoryChangeLog;
-}
-
-const MANAGER = Symbol('stand-in manager');
-
-@Injectable()
-class NoPostgres extends Postgres {
-  @Inject(MANAGER) private readonly standIn!: { manager: EntityManager };
-
-  protected override onConnection<T>(work: Work<T>, signal: AbortSignal): Promise<T> {
-    return work({ manager: this.standIn.manager, signal });
-  }
 }
 
 /** Takes the place of `PreheatModule` and of TypeORM. The read path is the real one, with no server behind it. */
@@ -44,17 +32,15 @@ export class PreheatTestingModule {
     const real = PreheatModule.forRoot(options);
     const connectToNothing = async () => {
       const known = entities ?? getMetadataArgsStorage().tables.map(({ target }) => target);
-      return new Database(await unconnected({ type: 'postgres', entities: [...known] }));
+      return new Database(await unconnected({ type: 'postgres', entities: [...known] }), standInFor(manager));
     };
     // Of two providers with one token, a module keeps the later.
     const providers = [
       ...(real.providers ?? []),
       TestTables,
-      { provide: MANAGER, useValue: { manager: standInFor(manager) } },
       { provide: MemoryChangeLog, useValue: changeLog },
       { provide: ChangeLog, useValue: changeLog },
       { provide: Database, useFactory: connectToNothing },
-      { provide: Postgres, useClass: NoPostgres },
       { provide: EntityLoaders, useExisting: TestTables },
       { provide: KeyScan, useValue: { isComplete: () => Promise.resolve(false) } },
     ];

@@ -1,0 +1,163 @@
+import type pg from 'pg';
+import { outsideLoads } from './load-context.js';
+import type { Load } from './load.js';
+import { isConnectionLoss, isOutage } from './outage.js';
+
+type QueryCallback = (error: unknown, result?: pg.QueryResult) => void;
+type QueryConfig = string | (Partial<pg.QueryConfig> & { submit?: unknown; callback?: unknown });
+type Query = (config: QueryConfig, values?: unknown[] | QueryCallback, callback?: QueryCallback) => unknown;
+
+/** How long Postgres gets to act on a cancel request. */
+const CANCEL_PATIENCE = 1_000;
+
+const checkouts = new WeakMap<pg.PoolClient, Checkout>();
+const wrapped = new WeakSet<pg.PoolClient>();
+
+/**
+ * A connection while a load has it. Its statements run only with a place at the load's gate.
+ * A connection that sits idle, as in a transaction whose loader waits for another cache, gives its place up.
+ */
+export class Checkout {
+  private client: pg.PoolClient | undefined;
+  private giveBack: pg.PoolClient['release'] | undefined;
+  private hasPlace = false;
+  private entering: Promise<void> | undefined;
+  private running = 0;
+  private wasLost = false;
+  private isClosed = false;
+  private cancelTimer: NodeJS.Timeout | undefined;
+
+  private constructor(private readonly load: Load) {}
+
+  static async open(load: Load, pool: pg.Pool): Promise<pg.PoolClient> {
+    if (load.abandonedWith) throw load.abandonedWith;
+    const checkout = new Checkout(load);
+    const entering = checkout.enter();
+    if (entering) await entering;
+    load.onAbandon.add(checkout.abandon);
+    try {
+      return checkout.take(await outsideLoads(() => load.connections.connect(pool, load)));
+    } catch (error) {
+      if (isOutage(error)) load.outage = error;
+      checkout.close();
+      throw error;
+    }
+  }
+
+  /** Postgres does not notice a closed socket while it works, and PgBouncer ignores a cancel from a client that has left. */
+  private readonly abandon = (): void => {
+    if (!this.client || this.running === 0 || this.entering || !this.load.connections.cancel(this.client)) {
+      return this.close(true);
+    }
+    this.cancelTimer = setTimeout(() => {
+      this.wasLost = true;
+      this.close(true);
+    }, CANCEL_PATIENCE).unref();
+  };
+
+  private take(client: pg.PoolClient): pg.PoolClient {
+    this.giveBack = client.release.bind(client);
+    this.client = client;
+    if (!wrapped.has(client)) Checkout.wrap(client);
+    checkouts.set(client, this);
+    client.release = (error) => void (this.cancelTimer ?? this.close(error));
+    // Without a listener, a restart of Postgres would end the process.
+    client.on('error', this.noteFailure);
+    this.leaveIfIdle();
+    return client;
+  }
+
+  private static wrap(client: pg.PoolClient): void {
+    const plain = (client.query as Query).bind(client);
+    wrapped.add(client);
+    const query: Query = (config, values, callback) => {
+      const checkout = checkouts.get(client);
+      return checkout ? checkout.query(plain, config, values, callback) : plain(config, values, callback);
+    };
+    client.query = query as pg.PoolClient['query'];
+  }
+
+  private query(plain: Query, ...[config, values, callback]: Parameters<Query>): unknown {
+    if (typeof values === 'function') [values, callback] = [undefined, values];
+    const given = typeof config === 'string' ? { text: config } : config;
+    this.load.observer?.onStatement({ text: given.text, values: values ?? given.values ?? [] });
+    this.running++;
+    // There is no telling when a cursor or a stream is done, so it keeps its place until the release.
+    if (given.submit ?? given.callback) return plain(config, values, callback);
+
+    const result = this.run(() => plain(config, values) as Promise<pg.QueryResult>);
+    if (!callback) return result;
+    result.then((rows) => callback(null, rows), callback);
+    return undefined;
+  }
+
+  private async run(send: () => Promise<pg.QueryResult>): Promise<pg.QueryResult> {
+    const { load } = this;
+    try {
+      if (load.abandonedWith) throw load.abandonedWith;
+      const entering = this.enter();
+      if (entering) await entering;
+      const result = await send();
+      load.connections.answered();
+      return result;
+    } catch (error) {
+      this.noteFailure(error);
+      throw error;
+    } finally {
+      this.running--;
+      if (!load.abandonedWith) this.leaveIfIdle();
+      else if (this.running === 0) this.close(true);
+    }
+  }
+
+  private readonly noteFailure = (error: unknown): void => {
+    if (this.load.abandonedWith) return;
+    if (isOutage(error)) this.load.outage = error;
+    this.wasLost ||= isConnectionLoss(error);
+  };
+
+  private enter(): Promise<void> | undefined {
+    const { load } = this;
+    if (this.hasPlace || this.entering || !load.gate) return this.entering;
+    const wait = load.gate.enter(load, this.client !== undefined);
+    if (!wait) this.hasPlace = true;
+    return (this.entering = wait?.then(
+      () => {
+        this.entering = undefined;
+        this.hasPlace = true;
+        if (this.isClosed) this.leave();
+      },
+      (error: unknown) => {
+        this.entering = undefined;
+        throw error;
+      },
+    ));
+  }
+
+  /** A loader that goes straight on to its next statement, or to the release, does so within this turn. */
+  private leaveIfIdle(): void {
+    setImmediate(() => this.running === 0 && this.leave());
+  }
+
+  private leave(): void {
+    if (!this.hasPlace) return;
+    this.hasPlace = false;
+    this.load.gate?.leave();
+  }
+
+  private close(destroy?: Error | boolean): void {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    clearTimeout(this.cancelTimer);
+    const { client, giveBack, load } = this;
+    load.onAbandon.delete(this.abandon);
+    if (client) {
+      checkouts.delete(client);
+      client.off('error', this.noteFailure);
+      load.connections.closed(this.wasLost);
+      // The pool may hand the connection straight to one of the application's own callbacks.
+      outsideLoads(() => giveBack?.(destroy ?? this.wasLost));
+    }
+    this.leave();
+  }
+}
