@@ -4,6 +4,8 @@ import { getDataSourceToken } from '@nestjs/typeorm';
 import type { DataSource } from 'typeorm';
 import { PreheatAdmin } from './admin/preheat-admin.js';
 import { Assembler } from './cache/assembler.js';
+import { Codecs } from './cache/codec.js';
+import { Exclusions } from './cache/exclusions.js';
 import { EntityLoaders } from './cache/entity-loader.js';
 import { Doctor } from './doctor/doctor.js';
 import { SetupError } from './errors.js';
@@ -62,7 +64,8 @@ const foundations: Provider[] = [
 const stores = [MemoryStore, RedisStore, Records, Postgres];
 const freshness = [FeedConnection, { provide: ChangeLog, useClass: PostgresChangeLog }, Feed, Freshness];
 const guards = [KeyCheck, KeyScan, ExistenceFilters, SingleFlight, Lease, Bulkhead, Jitter];
-const caches = [EntityLoaders, Assembler, CacheRegistry, Composer];
+const exclusions = { provide: Exclusions, useFactory: () => Exclusions.load() };
+const caches = [exclusions, Codecs, EntityLoaders, Assembler, CacheRegistry, Composer];
 const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
 const sales = [SaleStore, SaleRunner, SaleStock, SaleWarmup];
 const health = [Readiness, PreheatHealthIndicator, Instruments, PreheatMetrics, PreheatAdmin, Doctor];

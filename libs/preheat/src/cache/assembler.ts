@@ -17,7 +17,7 @@ import { Records } from '../stores/records.js';
 import { RedisStore } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
 import { BIND, Cache, invalidationTopic } from './cache.js';
-import { Codec } from './codec.js';
+import { Codecs } from './codec.js';
 import { type Definition, defineCache, isKeyedByPrimaryKey } from './definition.js';
 import { EntityLoaders, RowKeys } from './entity-loader.js';
 import type { Entry } from './entry.js';
@@ -50,6 +50,7 @@ export class Assembler {
     private readonly log: ChangeLog,
     private readonly database: Database,
     private readonly entityLoaders: EntityLoaders,
+    private readonly codecs: Codecs,
     private readonly settings: Settings,
     private readonly clock: Clock,
   ) {}
@@ -61,7 +62,7 @@ export class Assembler {
 
     const keys = this.keyCheck.for(definition.key);
     const joinKeys = definition.joins.map((join) => keysOfJoin(join, this.keyCheck));
-    const codec = new Codec(this.database.dataSource.entityMetadatas, definition.classes);
+    const codec = this.codecs.for(definition.classes);
     const lifetime = new Lifetime(definition, this.jitter);
     const namespace = `${definition.name}:${shapeOf(cache, definition)}`;
 

@@ -1,8 +1,10 @@
-import type { Type } from '@nestjs/common';
+import { Injectable, type Type } from '@nestjs/common';
 import { DevalueError, parse, stringify } from 'devalue';
 import pg from 'pg';
 import type { EntityMetadata } from 'typeorm';
 import { SetupError } from '../errors.js';
+import { Database } from '../stores/database.js';
+import { Exclusions } from './exclusions.js';
 
 /** JSON text that a loader already has, such as from `json_build_object`. It is stored and served unparsed. */
 export class Json {
@@ -11,6 +13,13 @@ export class Json {
 
 export const Format = { absent: 0, json: 1, rich: 2 } as const;
 export type Format = (typeof Format)[keyof typeof Format];
+
+export interface Encoded {
+  readonly format: Format;
+  readonly text: string;
+  /** It holds a field marked `@Exclude()`, so it must not leave this process. */
+  readonly isPrivate?: boolean;
+}
 
 const MAX_JSON_DEPTH = 32;
 /** The one class of its own that pg puts in rows. It does not export it. */
@@ -22,8 +31,13 @@ const Interval = (pg.types.getTypeParser(pg.types.builtins.INTERVAL) as (text: s
 export class Codec {
   private readonly nameOf = new Map<unknown, string>();
   private readonly prototypeOf = new Map<string, object>();
+  private sawExcludedField = false;
 
-  constructor(entities: readonly EntityMetadata[], classes: readonly Type[]) {
+  constructor(
+    entities: readonly EntityMetadata[],
+    classes: readonly Type[],
+    private readonly exclusions = new Exclusions(),
+  ) {
     for (const { target, targetName, tablePath, allEmbeddeds } of entities) {
       this.register(target, `${targetName}@${tablePath}`);
       for (const { type, propertyPath } of allEmbeddeds) this.register(type, `${targetName}.${propertyPath}`);
@@ -36,12 +50,14 @@ export class Codec {
     }
   }
 
-  encode(value: unknown): { format: Format; text: string } {
+  encode(value: unknown): Encoded {
     if (value === undefined) return { format: Format.absent, text: '' };
     if (value instanceof Json) return { format: Format.json, text: value.text };
     if (survivesJson(value, MAX_JSON_DEPTH)) return { format: Format.json, text: JSON.stringify(value) };
     try {
-      return { format: Format.rich, text: stringify(value, this.reducers) };
+      this.sawExcludedField = false;
+      const text = stringify(value, this.reducers);
+      return { format: Format.rich, text, isPrivate: this.sawExcludedField };
     } catch (error) {
       if (!(error instanceof DevalueError)) throw error;
       throw new TypeError(
@@ -56,6 +72,20 @@ export class Codec {
     return format === Format.json ? JSON.parse(text) : parse(text, this.revivers);
   }
 
+  /** The value as a client may see it, which is without the fields marked `@Exclude()`. */
+  toJson(value: unknown): string {
+    const { exclusions } = this;
+    // `part` is what `toJSON` gave, if the object has one, and the holder still has the object itself.
+    return JSON.stringify(value, function (this: Record<string, unknown>, key, part: unknown) {
+      if (typeof part === 'bigint') return String(part);
+      const original = this[key];
+      if (!isObject(part) || !isObject(original)) return part;
+      const excluded = exclusions.of(original);
+      if (excluded.length === 0) return part;
+      return Object.fromEntries(Object.entries(part).filter(([field]) => !excluded.includes(field)));
+    });
+  }
+
   private register(type: unknown, name: string): void {
     if (typeof type !== 'function') return;
     this.nameOf.set(type.prototype, name);
@@ -67,9 +97,10 @@ export class Codec {
     // devalue refuses this key, and any JSON column may hold it.
     Entries: (value: unknown) => isPlain(value) && Object.hasOwn(value, '__proto__') && Object.entries(value),
     Instance: (value: unknown) => {
-      const name =
-        typeof value === 'object' && value !== null && this.nameOf.get(Object.getPrototypeOf(value));
-      return name && [name, { ...value }];
+      const name = isObject(value) && this.nameOf.get(Object.getPrototypeOf(value));
+      if (!name) return false;
+      this.sawExcludedField ||= this.exclusions.of(value).length > 0;
+      return [name, { ...value }];
     },
   };
 
@@ -84,8 +115,23 @@ export class Codec {
   };
 }
 
+/** Makes codecs that know the application's entities. */
+@Injectable()
+export class Codecs {
+  constructor(
+    private readonly database: Database,
+    private readonly exclusions: Exclusions,
+  ) {}
+
+  for(classes: readonly Type[]): Codec {
+    return new Codec(this.database.dataSource?.entityMetadatas ?? [], classes, this.exclusions);
+  }
+}
+
+const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+
 function isPlain(value: unknown): value is object {
-  if (typeof value !== 'object' || value === null) return false;
+  if (!isObject(value)) return false;
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype !== null && Object.getPrototypeOf(prototype) === null;
 }

@@ -143,9 +143,7 @@ export class Entry extends Resident implements Stamped, Facts {
   get body(): ReadyBody | undefined {
     if (this.readyBody || this.isAbsent) return this.readyBody;
     const isJson = this.format === Format.json;
-    const body = new ReadyBody(
-      isJson ? this.payload : unpooled(Buffer.from(JSON.stringify(this.value, spellBigint))),
-    );
+    const body = new ReadyBody(isJson ? this.payload : unpooled(Buffer.from(this.codec.toJson(this.value))));
     body.onGrow = (bytes) => this.grow(bytes);
     this.grow(BUFFER_OVERHEAD + (isJson ? 0 : body.bytes.length));
     return (this.readyBody = body);
@@ -174,4 +172,3 @@ export class Entry extends Resident implements Stamped, Facts {
 }
 
 const checksum = (key: string, record: Buffer) => crc32(record.subarray(AT.epoch), crc32(key));
-const spellBigint = (_: string, value: unknown) => (typeof value === 'bigint' ? String(value) : value);

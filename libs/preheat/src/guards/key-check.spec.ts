@@ -113,3 +113,12 @@ it('names the field of a composite key that is at fault', () => {
 it('asks for a string in place of a number that may have lost digits', () => {
   expect(() => new KeyCheck().for('id').spell(2 ** 53)).toThrow(/lost digits\. Give it as a string/);
 });
+
+it('refuses a field that the key does not have, unless it is undefined', () => {
+  const keys = new KeyCheck().for({ tag: 'text', page: 'integer' });
+
+  expect(() => keys.spell({ tag: 'tea', page: 1, author: 'ann' })).toThrow(
+    new InvalidKeyError('"author" is not a field of this key, which has tag and page.'),
+  );
+  expect(keys.spell({ tag: 'tea', page: 1, author: undefined })).toBe('["tea","1"]');
+});

@@ -83,6 +83,14 @@ function composite(shape: Readonly<Record<string, KeyType>>): Keys {
     spell(key) {
       if (typeof key !== 'object' || key === null)
         refuse(key, `an object with ${Object.keys(shape).join(' and ')}`);
+      for (const field in key) {
+        // Dropping it would answer a narrower question with the wider one's entry.
+        if (!Object.hasOwn(shape, field) && Reflect.get(key, field) !== undefined) {
+          throw new InvalidKeyError(
+            `${JSON.stringify(field.slice(0, 40))} is not a field of this key, which has ${Object.keys(shape).join(' and ')}.`,
+          );
+        }
+      }
       return JSON.stringify(
         fields.map(({ name, keys }) => {
           try {
