@@ -239,6 +239,15 @@ describe('If-Match', () => {
     );
   });
 
+  it('refuses a weak ETag, which vouches for no exact version', async () => {
+    const { id } = await create();
+    const { etag } = await read(`products/${id}`);
+    const patch = async (ifMatch: string) =>
+      (await admin('PATCH', `products/${id}`, { stock: 1 }, { 'if-match': ifMatch })).status;
+
+    expect([await patch(`W/${etag}`), await patch(`W/"other", ${etag}`)]).toEqual([412, 200]);
+  });
+
   it('notices that a product was hidden meanwhile', async () => {
     const { id } = await create();
     const { etag } = await admin('GET', `products/${id}`);

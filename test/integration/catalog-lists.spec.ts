@@ -48,7 +48,7 @@ it('answers 100,000 distinct list queries in bounded memory, in Redis too, and n
   for (let page = 1; page <= 1_000; page++) {
     for (let limit = 1; limit <= 100; limit++) {
       const query = { page: String(page), limit: String(limit) };
-      bytesSent += (await categories.products({ params: { id: '1' }, query })).body.bytes.length;
+      bytesSent += (await categories.products('1', query)).body.length;
     }
   }
 
@@ -62,7 +62,7 @@ it('answers 100,000 distinct list queries in bounded memory, in Redis too, and n
 });
 
 it('marks a page that lacks its reviews stale, and does not recall it once they are back', async () => {
-  const page = () => app.get(StorefrontController).product({ params: { id: '1' }, query: {} });
+  const page = () => app.get(StorefrontController).product('1');
   jest.spyOn(app.get(ReviewCache), 'read').mockRejectedValueOnce(new UnavailableError('Postgres is busy.'));
 
   expect((await page()).source).toBe('stale');
@@ -71,8 +71,8 @@ it('marks a page that lacks its reviews stale, and does not recall it once they 
 
 it('marks a listing stale when its category is, although the list itself was loaded afresh', async () => {
   const categories = app.get(CategoriesController);
-  const listing = () => categories.products({ params: { id: '2' }, query: {} });
-  await categories.detail({ params: { id: '2' }, query: {} });
+  const listing = () => categories.products('2', {});
+  await categories.detail('2');
   await feedNetwork.stop();
   await eventually(async () => !(await app.get(PreheatAdmin).status()).feed.isUp);
   await database.query('DELETE FROM categories WHERE id = 2');

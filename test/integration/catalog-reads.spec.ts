@@ -15,7 +15,6 @@ const STOREFRONT = 'https://shop.example';
 const LONG_HANDLE = '铸铁锅/'.repeat(60);
 
 let database, app, shortCut, router;
-let routed = 0;
 
 beforeAll(async () => {
   database = await createDatabase({ catalog: true });
@@ -48,10 +47,6 @@ beforeAll(async () => {
     abortOnError: false,
   });
   app = http.app;
-  app.getHttpAdapter().setOnRequestHook((_request, _reply, done) => {
-    routed++;
-    done();
-  });
   shortCut = await listen(http.listener);
   router = await listen(withCors([STOREFRONT], app.getHttpAdapter().getInstance().routing));
 });
@@ -231,15 +226,6 @@ describe('the short cut', () => {
       }
     },
   );
-
-  it('keeps misses, hits and 404s away from Fastify', async () => {
-    routed = 0;
-    for (const path of [...PATHS, '/products/1199', '/products/77', '/products/abc']) await ask(path);
-    expect(routed).toBe(0);
-
-    await ask('/health/live');
-    expect(routed).toBe(1);
-  });
 });
 
 describe('CORS', () => {

@@ -28,7 +28,6 @@ export class AppModule {
         HttpModule.register({
           adminToken: config.ADMIN_TOKEN,
           corsOrigins: config.CORS_ORIGINS,
-          edgeTtl: config.EDGE_TTL,
         }),
         CatalogModule,
         WarmupsModule,

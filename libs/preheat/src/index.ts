@@ -48,8 +48,8 @@ export type { Finding } from './doctor/finding.js';
 
 export { Composer } from './http/composer.js';
 export { HttpErrorsInterceptor } from './http/http-errors.interceptor.js';
-export { SendAnswer } from './http/send-answer.js';
-export { cacheStatus, Responder, type ResponderOptions } from './http/responder.js';
+export { SendAnswer, type SendAnswerOptions } from './http/send-answer.js';
+export { cacheStatus, type ReadyAnswer, Responder, type ResponderOptions } from './http/responder.js';
 
 export { isOutage } from './stores/outage.js';
 export type { QueryContext } from './stores/postgres.js';

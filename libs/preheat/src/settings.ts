@@ -37,6 +37,14 @@ export interface PreheatOptions {
   };
   /** How long the blocking warm-up may hold readiness back. Default `'60s'`. */
   warmup?: { timeLimit?: Duration };
+  http?: {
+    /** `false` sends every request through `node:http`, for tools that trace it. Default `true`. */
+    lane?: boolean;
+    /** The `edgeTtl` of each `@SendAnswer` route that states none. */
+    edgeTtl?: Duration;
+    /** Request headers that the answers of all `@SendAnswer` routes depend on. */
+    vary?: readonly string[];
+  };
   /** Overrides of what `@Cached` says, by cache name. */
   caches?: Record<string, CacheTuning>;
   /** Default: the DataSource that `TypeOrmModule.forRoot` provides. */
@@ -87,6 +95,13 @@ const schema = z.strictObject({
     })
     .prefault({}),
   warmup: z.strictObject({ timeLimit: duration.prefault('60s') }).prefault({}),
+  http: z
+    .strictObject({
+      lane: z.boolean().default(true),
+      edgeTtl: duration.transform((milliseconds): Duration => `${milliseconds}ms`).optional(),
+      vary: z.array(z.string()).default([]),
+    })
+    .prefault({}),
   caches: z.record(z.string(), override).default({}),
   dataSource: z.custom<DataSource>().optional(),
   clock: z.custom<Clock>().optional(),
@@ -102,6 +117,7 @@ export abstract class Settings {
   abstract readonly feed: Parsed['feed'];
   abstract readonly database: Parsed['database'];
   abstract readonly warmup: Parsed['warmup'];
+  abstract readonly http: Parsed['http'];
   abstract readonly caches: Parsed['caches'];
   abstract readonly dataSource?: DataSource;
   abstract readonly clock?: Clock;

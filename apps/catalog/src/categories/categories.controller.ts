@@ -1,12 +1,11 @@
-import { Controller } from '@nestjs/common';
+import { Controller, Param, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import { type Answer, Composer, ReadyBody } from 'nestjs-preheat';
-import type { ReadyAnswer } from '../http/answer-writer.js';
+import { type Answer, Composer, type ReadyAnswer, ReadyBody } from 'nestjs-preheat';
 import { readPage } from '../http/blocks.js';
 import { InvalidInputError } from '../http/faults.js';
 import { parseId } from '../http/ids.js';
 import { pageOf, type Paging, PAGING_QUERY, parsePaging } from '../http/paging.js';
-import { type Query, type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { type Read, type QueryString, ReadRoute } from '../http/read-route.js';
 import type { CategoryScope } from '../products/listing.caches.js';
 import { Listings } from '../products/listings.js';
 import { productSchema } from '../products/product.schemas.js';
@@ -31,7 +30,7 @@ export class CategoriesController {
     schema: pageOf(listedCategorySchema),
     query: PAGING_QUERY,
   })
-  async list({ query }: ReadRequest): Promise<Answer<never>> {
+  async list(@Query() query: QueryString): Promise<Answer<never>> {
     const paging = parsePaging(query);
     const { items, total, parts } = await readPage(paging, CATEGORY_BLOCK_SIZE, (block) =>
       this.categoryList.read(block),
@@ -45,8 +44,8 @@ export class CategoriesController {
     schema: categorySchema,
     absent: NO_SUCH_CATEGORY,
   })
-  detail({ params }: ReadRequest<'id'>): Read {
-    return this.categories.peek(params.id) ?? this.categories.read(parseId(params.id));
+  detail(@Param('id') id: string): Read {
+    return this.categories.read(parseId(id));
   }
 
   @ReadRoute(':id/products', {
@@ -58,8 +57,8 @@ export class CategoriesController {
     ],
     absent: NO_SUCH_CATEGORY,
   })
-  products({ params, query }: ReadRequest<'id'>): Read {
-    const scope = { categoryId: parseId(params.id), reach: parseReach(query) };
+  products(@Param('id') id: string, @Query() query: QueryString): Read {
+    const scope = { categoryId: parseId(id), reach: parseReach(query) };
     const paging = parsePaging(query);
     const known = this.categories.peek(scope.categoryId);
     if (!known) return this.findAndList(paging, scope);
@@ -76,7 +75,7 @@ export class CategoriesController {
   }
 }
 
-function parseReach({ descendants = 'false' }: Query): CategoryScope['reach'] {
+function parseReach({ descendants = 'false' }: QueryString): CategoryScope['reach'] {
   if (descendants === 'true') return 'branch';
   if (descendants === 'false') return 'own';
   throw new InvalidInputError({ field: 'descendants', message: 'must be true or false' });

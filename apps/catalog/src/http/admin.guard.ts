@@ -7,11 +7,13 @@ import {
   NotFoundException,
   UnauthorizedException,
   UseGuards,
+  UsePipes,
 } from '@nestjs/common';
 import { ApiBearerAuth } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { HttpSettings } from './http-settings.js';
 import { ApiProblems } from './openapi.js';
+import { validationPipe } from './validation.pipe.js';
 
 /** Digests have one length, so comparing them gives away neither the token nor its length. */
 const digest = (token: string) => createHash('sha256').update(token).digest();
@@ -40,10 +42,11 @@ export class AdminGuard implements CanActivate {
   }
 }
 
-/** Guards a controller or a route with the admin token, and says so in the OpenAPI document. */
+/** Guards a controller or a route with the admin token, checks its input, and says so in the OpenAPI document. */
 export const AdminOnly = () =>
   applyDecorators(
     UseGuards(AdminGuard),
+    UsePipes(validationPipe),
     ApiBearerAuth(),
     ApiProblems({ 401: 'The admin token is missing or wrong.' }),
   );

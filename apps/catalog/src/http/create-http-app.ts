@@ -2,19 +2,29 @@ import type { RequestListener } from 'node:http';
 import type { NestApplicationOptions } from '@nestjs/common';
 import { type IEntryNestModule, NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
-import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import type {
+  FastifyError,
+  FastifyInstance,
+  FastifyReply,
+  FastifyRequest,
+  onRequestHookHandler,
+} from 'fastify';
 import { AdminGuard } from './admin.guard.js';
 import { withCors } from './cors.js';
 import { HttpSettings } from './http-settings.js';
 import { serveOpenApi } from './openapi.js';
 import { Problem } from './problem.js';
-import { ROUTER_OPTIONS, ShortCut } from './short-cut.js';
 
 const BODY_LIMIT = 2 * 1024 * 1024;
+const ROUTER_OPTIONS = {
+  ignoreTrailingSlash: true,
+  ignoreDuplicateSlashes: true,
+  maxParamLength: 4_096, // Room for a long handle in any script, percent-encoded.
+};
 
 export interface HttpApp {
   app: NestFastifyApplication;
-  /** For node's server: CORS, then the short cut, then Fastify's router. */
+  /** For node's server: CORS, then Fastify's router. */
   listener: RequestListener;
 }
 
@@ -41,10 +51,7 @@ export async function createHttpApp(
   await app.init();
   await fastify.ready();
 
-  const shortCut = app.get(ShortCut);
-  const listener = withCors(settings.corsOrigins, (request, response) => {
-    if (!shortCut.answer(request, response)) fastify.routing(request, response);
-  });
+  const listener = withCors(settings.corsOrigins, (request, response) => fastify.routing(request, response));
   return { app, listener };
 }
 
@@ -54,9 +61,13 @@ function refuseUrl(error: FastifyError, _request: FastifyRequest, reply: Fastify
 
 /** Nest's guards run after the body is parsed, and a stranger's body should not be read at all. */
 function guardAdminBodies(fastify: FastifyInstance, guard: AdminGuard): void {
-  fastify.addHook('onRequest', ({ method, routeOptions }, reply, done) => {
-    if (method !== 'GET' && method !== 'HEAD' && routeOptions.url?.startsWith('/admin/')) guard.admit(reply);
+  const admit: onRequestHookHandler = (_request, reply, done) => {
+    guard.admit(reply);
     done();
+  };
+  fastify.addHook('onRoute', (route) => {
+    if (route.method === 'GET' || route.method === 'HEAD' || !route.url.startsWith('/admin/')) return;
+    route.onRequest = [admit, route.onRequest ?? []].flat();
   });
 }
 

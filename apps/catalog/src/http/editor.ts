@@ -75,7 +75,7 @@ export abstract class Editor<Draft, Change> {
     if (!(await manager.findOne(this.entity, { select: { id: true }, where: { id }, lock }))) {
       throw this.absent(id);
     }
-    if (ifMatch !== undefined && !(await this.current(manager, id)).version.matches(ifMatch)) {
+    if (ifMatch !== undefined && !(await this.current(manager, id)).version.matches(ifMatch, 'strong')) {
       throw new OutdatedError(`The ${this.noun} has changed since that ETag. Read it again, then retry.`);
     }
   }

@@ -1,10 +1,6 @@
-import type { Duration } from 'nestjs-preheat';
-
 /** What the HTTP surface takes from the service's configuration. */
 export abstract class HttpSettings {
   /** Without one, the admin routes are off. */
   abstract readonly adminToken: string | undefined;
   abstract readonly corsOrigins: readonly string[];
-  /** Without one, shared caches must revalidate every answer. */
-  abstract readonly edgeTtl: Duration | undefined;
 }

@@ -1,27 +1,20 @@
 import { type DynamicModule, Module } from '@nestjs/common';
-import { APP_FILTER, APP_PIPE, DiscoveryModule } from '@nestjs/core';
-import { AnswerWriters } from './answer-writer.js';
+import { APP_FILTER } from '@nestjs/core';
 import { HttpSettings } from './http-settings.js';
 import { ProblemFilter } from './problem.filter.js';
-import { ShortCut } from './short-cut.js';
-import { validationPipe } from './validation.pipe.js';
 
-/** Global, so that any controller can use `@ReadRoute`, `@AdminOnly` and `@Body({ schema })`. */
+/** Global, so that any controller can use `@AdminOnly`. A global guard, pipe or interceptor would close the fast lane. */
 @Module({})
 export class HttpModule {
   static register(settings: HttpSettings): DynamicModule {
     return {
       module: HttpModule,
       global: true,
-      imports: [DiscoveryModule],
       providers: [
         { provide: HttpSettings, useValue: settings },
-        { provide: APP_FILTER, useClass: ProblemFilter },
-        { provide: APP_PIPE, useValue: validationPipe },
-        AnswerWriters,
-        ShortCut,
+        { provide: APP_FILTER, useValue: new ProblemFilter() },
       ],
-      exports: [HttpSettings, AnswerWriters],
+      exports: [HttpSettings],
     };
   }
 }

@@ -2,7 +2,7 @@ import type { ApiQueryOptions } from '@nestjs/swagger';
 import { type Answer, ReadyBody } from 'nestjs-preheat';
 import { z } from 'zod';
 import { InvalidInputError } from './faults.js';
-import type { Query } from './read-route.js';
+import type { QueryString } from './read-route.js';
 
 const DEFAULT_LIMIT = 24;
 const MAX_LIMIT = 100;
@@ -21,14 +21,14 @@ export const PAGING_QUERY: ApiQueryOptions[] = [
 export const pageOf = <Item extends z.ZodType>(item: Item) =>
   z.object({ items: z.array(item), page: z.int(), limit: z.int(), total: z.int() });
 
-export function parsePaging(query: Query): Paging {
+export function parsePaging(query: QueryString): Paging {
   return {
     page: wholeNumber(query, 'page', MAX_PAGE) ?? 1,
     limit: wholeNumber(query, 'limit', MAX_LIMIT) ?? DEFAULT_LIMIT,
   };
 }
 
-function wholeNumber(query: Query, field: string, max: number): number | undefined {
+function wholeNumber(query: QueryString, field: string, max: number): number | undefined {
   const given = query[field];
   if (given === undefined) return undefined;
   const value = /^\d+$/.test(String(given)) ? Number(given) : 0;
@@ -36,7 +36,7 @@ function wholeNumber(query: Query, field: string, max: number): number | undefin
   throw new InvalidInputError({ field, message: `must be a whole number from 1 to ${max}` });
 }
 
-/** `{ items, …rest }`, with the items' ready bytes copied in unparsed. Absent ones are left out. */
+/** `{ items, …rest }`, with the items' ready bytes joined in unparsed. Absent ones are left out. */
 export function itemsBody(items: readonly Answer<unknown>[], rest: object): ReadyBody {
   const parts: (ReadyBody | string)[] = ['{"items":['];
   for (const { body } of items) {

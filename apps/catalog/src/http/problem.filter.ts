@@ -1,19 +1,32 @@
 import { type ArgumentsHost, Catch, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { problemFor } from './problem.js';
+import { CONTENT_TYPES } from './content-types.js';
+import { type Problem, problemFor } from './problem.js';
 
-/** Answers every error that reaches Nest with a problem document. */
+export interface PageStyle {
+  headers?: Record<string, string>;
+  /** Shows a problem to a browser as HTML. */
+  problemPage?: (problem: Problem) => string;
+}
+
+/** Answers every error that reaches Nest with a problem document, or on a page's route with a page. */
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
+  constructor(private readonly style: PageStyle = {}) {}
+
   catch(error: unknown, host: ArgumentsHost): void {
-    const { raw: response } = host.switchToHttp().getResponse<FastifyReply>().hijack();
+    const reply = host.switchToHttp().getResponse<FastifyReply>();
     const problem = problemFor(error);
-    if (response.headersSent) {
-      response.destroy();
-      return;
-    }
+    if (reply.raw.headersSent) return void reply.raw.destroy();
     // The rest of a body that is too large is not worth reading.
-    if (problem.status === 413) response.setHeader('Connection', 'close');
-    problem.send(response);
+    if (problem.status === 413) reply.header('Connection', 'close');
+    reply.status(problem.status).headers(problem.headers);
+
+    const { problemPage, headers } = this.style;
+    if (problemPage && reply.request.headers.accept?.includes('text/html')) {
+      reply.headers({ ...headers, 'Content-Type': CONTENT_TYPES['.html'] }).send(problemPage(problem));
+    } else {
+      reply.send(problem.bytes);
+    }
   }
 }

@@ -28,8 +28,8 @@ type Headers = Record<string, string>;
 /** An RFC 9457 problem document, serialized once so that a common one can be kept and sent again. */
 export class Problem {
   readonly title: string;
-  private readonly bytes: Buffer;
-  private readonly headers: Headers;
+  readonly bytes: Buffer;
+  readonly headers: Headers;
 
   constructor(
     readonly status: number,
@@ -40,25 +40,11 @@ export class Problem {
     this.bytes = Buffer.from(
       JSON.stringify({ type: 'about:blank', title: this.title, status, detail, errors }),
     );
-    this.headers = {
-      'Content-Type': PROBLEM_TYPE,
-      'Content-Length': String(this.bytes.length),
-      'Cache-Control': 'no-store',
-      ...headers,
-    };
+    this.headers = { 'Content-Type': PROBLEM_TYPE, 'Cache-Control': 'no-store', ...headers };
   }
 
   send(response: ServerResponse): void {
-    response.writeHead(this.status, this.headers).end(this.bytes);
-  }
-
-  /** The same status and headers around a page for people. */
-  sendAsPage(response: ServerResponse, html: string, headers: Headers): void {
-    const content = {
-      'Content-Type': 'text/html; charset=utf-8',
-      'Content-Length': Buffer.byteLength(html),
-    };
-    response.writeHead(this.status, { ...this.headers, ...headers, ...content }).end(html);
+    response.writeHead(this.status, { ...this.headers, 'Content-Length': this.bytes.length }).end(this.bytes);
   }
 }
 
@@ -73,6 +59,8 @@ export function problemFor(error: unknown): Problem {
   if (error instanceof OutdatedError) return new Problem(412, error.message);
   if (error instanceof WriteOutageError) return unavailable(1, error.message);
   if (error instanceof UnavailableError) return unavailable(error.retryAfterSeconds);
+  if (error instanceof HttpException && error.cause instanceof UnavailableError)
+    return problemFor(error.cause);
   if (error instanceof HttpException) return refusal(error.getStatus(), error.message);
   if (isOutage(error)) return unavailable(1);
 

@@ -1,23 +1,26 @@
-import { applyDecorators, Get, Req, Res, UseInterceptors } from '@nestjs/common';
-import { ApiOperation, ApiParam, ApiQuery, type ApiQueryOptions, ApiResponse } from '@nestjs/swagger';
-import type { ReadyBody } from 'nestjs-preheat';
+import { applyDecorators, Get, UseFilters } from '@nestjs/common';
+import { ApiOperation, ApiQuery, type ApiQueryOptions, ApiResponse } from '@nestjs/swagger';
+import { type ReadyAnswer, ReadyBody, SendAnswer } from 'nestjs-preheat';
 import type { z } from 'zod';
-import { type Delivery, DeliveryOf, type ReadyAnswer } from './answer-writer.js';
-import { AnswerInterceptor } from './answer.interceptor.js';
 import { ApiProblems } from './openapi.js';
+import { type PageStyle, ProblemFilter } from './problem.filter.js';
+import { Problem, PROBLEM_TYPE } from './problem.js';
 
-export type Query = Readonly<Record<string, string | string[] | undefined>>;
+export type QueryString = Readonly<Record<string, string | string[] | undefined>>;
 
-export interface ReadRequest<Param extends string = never> {
-  params: Readonly<Record<Param, string>>;
-  query: Query;
-}
-
-/** An answer that is ready is returned as it is: the short cut then sends it without a promise. */
+/** An answer that is ready can be returned as it is, which saves a promise. */
 export type Read = ReadyAnswer | Promise<ReadyAnswer>;
 
 /** The answer for a file that the service holds in memory, or for one that it does not have. */
 export const fixedAnswer = (body: ReadyBody | undefined): Read => ({ source: 'memory', body });
+
+/** How a route's answers go out. */
+export interface Delivery extends PageStyle {
+  /** The detail of the 404 for an absent answer. */
+  absent?: string;
+  /** What shared caches may do. `edge`, the default, is `revalidate` until an edge lifetime is set. */
+  sharing?: 'edge' | 'revalidate' | 'never';
+}
 
 interface ReadRouteOptions extends Delivery {
   summary: string;
@@ -26,19 +29,22 @@ interface ReadRouteOptions extends Delivery {
   query?: ApiQueryOptions[];
 }
 
-/**
- * Makes a controller method `(request: ReadRequest) => Read` a cached GET route. The short cut calls the
- * method ahead of the router, so guards, pipes and middleware do not apply: use it for public reads only.
- */
+/** A public, cached GET route on the fast lane, with its description for OpenAPI. */
 export function ReadRoute(path: string, options: ReadRouteOptions): MethodDecorator {
-  const { summary, schema, query = [], absent } = options;
-  const params = path.match(/(?<=:)\w+/g) ?? [];
-  const route = applyDecorators(
+  const { summary, schema, query = [], absent, sharing = 'edge', headers, problemPage } = options;
+  const detail = absent ?? 'Not found.';
+  return applyDecorators(
     Get(path),
-    DeliveryOf(options),
-    UseInterceptors(AnswerInterceptor),
+    SendAnswer({
+      lane: true,
+      headers,
+      noStore: sharing === 'never',
+      edgeTtl: sharing === 'edge' ? undefined : false,
+      // A page's 404 depends on who asks, so it is left to the filter.
+      absent: problemPage ? detail : new ReadyBody(new Problem(404, detail).bytes, PROBLEM_TYPE),
+    }),
+    UseFilters(new ProblemFilter(options)),
     ApiOperation({ summary }),
-    ...params.map((name) => ApiParam({ name, type: String })),
     ...query.map((parameter) => ApiQuery({ required: false, ...parameter })),
     ApiResponse({ status: 200, description: summary, standardSchema: schema }),
     ApiResponse({ status: 304, description: 'The ETag in If-None-Match is current.' }),
@@ -48,10 +54,4 @@ export function ReadRoute(path: string, options: ReadRouteOptions): MethodDecora
       503: 'The database is out of reach and nothing usable is cached. See Retry-After.',
     }),
   );
-
-  return (target, method, descriptor) => {
-    Req()(target, method, 0);
-    Res()(target, method, 1); // Tells Nest to leave the sending to the interceptor.
-    route(target, method, descriptor);
-  };
 }

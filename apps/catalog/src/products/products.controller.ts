@@ -1,11 +1,11 @@
-import { Controller } from '@nestjs/common';
+import { Controller, Param, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { type Answer, Composer } from 'nestjs-preheat';
 import { z } from 'zod';
 import { InvalidInputError } from '../http/faults.js';
 import { parseId } from '../http/ids.js';
 import { itemsBody, pageOf, PAGING_QUERY, parsePaging } from '../http/paging.js';
-import { type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { type Read, type QueryString, ReadRoute } from '../http/read-route.js';
 import { Listings } from './listings.js';
 import { OfferCache } from './offer.cache.js';
 import { ProductCache } from './product.cache.js';
@@ -32,8 +32,8 @@ export class ProductsController {
     schema: productSchema,
     absent: NO_SUCH_PRODUCT,
   })
-  detail({ params }: ReadRequest<'id'>): Read {
-    return this.products.peek(params.id) ?? this.products.read(parseId(params.id));
+  detail(@Param('id') id: string): Read {
+    return this.products.read(parseId(id));
   }
 
   @ReadRoute(':id/offer', {
@@ -42,8 +42,8 @@ export class ProductsController {
     absent: NO_SUCH_PRODUCT,
     sharing: 'never',
   })
-  offer({ params }: ReadRequest<'id'>): Read {
-    return this.offers.read(parseId(params.id));
+  offer(@Param('id') id: string): Read {
+    return this.offers.read(parseId(id));
   }
 
   @ReadRoute('', {
@@ -54,7 +54,7 @@ export class ProductsController {
       ...PAGING_QUERY,
     ],
   })
-  list({ query }: ReadRequest): Read {
+  list(@Query() query: QueryString): Read {
     if (query.ids === undefined) return this.listings.json(parsePaging(query));
     const key = `batch ${String(query.ids)}`;
     return this.composer.recall(key) ?? this.batch(key, parseIds(query.ids));

@@ -1,11 +1,11 @@
-import { Controller } from '@nestjs/common';
+import { Controller, Param, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { type Answer, Composer, ReadyBody } from 'nestjs-preheat';
 import { z } from 'zod';
 import { readPage } from '../http/blocks.js';
 import { parseId } from '../http/ids.js';
 import { pageOf, PAGING_QUERY, parsePaging } from '../http/paging.js';
-import { type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { type QueryString, ReadRoute } from '../http/read-route.js';
 import { ProductCache } from '../products/product.cache.js';
 import { NO_SUCH_PRODUCT } from '../products/products.controller.js';
 import { REVIEW_BLOCK_SIZE, ReviewCache, reviewSchema } from './review.cache.js';
@@ -26,8 +26,8 @@ export class ReviewsController {
     absent: NO_SUCH_PRODUCT,
     sharing: 'revalidate',
   })
-  async list({ params, query }: ReadRequest<'id'>): Promise<Answer<unknown>> {
-    const productId = parseId(params.id);
+  async list(@Param('id') id: string, @Query() query: QueryString): Promise<Answer<unknown>> {
+    const productId = parseId(id);
     const paging = parsePaging(query);
     const product = await this.products.read(productId);
     if (!product.body) return product;

@@ -1,7 +1,7 @@
-import { Controller } from '@nestjs/common';
+import { Controller, Param } from '@nestjs/common';
 import { ApiExcludeController } from '@nestjs/swagger';
 import { ReadyBody } from 'nestjs-preheat';
-import { fixedAnswer, type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { fixedAnswer, type Read, ReadRoute } from '../http/read-route.js';
 import { drawAll } from './drawings.js';
 
 @Controller('sample')
@@ -12,7 +12,7 @@ export class SampleController {
   );
 
   @ReadRoute(':name', { summary: 'A picture of the sample catalog' })
-  picture({ params }: ReadRequest<'name'>): Read {
-    return fixedAnswer(this.pictures.get(params.name));
+  picture(@Param('name') name: string): Read {
+    return fixedAnswer(this.pictures.get(name));
   }
 }

@@ -1,8 +1,8 @@
-import { Controller } from '@nestjs/common';
+import { Controller, Param } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
-import type { ReadyAnswer } from '../http/answer-writer.js';
+import type { ReadyAnswer } from 'nestjs-preheat';
 import { parseId } from '../http/ids.js';
-import { type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { type Read, ReadRoute } from '../http/read-route.js';
 import { HandleCache } from '../products/handle.cache.js';
 import { ProductCache } from '../products/product.cache.js';
 import { productSchema } from '../products/product.schemas.js';
@@ -19,8 +19,8 @@ export class ShopsController {
   ) {}
 
   @ReadRoute(':id', { summary: 'A shop', schema: shopSchema, absent: 'No shop has this id.' })
-  detail({ params }: ReadRequest<'id'>): Read {
-    return this.shops.peek(params.id) ?? this.shops.read(parseId(params.id));
+  detail(@Param('id') id: string): Read {
+    return this.shops.read(parseId(id));
   }
 
   @ReadRoute(':id/products/:handle', {
@@ -28,7 +28,7 @@ export class ShopsController {
     schema: productSchema,
     absent: 'This shop has no published product with this handle.',
   })
-  async product({ params: { id, handle } }: ReadRequest<'id' | 'handle'>): Promise<ReadyAnswer> {
+  async product(@Param('id') id: string, @Param('handle') handle: string): Promise<ReadyAnswer> {
     const productId = await this.handles.read({ shopId: parseId(id), handle });
     if (productId.value === undefined) return productId;
 

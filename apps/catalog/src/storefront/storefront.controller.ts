@@ -1,14 +1,13 @@
-import { Controller } from '@nestjs/common';
+import { Controller, Param, Query } from '@nestjs/common';
 import { ApiExcludeController } from '@nestjs/swagger';
-import { type Answer, Composer, UnavailableError } from 'nestjs-preheat';
+import { type Answer, Composer, type ReadyAnswer, UnavailableError } from 'nestjs-preheat';
 import { NO_SUCH_CATEGORY } from '../categories/categories.controller.js';
 import { CategoryListCache } from '../categories/category-list.cache.js';
 import { CategoryCache } from '../categories/category.cache.js';
 import type { CategoryDetail } from '../categories/category.schemas.js';
-import type { ReadyAnswer } from '../http/answer-writer.js';
 import { parseId } from '../http/ids.js';
 import { parsePaging } from '../http/paging.js';
-import { fixedAnswer, type Read, type ReadRequest, ReadRoute } from '../http/read-route.js';
+import { fixedAnswer, type Read, type QueryString, ReadRoute } from '../http/read-route.js';
 import { Listings } from '../products/listings.js';
 import { ProductCache } from '../products/product.cache.js';
 import type { ProductDetail } from '../products/product.schemas.js';
@@ -33,7 +32,7 @@ export class StorefrontController {
   ) {}
 
   @ReadRoute('', { summary: 'The catalog, or one ?category=', absent: NO_SUCH_CATEGORY, ...PAGE_DELIVERY })
-  async browse({ query }: ReadRequest): Promise<Answer<unknown>> {
+  async browse(@Query() query: QueryString): Promise<Answer<unknown>> {
     const paging = parsePaging({ page: query.page });
     const categoryId = query.category === undefined ? undefined : parseId(String(query.category), 'category');
     const key = `browse ${categoryId} ${paging.page}`;
@@ -61,15 +60,15 @@ export class StorefrontController {
   }
 
   @ReadRoute('p/:id', { summary: 'A product’s page', absent: NO_SUCH_PRODUCT, ...PAGE_DELIVERY })
-  product({ params }: ReadRequest<'id'>): Read {
-    const productId = parseId(params.id);
+  product(@Param('id') id: string): Read {
+    const productId = parseId(id);
     const key = `page ${productId}`;
     return this.composer.recall(key) ?? this.productPage(key, productId);
   }
 
   @ReadRoute('assets/:name', { summary: 'The pages’ style sheet, script and icons' })
-  asset({ params }: ReadRequest<'name'>): Read {
-    return fixedAnswer(ASSETS.get(params.name));
+  asset(@Param('name') name: string): Read {
+    return fixedAnswer(ASSETS.get(name));
   }
 
   private async productPage(key: string, productId: string): Promise<ReadyAnswer> {

@@ -3,7 +3,7 @@ import { extname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Eta } from 'eta';
 import { ReadyBody } from 'nestjs-preheat';
-import type { Delivery } from '../http/answer-writer.js';
+import type { Delivery } from '../http/read-route.js';
 import { CONTENT_TYPES } from '../http/content-types.js';
 
 const FOLDER = fileURLToPath(new URL('.', import.meta.url));

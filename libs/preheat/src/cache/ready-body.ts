@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { validateHeaderValue } from 'node:http';
 import { promisify } from 'node:util';
 import { gzip, gzipSync } from 'node:zlib';
 
@@ -6,6 +7,7 @@ import { gzip, gzipSync } from 'node:zlib';
 export const BUFFER_OVERHEAD = 300;
 /** Larger bodies are compressed off the event loop. */
 const MAX_INLINE_GZIP = 64 * 1024;
+const JSON_TYPE = 'application/json; charset=utf-8';
 
 /** Small Buffers share slabs, and one survivor would keep a whole slab alive. */
 export function unpooled(bytes: Buffer): Buffer {
@@ -14,74 +16,141 @@ export function unpooled(bytes: Buffer): Buffer {
   return copy;
 }
 
-const etagOf = (content: string | Buffer) => JSON.stringify(hash('sha1', content, 'base64url').slice(0, 20));
+export const etagOf = (content: string | Buffer) => `"${hash('sha1', content, 'base64url').slice(0, 20)}"`;
+
+/** A range of the bytes of a body that was not itself joined. */
+export interface Piece<Of = ReadyBody> {
+  readonly of: Of;
+  readonly start: number;
+  readonly end: number;
+}
+
+/** What is worked out from a body at most once. Joins of the same pieces can share it. */
+export interface Derived {
+  tag: string | undefined;
+  compressed: Buffer | Promise<Buffer> | undefined;
+  /** Set by whoever accounts for the body's memory. */
+  onGrow: ((bytes: number) => void) | undefined;
+}
 
 /** The bytes of an HTTP answer, which are hashed and compressed at most once. */
-export class ReadyBody {
-  readonly bytes: Buffer;
-  /** Set by whoever accounts for this body's memory. */
-  onGrow: ((bytes: number) => void) | undefined = undefined;
-  /** Made by `join`, and so cheap to make again. */
-  isJoined = false;
-  private tag: string | undefined = undefined;
-  private gzipTag: string | undefined = undefined;
-  private compressed: Buffer | Promise<Buffer> | undefined = undefined;
+export class ReadyBody implements Derived {
+  /** In bytes. */
+  readonly length: number;
+  /** @internal */
+  tag: string | undefined;
+  /** @internal */
+  compressed: Derived['compressed'] = undefined;
+  /** @internal */
+  onGrow: Derived['onGrow'] = undefined;
+  /** @internal */
+  derived: Derived = this;
+  private readonly content: Buffer | readonly Piece[];
 
   constructor(
-    content: string | Buffer,
-    readonly type = 'application/json; charset=utf-8',
+    content: string | Buffer | readonly Piece[],
+    readonly type = JSON_TYPE,
+    etag?: string,
   ) {
-    this.bytes = typeof content === 'string' ? Buffer.from(content) : content;
+    if (type !== JSON_TYPE) validateHeaderValue('Content-Type', type);
+    this.content = typeof content === 'string' ? Buffer.from(content) : content;
+    this.length = this.pieces?.reduce((sum, { start, end }) => sum + end - start, 0) ?? this.content.length;
+    this.tag = etag;
   }
 
-  /** Joins bodies and fixed text into JSON. Its ETag comes from the parts' own, so their bytes are not hashed again. */
+  /** Joins bodies and the text between them into JSON. No body is copied, parsed or hashed again. */
   static join(parts: readonly (ReadyBody | string)[]): ReadyBody {
-    const size = parts.reduce(
-      (sum, part) => sum + (typeof part === 'string' ? Buffer.byteLength(part) : part.bytes.length),
-      0,
-    );
-    const bytes = Buffer.allocUnsafeSlow(size);
-    let at = 0;
-    let outline = '';
+    const pieces: Piece[] = [];
     for (const part of parts) {
-      if (typeof part === 'string') {
-        at += bytes.write(part, at);
-        outline += part;
-      } else {
-        bytes.set(part.bytes, at);
-        at += part.bytes.length;
-        outline += `\0${part.etag}`;
-      }
+      if (typeof part === 'string') pieces.push(pieceOfText(part));
+      else if (part.pieces) for (const piece of part.pieces) pieces.push(piece);
+      else pieces.push({ of: part, start: 0, end: part.length });
     }
-    const body = new ReadyBody(bytes);
-    body.tag = etagOf(outline);
-    body.isJoined = true;
-    return body;
+    return new ReadyBody(pieces);
+  }
+
+  /** @internal What a joined body is made of. */
+  get pieces(): readonly Piece[] | undefined {
+    return Buffer.isBuffer(this.content) ? undefined : this.content;
+  }
+
+  /** For a joined body, a new copy each time. */
+  get bytes(): Buffer {
+    return Buffer.isBuffer(this.content) ? this.content : Buffer.concat(this.chunks, this.length);
+  }
+
+  /** The bytes in order, with no copy. */
+  get chunks(): Buffer[] {
+    if (Buffer.isBuffer(this.content)) return [this.content];
+    return this.content.map(({ of, start, end }) =>
+      end - start === of.length ? of.bytes : of.bytes.subarray(start, end),
+    );
   }
 
   /** From the content alone, so that all instances agree. */
   get etag(): string {
-    return (this.tag ??= etagOf(this.bytes));
+    return (this.derived.tag ??= etagOf(this.pieces ? outline(this.pieces) : this.bytes));
   }
 
   get gzipEtag(): string {
-    return (this.gzipTag ??= `${this.etag.slice(0, -1)}-gzip"`);
+    return `${this.etag.slice(0, -1)}-gzip"`;
   }
 
-  /** Whether an `If-Match` or `If-None-Match` header names these bytes, in either encoding. */
-  matches(header: string): boolean {
-    return header === '*' || header.includes(this.etag) || header.includes(this.gzipEtag);
+  /** A range of the bytes, to be joined. A negative offset counts from the end. */
+  slice(start = 0, end = this.length): ReadyBody {
+    const of = this.pieces ? new ReadyBody(this.bytes) : this;
+    const from = offsetIn(this.length, start);
+    return new ReadyBody([{ of, start: from, end: Math.max(from, offsetIn(this.length, end)) }], this.type);
+  }
+
+  /**
+   * Whether a conditional header names these bytes, in either encoding. `If-None-Match` compares weakly.
+   * `If-Match` must compare strongly, which no ETag that is marked `W/` passes.
+   */
+  matches(header: string, comparison: 'weak' | 'strong' = 'weak'): boolean {
+    const { etag } = this;
+    if (header === etag || header === '*') return true;
+    const tags = comparison === 'weak' ? header : header.replaceAll(/W\/"[^"]*"/gi, '');
+    return tags.includes(this.gzipEtag) || tags.includes(etag);
   }
 
   gzipped(): Buffer | Promise<Buffer> {
-    return (this.compressed ??=
-      this.bytes.length <= MAX_INLINE_GZIP
+    return (this.derived.compressed ??=
+      this.length <= MAX_INLINE_GZIP
         ? this.keep(gzipSync(this.bytes))
         : promisify(gzip)(this.bytes).then((bytes) => this.keep(bytes)));
   }
 
   private keep(compressed: Buffer): Buffer {
-    this.onGrow?.(compressed.length + BUFFER_OVERHEAD);
-    return (this.compressed = unpooled(compressed));
+    this.derived.onGrow?.(compressed.length + BUFFER_OVERHEAD);
+    return (this.derived.compressed = unpooled(compressed));
   }
+}
+
+const offsetIn = (length: number, offset: number) =>
+  offset < 0 ? Math.max(length + offset, 0) : Math.min(offset, length);
+
+/** Stands for the pieces' bytes, and is far shorter. */
+function outline(pieces: readonly Piece[]): string {
+  let text = '';
+  for (const { of, start, end } of pieces)
+    text += end - start === of.length ? of.etag : `${of.etag}${start}-${end}`;
+  return text;
+}
+
+const MAX_GLUE_LENGTH = 16;
+const MAX_GLUES = 1_000;
+/** The commas, brackets and field names between parts, which all joins share. */
+const glues = new Map<string, Piece>();
+
+export const isGlue = ({ length }: ReadyBody) => length <= MAX_GLUE_LENGTH;
+
+function pieceOfText(text: string): Piece {
+  const known = text.length <= MAX_GLUE_LENGTH ? glues.get(text) : undefined;
+  if (known) return known;
+  const of = new ReadyBody(unpooled(Buffer.from(text)));
+  const piece = { of, start: 0, end: of.length };
+  if (glues.size >= MAX_GLUES) glues.clear();
+  if (isGlue(of)) glues.set(text, piece);
+  return piece;
 }

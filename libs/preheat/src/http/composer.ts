@@ -1,46 +1,121 @@
 import { Injectable } from '@nestjs/common';
 import { Answer, type Content, type Source } from '../cache/answer.js';
 import { Entry } from '../cache/entry.js';
-import { BUFFER_OVERHEAD, ReadyBody, unpooled } from '../cache/ready-body.js';
+import {
+  BUFFER_OVERHEAD,
+  type Derived,
+  isGlue,
+  type Piece,
+  ReadyBody,
+  unpooled,
+} from '../cache/ready-body.js';
 import { Ghosts } from '../stores/ghosts.js';
 import { MemoryStore, type Shelf } from '../stores/memory.js';
 import { Resident } from '../stores/queue.js';
 
 const BEST_TO_WORST: readonly Source[] = ['memory', 'redis', 'database', 'stale'];
-const COMPOSITION_OVERHEAD = 400;
-const PART_OVERHEAD = 80;
+const COMPOSITION_OVERHEAD = 350;
+const PART_OVERHEAD = 60;
+const PIECE_OVERHEAD = 30;
 /** A joined body is kept if it is asked for again before this many others are. */
 const RECENT_JOINS = 10_000;
 
-/** Enough to find a part again and to tell whether it has changed, without keeping it alive. */
+/** Enough to find an entry again and to tell whether it has changed, without keeping it alive. */
 interface Part {
   readonly serial: number;
   readonly id: string;
   readonly cache: Answer<unknown>['cache'];
 }
 
+/** The entries behind a body: `contents[n]` is what `parts[n]` names. */
+interface Sources {
+  readonly parts: readonly Part[];
+  readonly contents: readonly Content[];
+}
+
+/** A join whose pieces name parts by their index, so that it holds on to no entry's bytes. */
+type Layout = readonly (Piece | Piece<number>)[];
+
 let serials = 0;
 
-class Composition extends Resident implements Content {
-  /** Counts down, to keep clear of the entries' serials. */
-  readonly serial = --serials;
+/** The content of a composed answer, which can be a part of another. */
+class Composed implements Content, Sources {
   readonly value = undefined;
 
   constructor(
-    key: string,
-    readonly parts: readonly Part[],
+    readonly serial: number,
     readonly body: ReadyBody,
+    readonly parts: readonly Part[],
+    readonly contents: readonly Content[],
+  ) {}
+}
+
+/** What memory keeps of a composed body: the body if it was rendered, and only its layout if it was joined. */
+class Composition extends Resident implements Derived {
+  /** Counts down, to keep clear of the entries' serials. */
+  readonly serial = --serials;
+  readonly parts: readonly Part[];
+  tag: Derived['tag'];
+  compressed: Derived['compressed'] = undefined;
+  private readonly type: string;
+  private readonly form: ReadyBody | Layout;
+
+  constructor(
+    key: string,
+    { parts, contents }: Sources,
+    body: ReadyBody,
+    private readonly memory: MemoryStore,
   ) {
-    const overhead = parts.length * PART_OVERHEAD + BUFFER_OVERHEAD + COMPOSITION_OVERHEAD;
-    super(key, body.bytes.length + key.length * 2 + overhead);
+    super(key, key.length * 2 + parts.length * PART_OVERHEAD + COMPOSITION_OVERHEAD);
+    this.parts = parts;
+    this.type = body.type;
+    this.tag = body.tag;
+    this.form = body.pieces ? this.layOut(body.pieces, contents) : this.hold(body);
+    if (this.form instanceof ReadyBody) this.form.derived = this;
   }
 
-  isMadeOf(answers: readonly Answer<unknown>[]): boolean {
-    const { parts } = this;
+  onGrow(bytes: number): void {
+    this.memory.grow(this, bytes);
+  }
+
+  isMadeOf({ parts }: Sources): boolean {
     return (
-      parts.length === answers.length &&
-      parts.every(({ serial }, at) => serial === answers[at]?.content.serial)
+      parts.length === this.parts.length && parts.every(({ serial }, at) => serial === this.parts[at]?.serial)
     );
+  }
+
+  filledWith(contents: readonly Content[]): Composed {
+    const { form } = this;
+    const body = form instanceof ReadyBody ? form : this.join(form, contents);
+    return new Composed(this.serial, body, this.parts, contents);
+  }
+
+  private join(layout: Layout, contents: readonly Content[]): ReadyBody {
+    const pieces = layout.map((piece) =>
+      typeof piece.of === 'number'
+        ? { of: contents[piece.of]?.body, start: piece.start, end: piece.end }
+        : piece,
+    );
+    const body = new ReadyBody(pieces as Piece[], this.type);
+    body.derived = this;
+    return body;
+  }
+
+  private layOut(pieces: readonly Piece[], contents: readonly Content[]): Layout {
+    const indexes = new Map(contents.map(({ body }, index) => [body, index]));
+    this.size += pieces.length * PIECE_OVERHEAD;
+    return pieces.map((piece) => {
+      const { of, start, end } = piece;
+      const index = indexes.get(of);
+      if (index !== undefined) return { of: index, start, end };
+      return isGlue(of) ? piece : { of: this.hold(of), start, end };
+    });
+  }
+
+  private hold({ bytes, type, tag }: ReadyBody): ReadyBody {
+    this.size += bytes.length + BUFFER_OVERHEAD;
+    // A slice would keep its whole slab alive, uncounted.
+    return new ReadyBody(bytes.length < bytes.buffer.byteLength ? unpooled(bytes) : bytes, type, tag);
   }
 }
 
@@ -57,47 +132,63 @@ export class Composer {
   /** What was last composed under `key`, if each of its parts is a memory hit with the value that it had. */
   recall(key: string): Answer<never> | undefined {
     const composition = this.shelf.get(key);
-    if (!composition?.parts.every(({ cache, id, serial }) => cache?.hit(id, false)?.serial === serial))
-      return undefined;
+    if (!composition) return undefined;
+    const contents: Content[] = [];
+    for (const { cache, id, serial } of composition.parts) {
+      const content = cache?.hit(id, false);
+      if (content?.serial !== serial) return undefined;
+      contents.push(content);
+    }
     // Only now, since a caller who gets nothing goes on to read the parts.
     for (const { cache, id } of composition.parts) cache?.hit(id);
     this.shelf.use(composition);
-    return new Answer('memory', composition);
+    return new Answer('memory', composition.filledWith(contents));
   }
 
   /** Keeps the body until a part's value changes. `key` must cover whatever else `render` reads. */
   compose(key: string, parts: readonly Answer<unknown>[], render: () => ReadyBody): Answer<never> {
     const worst = parts.reduce((rank, { source }) => Math.max(rank, BEST_TO_WORST.indexOf(source)), 0);
     const source = BEST_TO_WORST[worst] ?? 'stale';
+    const sources = sourcesOf(parts);
     const known = this.shelf.get(key);
-    if (known?.isMadeOf(parts)) {
+    if (known?.isMadeOf(sources)) {
       this.shelf.use(known);
-      return new Answer(source, known);
+      return new Answer(source, known.filledWith(sources.contents));
     }
     const body = render();
-    if (known || this.isWorthKeeping(key, body)) return new Answer(source, this.keep(key, parts, body));
-    return new Answer(source, { serial: --serials, body, value: undefined });
+    if (!known && !this.isWorthKeeping(key, body))
+      return new Answer(source, new Composed(--serials, body, sources.parts, sources.contents));
+
+    const composition = new Composition(key, sources, body, this.memory);
+    this.shelf.put(composition, 'new');
+    return new Answer(source, composition.filledWith(sources.contents));
   }
 
   /** To keep a body costs more than to join it again, and most batches are never asked for twice. */
   private isWorthKeeping(key: string, body: ReadyBody): boolean {
-    if (!body.isJoined || this.joinedOnce.take(key, RECENT_JOINS)) return true;
+    if (!body.pieces || this.joinedOnce.take(key, RECENT_JOINS)) return true;
     this.joinedOnce.add(key, RECENT_JOINS);
     return false;
   }
+}
 
-  private keep(key: string, answers: readonly Answer<unknown>[], rendered: ReadyBody): Composition {
-    const { bytes, type } = rendered;
-    // A slice would keep its whole slab alive, uncounted.
-    const body = bytes.length < bytes.buffer.byteLength ? new ReadyBody(unpooled(bytes), type) : rendered;
-    const parts = answers.map(({ content, cache }) => ({
-      serial: content.serial,
-      id: content instanceof Entry ? content.id : '',
-      cache,
-    }));
-    const composition = new Composition(key, parts, body);
-    body.onGrow = (grown) => this.memory.grow(composition, grown);
-    this.shelf.put(composition, 'new');
-    return composition;
+/** The entries behind some answers, which may be composed themselves. One that many share is listed once. */
+function sourcesOf(answers: readonly Answer<unknown>[]): Sources {
+  const parts: Part[] = [];
+  const contents: Content[] = [];
+  const shared = new Set<Content>();
+  for (const { content, cache } of answers) {
+    if (!(content instanceof Composed)) {
+      parts.push({ serial: content.serial, id: content instanceof Entry ? content.id : '', cache });
+      contents.push(content);
+      continue;
+    }
+    content.contents.forEach((inner, at) => {
+      if (shared.has(inner)) return;
+      shared.add(inner);
+      parts.push(content.parts[at] as Part);
+      contents.push(inner);
+    });
   }
+  return { parts, contents };
 }

@@ -8,7 +8,11 @@ import {
 } from '@nestjs/common';
 import { catchError, type Observable, throwError } from 'rxjs';
 import { InvalidKeyError, UnavailableError } from '../errors.js';
-import type { Reply } from './responder.js';
+
+/** What Express's response and Fastify's reply have in common. */
+export interface Reply {
+  header(name: string, value: string): unknown;
+}
 
 /** Turns a cache's refusals into Nest's own exceptions, which the application's filters then format. */
 @Injectable()
@@ -16,11 +20,11 @@ export class HttpErrorsInterceptor implements NestInterceptor {
   intercept(context: ExecutionContext, next: CallHandler<unknown>): Observable<unknown> {
     if (context.getType() !== 'http') return next.handle();
     const reply = context.switchToHttp().getResponse<Reply>();
-    return next.handle().pipe(catchError((error: unknown) => throwError(() => translate(error, reply))));
+    return next.handle().pipe(catchError((error: unknown) => throwError(() => httpErrorFor(error, reply))));
   }
 }
 
-function translate(cause: unknown, reply: Reply): unknown {
+export function httpErrorFor(cause: unknown, reply: Reply): unknown {
   if (cause instanceof InvalidKeyError) return new BadRequestException(cause.message, { cause });
   if (!(cause instanceof UnavailableError)) return cause;
   reply.header('Retry-After', String(cause.retryAfterSeconds));

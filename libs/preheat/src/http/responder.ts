@@ -1,31 +1,64 @@
 import Negotiator from 'negotiator';
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Answer, Source } from '../cache/answer.js';
+import {
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type ServerResponse,
+  validateHeaderName,
+  validateHeaderValue,
+} from 'node:http';
+import { pipeline, Readable } from 'node:stream';
+import { createGzip } from 'node:zlib';
+import type { Source } from '../cache/answer.js';
 import type { ReadyBody } from '../cache/ready-body.js';
 import { type Duration, toMilliseconds } from '../time/duration.js';
+
+/** What a cache's `read` or the `Composer` gives, or any other ready bytes. No body is a 404. */
+export interface ReadyAnswer {
+  readonly body: ReadyBody | undefined;
+  readonly source: Source;
+}
 
 export interface ResponderOptions {
   /**
    * Lets shared caches keep an answer for between one and two times this long, which adds to the
-   * freshness bound. By default they must revalidate every time.
+   * freshness bound. By default, or with `false`, they must revalidate every time.
    */
-  edgeTtl?: Duration;
+  edgeTtl?: Duration | false;
   /** For answers that are personal, or must never be reused. */
   noStore?: boolean;
   /** Sent with every answer. */
   headers?: Readonly<Record<string, string>>;
   /** Request headers that the answer depends on, besides `Accept-Encoding`. */
   vary?: readonly string[];
+  /** The body of the 404 for an absent key. */
+  absent?: ReadyBody;
 }
 
-type Request = Pick<IncomingMessage, 'headers'>;
+/** An answer as it goes out to one request. */
+export interface Outgoing {
+  readonly status: 200 | 304 | 404;
+  /** Names and values in turn. */
+  readonly headers: string[];
+  readonly chunks: readonly Buffer[];
+  /** Of the chunks together. */
+  readonly length: number;
+  /** The chunks are too long to compress and keep, so they are compressed as the client reads. */
+  readonly needsGzip: boolean;
+}
 
-/** What Express's response and Fastify's reply have in common. */
-export interface Reply {
+/** The part of Fastify's reply that is used here. */
+export interface FastifyReply {
+  readonly raw: ServerResponse;
+  readonly sent: boolean;
   getHeader(name: string): string | number | string[] | undefined;
   header(name: string, value: string): unknown;
-  status(code: number): { send(bytes?: Buffer): unknown };
+  status(code: number): { send(content?: Buffer | Readable): unknown };
 }
+
+/** A longer body is streamed from its parts, so that a client that reads slowly holds no copy of it. */
+export const MAX_SINGLE_WRITE = 256 * 1024;
+const MAX_GZIPPED_JOIN = 1024 * 1024;
+const STREAM_SLICE = 64 * 1024;
 
 const CACHE_STATUS: Record<Source, string> = {
   memory: 'preheat; hit; detail=memory',
@@ -37,78 +70,77 @@ const CACHE_STATUS: Record<Source, string> = {
 /** The RFC 9211 `Cache-Status` of an answer. */
 export const cacheStatus = (source: Source): string => CACHE_STATUS[source];
 
-/** Writes cached answers on Node's own request and response, which Express and Fastify both expose. */
+/** Decides an answer's status, headers and encoding, for the fast lane and for the frameworks alike. */
 export class Responder {
   private readonly vary: string;
   private readonly extraHeaders: string[];
   private readonly edgeSeconds: number;
   private readonly noStore: boolean;
+  private readonly absent: ReadyBody | undefined;
 
-  constructor({ edgeTtl, noStore = false, headers = {}, vary = [] }: ResponderOptions = {}) {
+  constructor({ edgeTtl, noStore = false, headers = {}, vary = [], absent }: ResponderOptions = {}) {
     this.vary = ['Accept-Encoding', ...vary].join(', ');
+    for (const [name, value] of Object.entries({ ...headers, Vary: this.vary })) {
+      validateHeaderName(name);
+      validateHeaderValue(name, value);
+    }
     this.extraHeaders = Object.entries(headers).flat();
-    this.edgeSeconds = edgeTtl === undefined ? 0 : toMilliseconds(edgeTtl) / 1_000;
+    this.edgeSeconds = edgeTtl ? toMilliseconds(edgeTtl) / 1_000 : 0;
     this.noStore = noStore;
+    this.absent = absent;
   }
 
-  /** An answer with no body is a bare 404. */
+  /** Takes Node's or Express's response, or Fastify's reply, whose plugins then see the answer go out. */
   send(
-    request: IncomingMessage,
-    response: ServerResponse,
-    { body, source }: Pick<Answer<unknown>, 'body' | 'source'>,
+    request: Pick<IncomingMessage, 'headers' | 'method'>,
+    response: ServerResponse | FastifyReply,
+    answer: ReadyAnswer,
   ): void {
-    if (!body)
-      return void response
-        .writeHead(404, ['Cache-Status', CACHE_STATUS[source], 'Cache-Control', 'no-store'])
-        .end();
-
-    const isGzip = acceptsGzip(request);
-    const headers = this.headersOf(body, source, isGzip, response);
-    if (isKnown(request, body)) return void response.writeHead(304, headers).end();
-    if (!isGzip) return write(response, headers, body, body.bytes);
-
-    headers.push('Content-Encoding', 'gzip');
-    const gzipped = body.gzipped();
-    if (Buffer.isBuffer(gzipped)) return write(response, headers, body, gzipped);
-    gzipped
-      .then((bytes) => write(response, headers, body, bytes))
-      .catch((error: Error) => response.destroy(error));
-  }
-
-  /** The same answer through the framework's own reply, so that its plugins see it go out. */
-  async reply(
-    request: Request,
-    reply: Reply,
-    { body, source }: { body: ReadyBody; source: Source },
-  ): Promise<void> {
-    const isGzip = acceptsGzip(request);
-    const headers = this.headersOf(body, source, isGzip, reply);
-    const bytes = isKnown(request, body) ? undefined : isGzip ? await body.gzipped() : body.bytes;
-    if (bytes) headers.push('Content-Type', body.type);
-    if (bytes && isGzip) headers.push('Content-Encoding', 'gzip');
-    for (let at = 0; at < headers.length; at += 2) reply.header(String(headers[at]), String(headers[at + 1]));
-    // Fastify's reply is a thenable, and a route that ends before it settles is answered twice.
-    await reply.status(bytes ? 200 : 304).send(bytes);
-  }
-
-  /** Names and values in turn, which is the quickest form for Node to write. */
-  private headersOf(
-    body: ReadyBody,
-    source: Source,
-    isGzip: boolean,
-    earlier: Pick<Reply, 'getHeader'>,
-  ): string[] {
     // Middleware such as CORS may have said what else the answer varies by.
-    const varyAlso = earlier.getHeader('vary');
+    const outgoing = this.prepare(request.headers, answer, response.getHeader('vary')?.toString());
+    if ('status' in outgoing) return write(request.method, response, outgoing);
+    outgoing
+      .then((ready) => write(request.method, response, ready))
+      .catch((error: Error) => ('raw' in response ? response.raw : response).destroy(error));
+  }
+
+  /** @internal */
+  prepare(
+    asked: Pick<IncomingHttpHeaders, 'accept-encoding' | 'if-none-match'>,
+    { body, source }: ReadyAnswer,
+    varyAlso?: string,
+  ): Outgoing | Promise<Outgoing> {
+    if (!body) return this.notFound(source);
+
+    const isGzip = acceptsGzip(asked['accept-encoding']);
     // prettier-ignore
     const headers = [
       'ETag', isGzip ? body.gzipEtag : body.etag,
       'Cache-Status', CACHE_STATUS[source],
       'Cache-Control', this.cacheControl(source),
-      'Vary', varyAlso === undefined ? this.vary : `${this.vary}, ${String(varyAlso)}`,
+      'Vary', varyAlso === undefined ? this.vary : `${this.vary}, ${varyAlso}`,
     ];
     for (const header of this.extraHeaders) headers.push(header);
-    return headers;
+    const known = asked['if-none-match'];
+    if (known !== undefined && body.matches(known))
+      return { status: 304, headers, chunks: [], length: 0, needsGzip: false };
+
+    headers.push('Content-Type', body.type);
+    if (!isGzip) return sized(200, headers, body.chunks, body.length);
+    headers.push('Content-Encoding', 'gzip');
+    if (body.pieces && body.length > MAX_GZIPPED_JOIN)
+      return { status: 200, headers, chunks: body.chunks, length: body.length, needsGzip: true };
+    const gzipped = body.gzipped();
+    return Buffer.isBuffer(gzipped)
+      ? sized(200, headers, [gzipped], gzipped.length)
+      : gzipped.then((bytes) => sized(200, headers, [bytes], bytes.length));
+  }
+
+  private notFound(source: Source): Outgoing {
+    const { absent } = this;
+    const headers = ['Cache-Status', CACHE_STATUS[source], 'Cache-Control', 'no-store'];
+    if (absent) headers.push('Content-Type', absent.type);
+    return sized(404, headers, absent?.chunks ?? [], absent?.length ?? 0);
   }
 
   private cacheControl(source: Source): string {
@@ -118,21 +150,52 @@ export class Responder {
   }
 }
 
-function isKnown({ headers: { 'if-none-match': known } }: Request, body: ReadyBody): boolean {
-  return known !== undefined && body.matches(known);
+function sized(status: 200 | 404, headers: string[], chunks: readonly Buffer[], length: number): Outgoing {
+  headers.push('Content-Length', String(length));
+  return { status, headers, chunks, length, needsGzip: false };
 }
 
-function write(response: ServerResponse, headers: string[], { type }: ReadyBody, bytes: Buffer): void {
-  headers.push('Content-Type', type, 'Content-Length', String(bytes.length));
-  response.writeHead(200, headers).end(bytes);
+function write(
+  method: string | undefined,
+  response: ServerResponse | FastifyReply,
+  outgoing: Outgoing,
+): void {
+  const { status, headers } = outgoing;
+  const content = contentOf(method, outgoing);
+  for (let at = 0; at < headers.length; at += 2) {
+    const [name, value] = [headers[at] as string, headers[at + 1] as string];
+    if ('raw' in response) response.header(name, value);
+    else response.setHeader(name, value);
+  }
+  if ('raw' in response) return void response.status(status).send(content);
+  response.statusCode = status;
+  if (content instanceof Readable) pipeline(content, response, () => {});
+  else response.end(content);
+}
+
+function contentOf(
+  method: string | undefined,
+  { chunks, length, needsGzip }: Outgoing,
+): Buffer | Readable | undefined {
+  if (length <= MAX_SINGLE_WRITE) return chunks.length > 1 ? Buffer.concat(chunks, length) : chunks[0];
+  if (method === 'HEAD') return Readable.from([]);
+  const stream = Readable.from(slicesOf(chunks), { objectMode: false });
+  return needsGzip ? pipeline(stream, createGzip(), () => {}) : stream;
+}
+
+/** Short writes show whether a slow client is still reading. */
+function* slicesOf(chunks: readonly Buffer[]): Generator<Buffer> {
+  for (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; at += STREAM_SLICE) yield chunk.subarray(at, at + STREAM_SLICE);
+  }
 }
 
 const MAX_REMEMBERED_HEADERS = 100;
 /** Clients send only a handful of different `Accept-Encoding` headers. */
 const negotiated = new Map<string, boolean>();
 
-function acceptsGzip({ headers: { 'accept-encoding': header } }: Request): boolean {
-  if (header === undefined) return false;
+function acceptsGzip(header: string | string[] | undefined): boolean {
+  if (typeof header !== 'string') return false;
   let accepts = negotiated.get(header);
   if (accepts === undefined) {
     accepts =

@@ -1,13 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, dirname, extname, join } from 'node:path';
-import { Controller } from '@nestjs/common';
+import { Controller, Param } from '@nestjs/common';
 import { ApiExcludeController } from '@nestjs/swagger';
 import { ReadyBody } from 'nestjs-preheat';
-import type { Delivery } from '../../http/answer-writer.js';
 import { CONTENT_TYPES } from '../../http/content-types.js';
 import { HttpSettings } from '../../http/http-settings.js';
-import { fixedAnswer, type Read, type ReadRequest, ReadRoute } from '../../http/read-route.js';
+import { type Delivery, fixedAnswer, type Read, ReadRoute } from '../../http/read-route.js';
 
 const DELIVERY: Delivery = {
   sharing: 'never',
@@ -33,12 +32,12 @@ export class DashboardController {
     absent: 'The admin routes are off. Set ADMIN_TOKEN to turn them on.',
   })
   page(): Read {
-    return this.file({ params: { name: 'index.html' }, query: {} });
+    return this.file('index.html');
   }
 
   @ReadRoute('assets/:name', { ...DELIVERY, summary: 'A file of the dashboard' })
-  file({ params }: ReadRequest<'name'>): Read {
-    return fixedAnswer(this.settings.adminToken ? (this.files ??= readFiles()).get(params.name) : undefined);
+  file(@Param('name') name: string): Read {
+    return fixedAnswer(this.settings.adminToken ? (this.files ??= readFiles()).get(name) : undefined);
   }
 }
 
