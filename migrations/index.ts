@@ -2,10 +2,18 @@ import { Catalog1798761600000 } from './1798761600000-catalog.js';
 import { Triggers1798761600001 } from './1798761600001-triggers.js';
 import { CategoryIndex1798761600002 } from './1798761600002-category-index.js';
 import { CheaperTriggers1798761600003 } from './1798761600003-cheaper-triggers.js';
+import { SalesAndStock1798761600100 } from './1798761600100-sales-and-stock.js';
+import { IndexedIdCheck1798761600101 } from './1798761600101-indexed-id-check.js';
+import { FollowVariants1798761600102 } from './1798761600102-follow-variants.js';
+import { SkuAndSaleIndexes1798761600103 } from './1798761600103-sku-and-sale-indexes.js';
 
 export const migrations = [
   Catalog1798761600000,
   Triggers1798761600001,
   CategoryIndex1798761600002,
   CheaperTriggers1798761600003,
+  SalesAndStock1798761600100,
+  IndexedIdCheck1798761600101,
+  FollowVariants1798761600102,
+  SkuAndSaleIndexes1798761600103,
 ];

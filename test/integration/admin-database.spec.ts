@@ -88,7 +88,7 @@ it('never commits a write of which it said that nothing was written', async () =
 });
 
 it.each([
-  ['gets no answer', () => clock.advance('5s')],
+  ['gets no answer', () => clock.advance('1m')],
   ['loses its connection', () => network.cut()],
 ])('says that a write may still happen when its COMMIT %s', async (_, fault) => {
   await database.query(`

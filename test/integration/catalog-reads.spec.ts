@@ -80,6 +80,9 @@ describe('answers', () => {
     expect(product).toEqual({
       id: '1',
       handle: 'kettle',
+      sku: null,
+      options: null,
+      memberIds: null,
       name: 'Kettle',
       description: expect.stringContaining('"enamel"'),
       price: '48.00',

@@ -4,9 +4,9 @@ import type { Client } from 'pg';
 import { DataSource, type EntityManager } from 'typeorm';
 import { NotWrittenError, UnconfirmedWriteError } from '../http/faults.js';
 
-/** For BEGIN, COMMIT and ROLLBACK, which give Postgres next to nothing to do. */
+/** For BEGIN and ROLLBACK, which give Postgres next to nothing to do. */
 const ANSWER_MS = 5_000;
-/** Deleting a large category rewrites all its products. */
+/** Deleting a large category rewrites all its products, and deferred triggers follow that up at COMMIT. */
 const WORK_MS = 60_000;
 
 /** Postgres notices neither a connection that closes while it works nor one that is lost, and would keep its locks. */
@@ -52,7 +52,7 @@ export class AdminDatabase {
       await within(ANSWER_MS, runner.query(SERVER_DEADLINES));
       const result = await within(WORK_MS, work(runner.manager));
       beforeCommit?.();
-      await within(ANSWER_MS, runner.commitTransaction());
+      await within(WORK_MS, runner.commitTransaction());
       return result;
     } catch (error) {
       if (isOutage(error)) hangUp();

@@ -1,8 +1,8 @@
 import { Column, Entity, PrimaryColumn } from 'typeorm';
+import { Terms } from './terms.entity.js';
 
-/** Ids and amounts are strings, as pg gives them, so that they stay exact. */
 @Entity('products')
-export class Product {
+export class Product extends Terms {
   @PrimaryColumn('bigint')
   id!: string;
 
@@ -19,28 +19,14 @@ export class Product {
   @Column('text', { name: 'source_id', nullable: true })
   sourceId!: string | null;
 
-  @Column('text', { nullable: true })
-  sku!: string | null;
-
   @Column('text')
   name!: string;
 
   @Column('text', { nullable: true })
   description!: string | null;
 
-  /** The lowest, where there are variants. */
-  @Column('numeric')
-  price!: string;
-
-  @Column('numeric', { name: 'compare_at_price', nullable: true })
-  compareAtPrice!: string | null;
-
   @Column('text', { nullable: true })
   currency!: string | null;
-
-  /** Null when stock is not tracked. */
-  @Column('integer', { nullable: true })
-  stock!: number | null;
 
   @Column('text', { array: true, nullable: true })
   pictures!: string[] | null;
@@ -57,12 +43,24 @@ export class Product {
   @Column('text', { nullable: true })
   size!: string | null;
 
+  /** What a shopper picks from, in order. A variant that leaves an option out comes in any of its values. */
+  @Column('jsonb', { nullable: true })
+  options!: { name: string; values: string[] }[] | null;
+
+  /** The products that a grouped product is made of. */
+  @Column('bigint', { name: 'member_ids', array: true, nullable: true })
+  memberIds!: string[] | null;
+
   /** Higher is hotter. It orders the warm-up and appears in no public answer. */
   @Column('bigint', { nullable: true })
   popularity!: string | null;
 
   @Column('boolean')
   published!: boolean;
+
+  /** False: reachable by its address, but in no list or search. */
+  @Column('boolean')
+  listed!: boolean;
 
   @Column('boolean', { name: 'is_sample' })
   isSample!: boolean;

@@ -25,6 +25,7 @@ export const productSchema = z
   .object({
     id: z.string(),
     handle: optionalText,
+    sku: optionalText,
     name: z.string(),
     description: optionalText.describe('As stored. Sanitise it before showing it as HTML.'),
     ...terms,
@@ -34,6 +35,11 @@ export const productSchema = z
     service: optionalText,
     color: optionalText,
     size: optionalText,
+    options: z
+      .array(z.object({ name: z.string(), values: z.array(z.string()) }))
+      .nullable()
+      .describe('What a shopper picks from. A variant that leaves an option out comes in any of its values.'),
+    memberIds: z.array(z.string()).nullable().describe('The products that a grouped product is made of.'),
     variants: z.array(variantOffer.extend({ options: attributes, picture: optionalText })),
     shop: shopSchema,
     category: z.object({ id: z.string(), name: z.string() }).nullable(),

@@ -1,3 +1,5 @@
+import { simpleProductIsAvailable, variantIsAvailable } from './terms.sql.js';
+
 /**
  * Answers are serialized by Postgres and passed on unparsed. `row_to_json` over nested records is the
  * quickest way to do that in bulk: `json_build_object` looks up every argument's type again for each row.
@@ -7,9 +9,8 @@
 const terms = (row: string, available: string) => `
   ${row}.price::text, ${row}.compare_at_price::text AS "compareAtPrice", ${row}.stock, ${available} AS available`;
 
-/** A variant without a stock of its own draws on the product's; without either, it never runs out. */
-const VARIANT_TERMS = terms('v', 'coalesce(v.stock, p.stock, 1) > 0');
-const PRODUCT_TERMS = terms('p', 'coalesce(variants.available, coalesce(p.stock, 1) > 0)');
+const VARIANT_TERMS = terms('v', variantIsAvailable('v', 'p'));
+const PRODUCT_TERMS = terms('p', `coalesce(variants.available, ${simpleProductIsAvailable('p')})`);
 
 const variants = (fields: string) => `
   CROSS JOIN LATERAL (
@@ -27,9 +28,9 @@ export const ANY_PRODUCT_SQL = `
   LEFT JOIN LATERAL (SELECT id::text, name FROM categories WHERE id = p.category_id) category ON true
   ${variants(`v.sku, coalesce(v.options, '{}') AS options, ${VARIANT_TERMS}, v.picture`)}
   CROSS JOIN LATERAL (
-    SELECT p.id::text, p.handle, p.name, p.description, ${PRODUCT_TERMS}, p.currency,
+    SELECT p.id::text, p.handle, p.sku, p.name, p.description, ${PRODUCT_TERMS}, p.currency,
       coalesce(p.pictures, '{}') AS pictures, coalesce(p.specification, '{}') AS specification,
-      p.service, p.color, p.size, variants.list AS variants, shop, category
+      p.service, p.color, p.size, p.options, p.member_ids::text[] AS "memberIds", variants.list AS variants, shop, category
   ) answer
   WHERE p.id = ANY($1::bigint[])`;
 
@@ -48,7 +49,7 @@ export const OFFER_SQL = `
  */
 export const OFFER_VERSION_SQL = `
   SELECT p.id, md5(
-    (p.price, p.compare_at_price, p.currency, p.stock)::text ||
+    (p.price, p.compare_at_price, p.currency, p.stock, p.sold_out)::text ||
     ARRAY(SELECT (v.id, v.xmin) FROM product_variants v WHERE v.product_id = p.id ORDER BY v.id)::text
   ) AS version
   FROM products p

@@ -1,0 +1,112 @@
+import type { MigrationInterface, QueryRunner } from 'typeorm';
+
+/** Writers need no rights on what these touch. A plan that was kept from a small table must still use indexes. */
+const ROUTINE = `LANGUAGE plpgsql SECURITY DEFINER
+  SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan`;
+
+const FOLLOW_VARIANTS = `
+  CREATE FUNCTION follow_variants(ids bigint[], with_stock boolean) RETURNS void ${ROUTINE} AS $$
+  DECLARE
+    locked bigint[] := '{}';
+  BEGIN
+    -- At a stricter level, the snapshot would not show what the last holder of the lock wrote.
+    IF current_setting('transaction_isolation') = 'read committed' THEN
+      locked := ARRAY(SELECT id FROM products WHERE id = ANY(ids) FOR NO KEY UPDATE SKIP LOCKED);
+
+      UPDATE products p SET price = due.price, stock = due.stock
+      FROM (
+        SELECT id, v.price, coalesce(CASE WHEN with_stock THEN v.total END, stock) AS stock
+        FROM products, LATERAL (
+          SELECT min(price) AS price, CASE WHEN every(stock IS NOT NULL) THEN least(sum(stock), 2147483647) END AS total
+          FROM product_variants WHERE product_id = products.id
+        ) v
+        WHERE id = ANY(locked) AND v.price IS NOT NULL
+      ) due
+      WHERE p.id = due.id AND (p.price, p.stock) IS DISTINCT FROM (due.price, due.stock);
+    END IF;
+
+    IF cardinality(locked) < cardinality(ids) THEN
+      INSERT INTO lagging_products (product_id)
+      SELECT id FROM products WHERE id = ANY(ids) EXCEPT SELECT unnest(locked);
+    END IF;
+  END $$`;
+
+const NOTE_VARIANT_CHANGES = `
+  CREATE FUNCTION note_variant_changes() RETURNS trigger ${ROUTINE} AS $$
+  DECLARE
+    ids bigint[];
+  BEGIN
+    IF TG_OP = 'INSERT' THEN
+      ids := ARRAY(SELECT DISTINCT product_id FROM new_rows);
+    ELSIF TG_OP = 'DELETE' THEN
+      ids := ARRAY(SELECT DISTINCT product_id FROM old_rows);
+    ELSE
+      ids := ARRAY(
+        SELECT DISTINCT product_id FROM (TABLE old_rows UNION ALL TABLE new_rows) versions
+        GROUP BY id, product_id, price, stock HAVING count(*) = 1
+      );
+    END IF;
+    -- A product that is loaded together with its variants keeps the stock that it was given.
+    IF ids <> '{}' THEN
+      INSERT INTO variant_changes (product_ids, with_stock) VALUES (ids, TG_OP <> 'INSERT');
+    END IF;
+    RETURN NULL;
+  END $$`;
+
+const APPLY_VARIANT_CHANGES = `
+  CREATE FUNCTION apply_variant_changes() RETURNS trigger ${ROUTINE} AS $$
+  BEGIN
+    PERFORM follow_variants(NEW.product_ids, NEW.with_stock);
+    DELETE FROM variant_changes WHERE id = NEW.id;
+    RETURN NULL;
+  END $$`;
+
+const TRANSITION_TABLES = {
+  insert: 'NEW TABLE AS new_rows',
+  update: 'OLD TABLE AS old_rows NEW TABLE AS new_rows',
+  delete: 'OLD TABLE AS old_rows',
+};
+
+/** A writer that sets the products' own columns can save the work with `SET LOCAL catalog.follow_variants = off`. */
+const NOTING_TRIGGERS = Object.entries(TRANSITION_TABLES).map(
+  ([event, tables]) => `
+    CREATE TRIGGER note_variant_${event}s AFTER ${event} ON product_variants REFERENCING ${tables}
+    FOR EACH STATEMENT WHEN (current_setting('catalog.follow_variants', true) IS DISTINCT FROM 'off')
+    EXECUTE FUNCTION note_variant_changes()`,
+);
+
+/**
+ * Keeps a product's price at its variants' lowest, and its stock at their total, whoever writes them.
+ *
+ * A trigger that simply updated the product would deadlock:
+ *   A locks the product → B locks a variant → A waits for the variant → B's trigger waits for the product.
+ * So a statement only notes the products, in `variant_changes`. They are updated as the transaction commits,
+ * and never waited for. One that is locked at that moment goes to `lagging_products`, where it stays until the
+ * service gets its lock. Until then, reads take its price from the variants.
+ */
+export class FollowVariants1798761600102 implements MigrationInterface {
+  async up(runner: QueryRunner): Promise<void> {
+    await runner.query(`
+      CREATE UNLOGGED TABLE variant_changes (
+        id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        product_ids bigint[] NOT NULL,
+        with_stock boolean NOT NULL
+      );
+      CREATE TABLE lagging_products (
+        id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        product_id bigint NOT NULL -- not unique, since an insert would then wait for another
+      );
+      CREATE INDEX lagging_products_by_product ON lagging_products (product_id);
+
+      ${[FOLLOW_VARIANTS, NOTE_VARIANT_CHANGES, APPLY_VARIANT_CHANGES, ...NOTING_TRIGGERS].join(';\n')};
+
+      CREATE CONSTRAINT TRIGGER apply_variant_changes AFTER INSERT ON variant_changes INITIALLY DEFERRED
+      FOR EACH ROW EXECUTE FUNCTION apply_variant_changes()`);
+  }
+
+  async down(runner: QueryRunner): Promise<void> {
+    await runner.query(`
+      DROP FUNCTION follow_variants, note_variant_changes, apply_variant_changes CASCADE;
+      DROP TABLE variant_changes, lagging_products`);
+  }
+}

@@ -1,0 +1,102 @@
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import type pg from 'pg';
+import { priceNow } from '../../apps/catalog/src/products/terms.sql.js';
+import { CatalogRows } from '../support/catalog.js';
+import { createDatabase, eventually, type TestDatabase } from '../support/index.js';
+
+let database: TestDatabase;
+let rows: CatalogRows;
+let ann: pg.Client;
+let bob: pg.Client;
+
+beforeAll(async () => {
+  database = await createDatabase({ catalog: true });
+  rows = new CatalogRows(database);
+  [ann, bob] = await Promise.all([database.connect(), database.connect()]);
+});
+afterAll(async () => {
+  await Promise.all([ann.end(), bob.end()]);
+  await database.drop();
+});
+
+it('gives rows their ids without scanning a table that was analysed while small', async () => {
+  const id = await rows.product();
+  await rows.variant(id);
+  await database.query('ANALYZE product_variants');
+
+  await ann.query(`BEGIN;
+    INSERT INTO product_variants (product_id, price) SELECT ${id}, 1 FROM generate_series(1, 500)`);
+  const { rows: counts } = await ann.query(
+    `SELECT seq_tup_read::int FROM pg_stat_xact_user_tables WHERE relname = 'product_variants'`,
+  );
+  await ann.query('ROLLBACK');
+
+  expect(counts).toEqual([{ seq_tup_read: 0 }]);
+});
+
+describe('a product whose variants are written by SQL', () => {
+  async function setUp() {
+    const id = await rows.product({ price: 10, stock: 7 });
+    const small = await rows.variant(id, { price: 10, stock: 3 });
+    const large = await rows.variant(id, { price: 12, stock: 4 });
+    return { id, small, large };
+  }
+  const read = async (id: string) =>
+    (
+      await database.query(`SELECT price, stock, ${priceNow('p')} AS now FROM products p WHERE id = ${id}`)
+    )[0];
+  const reprice = (variant: string, price: number) =>
+    `UPDATE product_variants SET price = ${price} WHERE id = ${variant}`;
+
+  it('has their lowest price and their total stock', async () => {
+    const { id, small, large } = await setUp();
+
+    await database.query(reprice(small, 15));
+    expect(await read(id)).toMatchObject({ price: '12', stock: 7 });
+    await database.query(`UPDATE product_variants SET stock = 0 WHERE id = ${small}`);
+    expect(await read(id)).toMatchObject({ price: '12', stock: 4 });
+    await database.query(`DELETE FROM product_variants WHERE id = ${large}`);
+    expect(await read(id)).toMatchObject({ price: '15', stock: 0 });
+    await rows.variant(id, { price: 9 });
+    expect(await read(id)).toMatchObject({ price: '9' });
+  });
+
+  it('follows a variant that moves to another product, on both sides', async () => {
+    const { id, small } = await setUp();
+    const other = await rows.product({ price: 99 });
+
+    await database.query(`UPDATE product_variants SET product_id = ${other} WHERE id = ${small}`);
+
+    expect([await read(id), await read(other)]).toMatchObject([{ price: '12' }, { price: '10' }]);
+  });
+
+  it.each(['READ COMMITTED', 'REPEATABLE READ'])(
+    'is priced right after two overlapping transactions at %s',
+    async (level) => {
+      const { id, small, large } = await setUp();
+
+      await ann.query(`BEGIN ISOLATION LEVEL ${level}; ${reprice(small, 20)}`);
+      await bob.query(`BEGIN ISOLATION LEVEL ${level}; ${reprice(large, 30)}`);
+      await ann.query('COMMIT');
+      await bob.query('COMMIT');
+
+      expect(await read(id)).toMatchObject({ now: '20' });
+    },
+  );
+
+  it('does not deadlock with a writer that locks the product first', async () => {
+    const { id, small } = await setUp();
+
+    await ann.query(`BEGIN; UPDATE products SET name = 'Pot' WHERE id = ${id}`);
+    await bob.query(`BEGIN; ${reprice(small, 8)}`);
+    const waiting = ann.query(`UPDATE product_variants SET sku = 'S' WHERE id = ${small}`);
+    await eventually(async () => {
+      expect(await database.query('SELECT FROM pg_locks WHERE NOT granted')).not.toEqual([]);
+    });
+    await bob.query('COMMIT');
+    await waiting;
+    await ann.query('COMMIT');
+
+    expect(await read(id)).toMatchObject({ now: '8' });
+  });
+});
