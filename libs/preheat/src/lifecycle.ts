@@ -11,6 +11,7 @@ import { SetupError } from './errors.js';
 import { ChangeLog } from './freshness/change-log.js';
 import { Feed } from './freshness/feed.js';
 import { HOW_TO_INSTALL } from './freshness/postgres-change-log.js';
+import { tableSql } from './freshness/watch.js';
 import { CacheRegistry } from './nest/cache-registry.js';
 import { Schedule } from './nest/schedule.js';
 import { Audit } from './refresh/audit.js';
@@ -81,7 +82,7 @@ export class Lifecycle
   private async startFeed(): Promise<void> {
     const definitions = this.registry.paths.map((path) => path.parts.definition);
     const watches = new Map(
-      definitions.flatMap(({ triggered }) => triggered.map((watch) => [watch.trigger, watch] as const)),
+      definitions.flatMap(({ triggered }) => triggered.map((watch) => [watch.name, watch] as const)),
     );
     await this.feed.start(
       [...watches.values()],
@@ -90,11 +91,9 @@ export class Lifecycle
 
     const [missing] = this.feed.unreported;
     if (!missing) return;
-    const owner = definitions.find(({ triggered }) =>
-      triggered.some(({ trigger }) => trigger === missing.trigger),
-    );
+    const owner = definitions.find(({ triggered }) => triggered.some(({ name }) => name === missing.name));
     throw new SetupError(
-      `Cache "${owner?.name}" needs the trigger ${missing.trigger} on ${missing.table}, which is missing or disabled. ${HOW_TO_INSTALL}`,
+      `Cache "${owner?.name}" needs the trigger ${missing.name} on ${tableSql(missing.table)}, which is missing or disabled. ${HOW_TO_INSTALL}`,
     );
   }
 }

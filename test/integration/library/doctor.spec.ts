@@ -79,9 +79,7 @@ describe('the doctor', () => {
 
   it('names triggers that are disabled, missing or left over, with fixes that work', async () => {
     const { start, examine, database } = await setUp();
-    const [items, parts, makers] = (await start()).path.parts.definition.triggered.map(
-      ({ trigger }) => trigger,
-    );
+    const [items, parts, makers] = (await start()).path.parts.definition.triggered.map(({ name }) => name);
     await database.query(`
       ALTER TABLE items DISABLE TRIGGER ${items};
       ALTER TABLE parts ENABLE TRIGGER ${parts};

@@ -88,7 +88,7 @@ describe.each(SHAPES.map((kinds) => [kinds.join(' + '), kinds] as const))('a key
     const filter = app.get(ExistenceFilters).for(watch!);
     await eventually(async () => {
       await commit('SELECT');
-      filter.learn({ topic: watch!.trigger, keys: null, gone: false });
+      filter.learn({ topic: watch!.name, keys: null, gone: false });
       await filter.rebuildIfNeeded(new AbortController().signal);
       return filter.isBuilt;
     });

@@ -66,7 +66,7 @@ describe('an instance that starts later', () => {
   it('distrusts what is older than a spell with the trigger off', async () => {
     const { a, start, commit } = await twoInstances();
     await a.cache.pin(1);
-    const trigger = a.path.parts.definition.watches[0]?.trigger;
+    const trigger = a.path.parts.definition.watches[0]?.name;
     await commit(`ALTER TABLE items DISABLE TRIGGER ${trigger}; UPDATE items SET price = 12;
       ALTER TABLE items ENABLE ALWAYS TRIGGER ${trigger}`);
 
@@ -122,7 +122,7 @@ describe('a new epoch', () => {
   it('voids every entry, and drops log rows that came with a dump', async () => {
     const { a, database, prices, commit } = await twoInstances();
     await prices();
-    const trigger = a.path.parts.definition.watches[0]?.trigger;
+    const trigger = a.path.parts.definition.watches[0]?.name;
 
     await commit(`UPDATE items SET price = 12; DELETE FROM preheat.changes; DELETE FROM preheat.epoch;
       INSERT INTO preheat.changes VALUES ('999999999', '${trigger}', '1', false)`);

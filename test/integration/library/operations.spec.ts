@@ -187,7 +187,7 @@ describe('explaining a key', () => {
     clock.advance('2m');
     expect([await verdictOf(1), await verdictOf(99)]).toEqual(['due', 'expired']);
 
-    await commit(`ALTER TABLE items DISABLE TRIGGER ${path.parts.definition.triggered[0]?.trigger}`);
+    await commit(`ALTER TABLE items DISABLE TRIGGER ${path.parts.definition.triggered[0]?.name}`);
     expect(await verdictOf(1)).toBe('unverified');
   });
 });

@@ -78,7 +78,7 @@ function judge(path: ReadPath, entry: Entry, now: number): [Verdict, string] {
 }
 
 function describeChange({ parts: { definition } }: ReadPath, topics: readonly string[]): string {
-  const watches = definition.triggered.filter(({ trigger }) => topics.includes(trigger));
+  const watches = definition.triggered.filter(({ name }) => topics.includes(name));
   if (watches.length === 0) return 'It was invalidated after it was loaded.';
   if (topics.length > definition.triggered.length)
     return 'It is older than the changes that this instance remembers, so it cannot be trusted.';

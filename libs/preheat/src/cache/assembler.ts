@@ -103,13 +103,13 @@ export class Assembler {
     const invalidations = { topic: this.feed.topic(invalidationTopic(name)), keyOf: (id: string) => id };
     if (policy !== 'event') return new Verdicts(this.feed, [invalidations], []);
     const keyed = watches.map((watch) => ({
-      topic: this.feed.topic(watch.trigger),
+      topic: this.feed.topic(watch),
       keyOf: projection(name, key, watch),
     }));
     return new Verdicts(
       this.feed,
       [invalidations, ...keyed],
-      joins.map((join) => this.feed.topic(join.trigger)),
+      joins.map((join) => this.feed.topic(join)),
     );
   }
 
@@ -143,8 +143,8 @@ function checkMethods(cache: AnyCache, definition: Definition): void {
 
 /** Releases whose values or links could differ keep apart in Redis. */
 function shapeOf(cache: AnyCache, { shape, key, policy, watches, joins }: Definition): string {
-  const tables = [...watches, ...joins].map(({ trigger, metadata }) => [
-    trigger,
+  const tables = [...watches, ...joins].map(({ name, metadata }) => [
+    name,
     metadata.columns.map(({ propertyPath, type, isSelect }) => [propertyPath, String(type), isSelect]),
   ]);
   const code = [cache.load.toString(), cache.versions.toString()];

@@ -1,6 +1,6 @@
 import { Injectable, type Type } from '@nestjs/common';
 import { SetupError } from '../errors.js';
-import type { Entity, WatchOptions } from '../freshness/watch.js';
+import type { Entity, WatchOptions } from '../typeorm/entity-watch.js';
 import type { KeyShape } from '../guards/key-check.js';
 import type { CacheTuning } from '../tuning.js';
 

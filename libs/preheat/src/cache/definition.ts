@@ -2,7 +2,7 @@ import type { Type } from '@nestjs/common';
 import { type DataSource, InstanceChecker } from 'typeorm';
 import { z } from 'zod';
 import { SetupError } from '../errors.js';
-import { resolveWatch, type Watch } from '../freshness/watch.js';
+import { resolveWatch, type EntityWatch } from '../typeorm/entity-watch.js';
 import { KEY_TYPES, type KeyShape } from '../guards/key-check.js';
 import { parseOptions } from '../settings.js';
 import { type CacheTuning, overlay, type Tuning, tuningSchema } from '../tuning.js';
@@ -14,17 +14,17 @@ export interface Definition extends Tuning {
   readonly name: string;
   readonly policy: Policy;
   readonly key: KeyShape;
-  readonly watches: readonly Watch[];
-  readonly joins: readonly Watch[];
+  readonly watches: readonly EntityWatch[];
+  readonly joins: readonly EntityWatch[];
   /** The watches and joins that need a trigger. */
-  readonly triggered: readonly Watch[];
+  readonly triggered: readonly EntityWatch[];
   readonly batchBy?: string;
   readonly shape?: string | number;
   readonly classes: readonly Type[];
 }
 
 const names = z.array(z.string());
-const entity = z.custom<Watch['options']['entity']>(
+const entity = z.custom<EntityWatch['options']['entity']>(
   (given) =>
     typeof given === 'function' || typeof given === 'string' || InstanceChecker.isEntitySchema(given),
   'must be an entity. If it is undefined here, two files import each other',
@@ -101,7 +101,7 @@ export function defineCache(
 export function isKeyedByPrimaryKey({ watches: [first], key }: Definition): boolean {
   return (
     first?.isByPrimaryKey === true &&
-    first.by.length === (typeof key === 'string' ? 1 : Object.keys(key).length)
+    first.byColumns.length === (typeof key === 'string' ? 1 : Object.keys(key).length)
   );
 }
 

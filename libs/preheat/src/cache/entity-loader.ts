@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { ObjectLiteral, SelectQueryBuilder } from 'typeorm';
-import { type Column, keyPartOf, keySql, quoted, type Watch, watchedColumns } from '../freshness/watch.js';
+import { type Column, keyPartOf, quoted, type EntityWatch, watchedColumns } from '../typeorm/entity-watch.js';
+import { keySql, tableSql, visibilitySql } from '../freshness/watch.js';
 import type { Keys, KeyShape } from '../guards/key-check.js';
 import type { QueryContext } from '../stores/postgres.js';
 import type { Loader } from './loader.js';
@@ -11,7 +12,7 @@ export class RowKeys {
   private readonly fields: string[] | undefined;
 
   constructor(
-    private readonly watch: Watch,
+    private readonly watch: EntityWatch,
     shape: KeyShape,
     private readonly keys: Keys,
   ) {
@@ -23,12 +24,12 @@ export class RowKeys {
   }
 
   ofRow(row: ObjectLiteral): unknown {
-    return this.ofParts(this.watch.by.map((column) => keyPartOf(column, row)));
+    return this.ofParts(this.watch.byColumns.map((column) => keyPartOf(column, row)));
   }
 
   /** From what `keySql` gives. */
   ofText(text: string): unknown {
-    return this.ofParts(this.watch.by.length === 1 ? [text] : (JSON.parse(text) as string[]));
+    return this.ofParts(this.watch.byColumns.length === 1 ? [text] : (JSON.parse(text) as string[]));
   }
 
   /** A table can hold a row that no key names, such as row 0 under `key: 'id'`. */
@@ -54,7 +55,7 @@ class EntityLoader implements Loader {
   private readonly selection: string[];
 
   constructor(
-    private readonly watch: Watch,
+    private readonly watch: EntityWatch,
     private readonly rowKeys: RowKeys,
   ) {
     const isWhole = watchedColumns(watch).length === watch.metadata.columns.length;
@@ -70,7 +71,7 @@ class EntityLoader implements Loader {
   /** A row's xmin changes with every write, whoever makes it, so no version column is needed. */
   async versions(keys: readonly unknown[], context: QueryContext): Promise<Map<unknown, string>> {
     const rows = await this.rowsOf(keys, context)
-      .select(keySql(this.watch, '"row"'), 'id')
+      .select(keySql(this.watch.by, '"row"'), 'id')
       .addSelect('"row".xmin::text', 'version')
       .getRawMany<{ id: string; version: string }>();
     return new Map(rows.map(({ id, version }) => [this.rowKeys.ofText(id), version]));
@@ -78,24 +79,24 @@ class EntityLoader implements Loader {
 
   /** With nothing better to go by, the highest keys, which are usually the newest rows. */
   async hotKeys(limit: number, context: QueryContext): Promise<unknown[]> {
-    const query = this.visibleRows(context).select(keySql(this.watch, '"row"'), 'id').limit(limit);
-    for (const column of this.watch.by) query.addOrderBy(`"row".${quoted(column)}`, 'DESC');
+    const query = this.visibleRows(context).select(keySql(this.watch.by, '"row"'), 'id').limit(limit);
+    for (const column of this.watch.byColumns) query.addOrderBy(`"row".${quoted(column)}`, 'DESC');
     const keys = (await query.getRawMany<{ id: string }>()).map(({ id }) => this.rowKeys.ofText(id));
     return keys.filter((key) => this.rowKeys.isWellFormed(key));
   }
 
   private visibleRows({ manager }: QueryContext): Query {
     const query = manager.createQueryBuilder<ObjectLiteral>(this.watch.metadata.target, 'row');
-    for (const condition of this.watch.visibility) query.andWhere(`"row".${condition}`);
+    for (const condition of visibilitySql(this.watch)) query.andWhere(`"row".${condition}`);
     return query;
   }
 
   /** One array for each column, so that the statement is the same for any number of keys. */
   private rowsOf(keys: readonly unknown[], context: QueryContext): Query {
-    const { by, table } = this.watch;
+    const { byColumns: by, table } = this.watch;
     const wanted = keys.map((key) => this.rowKeys.partsOf(key));
     const columns = by.map((column) => `"row".${quoted(column)}`).join(', ');
-    const arrays = by.map((column, at) => typedArray(`:part${at}`, column, table)).join(', ');
+    const arrays = by.map((column, at) => typedArray(`:part${at}`, column, tableSql(table))).join(', ');
     const parts = by.map((column, at) => [`part${at}`, wanted.map((key) => storable(column, key[at]))]);
     return this.visibleRows(context).andWhere(
       `(${columns}) IN (SELECT * FROM unnest(${arrays}))`,
@@ -116,7 +117,7 @@ const storable = (column: Column, part: unknown) =>
 
 @Injectable()
 export class EntityLoaders {
-  for(watch: Watch, rowKeys: RowKeys): Loader {
+  for(watch: EntityWatch, rowKeys: RowKeys): Loader {
     return new EntityLoader(watch, rowKeys);
   }
 }

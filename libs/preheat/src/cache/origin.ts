@@ -1,7 +1,7 @@
 import { SpanStatusCode, trace } from '@opentelemetry/api';
 import { messageOf } from '../errors.js';
 import type { Feed } from '../freshness/feed.js';
-import type { Entity } from '../freshness/watch.js';
+import type { Entity } from '../typeorm/entity-watch.js';
 import { Batcher, type BatchQuery } from '../guards/batcher.js';
 import type { Bulkhead } from '../guards/bulkhead.js';
 import type { Keys } from '../guards/key-check.js';

@@ -1,5 +1,5 @@
 import { SetupError } from '../errors.js';
-import type { Column, Watch } from '../freshness/watch.js';
+import type { Column, EntityWatch } from '../typeorm/entity-watch.js';
 import type { KeyCheck, Keys, KeyShape, KeyType } from '../guards/key-check.js';
 
 /** Only types whose equal values always have equal text can name a change. */
@@ -28,8 +28,8 @@ export function keyTypeOf(column: Column): KeyType {
 export const spellingOf = (type: KeyType) => (type === 'uuid' || type === 'text' ? type : 'bigint');
 
 /** The field of a composite key that holds each of the watch's columns. */
-export function fieldsOf({ options, by }: Watch): string[] {
-  return options.from === undefined ? by.map(fieldOf) : [options.from].flat();
+export function fieldsOf({ options, byColumns }: EntityWatch): string[] {
+  return options.from === undefined ? byColumns.map(fieldOf) : [options.from].flat();
 }
 
 /** The columns of a relation all bear its name, so several are told apart by what they refer to. */
@@ -40,26 +40,26 @@ function fieldOf({ propertyName, isVirtual, relationMetadata, referencedColumn }
 }
 
 /** The key that names one of the watch's rows. */
-export function keyShapeOf(watch: Watch): KeyShape {
+export function keyShapeOf(watch: EntityWatch): KeyShape {
   const fields = fieldsOf(watch);
-  const types = watch.by.map(keyTypeOf);
+  const types = watch.byColumns.map(keyTypeOf);
   if (types.length === 1 && types[0]) return types[0];
   return Object.fromEntries(types.map((type, index) => [fields[index] ?? index, type]));
 }
 
 /** Worked out on first use: a table keyed by a date can be joined, as long as no loader names one of its rows. */
-export function keysOfJoin(join: Watch, keyCheck: KeyCheck): Keys {
+export function keysOfJoin(join: EntityWatch, keyCheck: KeyCheck): Keys {
   let keys: Keys | undefined;
   const own = () => (keys ??= keyCheck.for(keyShapeOf(join)));
   return { spell: (key) => own().spell(key), read: (id) => own().read(id) };
 }
 
 /** From an entry's id to the key under which the watch's trigger logs its rows. */
-export function projection(cacheName: string, key: KeyShape, watch: Watch): (id: string) => string {
+export function projection(cacheName: string, key: KeyShape, watch: EntityWatch): (id: string) => string {
   const cacheFields = typeof key === 'string' ? [] : Object.keys(key);
   const cacheTypes = typeof key === 'string' ? [key] : Object.values(key);
   const indexes = typeof key === 'string' ? [0] : fieldsOf(watch).map((field) => cacheFields.indexOf(field));
-  const columnTypes = watch.by.map(keyTypeOf);
+  const columnTypes = watch.byColumns.map(keyTypeOf);
 
   const fits = columnTypes.every((columnType, at) => {
     const cacheType = cacheTypes[indexes[at] ?? -1];

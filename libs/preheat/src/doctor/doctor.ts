@@ -64,7 +64,7 @@ export class Doctor {
     const { registry, postgres, settings } = this;
     const definitions = registry.paths.map(({ parts }) => parts.definition);
     const triggered = definitions.flatMap((definition) => definition.triggered);
-    const watches = [...new Map(triggered.map((watch) => [watch.trigger, watch])).values()];
+    const watches = [...new Map(triggered.map((watch) => [watch.name, watch])).values()];
 
     const findings: Finding[] = [];
     if (await hasChangeLog(postgres)) {

@@ -1,6 +1,6 @@
 import bytes from 'bytes';
 import { createTrigger } from '../freshness/trigger-sql.js';
-import type { Watch } from '../freshness/watch.js';
+import { tableLabel, tableSql, type Watch } from '../freshness/watch.js';
 import type { Postgres } from '../stores/postgres.js';
 import { type Finding, findingsOf } from './finding.js';
 
@@ -40,7 +40,7 @@ interface Trigger {
 /** The feed's own test says which triggers are at fault, and the catalog says how. */
 export async function checkTriggers(postgres: Postgres, watches: readonly Watch[]): Promise<Finding[]> {
   const { ok, warning } = findingsOf('triggers');
-  const wanted = [watches.map(({ trigger }) => trigger), watches.map(({ table }) => table)];
+  const wanted = [watches.map(({ name }) => name), watches.map(({ table }) => tableSql(table))];
   const [row] = await postgres.query<{ intact: object }>(
     'SELECT preheat.fingerprints($1, $2) AS intact',
     wanted,
@@ -53,7 +53,7 @@ export async function checkTriggers(postgres: Postgres, watches: readonly Watch[
   );
 
   const faults = watches
-    .filter(({ trigger }) => !(trigger in (row?.intact ?? {})))
+    .filter(({ name }) => !(name in (row?.intact ?? {})))
     .map((watch) => describeFault(watch, installed));
   const leftOver = installed
     .filter(({ isWanted }) => !isWanted)
@@ -71,10 +71,10 @@ export async function checkTriggers(postgres: Postgres, watches: readonly Watch[
 
 function describeFault(watch: Watch, installed: readonly Trigger[]): Finding {
   const { fault } = findingsOf('triggers');
-  const { trigger, metadata } = watch;
+  const { name: trigger, table } = watch;
   const off = installed.find(({ name, state }) => name === trigger && state !== 'A');
   if (!off) {
-    const message = `Trigger ${trigger} on ${metadata.tablePath} is missing.`;
+    const message = `Trigger ${trigger} on ${tableLabel(table)} is missing.`;
     return {
       ...fault(message, 'Create it again, or run the migration that adds it.'),
       sql: createTrigger(watch),

@@ -6,7 +6,7 @@ import { withDeadline } from '../time/deadline.js';
 import { ChangeLog, type LoggedChange, type Mark, type Poll } from './change-log.js';
 import type { Stamp } from './stamp.js';
 import { Topic } from './topic.js';
-import type { Watch } from './watch.js';
+import { tableSql, type Watch } from './watch.js';
 
 /** How long readers wait for one poll before they take Postgres to be out of reach. */
 const PATIENCE = 1_000;
@@ -63,11 +63,12 @@ export class Feed {
   }
 
   get unreported(): Watch[] {
-    return this.watches.filter((watch) => !this.topic(watch.trigger).isReported);
+    return this.watches.filter((watch) => !this.topic(watch).isReported);
   }
 
   /** Changes are remembered only for topics that were asked for before `start`. */
-  topic(name: string): Topic {
+  topic(subject: Watch | string): Topic {
+    const name = typeof subject === 'string' ? subject : subject.name;
     const topic = this.topics.get(name) ?? new Topic(name);
     this.topics.set(name, topic);
     return topic;
@@ -191,19 +192,19 @@ export class Feed {
       this.topics.get(change.topic)?.record(change, { position: to.position, xid: change.xid });
     }
     // TRUNCATE, and DDL that could hide a write, show as a new fingerprint.
-    for (const { trigger } of this.watches) {
+    for (const { name: trigger } of this.watches) {
       if (from.fingerprints[trigger] === to.fingerprints[trigger]) continue;
       this.topic(trigger).record({ topic: trigger, keys: null, gone: true }, everythingIn(to));
     }
   }
 
   private noteTriggers({ fingerprints }: Mark): void {
-    for (const { trigger, table } of this.watches) {
+    for (const { name: trigger, table } of this.watches) {
       const topic = this.topic(trigger);
       const isReported = trigger in fingerprints;
       if (this.cursor && topic.isReported && !isReported) {
         this.logger.error(
-          `Trigger ${trigger} on ${table} is missing or not ENABLE ALWAYS. ` +
+          `Trigger ${trigger} on ${tableSql(table)} is missing or not ENABLE ALWAYS. ` +
             'Its caches read from Postgres until the SQL of preheatSql() is run again.',
         );
       }

@@ -15,7 +15,7 @@ import {
 } from './change-log.js';
 import { FeedConnection } from './feed-connection.js';
 import { MAX_KEYS_PER_TRANSACTION } from './trigger-sql.js';
-import type { Watch } from './watch.js';
+import { tableSql, type Watch } from './watch.js';
 
 /** More rows than this are cheaper to treat as "anything may have changed". */
 const MAX_ROWS = 100_000;
@@ -149,8 +149,8 @@ export class PostgresChangeLog extends ChangeLog {
   }
 
   private async report(cursor: Poll | undefined): Promise<Report> {
-    const triggers = this.watches.map((watch) => watch.trigger);
-    const tables = this.watches.map((watch) => watch.table);
+    const triggers = this.watches.map((watch) => watch.name);
+    const tables = this.watches.map((watch) => tableSql(watch.table));
     const [row] = await this.connection.query<{ report: Report }>(POLL, [
       cursor?.epoch,
       cursor?.snapshot,

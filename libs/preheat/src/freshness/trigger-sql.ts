@@ -1,5 +1,7 @@
 import pg from 'pg';
-import { builtIn, keySql, type Watch } from './watch.js';
+import { keySql, tableSql, visibilitySql, type Watch } from './watch.js';
+
+const builtIn = (operator: string) => `OPERATOR(pg_catalog.${operator})`;
 
 /** Past this many rows, a transaction logs "every key" instead: a million keys would stall each reader. */
 export const MAX_KEYS_PER_TRANSACTION = 10_000;
@@ -11,8 +13,9 @@ export const MAX_KEYS_PER_TRANSACTION = 10_000;
  * A trigger that is in place gets just its function replaced, which does not lock the table.
  */
 export function createTrigger(watch: Watch): string {
-  const { trigger, table } = watch;
-  const columns = [...new Set(watch.decisive.map(({ databaseName }) => pg.escapeLiteral(databaseName)))];
+  const trigger = watch.name;
+  const table = tableSql(watch.table);
+  const columns = [...watch.by, ...Object.keys(watch.visible)].map(pg.escapeLiteral);
   return `
 CREATE OR REPLACE FUNCTION preheat.${trigger}() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER AS $preheat$${functionBody(watch)}$preheat$;
@@ -46,16 +49,20 @@ END $preheat$;
  * - A `WHEN` clause is parsed for each statement, which costs more than the call that it saves.
  */
 function functionBody(watch: Watch): string {
-  const { trigger } = watch;
+  const trigger = watch.name;
   const equals = builtIn('=');
   const is = (operation: string) => `TG_OP ${equals} '${operation}'`;
-  const keyOf = (row: string) => `coalesce(${keySql(watch, row)}, '')`;
+  const keyOf = (row: string) => `coalesce(${keySql(watch.by, row)}, '')`;
   const log = (key: string, gone: string) =>
     `INSERT INTO preheat.changes (topic, key, gone) VALUES ('${trigger}', ${key}, ${gone});`;
 
   // The column's own collation might call two spellings equal.
   const hasSameKey = `${keyOf('OLD')} ${equals} ${keyOf('NEW')} COLLATE pg_catalog."C"`;
-  const stays = [is('UPDATE'), hasSameKey, ...watch.builtInVisibility.map((test) => `NEW.${test}`)];
+  const stays = [
+    is('UPDATE'),
+    hasSameKey,
+    ...visibilitySql(watch).map((test) => `NEW.${test.replace('" = ', `" ${equals} `)}`),
+  ];
   const hidesNothing = `${is('INSERT')} OR ${stays.join(' AND ')}`;
 
   const rows = transactionCounter(`${trigger}_rows`);
@@ -99,9 +106,11 @@ function transactionCounter(name: string) {
 /** `*=` compares bytes, so it also works for types with no equality, such as json. */
 function returnIfUnchanged({ columns, ignored }: Watch): string {
   const row = (name: string) =>
-    columns ? `ROW(${columns.map((column) => `${name}.${column}`).join(', ')})::pg_catalog.record` : name;
+    columns
+      ? `ROW(${columns.map((column) => `${name}.${pg.escapeIdentifier(column)}`).join(', ')})::pg_catalog.record`
+      : name;
   return [
-    ...ignored.map((column) => `NEW.${column} := OLD.${column};`),
+    ...ignored.map(pg.escapeIdentifier).map((column) => `NEW.${column} := OLD.${column};`),
     `IF ${row('OLD')} ${builtIn('*=')} ${row('NEW')} THEN RETURN NULL; END IF;`,
   ].join('\n    ');
 }

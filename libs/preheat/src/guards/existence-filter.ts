@@ -114,11 +114,11 @@ export class ExistenceFilters {
   }
 
   for(watch: Watch): ExistenceFilter {
-    const existing = this.filters.get(watch.trigger);
+    const existing = this.filters.get(watch.name);
     if (existing) return existing;
     const filter = new ExistenceFilter(watch, this.scan);
-    this.feed.topic(watch.trigger).listen((change) => filter.learn(change));
-    this.filters.set(watch.trigger, filter);
+    this.feed.topic(watch).listen((change) => filter.learn(change));
+    this.filters.set(watch.name, filter);
     return filter;
   }
 

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import { keySql, quoted, type Watch } from '../freshness/watch.js';
+import pg from 'pg';
+import { keySql, tableSql, type Watch } from '../freshness/watch.js';
 import { Bulkhead } from './bulkhead.js';
 
 /** Small enough that hashing one page does not hold hits up. */
@@ -14,24 +15,24 @@ export class KeyScan {
   async isComplete({ table }: Watch): Promise<boolean> {
     const [row] = await this.query<{ isActive: boolean }>(
       'SELECT row_security_active($1::text) AS "isActive"',
-      [table],
+      [tableSql(table)],
     );
     return !row?.isActive;
   }
 
   async count({ table }: Watch): Promise<number> {
-    const [row] = await this.query<{ count: string }>(`SELECT count(*) FROM ${table}`, []);
+    const [row] = await this.query<{ count: string }>(`SELECT count(*) FROM ${tableSql(table)}`, []);
     return Number(row?.count);
   }
 
   async *pages(watch: Watch): AsyncGenerator<string[]> {
-    const columns = watch.by.map(quoted).join(', ');
+    const columns = watch.by.map(pg.escapeIdentifier).join(', ');
     const afterLast = `WHERE (${columns}) > (${watch.by.map((_, index) => `$${index + 1}`).join(', ')})`;
     let last: string[] = [];
     for (;;) {
       const [page] = await this.query<{ keys: string[] | null }>(
-        `SELECT json_agg(${keySql(watch, 'page')} ORDER BY ${columns}) AS keys
-         FROM (SELECT ${columns} FROM ${watch.table} ${last.length > 0 ? afterLast : ''} ORDER BY ${columns} LIMIT ${PAGE_SIZE}) page`,
+        `SELECT json_agg(${keySql(watch.by, 'page')} ORDER BY ${columns}) AS keys
+         FROM (SELECT ${columns} FROM ${tableSql(watch.table)} ${last.length > 0 ? afterLast : ''} ORDER BY ${columns} LIMIT ${PAGE_SIZE}) page`,
         last,
       );
       const keys = page?.keys ?? [];
@@ -43,6 +44,6 @@ export class KeyScan {
   }
 
   private query<Row>(sql: string, parameters: string[]): Promise<Row[]> {
-    return this.bulkhead.run('background', ({ manager }) => manager.query<Row[]>(sql, parameters));
+    return this.bulkhead.run('background', ({ query }) => query<Row>(sql, parameters));
   }
 }

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { HealthIndicatorResult } from '@nestjs/terminus';
 import { Feed } from '../freshness/feed.js';
 import { Bulkhead } from '../guards/bulkhead.js';
+import { tableSql } from '../freshness/watch.js';
 import { Postgres } from '../stores/postgres.js';
 import { RedisStore } from '../stores/redis.js';
 import { Readiness } from './readiness.js';
@@ -44,7 +45,7 @@ export class PreheatHealthIndicator {
   /** Why the instance is degraded, if it is. For operators, since it names tables. */
   reasons(): string[] {
     const triggers = this.feed.unreported.map(
-      ({ trigger, table }) => `Trigger ${trigger} on ${table} is missing or disabled.`,
+      ({ name, table }) => `Trigger ${name} on ${tableSql(table)} is missing or disabled.`,
     );
     return [...triggers, ...this.namelessReasons()];
   }

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { ReadPath } from '../cache/read-path.js';
 import { Feed } from '../freshness/feed.js';
+import { tableLabel } from '../freshness/watch.js';
 import { Bulkhead } from '../guards/bulkhead.js';
 import { ExistenceFilters } from '../guards/existence-filter.js';
 import { Lease } from '../guards/lease.js';
@@ -74,8 +75,8 @@ export class Instruments {
       singleFlight: { ...this.singleFlight.counts },
       lease: { ...this.lease.counts },
       filters: this.filters.all.map(({ watch, isBuilt, bytes }) => ({
-        trigger: watch.trigger,
-        table: watch.metadata.tablePath,
+        trigger: watch.name,
+        table: tableLabel(watch.table),
         isBuilt,
         bytes,
       })),

@@ -41,11 +41,11 @@ const literal = (text: string | null) => (text === null ? 'NULL' : pg.escapeLite
 const array = (texts: readonly string[]) => `ARRAY[${texts.map(literal).join(', ')}]::text[]`;
 
 export function installSql(installer: string, installs: readonly Install[], options: InstallOptions): string {
-  const triggers = new Map(installs.flatMap(({ watches }) => watches.map((watch) => [watch.trigger, watch])));
+  const triggers = new Map(installs.flatMap(({ watches }) => watches.map((watch) => [watch.name, watch])));
   // The row with no trigger stands for the schema itself.
   const rows = [
     [installer, null, null],
-    ...installs.flatMap(({ cache, watches }) => watches.map(({ trigger }) => [installer, cache, trigger])),
+    ...installs.flatMap(({ cache, watches }) => watches.map(({ name }) => [installer, cache, name])),
   ];
   const forgetReplaced = `
 DELETE FROM preheat.installs

@@ -3,7 +3,7 @@ import { type DataSource, InstanceChecker, type MigrationInterface, type QueryRu
 import { hasCacheOptions } from '../cache/cached.js';
 import { defineCache } from '../cache/definition.js';
 import { SetupError } from '../errors.js';
-import type { Watch } from '../freshness/watch.js';
+import { tableSql, type Watch } from '../freshness/watch.js';
 import { type Install, type InstallOptions, installSql, uninstallSql } from './install-sql.js';
 import { unconnected } from './unconnected.js';
 
@@ -29,7 +29,7 @@ export function preheatMigration(
           if (await hasColumns(runner, watch)) possible.push(watch);
           else
             new Logger('Preheat').warn(
-              `${watch.table} is not yet as cache "${cache}" watches it. A later migration must install that trigger.`,
+              `${tableSql(watch.table)} is not yet as cache "${cache}" watches it. A later migration must install that trigger.`,
             );
         }
         installs.push({ cache, watches: possible });
@@ -87,8 +87,13 @@ function installsOf(caches: readonly CacheClass[], dataSource: DataSource): Inst
   });
 }
 
-async function hasColumns(runner: QueryRunner, { table, mentioned }: Watch): Promise<boolean> {
+async function hasColumns(
+  runner: QueryRunner,
+  { table, by, columns = [], ignored, visible }: Watch,
+): Promise<boolean> {
   const sql = 'SELECT attname AS name FROM pg_attribute WHERE attrelid = to_regclass($1)';
-  const present = (await runner.query(sql, [table])) as { name: string }[];
-  return mentioned.every(({ databaseName }) => present.some(({ name }) => name === databaseName));
+  const present = (await runner.query(sql, [tableSql(table)])) as { name: string }[];
+  return [...by, ...columns, ...ignored, ...Object.keys(visible)].every((column) =>
+    present.some(({ name }) => name === column),
+  );
 }

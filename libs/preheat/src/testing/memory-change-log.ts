@@ -9,7 +9,7 @@ import {
   type Mark,
   type Poll,
 } from '../freshness/change-log.js';
-import type { Entity, Watch } from '../freshness/watch.js';
+import type { Entity, EntityWatch } from '../typeorm/entity-watch.js';
 import { differs, idOf, isVisible } from './rows.js';
 
 /** An insert has no `before`, and a delete no `after`. Rows go by the entity's property names. */
@@ -25,7 +25,7 @@ export class MemoryChangeLog extends ChangeLog {
   readonly databaseName = 'memory';
   /** While false, polls and invalidations fail as they do in an outage. */
   isReachable = true;
-  private readonly watches = new Map<string, Watch>();
+  private readonly watches = new Map<string, EntityWatch>();
   private epoch = newEpoch();
   /** A transaction's id is its index here. */
   private transactions: LoggedChange[][] = [];
@@ -46,8 +46,8 @@ export class MemoryChangeLog extends ChangeLog {
     this.transactions = [];
   }
 
-  async open(watches: readonly Watch[]): Promise<void> {
-    for (const watch of watches) this.watches.set(watch.trigger, watch);
+  async open(watches: readonly EntityWatch[]): Promise<void> {
+    for (const watch of watches) this.watches.set(watch.name, watch);
   }
 
   async poll(cursor: Poll | undefined): Promise<Poll> {
@@ -90,13 +90,14 @@ export class MemoryChangeLog extends ChangeLog {
 
 const newEpoch = () => randomInt(1, 2 ** 48);
 
-const isOf = ({ metadata }: Watch, entity: Entity) => metadata.dataSource.getMetadata(entity) === metadata;
+const isOf = ({ metadata }: EntityWatch, entity: Entity) =>
+  metadata.dataSource.getMetadata(entity) === metadata;
 
-function triggered(watch: Watch, { before, after }: RowChange): Change[] {
+function triggered(watch: EntityWatch, { before, after }: RowChange): Change[] {
   if (before && after && !differs(watch, before, after)) return [];
-  const [oldId, newId] = [before, after].map((row) => row && idOf(watch.by, row));
+  const [oldId, newId] = [before, after].map((row) => row && idOf(watch.byColumns, row));
   const isGone = oldId !== newId || !after || !isVisible(watch, after);
   const changeOf = (id: string | undefined, gone: boolean) =>
-    id === undefined ? [] : [{ topic: watch.trigger, keys: [id], gone }];
+    id === undefined ? [] : [{ topic: watch.name, keys: [id], gone }];
   return [...changeOf(oldId, isGone), ...changeOf(newId === oldId ? undefined : newId, false)];
 }

@@ -3,7 +3,7 @@ import type { DeepPartial, EntityMetadata, EntitySchema, ObjectLiteral } from 't
 import { EntityLoaders, type RowKeys } from '../cache/entity-loader.js';
 import type { Loader } from '../cache/loader.js';
 import { Feed } from '../freshness/feed.js';
-import { type Entity, metadataOf, type Watch, watchedColumns } from '../freshness/watch.js';
+import { type Entity, metadataOf, type EntityWatch, watchedColumns } from '../typeorm/entity-watch.js';
 import { Database } from '../stores/database.js';
 import { MemoryChangeLog } from './memory-change-log.js';
 import { idOf, isVisible } from './rows.js';
@@ -49,7 +49,7 @@ export class TestTables extends EntityLoaders {
     return this.write(entity as Entity, rows as ObjectLiteral[], () => undefined);
   }
 
-  override for(watch: Watch, rowKeys: RowKeys): Loader {
+  override for(watch: EntityWatch, rowKeys: RowKeys): Loader {
     const visible = <T>(read: (stored: Stored) => T) =>
       [...this.tableOf(watch.metadata).values()]
         .filter(({ row }) => isVisible(watch, row))
@@ -94,7 +94,7 @@ export class TestTables extends EntityLoaders {
   }
 }
 
-function asLoaded(watch: Watch, row: ObjectLiteral): ObjectLiteral {
+function asLoaded(watch: EntityWatch, row: ObjectLiteral): ObjectLiteral {
   const loaded = watch.metadata.create() as ObjectLiteral;
   for (const column of watchedColumns(watch)) {
     if (column.isSelect && !column.isVirtual) column.setEntityValue(loaded, column.getEntityValue(row));

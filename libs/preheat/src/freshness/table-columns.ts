@@ -1,0 +1,55 @@
+import pg from 'pg';
+import type { Query } from '../stores/postgres.js';
+import { type TableName, tableSql } from './watch.js';
+
+export interface TableColumn {
+  readonly name: string;
+  /** As SQL names it. */
+  readonly sqlType: string;
+  /** `undefined` for a type that cannot be part of a key. */
+  readonly keyType: 'smallint' | 'integer' | 'bigint' | 'uuid' | 'text' | undefined;
+}
+
+export interface TableColumns {
+  readonly primaryKey: readonly string[];
+  readonly columns: readonly TableColumn[];
+}
+
+/**
+ * The key type of the type with this oid, behind any domains. Only types whose values are always
+ * printed the same way, whatever the session's settings, can name a change.
+ */
+export const keyTypeSql = (type: string) => `(
+    WITH RECURSIVE chain AS (
+      SELECT typname, typtype, typbasetype FROM pg_type WHERE oid = ${type}
+      UNION ALL
+      SELECT base.typname, base.typtype, base.typbasetype FROM chain JOIN pg_type base ON base.oid = chain.typbasetype
+    )
+    SELECT CASE WHEN typtype = 'e' THEN 'text' WHEN typtype = 'b' THEN CASE typname
+      WHEN 'int2' THEN 'smallint' WHEN 'int4' THEN 'integer' WHEN 'int8' THEN 'bigint' WHEN 'uuid' THEN 'uuid'
+      WHEN 'text' THEN 'text' WHEN 'varchar' THEN 'text' WHEN 'citext' THEN 'citext' END END
+    FROM chain WHERE typtype <> 'd'
+  )`;
+
+/** The names of the primary key's columns in the table with this oid, in the key's order. */
+export const primaryKeySql = (table: string) => `ARRAY(
+    SELECT attname::text FROM pg_constraint, unnest(conkey) WITH ORDINALITY part (number, place)
+    JOIN pg_attribute ON attrelid = ${table} AND attnum = number
+    WHERE conrelid = ${table} AND contype = 'p' ORDER BY place
+  )`;
+
+/** `undefined` if there is no such table. */
+export async function describeTable(query: Query, table: TableName): Promise<TableColumns | undefined> {
+  const oid = `to_regclass(${pg.escapeLiteral(tableSql(table))})`;
+  const rows = await query<TableColumn & Pick<TableColumns, 'primaryKey'>>(
+    `SELECT attname AS name, format_type(atttypid, atttypmod) AS "sqlType", ${primaryKeySql(oid)} AS "primaryKey",
+       replace(${keyTypeSql('atttypid')}, 'citext', 'text') AS "keyType"
+     FROM pg_attribute WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
+  );
+  const columns = rows.map(({ name, sqlType, keyType }) => ({
+    name,
+    sqlType,
+    keyType: keyType ?? undefined,
+  }));
+  return rows[0] && { primaryKey: rows[0].primaryKey, columns };
+}
