@@ -34,7 +34,8 @@ export async function examineDeployment(
     { logger: false, abortOnError: false },
   );
   try {
-    await app.get(RedisStore).connect();
+    // A Redis that is set up wrongly is a finding here, and no reason to stop.
+    await app.get(RedisStore).connect().catch(() => {});
     return await app.get(Doctor).examine({
       async connect() {
         if (!wasConnected) await dataSource.initialize();

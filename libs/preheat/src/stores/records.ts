@@ -127,7 +127,7 @@ export class Records {
           some.map(({ key }) => key),
           argumentsOf(some, commonArgs),
         );
-      if (!client.isCluster) return run(calls);
+      if (!this.redis.enforcesSlots) return run(calls);
       // A script cannot span hash slots, and one lost shard must not fail the keys of the others.
       const outcomes = await Promise.allSettled(calls.map((call) => run([call])));
       const [first] = outcomes;

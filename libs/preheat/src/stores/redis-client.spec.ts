@@ -17,6 +17,8 @@ it.each([
       sentinels: [{ port: 1 }, { port: 26379 }],
     },
   ],
+  ['redis://localhost?db=3&family=6', { db: 3, family: 6 }],
+  ['rediss://localhost', { tls: { servername: 'localhost' } }],
   ['rediss+cluster://:secret@localhost:1,localhost:2', { redisOptions: { password: 'secret', tls: {} } }],
 ])('reads %s', (url, options) => {
   expect(createRedisClient(url).options).toMatchObject(options);
@@ -32,4 +34,12 @@ it.each([
 ])('refuses %s with the right forms, and without its password', (url) => {
   expect(() => createRedisClient(url)).toThrow('must look like redis://');
   expect(() => createRedisClient(url)).not.toThrow('secret');
+});
+
+it.each([
+  ['redis://localhost/2?db=3', 'two databases'],
+  ['redis+cluster://localhost/3', 'only database 0'],
+  ['redis://localhost?tls=true', 'the parameter "tls"'],
+])('refuses %s, which it could only misread', (url, message) => {
+  expect(() => createRedisClient(url)).toThrow(message);
 });

@@ -1,6 +1,6 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { createHash } from 'node:crypto';
-import { messageOf } from '../errors.js';
+import { messageOf, SetupError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
@@ -10,6 +10,11 @@ import { createRedisClient, type RedisClient } from './redis-client.js';
 
 const BACKGROUND_TIMEOUT = 2_000;
 const CONNECT_TIMEOUT = 1_000;
+
+/** Redis answers, but will not take this: it is full, a replica, or unable to save; or the key is on another shard. */
+const REFUSAL = /\b(OOM|READONLY|MISCONF|NOREPLICAS|NOPERM|MOVED)\b/;
+/** A full Redis takes a write whenever a key has just expired, so one write proves nothing. */
+const REFUSAL_REMEMBERED = 30_000;
 
 export class Script {
   readonly name: string;
@@ -26,6 +31,9 @@ export class Script {
   }
 }
 
+const DO_NOTHING = new Script('return 1');
+const WRITE = new Script(`return redis.call('SET', KEYS[1], 1, 'PX', 1000)`);
+
 /** The one failure policy for Redis: whatever goes wrong, the caller soon gets `undefined` and carries on. */
 @Injectable()
 export class RedisStore {
@@ -35,6 +43,11 @@ export class RedisStore {
   scope = '';
   /** Why it is out of reach, until it is back. */
   failure: string | undefined;
+  /** Whether the keys of one call must share a hash slot, as on Cluster and behind some hosted endpoints. */
+  enforcesSlots = false;
+  private refusal = { reason: '', until: -Infinity };
+  /** Set while Redis refuses the database that the URL names. ioredis would carry on in database 0. */
+  private badDatabase: string | undefined;
   private readonly logger = new Logger('Preheat');
   private readonly client?: RedisClient;
 
@@ -44,17 +57,44 @@ export class RedisStore {
   ) {
     this.breaker = new Breaker(clock, 3, 500);
     this.client = settings.redis && createRedisClient(settings.redis.url, settings.redis.tls);
-    this.client?.on('error', (error: Error) => this.reportDown(error));
+    this.enforcesSlots = this.client?.isCluster ?? false;
+    this.client?.on('connect', () => (this.badDatabase = undefined));
+    this.client?.on('ready', () => void this.checkSlots());
+    this.client?.on('error', (error: Error & { command?: { name: string; args: unknown[] } }) => {
+      if (error.command?.name === 'select')
+        this.badDatabase = `Redis refuses database ${String(error.command.args[0])} (${error.message})`;
+      this.reportDown(this.badDatabase ?? error);
+    });
   }
 
+  /** It is also down while it takes no writes, though what it holds is still read. */
   get state(): 'off' | 'up' | 'down' {
     if (!this.client) return 'off';
-    return this.client.status === 'ready' && !this.breaker.isOpen ? 'up' : 'down';
+    return this.isConnected && !this.breaker.isOpen && this.refusesWrites === undefined ? 'up' : 'down';
+  }
+
+  /** What Redis said, if it has lately refused a write. */
+  get refusesWrites(): string | undefined {
+    return this.clock.elapsed() < this.refusal.until ? this.refusal.reason : undefined;
   }
 
   /** Whether a call made now would reach for Redis at all. */
   get isWorthTrying(): boolean {
-    return this.client?.status === 'ready' && !this.breaker.refuses;
+    return this.isConnected && !this.breaker.refuses;
+  }
+
+  /** Groups items whose keys may go in one call. On a plain server that is all of them. */
+  bySlot<T>(items: readonly T[], keyOf: (item: T) => string): (readonly T[])[] {
+    if (!this.enforcesSlots) return [items];
+    const groups = new Map<string, T[]>();
+    for (const item of items) {
+      const key = keyOf(item);
+      const tag = key.slice(0, key.indexOf('}'));
+      const group = groups.get(tag);
+      if (group) group.push(item);
+      else groups.set(tag, [item]);
+    }
+    return [...groups.values()];
   }
 
   /** On Cluster, keys that begin with the same `key(name)` share a shard. */
@@ -71,10 +111,12 @@ export class RedisStore {
       this.client.connect(),
       () => new Error('no answer'),
     ).catch((error: unknown) => this.reportDown(error));
+    if (this.badDatabase) throw new SetupError(`${this.badDatabase}. Name another in the Redis URL.`);
+    await this.checkSlots();
   }
 
   async attempt<T>(priority: Priority, work: (client: RedisClient) => Promise<T>): Promise<T | undefined> {
-    if (this.client?.status !== 'ready' || !this.breaker.admit()) return undefined;
+    if (!this.client || !this.isConnected || !this.breaker.admit()) return undefined;
     const timeout = (priority === 'live' && this.settings.redis?.timeout) || BACKGROUND_TIMEOUT;
     try {
       const result = await withDeadline(
@@ -89,6 +131,7 @@ export class RedisStore {
       return result;
     } catch (error) {
       this.failures++;
+      if (REFUSAL.test(messageOf(error))) return void this.noteRefusal(messageOf(error));
       this.breaker.failed();
       if (this.breaker.isOpen) this.reportDown(error);
       return undefined;
@@ -106,11 +149,34 @@ export class RedisStore {
 
   /** Notices a loss or a recovery when there is no traffic to notice it. */
   async probe(): Promise<void> {
-    await this.attempt('live', (client) => client.exists(this.key('probe')));
+    const isTaken = await this.attempt('live', (client) => WRITE.run(client, [this.key('probe')], []));
+    // After a failover, the new primary is sound at once.
+    if (isTaken && this.refusesWrites?.includes('READONLY')) this.refusal.until = -Infinity;
   }
 
   close(): void {
     this.client?.disconnect();
+  }
+
+  private get isConnected(): boolean {
+    return this.client?.status === 'ready' && this.badDatabase === undefined;
+  }
+
+  private async checkSlots(): Promise<void> {
+    if (this.client?.isCluster) return;
+    await this.attempt('background', (client) =>
+      DO_NOTHING.run(client, [this.key('a'), this.key('b')], []).catch((error: unknown) => {
+        if (!messageOf(error).includes('CROSSSLOT')) throw error;
+        this.enforcesSlots = true;
+      }),
+    );
+  }
+
+  /** Reads still work, so the breaker stays out of it. */
+  private noteRefusal(reason: string): void {
+    this.breaker.abstained();
+    if (this.refusesWrites === undefined) this.logger.warn(`Redis refuses our calls (${reason}).`);
+    this.refusal = { reason, until: this.clock.elapsed() + REFUSAL_REMEMBERED };
   }
 
   private reportDown(error: unknown): void {
