@@ -56,12 +56,17 @@ describe('one Redis endpoint', () => {
   it('is used in full when it enforces hash slots', async () => {
     const redis = await ownRedis('cluster-enabled yes');
     await redis.command('CLUSTER', 'ADDSLOTS', ...range(0, 16_383));
-    await eventually(async () => expect(await redis.command('CLUSTER', 'INFO')).toContain('cluster_state:ok'));
+    await eventually(async () =>
+      expect(await redis.command('CLUSTER', 'INFO')).toContain('cluster_state:ok'),
+    );
     const [a, b] = await twoInstances(redis.url);
 
     await expectSharing(a, b, 0);
 
-    expect((await findingsOn(a))[0]).toMatchObject({ verdict: 'ok', message: expect.stringContaining('hash slots') });
+    expect((await findingsOn(a))[0]).toMatchObject({
+      verdict: 'ok',
+      message: expect.stringContaining('hash slots'),
+    });
     expect([a, b].map(({ app }) => app.get(RedisStore).failures)).toEqual([0, 0]);
   });
 
@@ -94,7 +99,9 @@ it.each(['rediss', 'rediss+cluster'])('sends the server its name over %s', async
     },
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const client = createRedisClient(`${scheme}://localhost:${(server.address() as AddressInfo).port}?family=4`);
+  const client = createRedisClient(
+    `${scheme}://localhost:${(server.address() as AddressInfo).port}?family=4`,
+  );
   cleanUpLater(async () => [client.disconnect(), server.close()]);
 
   client.on('error', () => {});

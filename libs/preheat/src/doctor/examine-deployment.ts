@@ -35,7 +35,10 @@ export async function examineDeployment(
   );
   try {
     // A Redis that is set up wrongly is a finding here, and no reason to stop.
-    await app.get(RedisStore).connect().catch(() => {});
+    await app
+      .get(RedisStore)
+      .connect()
+      .catch(() => {});
     return await app.get(Doctor).examine({
       async connect() {
         if (!wasConnected) await dataSource.initialize();

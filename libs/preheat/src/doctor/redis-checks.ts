@@ -13,7 +13,9 @@ export async function checkRedis(redis: RedisStore): Promise<Finding[]> {
   const { ok, skipped, fault } = findingsOf('redis');
   if (redis.state === 'off') return [skipped('There is no Redis, so each instance caches by itself.')];
   const reports = await redis.attempt('background', async (client) => {
-    await Promise.all(Array.from({ length: PROBES }, (_, index) => client.exists(redis.key(`probe:${index}`))));
+    await Promise.all(
+      Array.from({ length: PROBES }, (_, index) => client.exists(redis.key(`probe:${index}`))),
+    );
     return Promise.all((client instanceof Cluster ? client.nodes('master') : [client]).map(reportOf));
   });
   if (redis.refusesWrites?.includes('MOVED'))
@@ -31,11 +33,19 @@ export async function checkRedis(redis: RedisStore): Promise<Finding[]> {
     (report) => (name: string) => new RegExp(`^${name}:(.*)$`, 'm').exec(report)?.[1],
   );
   const name = ['Redis', servers[0]?.('redis_version')].join(' ').trim();
-  const shards = servers.length > 1 ? ` on ${servers.length} shards` : redis.enforcesSlots ? ', and enforces hash slots' : '';
+  const shards =
+    servers.length > 1
+      ? ` on ${servers.length} shards`
+      : redis.enforcesSlots
+        ? ', and enforces hash slots'
+        : '';
   const connection = servers.some((field) => field('role') === 'slave')
     ? fault('Redis is a replica, which takes no writes.', 'Connect to the primary, or through Sentinel.')
     : redis.refusesWrites
-      ? fault(`Redis refuses our calls: ${redis.refusesWrites}`, 'Give it room, and let its user run scripts that write.')
+      ? fault(
+          `Redis refuses our calls: ${redis.refusesWrites}`,
+          'Give it room, and let its user run scripts that write.',
+        )
       : ok(`${name} answers${shards}.`);
   const evictions = servers.map((field) =>
     judgeEviction(Number(field('maxmemory')), field('maxmemory_policy')),

@@ -37,11 +37,18 @@ export function createRedisClient(url: string, tlsOptions?: ConnectionOptions): 
   const { mode, nodes, path, query, secure, login } = parse(url);
   const unknown = [...query.keys()].find((name) => !URL_PARAMETERS.includes(name));
   if (unknown !== undefined) {
-    throw new SetupError(`The Redis URL has the parameter "${unknown}". It takes only ${URL_PARAMETERS.join(', ')}.`);
+    throw new SetupError(
+      `The Redis URL has the parameter "${unknown}". It takes only ${URL_PARAMETERS.join(', ')}.`,
+    );
   }
   const ca = query.get('ca');
   const tls = secure ? { ...(ca && { ca: readFileSync(ca) }), ...tlsOptions } : undefined;
-  const common = { ...FAIL_FAST, ...login, tls, ...(query.has('family') && { family: Number(query.get('family')) }) };
+  const common = {
+    ...FAIL_FAST,
+    ...login,
+    tls,
+    ...(query.has('family') && { family: Number(query.get('family')) }),
+  };
   const lazy = { lazyConnect: true, enableOfflineQueue: false };
   const db = databaseOf(mode === 'sentinel' ? path[1] : path[0], query.get('db'));
 
