@@ -1,6 +1,7 @@
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { preloading } from '../faults/preload.js';
 import {
   eventually,
   freePort,
@@ -10,13 +11,23 @@ import {
   temporaryFolder,
 } from '../support/index.js';
 
+/** Has every thread of the service note the inode of each file that it syncs. */
+const notingSyncs = (log: string) =>
+  preloading(`
+    import fs from 'node:fs';
+    import { syncBuiltinESMExports } from 'node:module';
+    const { fsyncSync } = fs;
+    fs.fsyncSync = (fd) => (fsyncSync(fd), fs.appendFileSync(${JSON.stringify(log)}, fs.fstatSync(fd).ino + ' '));
+    syncBuiltinESMExports();`);
+
 describe('with no DATABASE_URL', () => {
   const cwd = temporaryFolder();
+  const syncLog = join(temporaryFolder(), 'synced');
   let service: Service;
   let token: string | undefined;
 
   beforeAll(async () => {
-    service = await startService({ cwd, env: { ADMIN_TOKEN: undefined } });
+    service = await startService({ cwd, env: { ADMIN_TOKEN: undefined, ...notingSyncs(syncLog) } });
     await eventually(() => service.logs.includes('Admin token'));
     token = /Admin token +(\w+)/.exec(service.logs)?.[1];
   });
@@ -59,6 +70,24 @@ describe('with no DATABASE_URL', () => {
 
     expect(code).toBe(1);
     expect(output).toContain(`is in use by the service at ${service.url}`);
+  });
+
+  it('has synced its log by the time that it acknowledges a write', async () => {
+    const wal = join(cwd, '.preheat/postgres/pg_wal');
+    const segments = readdirSync(wal).map((name) => String(statSync(join(wal, name)).ino));
+
+    for (const by of [1, 2, 3]) {
+      writeFileSync(syncLog, '');
+      const { status } = await service.fetch('/admin/stock', {
+        method: 'POST',
+        headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+        body: JSON.stringify({ changes: [{ variantId: 1, by }] }),
+      });
+      const synced = readFileSync(syncLog, 'utf8').split(' ');
+
+      expect(status).toBe(200);
+      expect(synced.filter((inode) => segments.includes(inode))).not.toEqual([]);
+    }
   });
 
   it('keeps its data and its token through kill -9', async () => {

@@ -45,8 +45,10 @@ export async function openEmbedded(folder: DataFolder): Promise<Database> {
   const postgres = await EmbeddedPostgres.start(folder.postgresPath);
   const dataSource = await createDataSource(postgres.pool).initialize();
   const applied = await migrate(dataSource);
-  if (folder.isNew) await seedSample(dataSource);
-  folder.markFinished();
+  if (folder.isNew) {
+    await seedSample(dataSource);
+    await folder.markFinished();
+  }
 
   const close = async () => {
     await disconnect(dataSource);

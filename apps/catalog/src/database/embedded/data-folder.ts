@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { isLocked, lockFolder } from './folder-lock.js';
 
@@ -10,6 +11,7 @@ const POSTGRES = join(DATA_FOLDER, 'postgres');
 const UNFINISHED = join(DATA_FOLDER, 'unfinished');
 const TOKEN = join(DATA_FOLDER, 'admin-token');
 const SERVICE = join(DATA_FOLDER, 'service.json');
+const FILES_AT_ONCE = 64;
 
 export interface RunningService {
   url: string;
@@ -54,8 +56,15 @@ export class DataFolder {
     );
   }
 
-  markFinished(): void {
-    rmSync(UNFINISHED, { force: true });
+  /** PGlite unpacks a new database without syncing it. A mark that came back after a power cut would wipe it. */
+  async markFinished(): Promise<void> {
+    const files = readdirSync(DATA_FOLDER, { recursive: true, withFileTypes: true });
+    const paths = files.filter((file) => !file.isSocket()).map((file) => join(file.parentPath, file.name));
+    for (let at = 0; at < paths.length; at += FILES_AT_ONCE) {
+      await Promise.all(paths.slice(at, at + FILES_AT_ONCE).map(sync));
+    }
+    rmSync(UNFINISHED);
+    await Promise.all([DATA_FOLDER, '.'].map(sync));
   }
 
   /** Made once, so that it outlasts restarts. */
@@ -74,4 +83,9 @@ export class DataFolder {
     rmSync(SERVICE, { force: true });
     this.unlock();
   }
+}
+
+async function sync(path: string): Promise<void> {
+  const file = await open(path);
+  await file.sync().finally(() => file.close());
 }

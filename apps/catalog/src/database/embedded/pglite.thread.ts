@@ -1,6 +1,7 @@
 import { on } from 'node:events';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { PGlite } from '@electric-sql/pglite';
+import { durableOptions } from './durable-options.js';
 
 /** Messages of Postgres's wire protocol, and the connection that they belong to. */
 export interface Parcel {
@@ -11,7 +12,7 @@ export interface Parcel {
 const TERMINATE = 'X'.charCodeAt(0);
 
 const port = parentPort as MessagePort;
-const postgres = await PGlite.create(workerData as string);
+const postgres = await PGlite.create(durableOptions(workerData as string));
 let current = 0;
 port.postMessage('started');
 
