@@ -21,17 +21,17 @@ export class SalesAndStock1798761600100 implements MigrationInterface {
       await runner.query(`ALTER TABLE ${table} ${additions.join(', ')}`);
     }
     await runner.query(`
-      CREATE TABLE stock_requests (
+      CREATE TABLE stock_receipts (
         idempotency_key text PRIMARY KEY,
         digest text NOT NULL, -- of the changes, to notice a key that is reused for others
-        counts json,
+        outcome json NOT NULL,
         created_at timestamptz NOT NULL DEFAULT now()
       );
-      CREATE INDEX stock_requests_by_age ON stock_requests (created_at)`);
+      CREATE INDEX stock_receipts_by_age ON stock_receipts (created_at)`);
   }
 
   async down(runner: QueryRunner): Promise<void> {
-    await runner.query('DROP TABLE stock_requests');
+    await runner.query('DROP TABLE stock_receipts');
     for (const [table, columns] of Object.entries(COLUMNS)) {
       const removals = Object.keys(columns).map((name) => `DROP ${name} CASCADE`);
       await runner.query(`ALTER TABLE ${table} ${removals.join(', ')}`);

@@ -26,7 +26,7 @@ const FOLLOW_VARIANTS = `
     END IF;
 
     IF cardinality(locked) < cardinality(ids) THEN
-      INSERT INTO lagging_products (product_id)
+      INSERT INTO lagging_prices (product_id)
       SELECT id FROM products WHERE id = ANY(ids) EXCEPT SELECT unnest(locked);
     END IF;
   END $$`;
@@ -61,6 +61,20 @@ const APPLY_VARIANT_CHANGES = `
     RETURN NULL;
   END $$`;
 
+const CATCH_UP_PRICES = `
+  CREATE FUNCTION catch_up_prices() RETURNS void ${ROUTINE} AS $$
+  DECLARE
+    ids bigint[];
+  BEGIN
+    WITH taken AS (
+      DELETE FROM lagging_prices
+      WHERE id = ANY(ARRAY(SELECT id FROM lagging_prices ORDER BY id LIMIT 100000 FOR UPDATE SKIP LOCKED))
+      RETURNING product_id
+    )
+    SELECT array_agg(DISTINCT product_id) INTO ids FROM taken;
+    IF ids IS NOT NULL THEN PERFORM follow_variants(ids, true); END IF;
+  END $$`;
+
 const TRANSITION_TABLES = {
   insert: 'NEW TABLE AS new_rows',
   update: 'OLD TABLE AS old_rows NEW TABLE AS new_rows',
@@ -81,8 +95,8 @@ const NOTING_TRIGGERS = Object.entries(TRANSITION_TABLES).map(
  * A trigger that simply updated the product would deadlock:
  *   A locks the product → B locks a variant → A waits for the variant → B's trigger waits for the product.
  * So a statement only notes the products, in `variant_changes`. They are updated as the transaction commits,
- * and never waited for. One that is locked at that moment goes to `lagging_products`, where it stays until the
- * service gets its lock. Until then, reads take its price from the variants.
+ * and never waited for. One that is locked at that moment goes to `lagging_prices`, for the service to retry
+ * with `catch_up_prices()`. Until then, reads take its price from the variants.
  */
 export class FollowVariants1798761600102 implements MigrationInterface {
   async up(runner: QueryRunner): Promise<void> {
@@ -92,21 +106,25 @@ export class FollowVariants1798761600102 implements MigrationInterface {
         product_ids bigint[] NOT NULL,
         with_stock boolean NOT NULL
       );
-      CREATE TABLE lagging_products (
+      CREATE TABLE lagging_prices (
         id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
         product_id bigint NOT NULL -- not unique, since an insert would then wait for another
       );
-      CREATE INDEX lagging_products_by_product ON lagging_products (product_id);
+      CREATE INDEX lagging_prices_by_product ON lagging_prices (product_id);
 
-      ${[FOLLOW_VARIANTS, NOTE_VARIANT_CHANGES, APPLY_VARIANT_CHANGES, ...NOTING_TRIGGERS].join(';\n')};
+      ${[FOLLOW_VARIANTS, NOTE_VARIANT_CHANGES, APPLY_VARIANT_CHANGES, CATCH_UP_PRICES, ...NOTING_TRIGGERS].join(';\n')};
 
       CREATE CONSTRAINT TRIGGER apply_variant_changes AFTER INSERT ON variant_changes INITIALLY DEFERRED
-      FOR EACH ROW EXECUTE FUNCTION apply_variant_changes()`);
+      FOR EACH ROW EXECUTE FUNCTION apply_variant_changes();
+
+      UPDATE products p SET price = v.price
+      FROM (SELECT product_id, min(price) AS price FROM product_variants GROUP BY product_id) v
+      WHERE p.id = v.product_id AND p.price <> v.price`);
   }
 
   async down(runner: QueryRunner): Promise<void> {
     await runner.query(`
-      DROP FUNCTION follow_variants, note_variant_changes, apply_variant_changes CASCADE;
-      DROP TABLE variant_changes, lagging_products`);
+      DROP FUNCTION follow_variants, note_variant_changes, apply_variant_changes, catch_up_prices CASCADE;
+      DROP TABLE variant_changes, lagging_prices`);
   }
 }

@@ -98,5 +98,8 @@ describe('a product whose variants are written by SQL', () => {
     await ann.query('COMMIT');
 
     expect(await read(id)).toMatchObject({ now: '8' });
+    await database.query('SELECT catch_up_prices()');
+    expect(await read(id)).toMatchObject({ price: '8', now: '8' });
+    expect(await database.query('TABLE lagging_prices')).toEqual([]);
   });
 });

@@ -13,6 +13,8 @@ import { SampleController } from './sample/sample.controller.js';
 import { AdminShopsController } from './shops/admin-shops.controller.js';
 import { ShopEditor } from './shops/shop.editor.js';
 import { ShopsController } from './shops/shops.controller.js';
+import { StockController } from './stock/stock.controller.js';
+import { Stock } from './stock/stock.js';
 import { StorefrontController } from './storefront/storefront.controller.js';
 
 @Module({
@@ -26,8 +28,9 @@ import { StorefrontController } from './storefront/storefront.controller.js';
     AdminProductsController,
     AdminShopsController,
     AdminCategoriesController,
+    StockController,
   ],
-  providers: [...caches, Listings, AdminDatabase, ProductEditor, ShopEditor, CategoryEditor],
+  providers: [...caches, Listings, AdminDatabase, ProductEditor, ShopEditor, CategoryEditor, Stock],
   exports: caches,
 })
 export class CatalogModule {}

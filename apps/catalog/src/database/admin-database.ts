@@ -1,17 +1,34 @@
 import { Injectable } from '@nestjs/common';
 import { Clock, isOutage, UnavailableError, withDeadline } from 'nestjs-preheat';
-import type { Client } from 'pg';
+import type { Client, DatabaseError } from 'pg';
 import { DataSource, type EntityManager } from 'typeorm';
-import { NotWrittenError, UnconfirmedWriteError } from '../http/faults.js';
+import { ContendedError, NotWrittenError, UnconfirmedWriteError } from '../http/faults.js';
 
 /** For BEGIN and ROLLBACK, which give Postgres next to nothing to do. */
 const ANSWER_MS = 5_000;
 /** Deleting a large category rewrites all its products, and deferred triggers follow that up at COMMIT. */
 const WORK_MS = 60_000;
 
-/** Postgres notices neither a connection that closes while it works nor one that is lost, and would keep its locks. */
-const SERVER_DEADLINES = `SELECT set_config('statement_timeout', '${WORK_MS}', true),
-  set_config('idle_in_transaction_session_timeout', '${WORK_MS}', true)`;
+/** A write that waits longer than this for a row would hold a connection that reads need. */
+const LOCK_TIMEOUT_MS = 3_000;
+const LOCK_NOT_AVAILABLE = '55P03';
+const DEADLOCK_DETECTED = '40P01';
+
+/**
+ * Postgres notices neither a connection that closes while it works nor one that is lost, and would keep its locks.
+ * At a stricter level of isolation, a write that had waited for a row would fail.
+ */
+const settingsSql = (lockTimeoutMs: number) => `
+  SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+  SET LOCAL statement_timeout = ${WORK_MS};
+  SET LOCAL idle_in_transaction_session_timeout = ${WORK_MS};
+  SET LOCAL lock_timeout = ${lockTimeoutMs}`;
+
+interface WriteOptions {
+  lockTimeoutMs?: number;
+  /** How the caller can find out whether a write that was not confirmed has happened. */
+  howToTell?: string;
+}
 
 type Work<T> = (manager: EntityManager) => Promise<T>;
 
@@ -28,17 +45,25 @@ export class AdminDatabase {
   }
 
   /** Only once COMMIT is on its way can an outage leave it open whether the write happened. */
-  async write<T>(work: Work<T>): Promise<T> {
+  async write<T>(
+    work: Work<T>,
+    { lockTimeoutMs, howToTell = 'Read the record' }: WriteOptions = {},
+  ): Promise<T> {
     let isCommitting = false;
     try {
-      return await this.transaction(work, () => (isCommitting = true));
+      return await this.transaction(work, lockTimeoutMs, () => (isCommitting = true));
     } catch (cause) {
+      if (isContention(cause)) throw new ContendedError();
       if (!isOutage(cause)) throw cause;
-      throw isCommitting ? new UnconfirmedWriteError('Read the record', cause) : new NotWrittenError(cause);
+      throw isCommitting ? new UnconfirmedWriteError(howToTell, cause) : new NotWrittenError(cause);
     }
   }
 
-  private async transaction<T>(work: Work<T>, beforeCommit?: () => void): Promise<T> {
+  private async transaction<T>(
+    work: Work<T>,
+    lockTimeoutMs = LOCK_TIMEOUT_MS,
+    beforeCommit?: () => void,
+  ): Promise<T> {
     const runner = this.dataSource.createQueryRunner('master');
     // The pool limits this wait itself, except on the embedded database, which cannot be out of reach.
     const client = (await runner.connect()) as Client;
@@ -49,17 +74,22 @@ export class AdminDatabase {
 
     try {
       await within(ANSWER_MS, runner.startTransaction());
-      await within(ANSWER_MS, runner.query(SERVER_DEADLINES));
+      await within(ANSWER_MS, runner.query(settingsSql(lockTimeoutMs)));
       const result = await within(WORK_MS, work(runner.manager));
       beforeCommit?.();
       await within(WORK_MS, runner.commitTransaction());
       return result;
     } catch (error) {
-      if (isOutage(error)) hangUp();
+      if (isOutage(error) && !isContention(error)) hangUp();
       else await within(ANSWER_MS, runner.rollbackTransaction()).catch(hangUp);
       throw error;
     } finally {
       await runner.release();
     }
   }
+}
+
+function isContention(error: unknown): boolean {
+  const { code } = error as DatabaseError;
+  return code === LOCK_NOT_AVAILABLE || code === DEADLOCK_DETECTED;
 }

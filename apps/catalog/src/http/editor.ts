@@ -12,11 +12,6 @@ export interface Current {
   version: ReadyBody;
 }
 
-/** A write that waits longer than this for a row would hold a connection that reads need. */
-const LOCK_TIMEOUT = '3s';
-const LOCK_NOT_AVAILABLE = '55P03';
-const DEADLOCK_DETECTED = '40P01';
-
 /** Admin writes of one kind of record: atomic, guarded by version, and served everywhere once they return. */
 @Injectable()
 export abstract class Editor<Draft, Change> {
@@ -84,25 +79,17 @@ export abstract class Editor<Draft, Change> {
     action: 'save' | 'remove',
     work: (manager: EntityManager) => Promise<T>,
   ): Promise<T> {
-    const result = await this.database
-      .write(async (manager) => {
-        await manager.query(`SET LOCAL lock_timeout = '${LOCK_TIMEOUT}'`);
-        return work(manager);
-      })
-      .catch((error: unknown) => {
-        throw (
-          (error instanceof QueryFailedError && this.refusal(error.driverError as DatabaseError, action)) ||
-          error
-        );
-      });
+    const result = await this.database.write(work).catch((error: unknown) => {
+      throw (
+        (error instanceof QueryFailedError && this.refusal(error.driverError as DatabaseError, action)) ||
+        error
+      );
+    });
     await this.freshness.settle();
     return result;
   }
 
-  private refusal({ code, constraint }: DatabaseError, action: 'save' | 'remove'): Error | undefined {
-    if (code === LOCK_NOT_AVAILABLE || code === DEADLOCK_DETECTED) {
-      return new ConflictError(`Another write is holding this ${this.noun}. Try again.`);
-    }
+  private refusal({ constraint }: DatabaseError, action: 'save' | 'remove'): Error | undefined {
     if (constraint?.endsWith('_pkey')) return new ConflictError(`A ${this.noun} with this id exists.`);
     return constraint === undefined ? undefined : this.explain(constraint, action);
   }

@@ -6,7 +6,7 @@ export interface FieldFault {
   message: string;
 }
 
-export class InvalidInputError extends Error {
+abstract class FieldsError extends Error {
   readonly faults: readonly FieldFault[];
 
   constructor(...faults: FieldFault[]) {
@@ -15,10 +15,27 @@ export class InvalidInputError extends Error {
   }
 }
 
+export class InvalidInputError extends FieldsError {}
+
+/** Stock would fall below zero. */
+export class ShortageError extends FieldsError {}
+
+export class ReusedKeyError extends Error {
+  constructor() {
+    super('This Idempotency-Key was used for other changes. Give each request a key of its own.');
+  }
+}
+
 export class NoSuchRecordError extends Error {}
 
 /** The change is well formed, but clashes with what is stored. */
 export class ConflictError extends Error {}
+
+export class ContendedError extends ConflictError {
+  constructor() {
+    super('Another write is holding this record. Try again.');
+  }
+}
 
 /** The record has changed since the caller read it. */
 export class OutdatedError extends Error {}

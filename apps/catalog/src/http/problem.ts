@@ -8,6 +8,8 @@ import {
   InvalidInputError,
   NoSuchRecordError,
   OutdatedError,
+  ReusedKeyError,
+  ShortageError,
   WriteOutageError,
 } from './faults.js';
 
@@ -56,6 +58,8 @@ export function problemFor(error: unknown): Problem {
   if (error instanceof InvalidKeyError) return new Problem(400, error.message);
   if (error instanceof NoSuchRecordError) return new Problem(404, error.message);
   if (error instanceof ConflictError) return new Problem(409, error.message);
+  if (error instanceof ShortageError) return new Problem(409, error.message, { errors: error.faults });
+  if (error instanceof ReusedKeyError) return new Problem(422, error.message);
   if (error instanceof OutdatedError) return new Problem(412, error.message);
   if (error instanceof WriteOutageError) return unavailable(1, error.message);
   if (error instanceof UnavailableError) return unavailable(error.retryAfterSeconds);

@@ -13,9 +13,9 @@ export const saleHolds = (row: string, at = 'now()') => `(
 export const salePrice = (row: string, at = 'now()') =>
   `CASE WHEN ${saleHolds(row, at)} THEN ${row}.sale_price END`;
 
-/** `products.price` follows the variants, except for the moment that a product spends in `lagging_products`. */
+/** `products.price` follows the variants, except for the moment that a product spends in `lagging_prices`. */
 export const regularPrice = (product: string) => `coalesce(
-  CASE WHEN ${product}.id IN (SELECT product_id FROM lagging_products)
+  CASE WHEN ${product}.id IN (SELECT product_id FROM lagging_prices)
     THEN (SELECT min(price) FROM product_variants WHERE product_id = ${product}.id) END,
   ${product}.price)`;
 
