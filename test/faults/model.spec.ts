@@ -1,8 +1,7 @@
 import { afterEach, expect, it, jest } from '@jest/globals';
 import fc from 'fast-check';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Entry } from '../../libs/preheat/src/cache/entry.js';
-import { type Need, ReadPath } from '../../libs/preheat/src/cache/read-path.js';
+import { SourceLoader } from '../../libs/preheat/src/cache/source-loader.js';
 import { Tally } from './history/judge.js';
 import { IDS, Run } from './model/run.js';
 
@@ -63,14 +62,11 @@ it('gives no late answer, false absence or needless refusal in any interleaving'
 }, 600_000);
 
 it('is caught once an entry is stamped when it is stored, and not before it is loaded', async () => {
-  const keep = Reflect.get(ReadPath.prototype, 'keep');
-  jest.spyOn(ReadPath.prototype, 'keep').mockImplementation(function (
-    this: ReadPath,
-    entry: Entry,
-    need: Need,
-  ) {
-    entry.stamp = this.parts.feed.stamp;
-    return keep.call(this, entry, need);
+  const load = Reflect.get(SourceLoader.prototype, 'load');
+  jest.spyOn(SourceLoader.prototype, 'load').mockImplementation(async function (this: SourceLoader, ...args) {
+    const entries = await load.apply(this, args);
+    for (const entry of entries) Object.assign(entry, { stamp: Reflect.get(this, 'parts').feed.stamp });
+    return entries;
   });
 
   const checking = fc.assert(keepsItsPromises(new Tally()), { ...parameters, endOnFailure: true });

@@ -69,7 +69,7 @@ describe('a Cluster of three shards, with TLS and passwords', () => {
 
     for (const _ of range(1, 150)) await a.cache.get(7);
 
-    await eventually(() => b.path.parts.shelf.get('7') !== undefined);
+    await eventually(() => b.path.memory.get('7') !== undefined);
   });
 
   it('stays fresh when a shard is killed, and is whole again on its replica', async () => {

@@ -78,7 +78,7 @@ describe('Redis', () => {
     cleanUpLater(() => slowNetwork.stop());
     const { start, commit, clock } = await fleetOf(itemCache(), { preheat: { redis: redis.url } });
     const [a, b] = [await start({ redis: slowNetwork.url }), await start()];
-    const key = a.path.parts.shared.keyOf('1');
+    const key = a.path.redis.keyOf('1');
     a.cache.duringLoad = () => slowNetwork.delay(500);
     await a.cache.get(1);
     await new Promise(setImmediate);
@@ -99,9 +99,9 @@ describe('Redis', () => {
     await b.cache.get(1);
     await b.cache.pin(1);
 
-    await a.path.parts.shared.store(a.path.parts.shelf.get('1')!);
+    await a.path.redis.write([a.path.memory.get('1')!]);
 
-    expect(await redis.command('GET', a.path.parts.shared.keyOf('1'))).toContain('"price":12');
+    expect(await redis.command('GET', a.path.redis.keyOf('1'))).toContain('"price":12');
   });
 });
 

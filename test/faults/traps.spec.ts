@@ -3,6 +3,7 @@ import { ExistenceFilters, TieredRefresh, UnavailableError } from 'nestjs-prehea
 import { ChangeLog } from '../../libs/preheat/src/freshness/change-log.js';
 import { Feed } from '../../libs/preheat/src/freshness/feed.js';
 import { KeyScan } from '../../libs/preheat/src/guards/key-scan.js';
+import { outsideLoads } from '../../libs/preheat/src/stores/load-context.js';
 import { cleanUpLater, fleetOf, itemCache } from '../integration/library/fleet.js';
 import { eventually, startProxy } from '../support/index.js';
 
@@ -83,9 +84,10 @@ describe('a trigger', () => {
 it('installs and prunes the log in a database that publishes all its tables', async () => {
   const options = { sql: 'CREATE PUBLICATION everything FOR ALL TABLES', realTime: true };
   const { start, database } = await fleetOf(itemCache(), options);
-  await start({ feed: { retention: '100ms' } });
-
   await database.query('UPDATE items SET price = 12');
+  expect(await database.query('SELECT FROM preheat.changes')).not.toEqual([]);
+
+  await start({ feed: { retention: '100ms' } });
 
   await eventually(async () => (await database.query('SELECT FROM preheat.changes')).length === 0);
 });
@@ -123,10 +125,10 @@ it.each(['on a hit', 'by tier'])('never lets a slow refresh %s put an old row ba
 
   await commit('UPDATE items SET price = 12');
   await app.get(Feed).catchUp();
-  const before = path.parts.shelf.get('1');
+  const before = path.memory.get('1');
   release();
   await refreshing;
-  await eventually(() => path.parts.shelf.get('1') !== before);
+  await eventually(() => path.memory.get('1') !== before);
 
   expect((await cache.get(1))?.price).toBe(12);
 });
@@ -136,7 +138,7 @@ it('does not hand the failure of a warm-up on to a reader who had joined it', as
   let reading: Promise<unknown> | undefined;
   cache.duringLoad = async () => {
     cache.duringLoad = undefined;
-    reading = cache.get(1);
+    reading = outsideLoads(() => cache.get(1));
     await new Promise(setImmediate);
     throw new UnavailableError('This connection was lost long ago.');
   };
@@ -171,9 +173,7 @@ describe('the existence filter refuses no row', () => {
     };
     await commit('TRUNCATE items');
     await app.get(Feed).catchUp();
-    await eventually(
-      async () => (await app.get(ExistenceFilters).maintain(NEVER), path.parts.excludes?.('4')),
-    );
+    await eventually(async () => (await app.get(ExistenceFilters).maintain(NEVER), path.excludes?.('4')));
 
     await commit('INSERT INTO items VALUES (4)');
     await app.get(Feed).catchUp();

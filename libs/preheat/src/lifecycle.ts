@@ -80,7 +80,7 @@ export class Lifecycle
   }
 
   private async startFeed(): Promise<void> {
-    const definitions = this.registry.paths.map((path) => path.parts.definition);
+    const definitions = this.registry.paths.map((path) => path.definition);
     const watches = new Map(
       definitions.flatMap(({ triggered }) => triggered.map((watch) => [watch.name, watch] as const)),
     );

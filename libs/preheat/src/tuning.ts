@@ -11,7 +11,15 @@ export interface CacheTuning {
   pinned?: boolean;
   /** The most keys in one call of the loader. Default 500. */
   batchSize?: number;
+  /** The most calls of the loader at once. Default: the module's `database.concurrency`. */
+  concurrency?: number;
+  /** How long a read waits for its turn, and then for the loader. Default: the module's `database.timeout`. */
+  timeout?: Duration;
+  /** `false` keeps the entries out of Redis, so that each instance loads its own. */
+  shared?: boolean;
   guards?: {
+    /** The most keys that this cache's reads may have waiting. Default: only the module's `database.queue`. */
+    queue?: number;
     /** Refuse keys that the first watched table lacks. Default: on, when the library is the loader. */
     existenceFilter?: boolean;
     /** How long an absence is remembered. Default `'30s'`. */
@@ -83,8 +91,12 @@ export const tuningSchema = z.strictObject({
   ttl: duration.prefault('10m'),
   pinned: z.boolean().default(false),
   batchSize: z.int().positive().default(500),
+  concurrency: z.int().positive().or(z.literal(Infinity)).optional(),
+  timeout: duration.optional(),
+  shared: z.boolean().default(true),
   guards: z
     .strictObject({
+      queue: z.int().positive().optional(),
       existenceFilter: z.boolean().optional(),
       absenceTtl: duration.prefault('30s'),
       jitter: z.number().min(0).max(0.9).default(0.2),

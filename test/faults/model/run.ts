@@ -127,7 +127,7 @@ export class Run {
     this.clock.advance('300ms'); // An open breaker's pause.
     for (const { app, path } of this.instances) {
       await app.get(Freshness).catchUp();
-      await this.flowUntil(() => path.parts.origin.hotKeys(0).then(Boolean, () => false));
+      await this.flowUntil(() => path.source.hotKeys(0).then(Boolean, () => false));
     }
     this.knownDeletedAt = new Map(this.deletedAt);
     this.isTroubled = false;

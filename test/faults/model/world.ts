@@ -4,7 +4,7 @@ import { ManualClock, MemoryChangeLog, PreheatTestingModule } from 'nestjs-prehe
 import type { Poll } from '../../../libs/preheat/src/freshness/change-log.js';
 import { KeyScan } from '../../../libs/preheat/src/guards/key-scan.js';
 import { CacheRegistry } from '../../../libs/preheat/src/nest/cache-registry.js';
-import { Records } from '../../../libs/preheat/src/stores/records.js';
+import { type Claim, Records, type Write } from '../../../libs/preheat/src/stores/records.js';
 import { RedisStore } from '../../../libs/preheat/src/stores/redis.js';
 import { Item, Maker } from '../../integration/library/entities.js';
 
@@ -69,22 +69,25 @@ class Hoard {
   lag = 0;
   private readonly records = new Map<string, Buffer[]>();
 
-  async read(key: string): Promise<Buffer | undefined> {
-    const all = this.records.get(key) ?? [];
-    return all[Math.max(all.length - 1 - this.lag, 0)];
+  async read(keys: string[]) {
+    return keys.map((key) => this.find(key) ?? null);
   }
 
-  claim(wants: { key: string; rejected?: Buffer }[]) {
-    return Promise.all(
-      wants.map(async ({ key, rejected }) => (!rejected && (await this.read(key))) || 'leased'),
-    );
+  async claim(claims: Claim[]) {
+    return claims.map(({ key, rejected }) => (!rejected && this.find(key)) || 1);
   }
 
-  async store(key: string, record: Buffer): Promise<void> {
-    this.records.set(key, [...(this.records.get(key) ?? []), Buffer.from(record)]);
+  async store(writes: Write[]): Promise<void> {
+    for (const { key, record } of writes)
+      this.records.set(key, [...(this.records.get(key) ?? []), Buffer.from(record)]);
   }
 
   release(): void {}
+
+  private find(key: string): Buffer | undefined {
+    const all = this.records.get(key) ?? [];
+    return all[Math.max(all.length - 1 - this.lag, 0)];
+  }
 }
 
 /** The real read path, feed and guards of several instances, over stores that are all in memory. */

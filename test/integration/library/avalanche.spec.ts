@@ -14,7 +14,7 @@ describe('against an avalanche', () => {
     const { app, cache, path } = await start();
     await cache.getMany(range(1, 2_000));
     const lifeInRedis = async (id: number) =>
-      Number(await redis.command('PTTL', path.parts.shared.keyOf(String(id))));
+      Number(await redis.command('PTTL', path.redis.keyOf(String(id))));
     await eventually(async () => (await lifeInRedis(2_000)) > 0);
     const lives = await Promise.all(range(1, 40).map(lifeInRedis));
     expect(Math.max(...lives) - Math.min(...lives)).toBeGreaterThan(10_000);
@@ -80,7 +80,7 @@ describe('against an avalanche', () => {
     const waiting: Promise<unknown>[] = [cache.pin([50, 51, 52])];
     for (const id of [2, 3, 52]) {
       waiting.push(cache.get(id));
-      await eventually(() => bulkhead.liveReadsAreWaiting && bulkhead.queuedKeys === waiting.length - 1);
+      await eventually(() => bulkhead.queuedKeys === waiting.length - 1);
     }
 
     release();
@@ -159,6 +159,6 @@ describe('against an avalanche', () => {
     await a.cache.getMany(range(1, 10_000));
     await b.app.get(Feed).catchUp();
 
-    expect([b.path.parts.shelf.count, range(1, 100).filter((id) => !b.cache.peek(id))]).toEqual([100, []]);
+    expect([b.path.memory.count, range(1, 100).filter((id) => !b.cache.peek(id))]).toEqual([100, []]);
   });
 });

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { Doctor, examineDeployment, type PreheatOptions } from 'nestjs-preheat';
+import { Doctor, examineDeployment, Freshness, type PreheatOptions } from 'nestjs-preheat';
 import { DataSource } from 'typeorm';
 import { Presence } from '../../../libs/preheat/src/admin/presence.js';
 import { eventually, freePort, startProxy, startRedis, withPort } from '../../support/index.js';
@@ -34,7 +34,7 @@ const finding = (verdict, message, fix?) =>
 
 async function fill({ cache, path }, ids) {
   await cache.getMany(ids);
-  await eventually(async () => (await path.parts.shared.inspect(String(ids.at(-1)))) !== undefined);
+  await eventually(async () => (await path.redis.read([String(ids.at(-1))], 'live'))[0] !== 'missing');
 }
 
 describe('the doctor', () => {
@@ -79,7 +79,7 @@ describe('the doctor', () => {
 
   it('names triggers that are disabled, missing or left over, with fixes that work', async () => {
     const { start, examine, database } = await setUp();
-    const [items, parts, makers] = (await start()).path.parts.definition.triggered.map(({ name }) => name);
+    const [items, parts, makers] = (await start()).path.definition.triggered.map(({ name }) => name);
     await database.query(`
       ALTER TABLE items DISABLE TRIGGER ${items};
       ALTER TABLE parts ENABLE TRIGGER ${parts};
@@ -119,7 +119,7 @@ describe('the doctor', () => {
     cleanUpLater(() => proxy.stop());
     const a = await start({ feed: { url: proxy.url } });
     await proxy.stop();
-    await a.path.parts.feed.catchUp();
+    await a.app.get(Freshness).catchUp();
     await a.app.get(Presence).report();
 
     expect(faults(await examine())).toEqual([

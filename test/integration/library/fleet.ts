@@ -14,6 +14,8 @@ import {
   Readiness,
 } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
+import type { Entry } from '../../../libs/preheat/src/cache/entry.js';
+import type { ReadPath } from '../../../libs/preheat/src/cache/read-path.js';
 import { CacheRegistry } from '../../../libs/preheat/src/nest/cache-registry.js';
 import { createDatabase, type TestDatabase } from '../../support/index.js';
 import { Item, Maker, Part } from './entities.js';
@@ -174,6 +176,9 @@ interface InstanceOptions<C> extends PreheatOptions {
   prepare?: (cache: C) => void;
   waitUntilReady?: boolean;
 }
+
+export const inRedis = async (path: ReadPath, id: string) =>
+  (await path.redis.read([id], 'live'))[0] as Entry;
 
 export const range = (from: number, to: number) =>
   Array.from({ length: to - from + 1 }, (_, at) => from + at);

@@ -84,7 +84,7 @@ describe.each(SHAPES.map((kinds) => [kinds.join(' + '), kinds] as const))('a key
 
     // The filter finds half of the rows by its scan, and hears of the rest from the trigger.
     await insert(rows.slice(0, rows.length >> 1));
-    const [watch] = app.get(CacheRegistry).find('thing')!.parts.definition.watches;
+    const [watch] = app.get(CacheRegistry).find('thing')!.definition.watches;
     const filter = app.get(ExistenceFilters).for(watch!);
     await eventually(async () => {
       await commit('SELECT');

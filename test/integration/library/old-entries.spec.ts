@@ -17,7 +17,7 @@ describe('Redis is not trusted', () => {
     await redis.restart();
     const newcomer = await start();
 
-    expect(await redis.command('EXISTS', newcomer.path.parts.shared.keyOf('1'))).toBe(1);
+    expect(await redis.command('EXISTS', newcomer.path.redis.keyOf('1'))).toBe(1);
     expect((await newcomer.cache.get(1))?.price).toBe(12);
   });
 
@@ -27,7 +27,7 @@ describe('Redis is not trusted', () => {
     ['another type', 'LPUSH', 'x'],
   ])('when an entry is %s: it is a miss that heals', async (_, command, content) => {
     const { a, b } = await twoInstances();
-    const key = a.path.parts.shared.keyOf('1');
+    const key = a.path.redis.keyOf('1');
     await redis.command('DEL', key);
     await redis.command(command, key, content);
 
@@ -66,7 +66,7 @@ describe('an instance that starts later', () => {
   it('distrusts what is older than a spell with the trigger off', async () => {
     const { a, start, commit } = await twoInstances();
     await a.cache.pin(1);
-    const trigger = a.path.parts.definition.watches[0]?.name;
+    const trigger = a.path.definition.watches[0]?.name;
     await commit(`ALTER TABLE items DISABLE TRIGGER ${trigger}; UPDATE items SET price = 12;
       ALTER TABLE items ENABLE ALWAYS TRIGGER ${trigger}`);
 
@@ -122,7 +122,7 @@ describe('a new epoch', () => {
   it('voids every entry, and drops log rows that came with a dump', async () => {
     const { a, database, prices, commit } = await twoInstances();
     await prices();
-    const trigger = a.path.parts.definition.watches[0]?.name;
+    const trigger = a.path.definition.watches[0]?.name;
 
     await commit(`UPDATE items SET price = 12; DELETE FROM preheat.changes; DELETE FROM preheat.epoch;
       INSERT INTO preheat.changes VALUES ('999999999', '${trigger}', '1', false)`);

@@ -100,7 +100,7 @@ describe('the status', () => {
     const { start, clock } = await fleetOf(itemCache(), withRedis());
     const [a, b] = [await start(), await start()];
     await a.cache.getMany([1, 2, 3]);
-    await eventually(async () => (await a.path.parts.shared.inspect('3')) !== undefined);
+    await eventually(async () => (await a.path.redis.read(['3'], 'live'))[0] !== 'missing');
     await b.cache.getMany([1, 2]);
     await b.cache.get(1);
     for (let second = 0; second < 3; second++) {
@@ -170,7 +170,7 @@ describe('explaining a key', () => {
   it('loads nothing, counts no read, and leaves even a corrupt record alone', async () => {
     const { start } = await fleetOf(itemCache(), withRedis());
     const { app, cache, path } = await start();
-    const key = path.parts.shared.keyOf('1');
+    const key = path.redis.keyOf('1');
     await redis.command('SET', key, 'scribble');
 
     expect((await app.get(PreheatAdmin).explain('item', 1)).redis.verdict).toBe('corrupt');
@@ -184,10 +184,10 @@ describe('explaining a key', () => {
     const { app, cache, path } = await start();
     const verdictOf = async (key) => (await app.get(PreheatAdmin).explain('item', key)).memory.verdict;
     await cache.getMany([1, 99]);
-    clock.advance('2m');
+    clock.advance('90s');
     expect([await verdictOf(1), await verdictOf(99)]).toEqual(['due', 'expired']);
 
-    await commit(`ALTER TABLE items DISABLE TRIGGER ${path.parts.definition.triggered[0]?.name}`);
+    await commit(`ALTER TABLE items DISABLE TRIGGER ${path.definition.triggered[0]?.name}`);
     expect(await verdictOf(1)).toBe('unverified');
   });
 });

@@ -10,7 +10,7 @@ describe('against keys that do not exist', () => {
 
     await expect(cache.getMany([1, 1.5])).rejects.toThrow(InvalidKeyError);
 
-    expect([cache.loads, path.parts.shelf.count]).toEqual([[], 0]);
+    expect([cache.loads, path.memory.count]).toEqual([[], 0]);
   });
 
   it('remembers an absence for a short while, or until the insert', async () => {
@@ -42,7 +42,7 @@ describe('against keys that do not exist', () => {
     async function filtered(items = 12_000) {
       const fleet = await fleetOf(itemCache({ guards: { existenceFilter: true } }), { items });
       const instance = await fleet.start();
-      const filter = instance.app.get(ExistenceFilters).for(instance.path.parts.definition.watches[0]!);
+      const filter = instance.app.get(ExistenceFilters).for(instance.path.definition.watches[0]!);
       await eventually(() => filter.isBuilt);
       return { ...fleet, ...instance, filter };
     }

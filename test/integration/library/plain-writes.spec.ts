@@ -114,7 +114,7 @@ describe('a change made with plain SQL', () => {
 describe('a missing trigger', () => {
   it('is reported, and its cache reads from Postgres until it is back', async () => {
     const { a, commit } = await twoInstances();
-    const trigger = a.path.parts.definition.watches[0]?.name;
+    const trigger = a.path.definition.watches[0]?.name;
     await a.cache.get(1);
 
     await commit(`ALTER TABLE items DISABLE TRIGGER ${trigger}`);

@@ -1,9 +1,10 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import { Audit, CronRefresh, TieredRefresh } from 'nestjs-preheat';
+import pg from 'pg';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
 import { eventually } from '../../support/index.js';
-import { fleetOf, itemCache, range } from './fleet.js';
+import { cleanUpLater, fleetOf, itemCache, range } from './fleet.js';
 import { withRedis } from './redis.js';
 
 const { signal } = new AbortController();
@@ -172,7 +173,29 @@ describe('the version policy', () => {
 
     expect(await cache.getMany([1, 2, 3])).toMatchObject([{ price: 12 }, undefined, { price: 10 }]);
     expect(cache.loads).toEqual([[1, 2, 3], [1]]);
-    expect(path.parts.origin.counts.versionChecks).toBe(2);
+    expect(path.source.counts.versionChecks).toBe(2);
+  });
+
+  it('answers for a changed row with two statements, if the loader reads the version with the value', async () => {
+    class Offers extends itemCache({ policy: 'version' }) {
+      override async load(ids, { query, setVersion }) {
+        const rows = await query('SELECT id, price, xmin::text FROM items WHERE id = ANY($1)', [ids]);
+        for (const { id, xmin } of rows) setVersion(id, xmin);
+        return new Map<number, never>(rows.map(({ id, price }) => [id, { price }]));
+      }
+    }
+    const statements = jest.spyOn(pg.Client.prototype, 'query');
+    cleanUpLater(async () => statements.mockRestore());
+    const { start, database } = await fleetOf(Offers);
+    const { cache } = await start();
+    await cache.get(1);
+    await database.query('UPDATE items SET price = 12');
+    statements.mockClear();
+
+    expect(await cache.get(1)).toEqual({ price: 12 });
+
+    expect(statements).toHaveBeenCalledTimes(2);
+    expect((await cache.read(1)).source).toBe('memory');
   });
 
   it('gives a later reader nothing from a load that began before the write', async () => {
@@ -184,7 +207,7 @@ describe('the version policy', () => {
 
     await database.query('UPDATE items SET price = 12');
     const late = cache.get(1);
-    await eventually(() => path.parts.origin.counts.versionChecks === 2);
+    await eventually(() => path.source.counts.versionChecks === 2);
     release();
 
     expect([(await early)?.price, (await late)?.price]).toEqual([10, 12]);

@@ -10,7 +10,7 @@ export async function saleFleet(options: FleetOptions = {}, type = itemCache()) 
   const join = async (...given: Parameters<typeof fleet.start>) => {
     const instance = await fleet.start(...given);
     const sales = instance.app.get(SaleWarmup);
-    const { shelf } = instance.path.parts;
+    const { memory } = instance.path;
     return {
       ...instance,
       sales,
@@ -24,8 +24,8 @@ export async function saleFleet(options: FleetOptions = {}, type = itemCache()) 
         }),
       loaded: () => instance.cache.loads.flat(),
       pinned: () =>
-        [...shelf.values()]
-          .filter((entry) => shelf.memory.isPinned(entry))
+        [...memory.values()]
+          .filter((entry) => memory.memory.isPinned(entry))
           .map(({ id }) => Number(id))
           .sort((a, b) => a - b),
     };

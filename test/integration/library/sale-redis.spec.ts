@@ -1,13 +1,14 @@
 import { describe, expect, it } from '@jest/globals';
+import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually } from '../../support/index.js';
-import { range } from './fleet.js';
+import { inRedis, range } from './fleet.js';
 import { saleFleet } from './sale-fleet.js';
 import { redis } from './redis.js';
 
 type Instance = Awaited<ReturnType<Awaited<ReturnType<typeof saleFleet>>['join']>>;
 
 const hoursInRedis = async ({ path }: Instance, id: number) =>
-  Math.round(Number(await redis.command('PTTL', path.parts.shared.keyOf(String(id)))) / 3_600_000);
+  Math.round(Number(await redis.command('PTTL', path.redis.keyOf(String(id)))) / 3_600_000);
 
 describe('a sale beside Redis', () => {
   it('reads each row once for the fleet, instances that start later included', async () => {
@@ -34,7 +35,7 @@ describe('a sale beside Redis', () => {
 
     await redis.command('FLUSHALL');
 
-    const keys = range(1, 1_000).map((id) => a.path.parts.shared.keyOf(String(id)));
+    const keys = range(1, 1_000).map((id) => a.path.redis.keyOf(String(id)));
     await eventually(async () => expect(await redis.command('EXISTS', ...keys)).toBe(1_000));
     expect([await hoursInRedis(a, 1), await hoursInRedis(a, 1_000)]).toEqual([12, 12]);
     expect(a.loaded().filter((id) => id === 1)).toHaveLength(1);
@@ -45,13 +46,13 @@ describe('a sale beside Redis', () => {
     const { join, database } = await saleFleet({ items: 501, preheat });
     const a = await join({ memory: '50kb' });
     await a.sees(await a.sell({ keys: range(1, 500) }), { state: 'done' });
-    const { feed, shared } = a.path.parts;
+    const feed = a.app.get(Feed);
 
     await database.query('UPDATE items SET price = 11 WHERE id = 501');
     await feed.catchUp();
     const { position } = feed.stamp;
     await eventually(async () => (await database.query('SELECT FROM preheat.changes')).length === 0);
-    await eventually(async () => (await shared.read('500', 'live'))!.stamp.position > position);
+    await eventually(async () => (await inRedis(a.path, '500')).stamp.position > position);
     const late = await join();
 
     expect(late.pinned()).toEqual(range(1, 500));

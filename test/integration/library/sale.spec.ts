@@ -106,7 +106,7 @@ describe('a sale', () => {
 
     await a.sales.cancel(long.id);
     await eventually(() => expect(a.pinned()).toEqual([1, ...range(4, 9)]));
-    expect(a.path.parts.shelf.get('5')?.pinnedUntil).toBe(Date.parse(short.keepUntil));
+    expect(a.path.memory.get('5')?.pinnedUntil).toBe(Date.parse(short.keepUntil));
 
     await a.sales.cancel(short.id);
     await eventually(() => expect(a.pinned()).toEqual([1]));

@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { Lease } from 'nestjs-preheat';
+import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually } from '../../support/index.js';
 import { fleetOf, itemCache, range } from './fleet.js';
 import { withRedis } from './redis.js';
@@ -61,7 +62,7 @@ describe('against a stampede', () => {
     const { start, clock } = await fleetOf(itemCache({ ttl: '1m' }));
     const { cache } = await start();
     await cache.get(1);
-    clock.advance('2m');
+    clock.advance('90s');
     const { hasRead, release } = cache.holdNextLoad();
 
     const answers = await Promise.all(range(1, 50).map(() => cache.read(1)));
@@ -72,16 +73,34 @@ describe('against a stampede', () => {
     expect(cache.loads).toEqual([[1], [1]]);
   });
 
-  it('loads a key under constant writes at most once for each poll', async () => {
-    const { start, database } = await fleetOf(itemCache());
-    const { cache } = await start();
+  it('does not serve an entry that is older than twice its life', async () => {
+    const { start, clock } = await fleetOf(itemCache({ ttl: '5s' }), withRedis());
+    const [a, b] = [await start(), await start()];
+    await Promise.all([a.cache.get(1), a.cache.get(2)]);
 
-    for (let write = 0; write < 20; write++) {
+    clock.advance('10s');
+
+    expect([(await a.cache.read(1)).source, (await b.cache.read(2)).source]).toEqual([
+      'database',
+      'database',
+    ]);
+  });
+
+  it('loads a key under constant writes at most once for each poll', async () => {
+    const { start, database, clock } = await fleetOf(itemCache());
+    const { app, cache } = await start();
+    const { counts } = app.get(Feed);
+    const pollsBefore = counts.polls;
+
+    for (let write = 0; write < 40; write++) {
       await database.query('UPDATE items SET price = price + 1');
-      await cache.get(1);
+      clock.advance('11ms');
+      await Promise.all(range(1, 5).map(() => cache.get(1)));
     }
 
-    expect(cache.loads).toHaveLength(1);
+    expect(cache.loads.length).toBeGreaterThan(3);
+    expect(cache.loads.length).toBeLessThanOrEqual(counts.polls - pollsBefore + 1);
+    expect(counts.polls - pollsBefore).toBeLessThan(20);
   });
 
   it.each(['one key', 'a whole cache'])(
@@ -96,7 +115,7 @@ describe('against a stampede', () => {
       clock.advance('30d');
       await cache.get(1);
 
-      expect(path.parts.shelf.get('1')?.dueAt).toBe(Infinity);
+      expect(path.memory.get('1')?.dueAt).toBe(Infinity);
       expect(cache.loads).toEqual([[1], [1]]);
     },
   );

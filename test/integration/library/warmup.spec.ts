@@ -5,7 +5,7 @@ import { Upkeep } from '../../../libs/preheat/src/refresh/upkeep.js';
 import { Pacer } from '../../../libs/preheat/src/warmup/pacer.js';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
 import { eventually } from '../../support/index.js';
-import { fleetOf, type ItemCache, itemCache, range } from './fleet.js';
+import { fleetOf, type ItemCache, inRedis, itemCache, range } from './fleet.js';
 import { lockTable } from './lock-table.js';
 import { redis, withRedis } from './redis.js';
 
@@ -118,7 +118,7 @@ describe('the background warm-up', () => {
     const reads = [cache.get(1)];
     await eventually(() => app.get(Bulkhead).inFlight === 1 && cache.loads.length === 1);
     reads.push(cache.get(2));
-    await eventually(() => app.get(Bulkhead).liveReadsAreWaiting);
+    await eventually(() => path.filler.liveReadsAreWaiting);
 
     const run = app.get(Pacer).run(path, ['3'], { signal });
     await lock.release();
@@ -221,7 +221,7 @@ describe('a new instance beside a warm Redis', () => {
   it('finds stamps there that are raised unasked, with no load', async () => {
     const { start, commit } = await fleetOf(itemCache({ warmup: { blocking: 3 } }), withRedis());
     const { path, cache } = await start({ feed: { retention: '600ms' } });
-    const position = async () => (await path.parts.shared.read('1', 'live'))!.stamp.position;
+    const position = async () => (await inRedis(path, '1')).stamp.position;
     const before = await position();
 
     await commit('UPDATE items SET price = 12 WHERE id = 2');

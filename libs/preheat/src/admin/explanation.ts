@@ -1,5 +1,7 @@
 import type { Entry } from '../cache/entry.js';
 import type { ReadPath } from '../cache/read-path.js';
+import type { Lookup } from '../cache/redis-tier.js';
+import type { Feed } from '../freshness/feed.js';
 
 export type Verdict = 'valid' | 'due' | 'changed' | 'expired' | 'unverified' | 'corrupt' | 'none';
 
@@ -31,12 +33,11 @@ export interface Explanation {
 
 export const nothing = (reason: string): Holding => ({ verdict: 'none', reason });
 
-export function describeHolding(path: ReadPath, entry: Entry | 'corrupt' | undefined): Holding {
-  if (entry === undefined) return nothing('Not held here.');
+export function describeHolding(path: ReadPath, entry: Lookup | undefined, feed: Feed, now: number): Holding {
   if (entry === 'corrupt')
     return { verdict: 'corrupt', reason: 'Its checksum is wrong. The next read that finds it replaces it.' };
-  const now = path.parts.clock.now();
-  const [verdict, reason] = judge(path, entry, now);
+  if (typeof entry !== 'object') return nothing('Not held here.');
+  const [verdict, reason] = explainVerdict(path, entry, feed, now);
   return {
     verdict,
     reason,
@@ -50,16 +51,23 @@ export function describeHolding(path: ReadPath, entry: Entry | 'corrupt' | undef
 }
 
 /** The read path's decision, in words. */
-function judge(path: ReadPath, entry: Entry, now: number): [Verdict, string] {
-  const { feed, verdicts, definition } = path.parts;
-  if (now >= entry.endsAt) return ['expired', 'Its life is over, so the next read loads it.'];
+function explainVerdict(path: ReadPath, entry: Entry, feed: Feed, now: number): [Verdict, string] {
+  const { changes, definition } = path;
+  const verdict = path.judge(entry, now);
+  if (verdict === 'expired') return ['expired', 'Its life is over, so the next read loads it.'];
   if (entry.stamp.epoch !== feed.stamp.epoch)
     return ['changed', 'It was loaded before Postgres was last restarted or replaced.'];
-  if (!verdicts.canVouch)
+  if (!changes.areReported)
     return ['unverified', 'A trigger of this cache is missing or disabled, so every read goes to Postgres.'];
 
-  const objections = verdicts.objections(entry);
-  if (objections.length > 0) return ['changed', describeChange(path, objections)];
+  if (verdict === 'changed')
+    return [
+      'changed',
+      describeChange(
+        path,
+        changes.changedTopics(entry).map(({ name }) => name),
+      ),
+    ];
   if (definition.policy === 'version')
     return [
       'unverified',
@@ -67,7 +75,7 @@ function judge(path: ReadPath, entry: Entry, now: number): [Verdict, string] {
     ];
   if (definition.policy === 'event' && feed.failure !== undefined)
     return ['unverified', 'The change feed is down, so it can be served only marked stale.'];
-  if (now >= entry.dueAt)
+  if (verdict === 'due')
     return ['due', 'It is late in its life. The next hit is answered from it, and starts a reload.'];
   return [
     'valid',
@@ -77,7 +85,8 @@ function judge(path: ReadPath, entry: Entry, now: number): [Verdict, string] {
   ];
 }
 
-function describeChange({ parts: { definition } }: ReadPath, topics: readonly string[]): string {
+function describeChange({ definition }: ReadPath, topics: readonly string[]): string {
+  if (topics.length === 0) return 'A table or another cache that its load read has changed since.';
   const watches = definition.triggered.filter(({ name }) => topics.includes(name));
   if (watches.length === 0) return 'It was invalidated after it was loaded.';
   if (topics.length > definition.triggered.length)

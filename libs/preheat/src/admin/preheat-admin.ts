@@ -3,11 +3,13 @@ import { invalidationTopic } from '../cache/cache.js';
 import type { ReadPath } from '../cache/read-path.js';
 import { InvalidKeyError } from '../errors.js';
 import { ChangeLog } from '../freshness/change-log.js';
+import { Feed } from '../freshness/feed.js';
 import { Freshness } from '../freshness/freshness.js';
 import { Instruments, type Readings } from '../metrics/instruments.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { TieredRefresh } from '../refresh/tiered-refresh.js';
 import { RedisStore } from '../stores/redis.js';
+import { Clock } from '../time/clock.js';
 import { Ranking } from '../warmup/ranking.js';
 import { describeHolding, type Explanation, nothing } from './explanation.js';
 import { type Fleet, Presence } from './presence.js';
@@ -47,6 +49,8 @@ export class PreheatAdmin {
     private readonly redis: RedisStore,
     private readonly log: ChangeLog,
     private readonly freshness: Freshness,
+    private readonly feed: Feed,
+    private readonly clock: Clock,
   ) {}
 
   /** Makes no query, so it answers in any outage. */
@@ -61,23 +65,23 @@ export class PreheatAdmin {
   /** Only looks: it loads nothing, stores nothing, and does not count as a read. */
   async explain(cache: string, key: unknown): Promise<Explanation> {
     const path = this.pathOf(cache);
-    const { shelf, shared, excludes, feed } = path.parts;
+    const { feed, clock } = this;
     const id = spell(path, key);
-    const [inRedis] = await Promise.all([shared.inspect(id), feed.catchUp()]);
+    const [[inRedis]] = await Promise.all([path.redis.read([id], 'background'), feed.catchUp()]);
     return {
       cache,
       key: id,
       tier: this.tiers.tierOf(path, id),
-      isFiltered: feed.failure === undefined && (excludes?.(id) ?? false),
-      memory: describeHolding(path, shelf.get(id)),
+      isFiltered: feed.failure === undefined && (path.excludes?.(id) ?? false),
+      memory: describeHolding(path, path.memory.get(id), feed, clock.now()),
       redis:
         this.redis.state === 'up'
-          ? describeHolding(path, inRedis)
+          ? describeHolding(path, inRedis, feed, clock.now())
           : nothing(this.redis.state === 'off' ? 'There is no Redis.' : 'Redis is out of reach.'),
     };
   }
 
-  /** Resolves once no instance serves what it held of these keys. */
+  /** Resolves once no instance serves what it held of these keys. A ttl or version cache may, while its feed is slow. */
   async invalidate(cache: string, keys: readonly unknown[] | 'all'): Promise<void> {
     const path = this.pathOf(cache);
     const ids = keys === 'all' ? null : keys.map((key) => spell(path, key));
@@ -87,7 +91,7 @@ export class PreheatAdmin {
 
   private async hotKeysOf(path: ReadPath): Promise<HotKey[]> {
     const { ids, reads: counts } = await this.ranking.observed(path, KEYS_SHOWN);
-    const { threshold = 0, top = 0 } = path.parts.definition.warmup.detectHot ?? {};
+    const { threshold = 0, top = 0 } = path.definition.warmup.detectHot ?? {};
     return ids.map((key, rank) => {
       const reads = counts[rank] ?? 0;
       const isHot = rank < top && reads > threshold;
@@ -104,7 +108,7 @@ export class PreheatAdmin {
 }
 
 /** A composite key is typed as a JSON object, or copied from the status as the list of its parts. */
-function spell({ parts: { keys, definition } }: ReadPath, key: unknown): string {
+function spell({ keys, definition }: ReadPath, key: unknown): string {
   if (typeof definition.key === 'string' || typeof key !== 'string') return keys.spell(key);
   const fields = Object.keys(definition.key);
   let parsed: unknown;

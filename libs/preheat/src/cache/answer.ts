@@ -15,7 +15,7 @@ export class Answer<V> {
     readonly source: Source,
     readonly content: Content,
     /** Where the content can be looked up again, if it is an entry. */
-    readonly cache?: { hit(id: string, isCounted?: boolean): Content | undefined },
+    readonly cache?: { find(id: string): Content | undefined; countHit(content: Content): void },
   ) {}
 
   /** The value as JSON bytes, or `undefined` if the key does not exist. */

@@ -1,13 +1,14 @@
 import type { EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
 import type { ChangeLog } from '../freshness/change-log.js';
+import type { Feed } from '../freshness/feed.js';
 import type { QueryContext } from '../stores/postgres.js';
 import { Answer, KNOWN_ABSENT } from './answer.js';
 import type { Json } from './codec.js';
 import type { Entry } from './entry.js';
 import type { LoadContext, Loader } from './loader.js';
-import type { ReadPath } from './read-path.js';
-import { unpin, warm } from './warm.js';
+import type { Observers, ReadPath } from './read-path.js';
+import { warm } from './warm.js';
 
 export interface InvalidateOptions {
   /** Takes effect when this manager's transaction commits, and not at all if it rolls back. */
@@ -19,6 +20,7 @@ export interface InvalidateOptions {
 export interface Binding {
   readonly path: ReadPath;
   readonly log: ChangeLog;
+  readonly feed: Feed;
   /** For the methods that the subclass leaves to the library. */
   readonly defaults: Loader | undefined;
 }
@@ -48,6 +50,12 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     return this.defaultLoader?.hotKeys(limit, context) ?? Promise.resolve([]);
   }
 
+  /**
+   * Called with each batch that a warm-up, a refresh or `pin` has brought into memory, to warm what goes with it
+   * in other caches. The batch waits for it, and does not fail if it rejects.
+   */
+  afterWarmup?(answers: readonly Answer<V>[]): Promise<unknown>;
+
   /** The value, read-only, or `undefined` if the key does not exist. Never stale: it rejects instead. */
   get(key: K): Promise<V | undefined> {
     const hit = this.preheat && this.hitFor(key);
@@ -62,9 +70,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   /** Like `get`, but says where the answer came from, and so can give a stale one while Postgres is out of reach. */
   async read(key: K): Promise<Answer<V>> {
     const { path } = this.bound;
-    const hit = this.hitFor(key);
-    if (hit) return new Answer('memory', hit, path);
-    return (await path.read(path.parts.keys.spell(key), true)) as Answer<V>;
+    return this.peek(key) ?? ((await path.read([path.keys.spell(key)], true))[0] as Answer<V>);
   }
 
   readMany(keys: readonly K[]): Promise<Answer<V>[]> {
@@ -76,13 +82,13 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     const { path } = this.bound;
     const hit = this.hitFor(key);
     if (hit) return new Answer('memory', hit, path);
-    const id = this.trySpelling(key);
+    const id = path.excludes && this.idIfWellFormed(key);
     return id !== undefined && path.refuses(id) ? KNOWN_ABSENT : undefined;
   }
 
   /** For changes that no trigger sees. Without a `manager`, this instance has caught up when it resolves. */
   async invalidate(keys: K | readonly K[], options: InvalidateOptions = {}): Promise<void> {
-    await this.announce(this.spellAll(keys), options);
+    await this.announce(this.idsOf(keys), options);
   }
 
   invalidateAll(options: InvalidateOptions = {}): Promise<void> {
@@ -92,12 +98,12 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   /** Loads the keys and keeps them in this instance's memory, and in Redis, where only a change reloads them. */
   async pin(keys: K | readonly K[], { until }: { until?: Date } = {}): Promise<void> {
     const { path } = this.bound;
-    if (path.parts.definition.policy === 'ttl') {
+    if (path.definition.policy === 'ttl') {
       throw new SetupError(
         `Cache "${path.name}" has policy: 'ttl', so nothing would ever reload a pinned key.`,
       );
     }
-    const { error } = await warm(path, this.spellAll(keys), {
+    const { error } = await warm(path, this.idsOf(keys), {
       pinUntil: until?.getTime() ?? Infinity,
       share: true,
     });
@@ -105,11 +111,12 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   }
 
   unpin(keys: K | readonly K[]): void {
-    unpin(this.bound.path, this.spellAll(keys));
+    this.bound.path.memory.unpin(this.idsOf(keys));
   }
 
   [BIND](binding: Binding): void {
     this.preheat = binding;
+    binding.path.observers.afterWarmup = this.afterWarmup?.bind(this) as Observers['afterWarmup'];
   }
 
   private get bound(): Binding {
@@ -127,45 +134,42 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   /** Memory holds only well-formed ids, so a string that is found there needs no key check. */
   private hitFor(key: K): Entry | undefined {
     const { path } = this.bound;
-    const isScalarText = typeof key === 'string' && typeof path.parts.definition.key === 'string';
-    const id = isScalarText ? key : this.trySpelling(key);
+    const isScalarText = typeof key === 'string' && typeof path.definition.key === 'string';
+    const id = isScalarText ? key : this.idIfWellFormed(key);
     return id === undefined ? undefined : path.hit(id);
   }
 
   private async getSlowly(key: K, hit: Entry | undefined): Promise<unknown> {
     const { path } = this.bound;
-    return (hit ?? (await path.read(path.parts.keys.spell(key), false))).value;
+    return (hit ?? (await path.read([path.keys.spell(key)], false))[0])?.value;
   }
 
-  private trySpelling(key: K): string | undefined {
+  private idIfWellFormed(key: K): string | undefined {
     try {
-      return this.bound.path.parts.keys.spell(key);
+      return this.bound.path.keys.spell(key);
     } catch {
       return undefined;
     }
   }
 
-  private spellAll(keys: K | readonly K[]): string[] {
-    const { keys: spelling } = this.bound.path.parts;
-    return (Array.isArray(keys) ? (keys as unknown[]) : [keys]).map((key) => spelling.spell(key));
+  private idsOf(keys: K | readonly K[]): string[] {
+    const { path } = this.bound;
+    return (Array.isArray(keys) ? (keys as unknown[]) : [keys]).map((key) => path.keys.spell(key));
   }
 
   private async answerAll(keys: readonly K[], acceptsStale: boolean): Promise<Answer<V>[]> {
     const { path } = this.bound;
-    let mustWait = false;
-    const answers = this.spellAll(keys).map((id) => {
-      const hit = path.hit(id);
-      mustWait ||= !hit;
-      return hit ? new Answer('memory', hit, path) : path.read(id, acceptsStale);
-    });
-    return (
-      mustWait ? await Promise.all(answers.map((answer) => Promise.resolve(answer))) : answers
-    ) as Answer<V>[];
+    const ids = this.idsOf(keys);
+    const hits = ids.map((id) => path.hit(id));
+    const missing = ids.filter((_, at) => !hits[at]);
+    const read = missing.length > 0 ? await path.read(missing, acceptsStale) : [];
+    let next = 0;
+    return hits.map((hit) => (hit ? new Answer('memory', hit, path) : read[next++])) as Answer<V>[];
   }
 
   private async announce(keys: string[] | null, { manager, gone = false }: InvalidateOptions): Promise<void> {
-    const { path, log } = this.bound;
+    const { path, log, feed } = this.bound;
     await log.append({ topic: invalidationTopic(path.name), keys, gone }, manager);
-    if (!manager?.queryRunner?.isTransactionActive) await path.parts.feed.catchUp();
+    if (!manager?.queryRunner?.isTransactionActive) await feed.catchUp();
   }
 }

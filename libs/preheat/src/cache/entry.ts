@@ -1,59 +1,51 @@
-import { crc32 } from 'node:zlib';
+import type { Dependency } from '../freshness/dependency.js';
 import type { Stamp } from '../freshness/stamp.js';
-import type { Link, Stamped } from '../freshness/verdicts.js';
 import type { Shelf } from '../stores/memory.js';
 import { Resident } from '../stores/queue.js';
 import { type Codec, Format } from './codec.js';
 import { readOnly } from './read-only.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from './ready-body.js';
+import { HEAD, VALUE } from './record.js';
 
-/** Where each field of a record begins. Numbers are big-endian; then come the notes (JSON) and the payload. */
-const AT = {
-  checksum: 0,
-  epoch: 4,
-  position: 12,
-  xmin: 20,
-  loadedAt: 28,
-  renewAt: 36,
-  expiresAt: 44,
-  format: 52,
-  payloadAt: 53,
-  notes: 57,
-};
-
-/** The entry itself, its links and its place in a Map. */
+/** The entry itself, its notes and its place in a Map. */
 const ENTRY_OVERHEAD = 600;
 /** A decoded value takes about this many times the room of its text. */
 const DECODED_GROWTH = 3;
 
-/** All that is known of a value besides its bytes. Times are Postgres's. */
-export interface Facts {
-  readonly stamp: Stamp;
-  readonly links: readonly Link[];
-  readonly version: string | undefined;
-  readonly loadedAt: number;
-  /** The end of its jittered life. */
-  readonly renewAt: number;
-  /** The loader's own limit, which nothing extends. */
-  readonly expiresAt: number;
-}
+/** The rows of one joined table that an entry was built from. `null` is any row. */
+export type Link = readonly string[] | null;
 
-type Notes = readonly [links: readonly Link[], version: string | null];
+/** An entry of another cache that a loader read. An id of `null` is any of that cache's entries. */
+export type CacheRead = readonly [namespace: string, id: string | null, links: readonly Link[]];
+
+/** What a load learned of an entry, besides its value. */
+export type Notes = readonly [
+  /** One for each of the cache's joins. */
+  links: readonly Link[],
+  version?: string | null,
+  dependencies?: readonly Dependency[],
+  cacheReads?: readonly CacheRead[],
+];
 
 let serials = 0;
 
 /**
  * A value or an absence. Memory holds the very bytes that Redis does, and derives the rest on demand:
- * most entries are never asked for their links, and each object that is kept lengthens garbage collection.
+ * most entries are never asked for their notes, and each object that is kept lengthens garbage collection.
  */
-export class Entry extends Resident implements Stamped, Facts {
+export class Entry extends Resident {
   declare shelf: Shelf<Entry> | undefined;
   serial = ++serials;
-  /** From then on it is not served. */
+  /** The loader's limit on this value, which nothing extends. Another value may follow it. */
+  readonly expiresAt: number;
+  /** From then on it is too old to serve. */
   endsAt = Infinity;
   /** From then on a hit starts a reload. */
   dueAt = Infinity;
+  /** In this instance's memory. */
   pinnedUntil = 0;
+  /** `nowhere`: it only answers those who asked for it. `memory`: it must not reach Redis. */
+  keptIn: 'everywhere' | 'memory' | 'nowhere' = 'everywhere';
   /** Since hot detection last collected them. */
   reads = 0;
   /** Once the value is decoded, and if all callers can have the same one: what `get` returns for a hit. */
@@ -62,60 +54,38 @@ export class Entry extends Resident implements Stamped, Facts {
   private handOut: (() => unknown) | undefined = undefined;
   private parsedNotes: Notes | undefined = undefined;
 
-  private constructor(
+  constructor(
     id: string,
     public stamp: Stamp,
-    private readonly format: Format,
-    private readonly record: Buffer,
+    readonly record: Buffer,
     private readonly codec: Codec,
+    /** Where in the record this entry's value begins. */
+    private readonly at = record.readUInt32BE(HEAD.firstValueAt),
   ) {
     super(id, record.length + id.length * 2 + BUFFER_OVERHEAD + ENTRY_OVERHEAD);
+    this.expiresAt = record.readDoubleBE(at + VALUE.expiresAt);
   }
 
-  static of(id: string, value: unknown, facts: Facts, codec: Codec): Entry {
-    const { format, text } = codec.encode(value);
-    const notes = JSON.stringify([facts.links, facts.version]);
-    const payloadAt = AT.notes + Buffer.byteLength(notes);
-    const record = Buffer.allocUnsafeSlow(payloadAt + Buffer.byteLength(text));
-    record.writeDoubleBE(facts.loadedAt, AT.loadedAt);
-    record.writeDoubleBE(facts.renewAt, AT.renewAt);
-    record.writeDoubleBE(facts.expiresAt, AT.expiresAt);
-    record.writeUInt8(format, AT.format);
-    record.writeUInt32BE(payloadAt, AT.payloadAt);
-    record.write(notes, AT.notes);
-    record.write(text, payloadAt);
-    return new Entry(id, facts.stamp, format, record, codec);
-  }
-
-  /** `undefined` if the record is corrupt, or was made for another key. */
-  static fromRecord(id: string, key: string, record: Buffer, codec: Codec): Entry | undefined {
-    if (record.length < AT.notes || record.readUInt32BE(AT.checksum) !== checksum(key, record))
-      return undefined;
-    const number = (at: number) => record.readDoubleBE(at);
-    const stamp = { epoch: number(AT.epoch), position: number(AT.position), xmin: number(AT.xmin) };
-    return new Entry(id, stamp, record[AT.format] as Format, unpooled(record), codec);
-  }
-
-  /** With the stamp as it is now. */
-  toRecord(key: string): Buffer {
-    const { record, stamp } = this;
-    record.writeDoubleBE(stamp.epoch, AT.epoch);
-    record.writeDoubleBE(stamp.position, AT.position);
-    record.writeDoubleBE(stamp.xmin, AT.xmin);
-    record.writeUInt32BE(checksum(key, record), AT.checksum);
-    return record;
+  get isKept(): boolean {
+    return this.keptIn !== 'nowhere';
   }
 
   get loadedAt(): number {
-    return this.record.readDoubleBE(AT.loadedAt);
+    return this.record.readDoubleBE(HEAD.loadedAt);
   }
 
+  /** The end of its jittered life. */
   get renewAt(): number {
-    return this.record.readDoubleBE(AT.renewAt);
+    return this.record.readDoubleBE(HEAD.renewAt);
   }
 
-  get expiresAt(): number {
-    return this.record.readDoubleBE(AT.expiresAt);
+  /** The pin of the instance that wrote it to Redis. It keeps the entry from ageing on those with no room to pin it. */
+  get sharedPin(): number {
+    return this.record.readDoubleBE(HEAD.pinnedUntil);
+  }
+
+  set sharedPin(until: number) {
+    this.record.writeDoubleBE(until, HEAD.pinnedUntil);
   }
 
   get links(): readonly Link[] {
@@ -126,43 +96,86 @@ export class Entry extends Resident implements Stamped, Facts {
     return this.notes[1] ?? undefined;
   }
 
+  /** Whether there are any `dependencies` or `cacheReads`, which this tells without parsing them. */
+  get hasDependencies(): boolean {
+    return this.record[HEAD.hasDependencies] === 1;
+  }
+
+  /** What its load was seen to read, beyond what the cache declares. */
+  get dependencies(): readonly Dependency[] {
+    return this.notes[2] ?? [];
+  }
+
+  get cacheReads(): readonly CacheRead[] {
+    return this.notes[3] ?? [];
+  }
+
   get isAbsent(): boolean {
     return this.format === Format.absent;
   }
 
+  get hasSuccessor(): boolean {
+    return this.endOfValue(this.at) < this.record.length;
+  }
+
+  /** When the last of its values expires. */
+  get lastExpiresAt(): number {
+    let { at } = this;
+    while (this.endOfValue(at) < this.record.length) at = this.endOfValue(at);
+    return this.record.readDoubleBE(at + VALUE.expiresAt);
+  }
+
+  /** The entry for the value that follows this one's expiry. */
+  successor(): Entry {
+    const next = new Entry(this.id, this.stamp, this.record, this.codec, this.endOfValue(this.at));
+    next.keptIn = this.keptIn;
+    return next;
+  }
+
   get value(): unknown {
     if (!this.handOut) {
-      const value = this.codec.decode(this.format, this.payload.toString());
+      const { text } = this;
+      const value = this.codec.decode(this.format, text.toString());
       this.handOut = readOnly(value);
       if (Object.isFrozen(value)) this.sharedValue = Promise.resolve(this.handOut());
-      this.grow(this.record.length * DECODED_GROWTH);
+      this.grow(text.length * DECODED_GROWTH);
     }
     return this.handOut();
   }
 
   get body(): ReadyBody | undefined {
     if (this.readyBody || this.isAbsent) return this.readyBody;
+    const { record, at } = this;
     const isJson = this.format === Format.json;
-    const body = new ReadyBody(isJson ? this.payload : unpooled(Buffer.from(this.codec.toJson(this.value))));
+    const body = isJson
+      ? new ReadyBody(this.text, undefined, record.toString('latin1', at + VALUE.etag, at + VALUE.text))
+      : new ReadyBody(unpooled(Buffer.from(this.codec.toJson(this.value))));
     body.onGrow = (bytes) => this.grow(bytes);
     this.grow(BUFFER_OVERHEAD + (isJson ? 0 : body.bytes.length));
     return (this.readyBody = body);
   }
 
   hasSameValueAs(other: Entry): boolean {
-    return this.payload.equals(other.payload);
+    return this.text.equals(other.text);
   }
 
   private get notes(): Notes {
-    return (this.parsedNotes ??= JSON.parse(this.record.toString('utf8', AT.notes, this.payloadAt)) as Notes);
+    const { record } = this;
+    return (this.parsedNotes ??= JSON.parse(
+      record.toString('utf8', HEAD.notes, record.readUInt32BE(HEAD.firstValueAt)),
+    ) as Notes);
   }
 
-  private get payload(): Buffer {
-    return this.record.subarray(this.payloadAt);
+  private get format(): Format {
+    return this.record[this.at + VALUE.format] as Format;
   }
 
-  private get payloadAt(): number {
-    return this.record.readUInt32BE(AT.payloadAt);
+  private get text(): Buffer {
+    return this.record.subarray(this.at + VALUE.text, this.endOfValue(this.at));
+  }
+
+  private endOfValue(at: number): number {
+    return at + this.record.readUInt32BE(at + VALUE.size);
   }
 
   private grow(bytes: number): void {
@@ -170,5 +183,3 @@ export class Entry extends Resident implements Stamped, Facts {
     else this.size += bytes;
   }
 }
-
-const checksum = (key: string, record: Buffer) => crc32(record.subarray(AT.epoch), crc32(key));

@@ -11,20 +11,17 @@ const LONGEST_IN_REDIS = 7 * 24 * 3_600_000;
 /**
  * When one cache's entries are renewed, and when they end.
  *
- * Where triggers vouch for an entry, expiry is logical: past its life it is still served while one
- * load renews it. Elsewhere age is all that bounds its staleness, so there expiry is hard.
+ * An entry that triggers vouch for is served for a second life, while one load renews it.
+ * Elsewhere age is all that bounds its staleness, so there it ends with its first.
  */
 export class Lifetime {
-  private readonly isLogical: boolean;
-  private readonly graceInRedis: number;
+  private readonly isWatched: boolean;
 
   constructor(
     private readonly definition: Definition,
     private readonly jitter: Jitter,
   ) {
-    const { triggered, ttl, refresh } = definition;
-    this.isLogical = triggered.length > 0;
-    this.graceInRedis = Math.max(ttl, ...(refresh.tiers ?? []).map((tier) => tier.every * 2));
+    this.isWatched = definition.triggered.length > 0;
   }
 
   renewAt(loadedAt: number, isAbsent: boolean): number {
@@ -33,23 +30,25 @@ export class Lifetime {
   }
 
   /** Goes by the entry's own times, so that one adopted from Redis gains no extra life. */
-  schedule(entry: Entry, pinnedUntil: number): Entry {
-    const { loadedAt, renewAt, expiresAt, isAbsent } = entry;
+  schedule(entry: Entry, pinUntil: number): Entry {
+    const { loadedAt, renewAt } = entry;
     const { pinned, refresh } = this.definition;
-    entry.pinnedUntil = pinned ? Infinity : pinnedUntil;
-    if (isAbsent) {
-      entry.endsAt = Math.min(renewAt, expiresAt);
+    const pinnedUntil = (entry.pinnedUntil = pinned ? Infinity : pinUntil);
+    if (entry.isAbsent) {
+      entry.endsAt = renewAt;
     } else {
-      const dueAt = refresh.onHit ? loadedAt + (renewAt - loadedAt) * LATE_IN_LIFE : renewAt;
-      entry.dueAt = Math.max(dueAt, entry.pinnedUntil);
-      entry.endsAt = this.isLogical ? expiresAt : Math.min(Math.max(renewAt, entry.pinnedUntil), expiresAt);
+      const life = renewAt - loadedAt;
+      entry.dueAt = Math.max(refresh.onHit ? loadedAt + life * LATE_IN_LIFE : renewAt, pinnedUntil);
+      entry.endsAt = Math.max(
+        this.isWatched ? Math.max(renewAt + life, entry.sharedPin) : renewAt,
+        pinnedUntil,
+      );
     }
     return entry;
   }
 
   lifeInRedis(entry: Entry, now: number): number {
-    if (entry.isAbsent) return ABSENCE_IN_REDIS;
-    const usefulUntil = Math.max(entry.renewAt + (this.isLogical ? this.graceInRedis : 0), entry.pinnedUntil);
-    return Math.min(usefulUntil - now, entry.endsAt - now, LONGEST_IN_REDIS);
+    if (entry.isAbsent && !entry.hasSuccessor) return ABSENCE_IN_REDIS;
+    return Math.min(entry.endsAt - now, entry.lastExpiresAt - now, LONGEST_IN_REDIS);
   }
 }

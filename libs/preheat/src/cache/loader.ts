@@ -2,11 +2,16 @@ import type { Entity } from '../typeorm/entity-watch.js';
 import type { QueryContext } from '../stores/postgres.js';
 import type { Json } from './codec.js';
 
-export interface LoadContext<K = unknown> extends QueryContext {
+export interface LoadContext<K = unknown, V = unknown> extends QueryContext {
   /** Narrows an entry's dependence on one of the `joins` to the rows named here. `null` names none. */
   readonly dependsOn: (key: K, entity: Entity, rowKey: unknown) => void;
-  /** Ends an entry at a time of the loader's choosing, as for a price that starts at midnight. */
-  readonly expireAt: (key: K, time: Date) => void;
+  /**
+   * Ends a value at a time of the loader's choosing, by Postgres's clock, as for a price that starts at midnight.
+   * `next` is the value from then on, which is served with no load. Call it again for when that one ends.
+   */
+  readonly expireAt: (key: K, time: Date, next?: V | Json) => void;
+  /** For `policy: 'version'`: the version that was read by the same statement as the value. It saves a transaction. */
+  readonly setVersion: (key: K, version: string | number | bigint) => void;
 }
 
 /** What a cache class tells the library about its data. */

@@ -1,290 +1,229 @@
-import { UnavailableError } from '../errors.js';
+import { SetupError, UnavailableError } from '../errors.js';
 import type { Feed } from '../freshness/feed.js';
-import type { Stamp } from '../freshness/stamp.js';
-import type { Verdicts } from '../freshness/verdicts.js';
 import type { Keys } from '../guards/key-check.js';
-import type { Flights, Urgency } from '../guards/single-flight.js';
 import type { Settings } from '../settings.js';
-import type { Shelf } from '../stores/memory.js';
-import type { Priority } from '../stores/priority.js';
 import type { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
-import { Answer, KNOWN_ABSENT, type Source } from './answer.js';
+import { Answer, KNOWN_ABSENT } from './answer.js';
+import type { Changes } from './changes.js';
 import type { Definition } from './definition.js';
-import type { Entry } from './entry.js';
-import type { Lifetime } from './lifetime.js';
-import type { Origin } from './origin.js';
-import type { SharedLevel } from './shared-level.js';
+import { Entry } from './entry.js';
+import type { Filler } from './fill.js';
+import { isServable, judge, type Verdict } from './judge.js';
+import { LoaderCall } from './loader-call.js';
+import type { MemoryTier } from './memory-tier.js';
+import type { RedisTier } from './redis-tier.js';
+import type { Found, Need, Outcome } from './request.js';
+import { Failure, type SourceLoader } from './source-loader.js';
+import type { VersionCheck } from './version-check.js';
 
-export interface Parts {
-  readonly definition: Definition;
-  readonly keys: Keys;
-  readonly shelf: Shelf<Entry>;
-  /** True for a key that surely has no row, as of the feed's last poll. */
-  readonly excludes: ((id: string) => boolean) | undefined;
-  readonly flights: Flights<Found>;
-  readonly shared: SharedLevel;
-  readonly origin: Origin;
-  readonly verdicts: Verdicts;
-  readonly lifetime: Lifetime;
-  readonly feed: Feed;
-  readonly settings: Settings;
-  readonly clock: Clock;
-}
-
-/** What a caller asks of an entry, beyond being fresh. */
-export interface Need {
-  readonly priority: Priority;
-  readonly loadedAfter?: number;
-  readonly version?: string;
-  /** Skips probation in memory. */
-  readonly isHot?: boolean;
-  readonly pinUntil?: number;
-  /** No other instance does this work, so a look in Redis and a lease would cost more than they save. */
-  readonly isUncontested?: boolean;
-}
-
-export interface Found {
-  readonly entry: Entry;
-  readonly source: Source;
-}
+/** Loaders that read caches deeper than this are taken to be going round in a circle. */
+const DEEPEST_NESTING = 100;
+const FILTERED: Found = { source: 'filtered', entry: undefined };
 
 /** Set by the jobs that follow a cache's traffic. */
 export interface Observers {
   /** Entries that were read since hot detection last emptied this. */
   touched?: Entry[];
   onDue?: (entry: Entry) => void;
-  onReload?: (previous: Entry, entry: Entry) => void;
+  afterWarmup?: (answers: readonly Answer<unknown>[]) => Promise<unknown>;
 }
 
-const LIVE: Need = { priority: 'live' };
-
 /**
- * The one way into a cache, for reads, warm-ups and refreshes alike:
- *
- *     memory → existence filter → single flight → Redis (get or lease) → batch → bulkhead → Postgres
+ * The one way into a cache. This class decides what a reader may be given, by the cache's policy and
+ * the state of the feed. What memory cannot give at once, it gets from the fill (`fill.ts`).
  */
 export class ReadPath {
   readonly counts = { memory: 0, redis: 0, database: 0, stale: 0, filtered: 0, unavailable: 0 };
-  readonly observers: Observers = { touched: undefined, onDue: undefined, onReload: undefined };
+  readonly observers: Observers = { touched: undefined, onDue: undefined, afterWarmup: undefined };
+  readonly name: string;
+  private readonly live: Need;
 
-  constructor(readonly parts: Parts) {}
+  constructor(
+    readonly definition: Definition,
+    /** The name and the shape of the values. Entries are shared only within one namespace. */
+    readonly namespace: string,
+    readonly keys: Keys,
+    readonly memory: MemoryTier,
+    readonly redis: RedisTier,
+    readonly source: SourceLoader,
+    readonly filler: Filler,
+    readonly changes: Changes,
+    /** True for a key that surely has no row, as of the feed's last poll. */
+    readonly excludes: ((id: string) => boolean) | undefined,
+    private readonly versionCheck: VersionCheck | undefined,
+    private readonly feed: Feed,
+    private readonly settings: Settings,
+    private readonly clock: Clock,
+  ) {
+    this.name = definition.name;
+    this.live = { lane: 'live', shortCut: excludes && ((id) => (excludes(id) ? FILTERED : undefined)) };
+  }
 
-  get name(): string {
-    return this.parts.definition.name;
+  /** As of the feed's last poll. */
+  judge(entry: Entry, now = this.clock.now()): Verdict {
+    return judge(entry, this.changes.isUnchanged(entry), now, this.clock.margin);
+  }
+
+  isUsable(entry: Entry, now?: number): boolean {
+    return isServable(this.judge(entry, now));
   }
 
   /** A fresh entry from memory, if there is one to be had without waiting. */
-  hit(id: string, isCounted = true): Entry | undefined {
-    const { shelf, clock, feed, definition } = this.parts;
-    const entry = shelf.get(id);
-    if (entry === undefined || definition.policy === 'version') return undefined;
+  hit(id: string): Entry | undefined {
+    const entry = this.find(id);
+    if (entry !== undefined) this.countHit(entry);
+    return entry;
+  }
+
+  /** As `hit`, but it does not count as a read until it is given to `countHit`. */
+  find(id: string): Entry | undefined {
+    const { clock } = this;
+    let entry = this.memory.get(id);
+    if (entry === undefined || this.versionCheck !== undefined) return undefined;
     const arrival = clock.elapsedAtMost();
-    if (definition.policy === 'event' ? !feed.isCurrent(arrival) : feed.isWorthWaitingFor(arrival))
-      return undefined;
     const now = arrival + clock.offset;
-    if (!this.isUsable(entry, now)) return undefined;
-    if (isCounted) {
-      this.counts.memory++;
-      this.noteRead(entry, now);
+    if (this.mustWaitForFeed(arrival)) return undefined;
+    const verdict = this.judge(entry, now);
+    if (!isServable(verdict)) return undefined;
+    if (verdict === 'due') this.observers.onDue?.(entry);
+    while (now + clock.margin >= entry.expiresAt) {
+      if (clock.timeUntilSurely(entry.expiresAt) > 0) return undefined;
+      entry = this.memory.advance(entry);
     }
     return entry;
+  }
+
+  countHit(entry: Entry): void {
+    this.counts.memory++;
+    this.memory.use(entry);
+    this.noteRead(entry.id, entry);
   }
 
   /** Whether the existence filter can refuse the key without waiting. */
   refuses(id: string): boolean {
-    const { feed, clock, excludes, verdicts } = this.parts;
-    return (
-      excludes !== undefined &&
-      feed.isCurrent(clock.elapsedAtMost()) &&
-      verdicts.canVouch &&
-      this.isFiltered(id)
-    );
+    const { excludes, clock, changes } = this;
+    if (!excludes?.(id) || this.mustWaitForFeed(clock.elapsedAtMost()) || !changes.areReported) return false;
+    this.counts.filtered++;
+    this.noteRead(id, undefined);
+    return true;
   }
 
-  async read(id: string, acceptsStale: boolean): Promise<Answer<unknown>> {
-    const { definition, feed, verdicts, clock } = this.parts;
+  /** An answer for each id. Rejects if any of them has none. */
+  async read(ids: readonly string[], acceptsStale: boolean): Promise<Answer<unknown>[]> {
+    const { clock, feed, versionCheck, definition } = this;
     const arrival = clock.elapsedAtMost();
-    try {
-      // The other policies can do without the feed, but it brings their explicit invalidations.
-      if (definition.policy !== 'event' && feed.isWorthWaitingFor(arrival)) await feed.waitBriefly();
-      if (definition.policy === 'version') return await this.readByVersion(id);
-      if (definition.policy === 'ttl' || feed.isCurrent(arrival) || (await feed.becomeCurrent())) {
-        if (!verdicts.canVouch) return this.serve(await this.loadAfresh(id));
-        const held = this.held(id, LIVE);
-        if (!held && this.isFiltered(id)) return KNOWN_ABSENT;
-        return this.serve(held ?? (await this.obtain(id, LIVE)));
-      }
-      // The feed is down, so only a load of our own can be known to be fresh.
-      const held = acceptsStale ? this.held(id, LIVE) : undefined;
-      return held && this.mayServeStale(held.entry)
-        ? this.serveStale(held.entry)
-        : this.serve(await this.loadInDoubt(id));
-    } catch (error) {
-      if (!(error instanceof UnavailableError)) throw error;
-      const lastKnown =
-        acceptsStale && definition.policy !== 'version' ? await this.lastKnown(id) : undefined;
-      if (lastKnown) return this.serveStale(lastKnown);
-      this.counts.unavailable++;
-      throw error;
+    const outer = LoaderCall.current;
+    // What a loader builds from a stale answer would pass for fresh.
+    const takesStale = acceptsStale && !outer && !versionCheck;
+    let need = outer ? this.nestedIn(outer) : this.live;
+
+    let isFeedDown = false;
+    if (this.mustWaitForFeed(arrival)) {
+      if (definition.policy === 'event') isFeedDown = !(await feed.becomeCurrent());
+      else await feed.waitBriefly();
     }
+    if (versionCheck) need = { ...need, ...(await versionCheck.needFor(ids, need.lane)) };
+    else if (!this.changes.areReported) need = { ...need, mustLoad: true, shortCut: undefined };
+    const outcomes = await (isFeedDown
+      ? this.fillWithoutFeed(ids, need, takesStale)
+      : this.filler.fill(ids, need).all());
+
+    if (takesStale && outcomes.some(isUnavailable)) await this.fallBackOnStale(ids, outcomes);
+    const failure = outcomes.find((outcome) => outcome instanceof Failure);
+    if (failure) {
+      this.counts.unavailable += outcomes.filter(isUnavailable).length;
+      throw failure.error;
+    }
+
+    // So close to a value's expiry that Postgres's clock could be on either side, the answer waits until it is past.
+    const latest = arrival + clock.offset + clock.margin;
+    const found = outcomes as Found[];
+    if (found.some(({ entry }) => isSuperseded(entry, latest))) {
+      const doubt = Math.min(
+        clock.timeUntilSurely(Math.max(...found.map(({ entry }) => lastSwitch(entry, latest)))),
+        this.settings.maxStaleness,
+      );
+      if (doubt > 0) await clock.sleep(doubt + 1);
+    }
+    return found.map((one, at) => this.answer(ids[at] as string, one, latest));
   }
 
-  /** What memory holds, if it meets the need as of the feed's last poll. */
-  held(id: string, need: Need): Found | undefined {
-    const entry = this.parts.shelf.get(id);
-    if (!entry || !meets(entry, need) || !this.isUsable(entry, this.parts.clock.now())) return undefined;
-    return { entry, source: 'memory' };
+  /** The other policies can do without the feed, but it brings their explicit invalidations. */
+  private mustWaitForFeed(arrival: number): boolean {
+    return this.definition.policy === 'event'
+      ? !this.feed.isCurrent(arrival)
+      : this.feed.isWorthWaitingFor(arrival);
   }
 
-  isUsable(entry: Entry, now: number): boolean {
-    return now < entry.endsAt && this.parts.verdicts.isUnchanged(entry);
-  }
-
-  /**
-   * A fill that was already running may have read the row before a change that this caller must see.
-   * The next one cannot have, so even a key under constant writes is answered within two loads.
-   */
-  obtain(id: string, need: Need): Promise<Found> {
-    const running = this.join(id, need);
-    if (!running) return this.takeOff(id, need);
-    const accepts = this.acceptance(need);
-    if (need.priority === 'live') this.parts.origin.entries.hurry(id);
-    return running.then((found) =>
-      accepts(found.entry) ? found : (this.join(id, need) ?? this.takeOff(id, need)),
+  private nestedIn({ depth, definition }: LoaderCall): Need {
+    if (depth < DEEPEST_NESTING) return { ...this.live, lane: 'nested', depth: depth + 1 };
+    throw new SetupError(
+      `Cache "${definition.name}" reads cache "${this.name}" from ${depth} loads deep. An entry probably depends on itself.`,
     );
   }
 
-  /** Puts an entry in memory, where it takes over its predecessor's pin. */
-  keep(entry: Entry, need: Need): Entry {
-    const { shelf, lifetime, clock } = this.parts;
-    const held = shelf.get(entry.id);
-    if (held && held !== entry && held.hasSameValueAs(entry)) entry.serial = held.serial;
-    const inherited = held?.pinnedUntil ?? 0;
-    const { pinUntil = inherited } = need;
-    // A reload for one pin must not cut a longer one short.
-    lifetime.schedule(entry, held === entry ? pinUntil : Math.max(pinUntil, inherited));
-    const isPinned = entry.pinnedUntil > 0 && entry.pinnedUntil > clock.now();
-    shelf.put(entry, entry.isAbsent ? 'absent' : isPinned ? 'pinned' : need.isHot ? 'hot' : 'new');
-    return entry;
-  }
-
-  private join(id: string, { priority }: Need): Promise<Found> | undefined {
-    return this.parts.flights.join(id, priority, () => this.loadAfresh(id));
-  }
-
-  private takeOff(id: string, need: Need): Promise<Found> {
-    return this.parts.flights.start(id, need.priority, (flight) => this.fill(id, need, flight));
-  }
-
-  private async fill(id: string, need: Need, flight: Urgency): Promise<Found> {
-    const { shared, origin, shelf } = this.parts;
-    const adopted =
-      shared.isWorthTrying && !need.isUncontested
-        ? await shared.adoptOrLead(id, flight, this.acceptance(need))
-        : undefined;
-    if (adopted) return { entry: this.keep(adopted, need), source: 'redis' };
-
-    let entry: Entry;
-    try {
-      entry = await origin.entries.ask(id, flight.priority);
-    } catch (error) {
-      shared.release(id);
-      throw error;
-    }
-    const previous = shelf.get(id);
-    if (previous) this.observers.onReload?.(previous, entry);
-    const stored = shared.store(this.keep(entry, need));
-    // Background work waits for Redis, so that it cannot outrun it.
-    if (flight.priority === 'background') await stored;
-    return { entry, source: 'database' };
-  }
-
-  /** For a caller who arrives now: an entry that is unchanged, or that saw all that the caller must see. */
-  private acceptance(need: Need): (entry: Entry) => boolean {
-    const { feed, clock, verdicts } = this.parts;
-    const arrival: Stamp = feed.stamp;
-    const now = clock.now();
-    return (entry) =>
-      meets(entry, need) &&
-      now < entry.endsAt &&
-      ((entry.stamp.epoch === arrival.epoch && entry.stamp.position >= arrival.position) ||
-        verdicts.isUnchanged(entry));
-  }
-
-  private async readByVersion(id: string): Promise<Answer<unknown>> {
-    const version = await this.parts.origin.versions.ask(id, 'live');
-    if (version === undefined) {
-      this.counts.database++;
-      return new Answer('database', KNOWN_ABSENT.content);
-    }
-    const need = { ...LIVE, version };
-    const found = this.held(id, need) ?? (await this.obtain(id, need));
-    // Another version is either newer, or was adopted for a reader who came before us. A load settles which.
-    return this.serve(
-      found.entry.version === version || found.source === 'database' ? found : await this.loadAfresh(id),
-    );
-  }
-
-  private async loadAfresh(id: string): Promise<Found> {
-    return { entry: this.keep(await this.parts.origin.entries.ask(id, 'live'), LIVE), source: 'database' };
-  }
-
-  /** With the feed down, Postgres is probably down too, and a reader should hear that soon. */
-  private loadInDoubt(id: string): Promise<Found> {
-    const { clock, settings } = this.parts;
+  /** Only a load of our own can be known to be fresh. Postgres is probably down too, and a reader should hear that soon. */
+  private async fillWithoutFeed(ids: readonly string[], need: Need, takesStale: boolean): Promise<Outcome[]> {
+    const shortCut = (id: string) => {
+      const entry = takesStale ? this.memory.get(id) : undefined;
+      return entry && this.isUsable(entry) ? this.asStale(entry) : undefined;
+    };
+    const request = this.filler.fill(ids, { ...need, mustLoad: true, shortCut });
     const giveUp = () => new UnavailableError('Postgres is out of reach.');
-    return withDeadline(clock, settings.database.timeout / 4, this.loadAfresh(id), giveUp);
+    await withDeadline(this.clock, this.settings.database.timeout / 4, request.all(), giveUp).catch(
+      (error: unknown) => ids.forEach((_, index) => request.set(index, new Failure(error))),
+    );
+    return request.values;
   }
 
-  private isFiltered(id: string): boolean {
-    const isFiltered = this.parts.excludes?.(id) ?? false;
-    if (isFiltered) this.counts.filtered++;
-    return isFiltered;
-  }
-
-  private async lastKnown(id: string): Promise<Entry | undefined> {
-    const held = this.parts.shelf.get(id);
-    const entry = held ?? (await this.parts.shared.read(id, 'live'));
-    return entry && this.mayServeStale(entry) ? entry : undefined;
+  /** Puts the last known value, from memory or else from Redis, in the place of each outage. */
+  private async fallBackOnStale(ids: readonly string[], outcomes: Outcome[]): Promise<void> {
+    const notHeld = ids.filter((id, at) => isUnavailable(outcomes[at]) && !this.memory.get(id));
+    const lookups = await this.redis.read(notHeld, 'live');
+    const inRedis = new Map(notHeld.map((id, at) => [id, lookups[at]]));
+    ids.forEach((id, at) => {
+      const entry = isUnavailable(outcomes[at]) && (this.memory.get(id) ?? inRedis.get(id));
+      if (entry instanceof Entry) outcomes[at] = this.asStale(entry) ?? (outcomes[at] as Outcome);
+    });
   }
 
   /** An absence has no way to say that it is stale, and what is gone must stay gone. */
-  private mayServeStale(entry: Entry): boolean {
-    const { verdicts, feed, clock, settings } = this.parts;
-    if (entry.isAbsent || verdicts.isGone(entry)) return false;
-    const now = clock.now();
-    const staleFor = Math.min(now - entry.loadedAt, this.isUsable(entry, now) ? feed.lag : Infinity);
-    return staleFor <= settings.maxStaleIfError;
+  private asStale(entry: Entry): Found | undefined {
+    if (entry.isAbsent || this.changes.isGone(entry)) return undefined;
+    const now = this.clock.now();
+    const staleFor = Math.min(now - entry.loadedAt, this.isUsable(entry, now) ? this.feed.lag : Infinity);
+    return staleFor <= this.settings.maxStaleIfError ? { source: 'stale', entry } : undefined;
   }
 
-  private serveStale(entry: Entry): Answer<unknown> {
-    return this.serve({ entry, source: 'stale' });
-  }
-
-  private serve({ entry, source }: Found): Answer<unknown> {
+  private answer(id: string, { source, entry }: Found, now: number): Answer<unknown> {
+    while (entry && isSuperseded(entry, now)) entry = this.memory.advance(entry);
     this.counts[source]++;
+    this.noteRead(id, entry);
+    if (source === 'filtered') return KNOWN_ABSENT;
+    if (entry === undefined) return new Answer(source, KNOWN_ABSENT.content);
     // The read that brought an entry in says nothing yet about whether it will be read again.
-    if (source === 'memory') this.noteRead(entry, this.parts.clock.now());
-    else this.noteTraffic(entry);
+    if (source === 'memory') this.memory.use(entry);
+    if (source === 'memory' && now >= entry.dueAt) this.observers.onDue?.(entry);
     return new Answer(source, entry, this);
   }
 
-  private noteRead(entry: Entry, now: number): void {
-    this.parts.shelf.use(entry);
-    this.noteTraffic(entry);
-    if (now >= entry.dueAt) this.observers.onDue?.(entry);
-  }
-
-  private noteTraffic(entry: Entry): void {
+  private noteRead(id: string, entry: Entry | undefined): void {
     const { touched } = this.observers;
-    if (touched !== undefined && !entry.isAbsent && entry.reads++ === 0) touched.push(entry);
+    if (touched !== undefined && entry?.isAbsent === false && entry.reads++ === 0) touched.push(entry);
+    LoaderCall.current?.noteCacheRead(this.namespace, id, entry, this.versionCheck === undefined);
   }
 }
 
-function meets(entry: Entry, { loadedAfter, version }: Need): boolean {
-  return (
-    (loadedAfter === undefined || entry.loadedAt > loadedAfter) &&
-    (version === undefined || entry.version === version)
-  );
+const isUnavailable = (outcome: Outcome | undefined) =>
+  outcome instanceof Failure && outcome.error instanceof UnavailableError;
+
+const isSuperseded = (entry: Entry | undefined, now: number) =>
+  entry !== undefined && now >= entry.expiresAt && entry.hasSuccessor;
+
+/** The last time, up to `now`, at which one of the entry's values gave way to the next. */
+function lastSwitch(entry: Entry | undefined, now: number): number {
+  return entry && isSuperseded(entry, now)
+    ? Math.max(entry.expiresAt, lastSwitch(entry.successor(), now))
+    : -Infinity;
 }

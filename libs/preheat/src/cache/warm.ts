@@ -1,8 +1,13 @@
 import { isOutage } from '../stores/outage.js';
-import type { Entry } from './entry.js';
-import type { Need, ReadPath } from './read-path.js';
+import { Answer } from './answer.js';
+import { Entry } from './entry.js';
+import type { ReadPath } from './read-path.js';
+import type { Need } from './request.js';
+import { Failure } from './source-loader.js';
 
-export interface WarmOptions extends Omit<Need, 'priority' | 'version'> {
+const RESTAMPS_PER_TURN = 200;
+
+export interface WarmOptions extends Pick<Need, 'loadedAfter' | 'isHot' | 'pinUntil' | 'isUncontested'> {
   /** Also writes to Redis what did not have to be loaded, so that Redis surely has it, with its pin. */
   readonly share?: boolean;
 }
@@ -20,57 +25,65 @@ export interface BatchTally extends Tally {
   readonly unreached: string[];
 }
 
-/** Brings keys into memory by the read path, behind live reads. What is there already costs nothing. */
+/** Brings keys into memory, behind live reads. What is there already costs nothing. */
 export async function warm(
   path: ReadPath,
   ids: readonly string[],
   options: WarmOptions = {},
 ): Promise<BatchTally> {
   const tally: BatchTally = { warmed: 0, missing: 0, failed: 0, unreached: [] };
-  const need: Need = { ...options, priority: 'background' };
   const { isHot, pinUntil = 0, share } = options;
+  const { afterWarmup } = path.observers;
+  const answers: Answer<unknown>[] = [];
+  const toShare: Entry[] = [];
+  const request = path.filler.fill(ids, { ...options, lane: 'background' });
 
-  const warmOne = async (id: string) => {
-    try {
-      const { entry, source } = path.held(id, need) ?? (await path.obtain(id, need));
-      const lacksPin = entry.pinnedUntil < pinUntil;
-      if (lacksPin || (isHot && source === 'memory'))
-        path.keep(entry, lacksPin ? need : { priority: 'background', isHot });
-      if (share && !entry.isAbsent && (source !== 'database' || lacksPin))
-        await path.parts.shared.store(entry);
-      tally[entry.isAbsent ? 'missing' : 'warmed']++;
-    } catch (error) {
-      tally.error = error;
-      if (isOutage(error)) tally.unreached.push(id);
+  (await request.all()).forEach((outcome, at) => {
+    if (outcome instanceof Failure) {
+      tally.error = outcome.error;
+      if (isOutage(outcome.error)) tally.unreached.push(ids[at] as string);
       else tally.failed++;
+      return;
     }
-  };
-  await Promise.all(ids.map(warmOne));
+    const entry = outcome.entry as Entry;
+    // It was in memory already, or came by a fill that somebody else began.
+    const lacksPin = entry.pinnedUntil < pinUntil;
+    if (lacksPin || (isHot && outcome.source === 'memory')) path.memory.keep(entry, options);
+    if (share && !entry.isAbsent && (outcome.source !== 'database' || lacksPin)) toShare.push(entry);
+    if (afterWarmup && !entry.isAbsent) answers.push(new Answer('memory', entry, path));
+    tally[entry.isAbsent ? 'missing' : 'warmed']++;
+  });
+  // Background work waits for Redis, so that it cannot outrun it.
+  await Promise.all([
+    request.written,
+    path.redis.write(toShare),
+    answers.length > 0 && afterWarmup?.(answers).catch(() => {}),
+  ]);
   return tally;
 }
 
 /**
- * Writes valid entries back to Redis under the latest stamp, and loads nothing. An instance that
- * starts later knows only recent history, and can trust only what is stamped within it.
+ * Writes valid entries back to Redis under the latest stamp, from memory or from Redis itself, and loads nothing.
+ * An instance that starts later knows only recent history, and can trust only what is stamped within it.
+ * Gives the keys that have no valid entry.
  */
-export async function restamp(path: ReadPath, ids: readonly string[]): Promise<void> {
-  const { shared, clock } = path.parts;
-  const isWorthSharing = (entry: Entry | undefined): entry is Entry =>
-    entry !== undefined && !entry.isAbsent && path.isUsable(entry, clock.now());
-
-  await Promise.all(
-    ids.map(async (id) => {
-      const held = path.parts.shelf.get(id);
-      const entry = isWorthSharing(held) ? held : await shared.read(id, 'background');
-      if (isWorthSharing(entry)) await shared.store(entry);
-    }),
-  );
-}
-
-/** Ends the pins of these keys in this instance's memory. */
-export function unpin(path: ReadPath, ids: Iterable<string>): void {
-  for (const id of ids) {
-    const entry = path.parts.shelf.get(id);
-    if (entry?.pinnedUntil) path.keep(entry, { priority: 'background', pinUntil: 0 });
+export async function restamp(path: ReadPath, ids: readonly string[], pinUntil = 0): Promise<string[]> {
+  const isValid = (entry: unknown): entry is Entry =>
+    entry instanceof Entry && !entry.isAbsent && path.isUsable(entry);
+  const lacking: string[] = [];
+  for (let from = 0; from < ids.length; from += RESTAMPS_PER_TURN) {
+    const valid: Entry[] = [];
+    const notHeld: string[] = [];
+    for (const id of ids.slice(from, from + RESTAMPS_PER_TURN)) {
+      const entry = path.memory.get(id);
+      if (isValid(entry) && entry.pinnedUntil >= pinUntil) valid.push(entry);
+      else notHeld.push(id);
+    }
+    (await path.redis.read(notHeld, 'background', pinUntil)).forEach((entry, at) => {
+      if (isValid(entry)) valid.push(entry);
+      else lacking.push(notHeld[at] as string);
+    });
+    await path.redis.write(valid);
   }
+  return lacking;
 }

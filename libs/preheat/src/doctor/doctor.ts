@@ -62,7 +62,7 @@ export class Doctor {
 
   private async examineCaches(arrival: Arrival): Promise<Finding[]> {
     const { registry, postgres, settings } = this;
-    const definitions = registry.paths.map(({ parts }) => parts.definition);
+    const definitions = registry.paths.map(({ definition }) => definition);
     const triggered = definitions.flatMap((definition) => definition.triggered);
     const watches = [...new Map(triggered.map((watch) => [watch.name, watch])).values()];
 
@@ -84,7 +84,7 @@ export class Doctor {
       ];
     const findings = await checkFeed(feed, await this.presence.others(), settings.maxStaleness, clock);
     if (feed.failure !== undefined) return findings;
-    return [...findings, ...(await checkEntries(this.registry.paths, this.ranking, this.redis))];
+    return [...findings, ...(await checkEntries(this.registry.paths, this.ranking, this.redis, feed))];
   }
 }
 

@@ -1,6 +1,8 @@
-import type { Entry } from '../cache/entry.js';
+import { Entry } from '../cache/entry.js';
 import type { ReadPath } from '../cache/read-path.js';
+import { Failure } from '../cache/source-loader.js';
 import { messageOf } from '../errors.js';
+import type { Feed } from '../freshness/feed.js';
 import type { RedisStore } from '../stores/redis.js';
 import type { Ranking } from '../warmup/ranking.js';
 import { type Finding, findingsOf } from './finding.js';
@@ -17,6 +19,7 @@ export async function checkEntries(
   paths: readonly ReadPath[],
   ranking: Ranking,
   redis: RedisStore,
+  feed: Feed,
 ): Promise<Finding[]> {
   const drawn = await drawKeys(redis);
   const faults: Finding[] = [];
@@ -24,7 +27,7 @@ export async function checkEntries(
   for (const path of paths.filter(promisesToMatch)) {
     try {
       const ids = [...(await ranking.top(path, SAMPLE)), ...idsInMemory(path), ...idsAmong(drawn, path)];
-      const { compared, wrong } = await compare(path, [...new Set(ids)]);
+      const { compared, wrong } = await compare(path, [...new Set(ids)], feed);
       total += compared;
       if (wrong.length > 0) faults.push(mismatch(path, wrong));
     } catch (error) {
@@ -39,7 +42,7 @@ export async function checkEntries(
 }
 
 /** Other caches may differ from the database for a while by design. */
-const promisesToMatch = ({ parts: { definition } }: ReadPath) =>
+const promisesToMatch = ({ definition }: ReadPath) =>
   definition.triggered.length > 0 || definition.policy === 'version';
 
 /**
@@ -48,20 +51,26 @@ const promisesToMatch = ({ parts: { definition } }: ReadPath) =>
  * A commit that the load saw is known to the poll. So an entry that is still valid and yet differs
  * was not overtaken by a writer: it is wrong.
  */
-async function compare(path: ReadPath, ids: readonly string[]) {
-  const { shelf, shared, origin, feed, clock } = path.parts;
-  const found = [
-    ...ids.map((id) => shelf.get(id)),
-    ...(await Promise.all(ids.map((id) => shared.inspect(id)))),
-  ];
-  const held = found.filter((entry): entry is Entry => typeof entry === 'object');
-  const pairs = await Promise.all(
-    held.map(async (entry) => ({ entry, truth: await origin.entries.ask(entry.id, 'background') })),
-  );
+async function compare(path: ReadPath, ids: readonly string[], feed: Feed) {
+  const found = [...ids.map((id) => path.memory.get(id)), ...(await path.redis.read(ids, 'background'))];
+  const held = found.filter((entry) => entry instanceof Entry);
+  const truths = await path.filler
+    .fill(
+      held.map(({ id }) => id),
+      { lane: 'background', mustLoad: true, isProbe: true },
+    )
+    .all();
+  const pairs = truths.map((outcome, at) => {
+    if (outcome instanceof Failure) throw outcome.error;
+    return { entry: held[at] as Entry, truth: outcome.entry as Entry };
+  });
   await feed.catchUp();
   const valid = pairs.filter(
     ({ entry, truth }) =>
-      feed.failure === undefined && entry.version === truth.version && path.isUsable(entry, clock.now()),
+      feed.failure === undefined &&
+      entry.version === truth.version &&
+      path.isUsable(entry) &&
+      entry.expiresAt === truth.expiresAt,
   );
   const wrong = valid.filter(({ entry, truth }) => !entry.hasSameValueAs(truth));
   return { compared: valid.length, wrong: [...new Set(wrong.map(({ entry }) => entry.id))] };
@@ -84,17 +93,15 @@ async function drawKeys(redis: RedisStore): Promise<(string | null)[]> {
   return [...new Set(draw)];
 }
 
-function idsAmong(keys: readonly (string | null)[], { parts: { shared } }: ReadPath): string[] {
-  const idAt = shared.keyOf('').length - 1;
+function idsAmong(keys: readonly (string | null)[], { redis }: ReadPath): string[] {
+  const idAt = redis.keyOf('').length - 1;
   return keys
-    .flatMap((key) =>
-      key !== null && shared.keyOf(key.slice(idAt, -1)) === key ? [key.slice(idAt, -1)] : [],
-    )
+    .flatMap((key) => (key !== null && redis.keyOf(key.slice(idAt, -1)) === key ? [key.slice(idAt, -1)] : []))
     .slice(0, SAMPLE);
 }
 
-function idsInMemory({ parts: { shelf } }: ReadPath): string[] {
+function idsInMemory({ memory }: ReadPath): string[] {
   const ids: string[] = [];
-  for (const { id } of shelf.values()) if (ids.push(id) === SAMPLE) break;
+  for (const { id } of memory.values()) if (ids.push(id) === SAMPLE) break;
   return ids;
 }

@@ -1,25 +1,32 @@
 import { afterEach, beforeEach, expect, it, jest } from '@jest/globals';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Batcher } from './batcher.js';
-import type { Bulkhead } from './bulkhead.js';
+import { ManualClock } from '../testing/manual-clock.js';
+import { Batcher, type BatcherOptions, type Job } from './batcher.js';
 
 beforeEach(() => void jest.useFakeTimers({ doNotFake: ['setImmediate', 'nextTick'] }));
 afterEach(() => void jest.useRealTimers());
 
-/** No query ever returns, so every batch stays out. */
-function setUp() {
-  const queries: string[][] = [];
-  const bulkhead = { queuedKeys: 0, checkRoom() {}, run: (_priority, work) => work({}) };
-  const batcher = new Batcher(bulkhead as unknown as Bulkhead, {
-    maxSize: 500,
-    run: (ids) => new Promise(() => queries.push(ids)),
-  });
+/** By default no load ever returns, so every batch stays out. */
+function setUp(options: Partial<BatcherOptions<Job>> = {}) {
+  const sizes: number[] = [];
+  const batcher = new Batcher({
+    bulkhead: { queuedKeys: 0, checkRoom() {} },
+    source: { timeout: 2_000 },
+    clock: new ManualClock(),
+    concurrency: 4,
+    queue: Infinity,
+    maxSize: () => 500,
+    run: (jobs: Job[]) => new Promise(() => sizes.push(jobs.length)),
+    ...options,
+  } as BatcherOptions<Job>);
   const ask = async (count: number, prefix: string) => {
-    for (let at = 0; at < count; at++) void batcher.ask(prefix + at, 'live');
-    await nextTurn();
+    batcher.add(
+      Array.from({ length: count }, (_, at) => ({ id: prefix + at, isTaken: false })),
+      'live',
+    );
     await nextTurn();
   };
-  return { ask, sizes: () => queries.map((ids) => ids.length) };
+  return { ask, sizes };
 }
 
 it('does not keep one of two callers waiting for a crowd that is not there', async () => {
@@ -28,7 +35,7 @@ it('does not keep one of two callers waiting for a crowd that is not there', asy
   await ask(1, 'first');
   await ask(1, 'second');
 
-  expect(sizes()).toEqual([1, 1]);
+  expect(sizes).toEqual([1, 1]);
 });
 
 it('gathers a trickle behind a crowd, until it fills a batch or 10 ms have passed', async () => {
@@ -38,9 +45,17 @@ it('gathers a trickle behind a crowd, until it fills a batch or 10 ms have passe
   await ask(1, 'early');
   await ask(15, 'later');
   await ask(1, 'alone');
-  expect(sizes()).toEqual([100, 16]);
+  expect(sizes).toEqual([100, 16]);
 
   jest.advanceTimersByTime(10);
-  await ask(0, '');
-  expect(sizes()).toEqual([100, 16, 1]);
+  expect(sizes).toEqual([100, 16, 1]);
+});
+
+it('looks at each key once, however many groups there are', async () => {
+  let [looks, loads] = [0, 0];
+  const { ask } = setUp({ groupOf: (id) => (looks++, id), run: async () => void loads++ });
+
+  await ask(2_000, 'tenant');
+
+  expect([looks, loads]).toEqual([2_000, 2_000]);
 });

@@ -1,160 +1,199 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { isOutage } from '../stores/outage.js';
-import type { QueryContext } from '../stores/postgres.js';
+import { UnavailableError } from '../errors.js';
 import type { Priority } from '../stores/priority.js';
+import type { Clock } from '../time/clock.js';
 import type { Bulkhead } from './bulkhead.js';
+import type { LoadSource } from './load-source.js';
 
 /** While one batch is out, the next gathers for this long or to this size: fewer, fuller queries under load. */
 const LINGER = { milliseconds: 10, keys: 16 };
 /** The share of a crowd that is still remembered a batch later. */
 const CROWD_MEMORY = 0.99;
-/** The most extra queries spent on finding which keys make a batch fail. */
-const MAX_SPLITS = 64;
 
-export interface BatchQuery<T> {
-  readonly maxSize: number;
+/** A `nested` read is made by a loader. It never waits for a batch to end, since that could be its own. */
+export type Lane = Priority | 'nested';
+
+export interface Job {
+  readonly id: string;
+  /** A batch has taken it, or it was refused. */
+  isTaken: boolean;
+}
+
+export interface BatcherOptions<T> {
+  readonly bulkhead: Bulkhead;
+  readonly source: LoadSource;
+  readonly clock: Clock;
+  /** The most batches out at once. Background work gets half of them. */
+  readonly concurrency: number;
+  /** The most keys that live reads may have waiting. */
+  readonly queue: number;
+  readonly maxSize: () => number;
   /** Keys of different groups never share a batch. */
-  readonly groupOf?: (id: string) => unknown;
-  /** Gives a function for each key's result, which may throw for that key alone. */
-  run(ids: string[], context: QueryContext): Promise<(id: string) => T>;
+  readonly groupOf: ((id: string) => unknown) | undefined;
+  /** Settles each job, and never rejects. */
+  run(jobs: T[], priority: Priority): Promise<void>;
+  refuse(jobs: T[], error: unknown): void;
 }
 
-class Ticket<T> {
-  resolve!: (result: T) => void;
-  reject!: (error: unknown) => void;
-  readonly result = new Promise<T>((resolve, reject) => {
-    this.resolve = resolve;
-    this.reject = reject;
-  });
+interface Batch<T> {
+  readonly jobs: T[];
+  readonly group: unknown;
+  readonly openedAt: number;
 }
 
-type Batch<T> = Map<string, Ticket<T>>;
+/** Batches in the order in which they were opened. The last of each group takes more jobs until it leaves. */
+class BatchQueue<T> {
+  readonly batches: Batch<T>[] = [];
+  size = 0;
+  private readonly open = new Map<unknown, Batch<T>>();
+
+  add(job: T, group: unknown, maxSize: number, now: number): void {
+    let batch = this.open.get(group);
+    if (!batch || batch.jobs.length >= maxSize) {
+      this.open.set(group, (batch = { jobs: [], group, openedAt: now }));
+      this.batches.push(batch);
+    }
+    batch.jobs.push(job);
+    this.size++;
+  }
+
+  take(): T[] {
+    const batch = this.batches.shift();
+    if (!batch) return [];
+    if (this.open.get(batch.group) === batch) this.open.delete(batch.group);
+    this.size -= batch.jobs.length;
+    return batch.jobs;
+  }
+}
 
 /**
- * Turns keys that are asked for together into one query. A batch is closed only when it has its
- * place in the bulkhead and its connection, so batches grow when Postgres is the bottleneck, and
- * a key is always answered by a query that began after it was asked for.
+ * Turns keys that are asked for together into one call of a loader. A batch stays open until it may run,
+ * so batches grow when the source is the bottleneck. With none running, it leaves at the end of the turn.
  */
-export class Batcher<T> {
-  private readonly waiting: Record<Priority, Batch<T>> = { live: new Map(), background: new Map() };
-  private readonly isGathering = { live: false, background: false };
-  private batchesOut = 0;
+export class Batcher<T extends Job> {
+  private readonly queues = {
+    nested: new BatchQueue<T>(),
+    live: new BatchQueue<T>(),
+    background: new BatchQueue<T>(),
+  };
+  private readonly batchesOut = { nested: 0, live: 0, background: 0 };
   private liveKeysOut = 0;
   /** The most keys that live reads have lately waited for at once. */
   private crowd = 0;
-  private stopLingering: (() => void) | undefined;
+  private isDispatchDue = false;
+  private linger: NodeJS.Timeout | undefined;
+  private cancelDeadline: (() => void) | undefined;
 
-  constructor(
-    private readonly bulkhead: Bulkhead,
-    private readonly query: BatchQuery<T>,
-  ) {}
+  constructor(private readonly options: BatcherOptions<T>) {}
 
-  ask(id: string, priority: Priority): Promise<T> {
-    if (priority === 'live') this.hurry(id);
-    let ticket = this.waiting.live.get(id) ?? this.waiting.background.get(id);
-    if (!ticket) {
-      if (priority === 'live') this.bulkhead.checkRoom();
-      this.enqueue(id, (ticket = new Ticket()), priority);
+  /** A job that waits in one lane may be added to a quicker one. Whichever batch leaves first takes it. */
+  add(jobs: readonly T[], lane: Lane): void {
+    const { bulkhead, groupOf, clock } = this.options;
+    const [queue, maxSize, now] = [this.queues[lane], this.options.maxSize(), clock.elapsed()];
+    let added = 0;
+    try {
+      for (const job of jobs) {
+        if (lane === 'live') this.checkRoom();
+        queue.add(job, groupOf?.(job.id), maxSize, now);
+        if (lane === 'live') bulkhead.queuedKeys++;
+        added++;
+      }
+    } catch (error) {
+      this.options.refuse(claim(jobs.slice(added)), error);
     }
-    return ticket.result;
+    this.crowd = Math.max(this.crowd, this.liveKeysOut + this.queues.live.size);
+    this.dispatchSoon();
   }
 
-  /** A live read now waits for a key that background work asked for. */
-  hurry(id: string): void {
-    const ticket = this.waiting.background.get(id);
-    if (!ticket) return;
-    this.waiting.background.delete(id);
-    this.enqueue(id, ticket, 'live');
+  /** Live reads wait because as many batches are out as may be. */
+  get isBehind(): boolean {
+    return this.cancelDeadline !== undefined;
   }
 
-  private enqueue(id: string, ticket: Ticket<T>, priority: Priority): void {
-    this.waiting[priority].set(id, ticket);
-    if (priority === 'live') {
-      this.bulkhead.queuedKeys++;
-      this.crowd = Math.max(this.crowd, this.liveKeysOut + this.waiting.live.size);
-      if (this.hasGathered) this.stopLingering?.();
+  private checkRoom(): void {
+    const { bulkhead, source, queue } = this.options;
+    bulkhead.checkRoom(source);
+    if (this.queues.live.size >= queue)
+      throw bulkhead.refusal(`Too many reads are waiting for cache "${source.name}".`);
+  }
+
+  private dispatchSoon(): void {
+    if (this.isDispatchDue) return;
+    this.isDispatchDue = true;
+    setImmediate(() => {
+      this.isDispatchDue = false;
+      this.dispatch(false);
+    });
+  }
+
+  private dispatch(hasLingered: boolean): void {
+    const { queues, batchesOut } = this;
+    const { concurrency } = this.options;
+    const out = () => batchesOut.live + batchesOut.background;
+    while (queues.nested.size > 0) this.send('nested');
+    while (queues.live.size > 0 && out() < concurrency) {
+      if (!hasLingered && batchesOut.live > 0 && queues.live.batches.length === 1 && !this.hasGathered) {
+        this.linger ??= setTimeout(() => this.endLinger(true), LINGER.milliseconds);
+        break;
+      }
+      this.send('live');
     }
-    if (!this.isGathering[priority]) void this.dispatch(priority);
+    if (queues.live.size === 0) this.endLinger(false);
+    else if (out() >= concurrency) this.watchDeadline();
+    while (queues.background.size > 0 && out() < concurrency && batchesOut.background < concurrency / 2)
+      this.send('background');
   }
 
   /** A few callers who all wait already will bring no more keys, so half of the crowd is enough too. */
   private get hasGathered(): boolean {
-    return this.waiting.live.size >= Math.min(this.crowd / 2, LINGER.keys);
+    return this.queues.live.size >= Math.min(this.crowd / 2, LINGER.keys, this.options.maxSize());
   }
 
-  private async dispatch(priority: Priority): Promise<void> {
-    this.isGathering[priority] = true;
-    if (priority === 'live' && this.batchesOut > 0 && !this.hasGathered) await this.linger();
-    await nextTurn();
-    let batch: Batch<T> | undefined;
-    this.batchesOut++;
-    try {
-      await this.bulkhead.run(priority, (context) => {
-        batch = this.take(priority, this.query.maxSize, this.query.groupOf);
-        if (priority === 'live') this.liveKeysOut += batch.size;
-        return this.settle([...batch], context, { splits: MAX_SPLITS });
-      });
-    } catch (error) {
-      for (const ticket of (batch ?? this.take(priority, Infinity)).values()) ticket.reject(error);
-    } finally {
-      this.batchesOut--;
-      if (priority === 'live') this.liveKeysOut -= batch?.size ?? 0;
+  private endLinger(isOver: boolean): void {
+    clearTimeout(this.linger);
+    this.linger = undefined;
+    if (isOver) this.dispatch(true);
+  }
+
+  private send(lane: Lane): void {
+    const jobs = this.take(lane);
+    if (jobs.length === 0) return;
+    const liveKeys = lane === 'live' ? jobs.length : 0;
+    this.batchesOut[lane]++;
+    this.liveKeysOut += liveKeys;
+    void this.options.run(jobs, lane === 'background' ? lane : 'live').then(() => {
+      this.batchesOut[lane]--;
+      this.liveKeysOut -= liveKeys;
       this.crowd *= CROWD_MEMORY;
-    }
-  }
-
-  private async linger(): Promise<void> {
-    let timer: NodeJS.Timeout | undefined;
-    await new Promise<void>((resolve) => {
-      this.stopLingering = resolve;
-      timer = setTimeout(resolve, LINGER.milliseconds);
+      if (this.queues.live.size + this.queues.background.size > 0) this.dispatch(false);
     });
-    clearTimeout(timer);
-    this.stopLingering = undefined;
   }
 
-  private take(priority: Priority, most: number, groupOf?: (id: string) => unknown): Batch<T> {
-    const waiting = this.waiting[priority];
-    const batch: Batch<T> = new Map();
-    let group: unknown;
-    for (const [id, ticket] of waiting) {
-      if (batch.size === 0) group = groupOf?.(id);
-      else if (groupOf?.(id) !== group) continue;
-      waiting.delete(id);
-      if (batch.set(id, ticket).size === most) break;
+  private take(lane: Lane): T[] {
+    const jobs = this.queues[lane].take();
+    if (lane === 'live') this.options.bulkhead.queuedKeys -= jobs.length;
+    if (this.queues.live.size === 0) {
+      this.cancelDeadline?.();
+      this.cancelDeadline = undefined;
     }
-    if (priority === 'live') this.bulkhead.queuedKeys -= batch.size;
-    this.isGathering[priority] = false;
-    if (waiting.size > 0) void this.dispatch(priority);
-    return batch;
+    return claim(jobs);
   }
 
-  /** One bad row must not fail the reads that happened to share its batch, so a failed batch is halved. */
-  private async settle(
-    batch: [string, Ticket<T>][],
-    context: QueryContext,
-    budget: { splits: number },
-  ): Promise<void> {
-    if (batch.length === 0) return;
-    let resultOf: (id: string) => T;
-    try {
-      resultOf = await this.query.run(
-        batch.map(([id]) => id),
-        context,
+  /** A live read waits for its turn no longer than it would for its load. */
+  private watchDeadline(): void {
+    const { clock, source } = this.options;
+    const { batches } = this.queues.live;
+    const timeLeft = () => (batches[0]?.openedAt ?? Infinity) + source.timeout - clock.elapsed();
+    this.cancelDeadline ??= clock.afterAwake(Math.max(timeLeft(), 1), () => {
+      this.cancelDeadline = undefined;
+      const error = new UnavailableError(
+        `Cache "${source.name}" had no room for this read within ${source.timeout} ms.`,
       );
-    } catch (error) {
-      if (isOutage(error) || context.signal.aborted) throw error;
-      if (batch.length === 1 || (budget.splits -= 2) < 0)
-        return batch.forEach(([, ticket]) => ticket.reject(error));
-      await this.settle(batch.slice(0, batch.length >> 1), context, budget);
-      return this.settle(batch.slice(batch.length >> 1), context, budget);
-    }
-    for (const [id, ticket] of batch) {
-      try {
-        ticket.resolve(resultOf(id));
-      } catch (error) {
-        ticket.reject(error);
-      }
-    }
+      while (timeLeft() <= 0) this.options.refuse(this.take('live'), error);
+      if (batches.length > 0) this.watchDeadline();
+    });
   }
+}
+
+function claim<T extends Job>(jobs: readonly T[]): T[] {
+  return jobs.filter((job) => !job.isTaken && (job.isTaken = true));
 }

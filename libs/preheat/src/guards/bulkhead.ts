@@ -174,7 +174,7 @@ export class Bulkhead {
     }
   }
 
-  private refusal(reason: string): UnavailableError {
+  refusal(reason: string): UnavailableError {
     this.counts.refusals++;
     return new UnavailableError(reason);
   }

@@ -135,12 +135,12 @@ export class Composer {
     if (!composition) return undefined;
     const contents: Content[] = [];
     for (const { cache, id, serial } of composition.parts) {
-      const content = cache?.hit(id, false);
+      const content = cache?.find(id);
       if (content?.serial !== serial) return undefined;
       contents.push(content);
     }
     // Only now, since a caller who gets nothing goes on to read the parts.
-    for (const { cache, id } of composition.parts) cache?.hit(id);
+    contents.forEach((content, at) => composition.parts[at]?.cache?.countHit(content));
     this.shelf.use(composition);
     return new Answer('memory', composition.filledWith(contents));
   }

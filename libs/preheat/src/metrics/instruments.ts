@@ -83,15 +83,15 @@ export class Instruments {
     };
   }
 
-  private readCache({ name, counts, parts }: ReadPath) {
+  private readCache({ name, counts, definition, memory, redis, source }: ReadPath) {
     const { blocking, background, coverage } = this.readiness.caches[name] ?? {};
     return {
       name,
-      policy: parts.definition.policy,
-      entries: parts.shelf.count,
+      policy: definition.policy,
+      entries: memory.count,
       reads: { ...counts },
-      origin: { ...parts.origin.counts },
-      corruptRecords: parts.shared.counts.corrupt,
+      origin: { ...source.counts },
+      corruptRecords: redis.counts.corrupt,
       missedChanges: this.audit.missedChanges.get(name) ?? 0,
       warmups: [...progressOf('blocking', blocking), ...progressOf('background', background)],
       coverage,

@@ -1,11 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
-import { Assembler } from '../cache/assembler.js';
 import { Cache } from '../cache/cache.js';
 import { hasCacheOptions } from '../cache/cached.js';
 import type { ReadPath } from '../cache/read-path.js';
 import { SetupError } from '../errors.js';
 import { Settings } from '../settings.js';
+import { CacheBinder } from './cache-binder.js';
 
 /** Finds the application's caches among its providers. */
 @Injectable()
@@ -14,7 +14,7 @@ export class CacheRegistry {
 
   constructor(
     private readonly discovery: DiscoveryService,
-    private readonly assembler: Assembler,
+    private readonly binder: CacheBinder,
     private readonly settings: Settings,
   ) {}
 
@@ -26,16 +26,16 @@ export class CacheRegistry {
     return this.byName.get(name);
   }
 
+  add(path: ReadPath): void {
+    if (this.byName.has(path.name))
+      throw new SetupError(
+        `Two caches are named "${path.name}". Rename one, or provide it once and export it.`,
+      );
+    this.byName.set(path.name, path);
+  }
+
   discover(): void {
-    for (const cache of this.caches()) {
-      const path = this.assembler.assemble(cache);
-      if (this.byName.has(path.name)) {
-        throw new SetupError(
-          `Two caches are named "${path.name}". Rename one, or provide it once and export it.`,
-        );
-      }
-      this.byName.set(path.name, path);
-    }
+    for (const cache of this.caches()) this.add(this.binder.bind(cache));
     const unknown = Object.keys(this.settings.caches).find((name) => !this.byName.has(name));
     if (unknown !== undefined) {
       throw new SetupError(

@@ -30,9 +30,9 @@ export class Audit {
 
   start(): void {
     for (const path of this.registry.paths) {
-      if (path.parts.definition.triggered.length === 0) continue;
+      if (path.definition.triggered.length === 0) continue;
       const suspects: Suspect[] = [];
-      path.observers.onReload = (previous, entry) => {
+      path.filler.onReload = (previous, entry) => {
         if (!this.isVouchedFor(path, previous) || previous.hasSameValueAs(entry)) return;
         suspects.push({ previous, isGone: entry.isAbsent });
         void this.schedule.run(`audit of ${path.name}`, () => this.examine(path, suspects));
@@ -52,7 +52,7 @@ export class Audit {
   }
 
   private isVouchedFor(path: ReadPath, entry: Entry): boolean {
-    return this.clock.now() < entry.expiresAt && path.parts.verdicts.isUnchanged(entry);
+    return this.clock.now() < entry.expiresAt && path.changes.isUnchanged(entry);
   }
 
   private async heal(path: ReadPath, missed: readonly Suspect[]): Promise<void> {

@@ -25,7 +25,7 @@ export class CronRefresh {
 
   start(): void {
     for (const path of this.registry.paths) {
-      const { cron } = path.parts.definition.refresh;
+      const { cron } = path.definition.refresh;
       if (cron)
         this.schedule.cron(`cron refresh of ${path.name}`, cron.expression, cron.timeZone, (signal) =>
           this.run(path, signal),
@@ -34,7 +34,7 @@ export class CronRefresh {
   }
 
   async run(path: ReadPath, signal: AbortSignal): Promise<void> {
-    const { refresh, warmup } = path.parts.definition;
+    const { refresh, warmup } = path.definition;
     if (!refresh.cron) return;
     const [next, following] = new Cron(refresh.cron.expression, { timezone: refresh.cron.timeZone }).nextRuns(
       2,

@@ -37,7 +37,7 @@ export class OnHitRefresh {
   }
 
   private async drain(path: ReadPath, due: Set<string>, signal: AbortSignal): Promise<void> {
-    const { ttl, guards, warmup } = path.parts.definition;
+    const { ttl, guards, warmup } = path.definition;
     await nextTurn();
     while (due.size > 0 && !signal.aborted) {
       const ids = [...due];

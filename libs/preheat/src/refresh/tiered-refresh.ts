@@ -46,7 +46,7 @@ export class TieredRefresh {
 
   start(): void {
     for (const path of this.registry.paths) {
-      if (!path.parts.definition.refresh.tiers?.length) continue;
+      if (!path.definition.refresh.tiers?.length) continue;
       const tick = Math.min(shortestPeriod(path) / TICKS_PER_PERIOD, LONGEST_TICK);
       this.schedule.every(`tiered refresh of ${path.name}`, tick, (signal) => this.run(path, signal));
     }
@@ -66,7 +66,7 @@ export class TieredRefresh {
     for (const { every, phases } of state.tiers) {
       const due: string[] = [];
       phases.forEach((phase, id) => (now - phase) % every < now - since && due.push(id));
-      const { ratePerSecond } = path.parts.definition.warmup;
+      const { ratePerSecond } = path.definition.warmup;
       const tally = await this.pacer.run(path, due, { loadedAfter: now - every / 2, ratePerSecond, signal });
       this.counts.add(path.name, 'tiers', tally);
     }
@@ -77,7 +77,7 @@ export class TieredRefresh {
     const known = this.states.get(path);
     if (known && now - known.rankedAt < Math.min(shortestPeriod(path), LONGEST_RERANK)) return known;
 
-    const plan = path.parts.definition.refresh.tiers ?? [];
+    const plan = path.definition.refresh.tiers ?? [];
     const depth = plan.reduce((sum, { size }) => sum + size, 0);
     const ranked = [...(await this.ranking.top(path, depth))];
     const tiers = plan.map(({ name, size, every }) => ({
@@ -92,4 +92,4 @@ export class TieredRefresh {
 }
 
 const shortestPeriod = (path: ReadPath) =>
-  Math.min(...(path.parts.definition.refresh.tiers ?? []).map(({ every }) => every));
+  Math.min(...(path.definition.refresh.tiers ?? []).map(({ every }) => every));

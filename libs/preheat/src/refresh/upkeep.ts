@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ReadPath } from '../cache/read-path.js';
-import { restamp, unpin } from '../cache/warm.js';
+import { restamp } from '../cache/warm.js';
 import { Feed } from '../freshness/feed.js';
 import { ExistenceFilters } from '../guards/existence-filter.js';
 import { Readiness } from '../health/readiness.js';
@@ -18,7 +18,7 @@ const SWEEP_PERIOD = 15_000;
 const LONGEST_TIDY_PERIOD = 5_000;
 const LONGEST_RESTAMP_PERIOD = 60_000;
 const ENTRIES_PER_TURN = 1_000;
-const RESTAMPS_PER_TURN = 200;
+const RESTAMPS_PER_STEP = 2_000;
 
 /** The chores that keep entries trustworthy and stores small. None of them loads a value. */
 @Injectable()
@@ -69,12 +69,12 @@ export class Upkeep {
 
   /** Judging an entry raises its stamp, before the feed forgets the changes that the verdict rests on. */
   async sweep(path: ReadPath, signal: AbortSignal): Promise<void> {
-    const { shelf, verdicts } = path.parts;
+    const { memory, changes } = path;
     let now = this.clock.now();
-    let left = shelf.count;
-    for (const entry of shelf.values()) {
-      verdicts.isUnchanged(entry);
-      if (entry.pinnedUntil > 0 && entry.pinnedUntil <= now) unpin(path, [entry.id]);
+    let left = memory.count;
+    for (const entry of memory.values()) {
+      changes.isUnchanged(entry);
+      if (entry.pinnedUntil > 0 && entry.pinnedUntil <= now) memory.pin(entry, 0);
       if (--left % ENTRIES_PER_TURN !== 0) continue;
       if (left === 0 || signal.aborted) return;
       await nextTurn();
@@ -87,11 +87,11 @@ export class Upkeep {
     if (this.restampedAt.get(path) === this.feed.counts.changes) return;
     this.restampedAt.set(path, this.feed.counts.changes);
     const wanted = new Set(await this.ranking.top(path, this.ranking.depthOf(path)));
-    for (const entry of path.parts.shelf.values()) if (entry.pinnedUntil > 0) wanted.add(entry.id);
+    for (const entry of path.memory.values()) if (entry.pinnedUntil > 0) wanted.add(entry.id);
     const ids = [...wanted];
-    for (let at = 0; at < ids.length; at += RESTAMPS_PER_TURN) {
+    for (let at = 0; at < ids.length; at += RESTAMPS_PER_STEP) {
       if (signal.aborted || !this.redis.isWorthTrying) return;
-      await restamp(path, ids.slice(at, at + RESTAMPS_PER_TURN));
+      await restamp(path, ids.slice(at, at + RESTAMPS_PER_STEP));
     }
   }
 }

@@ -1,33 +1,32 @@
 import { Injectable } from '@nestjs/common';
 import { Settings } from '../settings.js';
-import { perTurn } from './per-turn.js';
 import type { Priority } from './priority.js';
+import type { RedisClient } from './redis-client.js';
 import { RedisStore, Script } from './redis.js';
 
 /** A record begins with a checksum (4 bytes), then its epoch and position (big-endian doubles). */
-export const RECORD_HEAD = 20;
+const RECORD_HEAD = 20;
 
-/** The record, or else whether the caller now holds the key's lease. */
-export type Claim = Buffer | 'leased' | 'taken';
-
+// KEYS: the records, and then their leases. ARGV: a lease's life, and the head of each record that will not do.
+// A Redis that refuses the lease, being full or a replica, is still read, and the caller loads.
 const CLAIM = new Script(`
-  local replies = {}
-  for i, key in ipairs(KEYS) do
-    local record, rejected = redis.pcall('GET', key), ARGV[i + 1]
-    if type(record) == 'string' and record ~= '' and (rejected == '' or string.sub(record, 1, ${RECORD_HEAD}) ~= rejected) then
+  local replies, count = {}, #KEYS / 2
+  for i = 1, count do
+    local record, rejected = redis.pcall('GET', KEYS[i]), ARGV[i + 1]
+    if type(record) == 'string' and record ~= '' and (not rejected or string.sub(record, 1, ${RECORD_HEAD}) ~= rejected) then
       replies[i] = record
     else
-      replies[i] = redis.call('SET', key .. ':lease', 1, 'NX', 'PX', ARGV[1]) and 1 or 0
+      replies[i] = redis.pcall('SET', KEYS[count + i], 1, 'NX', 'PX', ARGV[1]) and 1 or 0
     end
   end
   return replies`);
 
-// An empty record only gives the lease back. A longer life is kept, since it may be a pin's.
+// KEYS: the records, and then the leases to end. ARGV: each record and its life. A longer life may be a pin's, and is kept.
 const STORE = new Script(`
-  local leases = {}
-  for i, key in ipairs(KEYS) do
-    local record, life = ARGV[2 * i - 1], ARGV[2 * i]
-    if record ~= '' and not redis.call('SET', key, record, 'NX', 'PX', life) then
+  local count = #ARGV / 2
+  for i = 1, count do
+    local key, record, life = KEYS[i], ARGV[2 * i - 1], ARGV[2 * i]
+    if not redis.call('SET', key, record, 'NX', 'PX', life) then
       life = math.max(tonumber(life), redis.call('PTTL', key))
       local head = redis.pcall('GETRANGE', key, 0, ${RECORD_HEAD - 1})
       if type(head) == 'string' and #head == ${RECORD_HEAD} and string.sub(head, 5, 12) == string.sub(record, 5, 12)
@@ -37,111 +36,82 @@ const STORE = new Script(`
         redis.call('SET', key, record, 'PX', life)
       end
     end
-    leases[i] = key .. ':lease'
   end
-  redis.call('DEL', unpack(leases))
+  for i = count + 1, #KEYS do redis.call('DEL', KEYS[i]) end
   return {}`);
 
-const READ = new Script(`
-  local records = {}
-  for i, key in ipairs(KEYS) do records[i] = redis.call('GET', key) end
-  return records`);
-
-interface Call {
+export interface Claim {
   readonly key: string;
-  readonly args: (string | number | Buffer)[];
+  /** A record that was found there and will not do. */
+  readonly rejected: Buffer | undefined;
 }
 
-interface Read extends Call {
-  record?: Buffer;
+export interface Write {
+  readonly key: string;
+  readonly record: Buffer;
+  readonly life: number;
 }
 
-/** Entries and their leases in Redis. `undefined` for a key means that Redis was out of reach. */
+const leaseOf = (key: string) => `${key}:lease`;
+
+/** Entries and their leases in Redis, a batch at a time. `undefined` for a key means that Redis was out of reach. */
 @Injectable()
 export class Records {
-  /** A batch's entries go out before its answers do, so that Redis works while this process writes those. */
-  private readonly write = perTurn<Call>(
-    (calls) => this.send(STORE, 'background', calls),
-    () => Promise.resolve(),
-  );
-  private readonly reads = {
-    live: perTurn<Read>((reads) => this.readAll(reads, 'live')),
-    background: perTurn<Read>((reads) => this.readAll(reads, 'background')),
-  };
-
   constructor(
     private readonly redis: RedisStore,
     private readonly settings: Settings,
   ) {}
 
-  /** Gets each record, or tries for its lease if there is none, or only the one that was `rejected`. */
-  async claim(
-    wants: readonly { key: string; rejected?: Buffer }[],
+  /** `null` for a key that has no record. */
+  read(keys: readonly string[], priority: Priority): Promise<(Buffer | null | undefined)[]> {
+    return this.send(keys, priority, (client, some) => client.mgetBuffer(some as string[]));
+  }
+
+  /** Gets each record. If there is none, or only the rejected one, tries for its lease: 1 if it is ours now, else 0. */
+  claim(claims: readonly Claim[], priority: Priority): Promise<(Buffer | 0 | 1 | undefined)[]> {
+    const life = Math.ceil(this.settings.redis?.lease ?? 0);
+    return this.send(claims, priority, (client, some) => {
+      const keys = some.map(({ key }) => key);
+      const heads = some.some(({ rejected }) => rejected)
+        ? some.map(({ rejected }) => rejected?.subarray(0, RECORD_HEAD) ?? '')
+        : [];
+      return CLAIM.run(client, [...keys, ...keys.map(leaseOf)], [life, ...heads]);
+    });
+  }
+
+  /** Never overwrites a higher stamp. */
+  async store(writes: readonly Write[], endsLeases: boolean): Promise<void> {
+    await this.send(writes, 'background', (client, some) => {
+      const keys = some.map(({ key }) => key);
+      const args: (Buffer | number)[] = [];
+      for (const { record, life } of some) args.push(record, Math.max(Math.ceil(life), 1));
+      return STORE.run<never[]>(client, endsLeases ? [...keys, ...keys.map(leaseOf)] : keys, args);
+    });
+  }
+
+  /** Gives leases back with nothing to show for them. */
+  release(keys: readonly string[]): void {
+    this.discard(keys.map(leaseOf));
+  }
+
+  discard(keys: readonly string[]): void {
+    void this.send(keys, 'background', (client, some) => client.del(some as string[]).then(() => []));
+  }
+
+  /** A command cannot span hash slots, and one lost shard must not fail the keys of the others. */
+  private async send<Item, Reply>(
+    items: readonly Item[],
     priority: Priority,
-  ): Promise<(Claim | undefined)[]> {
-    const calls = wants.map(({ key, rejected }) => ({
-      key,
-      args: [rejected?.subarray(0, RECORD_HEAD) ?? ''],
-    }));
-    const replies = await this.send<Buffer | number>(CLAIM, priority, calls, [
-      Math.ceil(this.settings.redis?.lease ?? 0),
-    ]);
-    return replies.map((reply) => (typeof reply === 'number' ? (reply === 1 ? 'leased' : 'taken') : reply));
-  }
-
-  async read(key: string, priority: Priority): Promise<Buffer | undefined> {
-    const read: Read = { key, args: [] };
-    await this.reads[priority](read);
-    return read.record;
-  }
-
-  /** Never overwrites a higher stamp, and ends the lease. */
-  store(key: string, record: Buffer, life: number): Promise<unknown> {
-    return this.write({ key, args: [record, Math.max(Math.ceil(life), 1)] });
-  }
-
-  release(key: string): void {
-    void this.write({ key, args: ['', 0] });
-  }
-
-  /** A corrupt record may claim any stamp, and would then never be overwritten. */
-  async discard(key: string): Promise<void> {
-    await this.redis.attempt('live', (client) => client.del(key));
-  }
-
-  private async readAll(reads: readonly Read[], priority: Priority): Promise<void> {
-    const records = await this.send<Buffer | null>(READ, priority, reads);
-    reads.forEach((read, index) => (read.record = records[index] ?? undefined));
-  }
-
-  private async send<Reply>(
-    script: Script,
-    priority: Priority,
-    calls: readonly Call[],
-    commonArgs: number[] = [],
-  ) {
+    command: (client: RedisClient, some: readonly Item[]) => Promise<Reply[]>,
+  ): Promise<(Reply | undefined)[]> {
     const replies = await this.redis.attempt(priority, async (client) => {
-      const run = (some: readonly Call[]) =>
-        script.run<Reply[]>(
-          client,
-          some.map(({ key }) => key),
-          argumentsOf(some, commonArgs),
-        );
-      if (!this.redis.enforcesSlots) return run(calls);
-      // A script cannot span hash slots, and one lost shard must not fail the keys of the others.
-      const outcomes = await Promise.allSettled(calls.map((call) => run([call])));
+      if (!this.redis.enforcesSlots) return command(client, items);
+      const outcomes = await Promise.allSettled(items.map((item) => command(client, [item])));
       const [first] = outcomes;
       if (first?.status === 'rejected' && outcomes.every(({ status }) => status === 'rejected'))
         throw first.reason;
       return outcomes.map((outcome) => (outcome.status === 'fulfilled' ? outcome.value[0] : undefined));
     });
-    return calls.map((_, index) => replies?.[index]);
+    return replies ?? items.map(() => undefined);
   }
-}
-
-/** A loop, since `flatMap` takes several times as long and this runs for every key. */
-function argumentsOf(calls: readonly Call[], common: readonly number[]): Call['args'] {
-  const all: Call['args'] = [...common];
-  for (const { args } of calls) all.push(...args);
-  return all;
 }

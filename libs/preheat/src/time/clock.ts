@@ -1,9 +1,16 @@
 import { performance } from 'node:perf_hooks';
 
+/** NTP changes the rate of a clock by no more than this. */
+const MAX_DRIFT = 0.0005;
+
 /** All times are in milliseconds. */
 export abstract class Clock {
   /** What to add to `elapsed()` to get Postgres's time of day. */
   offset = 0;
+  /** How far `now()` may be from Postgres's own clock, either way. */
+  margin = 0;
+  /** The least and the most that `offset` can be, by all that Postgres has said. */
+  private bounds = { low: -Infinity, high: Infinity, at: 0 };
 
   /** Time since an arbitrary start. It never goes back, and it counts time spent suspended. */
   abstract elapsed(): number;
@@ -31,9 +38,22 @@ export abstract class Clock {
     return this.now();
   }
 
+  /** How long it is until Postgres's clock has surely reached `time`. */
+  timeUntilSurely(time: number): number {
+    return time + this.margin - this.nowAtTheEarliest();
+  }
+
   /** Postgres read `databaseTime` at some moment since `askedAt`: move just far enough to agree. */
   align(databaseTime: number, askedAt: number): void {
-    this.offset = Math.min(Math.max(this.offset, databaseTime - this.elapsed()), databaseTime - askedAt);
+    const at = this.elapsed();
+    const told = { low: databaseTime - at, high: databaseTime - askedAt, at };
+    const drift = (at - this.bounds.at) * MAX_DRIFT;
+    const low = Math.max(this.bounds.low - drift, told.low);
+    const high = Math.min(this.bounds.high + drift, told.high);
+    // Bounds that cross mean that one of the two clocks was set.
+    const bounds = (this.bounds = low <= high ? { low, high, at } : told);
+    this.offset = Math.min(Math.max(this.offset, bounds.low), bounds.high);
+    this.margin = Math.max(this.offset - bounds.low, bounds.high - this.offset);
   }
 
   /** Ends early, without an error, when the signal is aborted. */

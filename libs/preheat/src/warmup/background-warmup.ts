@@ -26,7 +26,7 @@ export class BackgroundWarmup {
 
   start(): void {
     for (const path of this.registry.paths) {
-      const { blocking, background } = path.parts.definition.warmup;
+      const { blocking, background } = path.definition.warmup;
       if (blocking + background === 0) continue;
       if (background > 0) this.due.set(path, blocking);
       this.feed.onRestart(() => this.due.set(path, 0));
@@ -40,7 +40,7 @@ export class BackgroundWarmup {
 
   private async runIfDue(path: ReadPath, signal: AbortSignal): Promise<void> {
     if (!this.due.has(path) || !this.readiness.isReady) return;
-    const { blocking, background, ratePerSecond } = path.parts.definition.warmup;
+    const { blocking, background, ratePerSecond } = path.definition.warmup;
     const ids = (await this.ranking.top(path, blocking + background)).slice(this.due.get(path));
     this.due.delete(path);
 

@@ -55,7 +55,7 @@ export class BlockingWarmup {
   }
 
   private async warm(path: ReadPath, signal: AbortSignal): Promise<void> {
-    const { blocking } = path.parts.definition.warmup;
+    const { blocking } = path.definition.warmup;
     if (blocking === 0) return;
     const ids = await this.ranking.top(path, blocking);
     const warmth = this.readiness.of(path.name);

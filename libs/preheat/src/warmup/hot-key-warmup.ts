@@ -42,7 +42,7 @@ export class HotKeyWarmup {
   }
 
   async run(path: ReadPath): Promise<void> {
-    const { detectHot } = path.parts.definition.warmup;
+    const { detectHot } = path.definition.warmup;
     if (!detectHot) return;
     const hot = await this.ranking.observed(path, detectHot.top, detectHot.threshold);
     this.hot.set(path, hot);

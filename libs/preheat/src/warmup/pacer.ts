@@ -37,7 +37,7 @@ export class Pacer {
       tally = { warmed: 0, missing: 0, failed: 0 },
       ...options
     } = pace;
-    const size = Math.min(Math.ceil(ratePerSecond / BATCHES_PER_SECOND), path.parts.definition.batchSize);
+    const size = Math.min(Math.ceil(ratePerSecond / BATCHES_PER_SECOND), path.definition.batchSize);
     let taken = 0;
     let nextBatchAt = this.clock.elapsed();
 
@@ -49,7 +49,7 @@ export class Pacer {
         nextBatchAt = startAt + (batch.length / ratePerSecond) * 1_000;
         const wait = Math.max(
           startAt - this.clock.elapsed(),
-          this.bulkhead.liveReadsAreWaiting ? YIELD_TO_LIVE_READS : 0,
+          this.bulkhead.liveReadsAreWaiting || path.filler.liveReadsAreWaiting ? YIELD_TO_LIVE_READS : 0,
         );
         if (wait > 0) await this.clock.sleep(wait, signal);
 

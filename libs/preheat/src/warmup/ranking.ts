@@ -35,14 +35,14 @@ export class Ranking {
 
   /** `undefined` for a cache that does not detect hot keys. */
   trafficOf(path: ReadPath): Traffic | undefined {
-    const { detectHot } = path.parts.definition.warmup;
+    const { detectHot } = path.definition.warmup;
     if (detectHot && !this.traffic.has(path))
-      this.traffic.set(path, new Traffic(path, this.redis, detectHot.window));
+      this.traffic.set(path, new Traffic(path, this.redis, detectHot.window, this.clock));
     return this.traffic.get(path);
   }
 
   /** How far down the ranking any of the cache's jobs looks. */
-  depthOf({ parts: { definition } }: ReadPath): number {
+  depthOf({ definition }: ReadPath): number {
     const { warmup, refresh } = definition;
     const tiered = (refresh.tiers ?? []).reduce((sum, tier) => sum + tier.size, 0);
     return Math.max(
@@ -64,7 +64,7 @@ export class Ranking {
   /** As `top`, for a caller that asks once: `hotKeys` is asked afresh, and its answer is not kept. */
   async topNow(path: ReadPath, limit: number): Promise<string[]> {
     const [observed, saved] = await Promise.all([this.observed(path, limit), this.saved(path)]);
-    return firstDistinct(limit, observed.ids, saved.ids, await path.parts.origin.hotKeys(limit));
+    return firstDistinct(limit, observed.ids, saved.ids, await path.source.hotKeys(limit));
   }
 
   /** The share of recent reads that went to keys which memory now holds, if any reads are known. */
@@ -72,10 +72,7 @@ export class Ranking {
     if (!this.trafficOf(path)) return undefined;
     const observed = await this.observed(path, this.depthOf(path));
     const { ids, reads, total } = observed.total > 0 ? observed : (await this.fallback(path, 0)).saved;
-    const covered = ids.reduce(
-      (sum, id, rank) => sum + (path.parts.shelf.get(id) ? (reads[rank] ?? 0) : 0),
-      0,
-    );
+    const covered = ids.reduce((sum, id, rank) => sum + (path.memory.get(id) ? (reads[rank] ?? 0) : 0), 0);
     return total > 0 ? Math.min(covered / total, 1) : undefined;
   }
 
@@ -113,9 +110,10 @@ export class Ranking {
     const known = this.fallbacks.get(path);
     if (known && known.depth >= limit && this.clock.elapsed() < known.until) return known.fallback;
     const depth = Math.max(limit, this.depthOf(path));
-    const fallback = Promise.all([this.saved(path), path.parts.origin.hotKeys(depth)]).then(
-      ([saved, hotKeys]) => ({ saved, hotKeys }),
-    );
+    const fallback = Promise.all([this.saved(path), path.source.hotKeys(depth)]).then(([saved, hotKeys]) => ({
+      saved,
+      hotKeys,
+    }));
     this.fallbacks.set(path, { depth, until: this.clock.elapsed() + FALLBACK_LIFE, fallback });
     fallback.catch(() => this.fallbacks.delete(path));
     return fallback;
@@ -131,7 +129,7 @@ function firstDistinct(limit: number, ...lists: (readonly string[])[]): string[]
 }
 
 /** A ranking may have been left by a release whose keys had another type. */
-function wellFormed({ parts: { keys } }: ReadPath, ranked: Ranked): Ranked {
+function wellFormed({ keys }: ReadPath, ranked: Ranked): Ranked {
   try {
     return ranked.ids.every((id) => keys.spell(keys.read(id)) === id) ? ranked : NO_TRAFFIC;
   } catch {

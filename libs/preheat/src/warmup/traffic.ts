@@ -1,6 +1,7 @@
 import type { Entry } from '../cache/entry.js';
 import type { ReadPath } from '../cache/read-path.js';
 import type { RedisStore } from '../stores/redis.js';
+import type { Clock } from '../time/clock.js';
 import { FleetWindow } from './fleet-window.js';
 import { BURST, type Counts, increase, LocalWindow, type Ranked } from './read-window.js';
 
@@ -17,9 +18,10 @@ export class Traffic {
   private tailDueAt = -Infinity;
 
   constructor(
-    private readonly path: ReadPath,
+    path: ReadPath,
     redis: RedisStore,
     window: number,
+    private readonly clock: Clock,
   ) {
     path.observers.touched = this.touched;
     this.local = new LocalWindow(window);
@@ -37,7 +39,7 @@ export class Traffic {
 
   async report(): Promise<void> {
     this.collect();
-    const now = this.path.parts.clock.now();
+    const now = this.clock.now();
     const withTail = now >= this.tailDueAt || this.unreported.size <= SHORT_TAIL;
     if (withTail) this.tailDueAt = now + TAIL_PERIOD;
     const counts: Counts = new Map();

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ReadPath } from '../../cache/read-path.js';
 import type { Tally } from '../../cache/warm.js';
+import type { Clock } from '../../time/clock.js';
 import type { Pace, Pacer } from '../pacer.js';
 import type { SaleStore } from './sale-store.js';
 import type { Sale, SaleHolder } from './sale.js';
@@ -12,6 +13,7 @@ interface Parts {
   readonly path: ReadPath;
   readonly pacer: Pacer;
   readonly store: SaleStore;
+  readonly clock: Clock;
   /** Those of all sales in this instance, since several may hold one key. */
   readonly holdings: ReadonlyMap<string, Holding>;
   readonly stopping: AbortSignal;
@@ -68,7 +70,7 @@ export class Holding {
     pace: Pick<Pace, 'ratePerSecond' | 'share' | 'isUncontested'> = {},
   ): Promise<Tally> {
     const { path, signal } = this;
-    const { clock } = path.parts;
+    const { clock } = this.parts;
     const { ratePerSecond = this.sale.ratePerSecond } = pace;
     const endAt = clock.elapsed() + (ids.length / ratePerSecond) * 1_000;
     const tally = await this.parts.pacer.run(path, ids, {
@@ -87,14 +89,14 @@ export class Holding {
 
   /** Counts what is held, and reloads what has changed before a customer has to wait for it. */
   async review(): Promise<void> {
-    const { shelf, clock } = this.path.parts;
+    const { memory } = this.path;
     const changed: string[] = [];
     let absent = 0;
     await inTurns(this.ids, (id) => {
-      const entry = shelf.get(id);
+      const entry = memory.get(id);
       if (!entry) return void this.ids.delete(id);
       if (entry.isAbsent) absent++;
-      if (!this.path.isUsable(entry, clock.now())) changed.push(id);
+      if (!this.path.isUsable(entry)) changed.push(id);
     });
     this.absent = absent;
     await this.warm(changed);
@@ -108,13 +110,12 @@ export class Holding {
   }
 
   private take(id: string): void {
-    const { shelf } = this.path.parts;
-    const entry = shelf.get(id);
+    const { memory } = this.path;
+    const entry = memory.get(id);
     if (!entry || entry.isAbsent) return;
     // Another sale may have let it go since it was warmed.
-    if (entry.pinnedUntil < this.sale.keepUntil)
-      this.path.keep(entry, { priority: 'background', pinUntil: this.sale.keepUntil });
-    if (shelf.memory.isPinned(entry)) return void this.ids.add(id);
+    if (entry.pinnedUntil < this.sale.keepUntil) memory.pin(entry, this.sale.keepUntil);
+    if (memory.memory.isPinned(entry)) return void this.ids.add(id);
     this.isFull = true;
     this.letGo(id);
   }
@@ -122,13 +123,13 @@ export class Holding {
   /** Leaves the key with the longest pin that another sale has on it. A longer pin than ours is not ours to end. */
   private letGo(id: string): void {
     this.ids.delete(id);
-    const entry = this.path.parts.shelf.get(id);
+    const entry = this.path.memory.get(id);
     if (!entry || entry.pinnedUntil > this.sale.keepUntil) return;
     let pinUntil = 0;
     for (const { path, ids, sale } of this.parts.holdings.values()) {
       if (path === this.path && ids.has(id)) pinUntil = Math.max(pinUntil, sale.keepUntil);
     }
-    this.path.keep(entry, { priority: 'background', pinUntil });
+    this.path.memory.pin(entry, pinUntil);
   }
 }
 

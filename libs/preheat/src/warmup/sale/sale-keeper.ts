@@ -110,12 +110,13 @@ export class SaleKeeper {
   }
 
   private hold(sale: Sale, stopping: AbortSignal): void {
-    const { holdings, pacer, store } = this;
+    const { holdings, pacer, store, clock } = this;
     const holding = holdings.get(sale.id);
     // Another application on this database, or another release, may have caches that this one lacks.
     const path = this.registry.find(sale.cache);
     if (holding) holding.sale = sale;
-    else if (path) holdings.set(sale.id, new Holding(sale, { path, pacer, store, holdings, stopping }));
+    else if (path)
+      holdings.set(sale.id, new Holding(sale, { path, pacer, store, clock, holdings, stopping }));
   }
 
   private async report(): Promise<void> {

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
+import { restamp } from '../../cache/warm.js';
 import { Feed } from '../../freshness/feed.js';
 import { Settings } from '../../settings.js';
 import { RedisStore, Script } from '../../stores/redis.js';
@@ -10,7 +11,6 @@ import type { Sale } from './sale.js';
 /** Longer than a step can take, and short enough for another instance to follow one that was killed. */
 const TURN = 15_000;
 const ROUNDS_PER_RETENTION = 3;
-const KEYS_PER_TURN = 200;
 
 const PROLONG = new Script(`
   if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
@@ -55,7 +55,7 @@ export class SaleStock {
     const prolong = (life: number) =>
       this.redis.attempt('background', (client) => PROLONG.run<number>(client, [marker], [token, life]));
     for await (const ids of this.store.steps(sale, 0, sale.total)) {
-      await holding.warm(await this.restamp(holding, ids), { share: true });
+      await holding.warm(await restamp(holding.path, ids, sale.keepUntil), { share: true });
       // If Redis was emptied again meanwhile, the round has to start over.
       if (signal.aborted || !(await prolong(TURN))) return;
     }
@@ -68,23 +68,5 @@ export class SaleStock {
 
   private markerOf(sale: Sale): string {
     return this.redis.key(`sale:${this.feed.stamp.epoch}:${sale.id}`);
-  }
-
-  /** Writes valid entries back with the sale's life, past memory. Gives the keys that have none. */
-  private async restamp({ path, sale }: Holding, ids: readonly string[]): Promise<string[]> {
-    const { shelf, shared, lifetime, clock } = path.parts;
-    const lacking: string[] = [];
-    const restampOne = async (id: string) => {
-      let entry = shelf.get(id);
-      if (!entry || entry.pinnedUntil < sale.keepUntil) {
-        entry = await shared.read(id, 'background');
-        if (entry) lifetime.schedule(entry, sale.keepUntil);
-      }
-      if (entry && !entry.isAbsent && path.isUsable(entry, clock.now())) await shared.store(entry);
-      else lacking.push(id);
-    };
-    for (let at = 0; at < ids.length; at += KEYS_PER_TURN)
-      await Promise.all(ids.slice(at, at + KEYS_PER_TURN).map(restampOne));
-    return lacking;
   }
 }

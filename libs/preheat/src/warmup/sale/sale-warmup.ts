@@ -36,7 +36,7 @@ export class SaleWarmup {
       throw new InvalidSaleError('request', fault);
     }
     const ids = request.keys
-      ? await distinctIds(request.keys, path.parts.keys)
+      ? await distinctIds(request.keys, path.keys)
       : await this.ranking.topNow(path, request.top ?? 0);
 
     const sale = await this.store.create(plan, ids);
@@ -72,7 +72,7 @@ export class SaleWarmup {
       const names = this.registry.paths.map(({ name }) => name);
       throw new InvalidSaleError('cache', `must be one of ${names.join(', ')}`);
     }
-    if (path.parts.definition.policy === 'ttl')
+    if (path.definition.policy === 'ttl')
       throw new InvalidSaleError('cache', "has policy: 'ttl', so nothing would reload a key that is kept");
     return path;
   }

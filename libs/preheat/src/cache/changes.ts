@@ -1,0 +1,90 @@
+import type { Feed } from '../freshness/feed.js';
+import type { Stamp } from '../freshness/stamp.js';
+import type { Topic } from '../freshness/topic.js';
+import type { Entry, Link } from './entry.js';
+
+/** A topic whose keys follow from an entry's own. */
+export interface KeyedTopic {
+  readonly topic: Topic;
+  readonly keyOf: (id: string) => string;
+}
+
+type Kind = 'changed' | 'gone';
+
+/** Tells whether anything that one cache's entries were built from has changed, by what the feed has brought. */
+export class Changes {
+  readonly topics: readonly Topic[];
+
+  constructor(
+    private readonly feed: Feed,
+    private readonly keyed: readonly KeyedTopic[],
+    private readonly joined: readonly Topic[],
+    /** Those of every cache, by namespace, for entries whose loader read another cache. */
+    private readonly ofCaches: ReadonlyMap<string, Changes>,
+  ) {
+    this.topics = [...keyed.map(({ topic }) => topic), ...joined];
+  }
+
+  /** False while a trigger is missing, when the silence of the feed proves nothing. */
+  get areReported(): boolean {
+    return this.topics.every((topic) => topic.isReported);
+  }
+
+  /** Whether the entry is what a load would have given at the feed's last poll. */
+  isUnchanged(entry: Entry): boolean {
+    const latest = this.feed.stamp;
+    if (entry.stamp === latest) return true;
+    if (this.isAffected('changed', entry) || !this.areReported) return false;
+    // It might as well have been loaded now, and saying so makes the next check a comparison.
+    if (entry.stamp.position <= latest.position) entry.stamp = latest;
+    return true;
+  }
+
+  /** Whether something that the entry shows is known to be deleted or hidden, or might be. */
+  isGone(entry: Entry): boolean {
+    return this.isAffected('gone', entry);
+  }
+
+  /** Those of the cache's own topics in which something that the entry shows has changed. */
+  changedTopics(entry: Entry): Topic[] {
+    const changed: Topic[] = [];
+    this.someTopic('changed', entry.stamp, entry, (topic) => changed.push(topic) < 0);
+    return changed;
+  }
+
+  private isAffected(kind: Kind, entry: Entry): boolean {
+    const { feed, ofCaches } = this;
+    const { stamp } = entry;
+    if (stamp.epoch !== feed.stamp.epoch || this.someTopic(kind, stamp, entry)) return true;
+    if (!entry.hasDependencies) return false;
+    return (
+      entry.dependencies.length > 0 ||
+      entry.cacheReads.some(([namespace, id, links]) => {
+        const other = ofCaches.get(namespace);
+        return !other?.areReported || other.someTopic(kind, stamp, { id, links });
+      })
+    );
+  }
+
+  /** Whether `counts` says yes to one of the topics that have news of the row since `stamp`. */
+  private someTopic(
+    kind: Kind,
+    stamp: Stamp,
+    row: { readonly id: string | null; readonly links: readonly Link[] },
+    counts: (topic: Topic) => boolean = always,
+  ): boolean {
+    // Keys and links are costly to read, and most tables have not changed at all.
+    for (const { topic, keyOf } of this.keyed) {
+      const news = topic[kind];
+      if (!news.since(stamp, null)) continue;
+      if ((row.id === null || news.since(stamp, keyOf(row.id))) && counts(topic)) return true;
+    }
+    return this.joined.some((topic, index) => {
+      const news = topic[kind];
+      if (!news.since(stamp, null)) return false;
+      return (row.links[index]?.some((key) => news.since(stamp, key)) ?? true) && counts(topic);
+    });
+  }
+}
+
+const always = () => true;

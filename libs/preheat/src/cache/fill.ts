@@ -1,0 +1,265 @@
+import type { Feed } from '../freshness/feed.js';
+import { Batcher, type BatcherOptions, type Lane } from '../guards/batcher.js';
+import type { Lease } from '../guards/lease.js';
+import type { SingleFlight } from '../guards/single-flight.js';
+import type { Priority } from '../stores/priority.js';
+import type { Clock } from '../time/clock.js';
+import type { Changes } from './changes.js';
+import { Entry } from './entry.js';
+import { isServable, judge } from './judge.js';
+import type { Lifetime } from './lifetime.js';
+import type { MemoryTier } from './memory-tier.js';
+import { isShareable, type RedisTier } from './redis-tier.js';
+import { Flight, type Need, type Outcome, Request, type Waiter } from './request.js';
+import { Failure, type SourceLoader } from './source-loader.js';
+
+/** Background work has long deadlines, which a reader who joins it must not inherit. */
+const PATIENCE_WITH_BACKGROUND = 250;
+/** Batches of large values are made smaller, to about this many bytes. */
+const BATCH_BYTES = 16 * 2 ** 20;
+const URGENCY: Record<Lane, number> = { background: 0, live: 1, nested: 2 };
+
+export type Batching = Omit<BatcherOptions<never>, 'run' | 'refuse'>;
+
+interface Parts {
+  readonly memory: MemoryTier;
+  readonly redis: RedisTier;
+  readonly source: SourceLoader;
+  readonly changes: Changes;
+  readonly lifetime: Lifetime;
+  readonly batching: Batching;
+  readonly lease: Lease;
+  readonly singleFlight: SingleFlight;
+  readonly feed: Feed;
+  readonly clock: Clock;
+}
+
+/**
+ * Gets the entries for a set of keys, for reads, warm-ups and refreshes alike. Each step takes a whole batch:
+ *
+ *     sort against memory and the flights → one read of Redis → one load → one write to Redis
+ */
+export class Filler {
+  /** Told when a load replaces an entry that memory held. */
+  onReload: ((previous: Entry, entry: Entry) => void) | undefined = undefined;
+  private readonly flights = new Map<string, Flight>();
+  private readonly looking: Record<Priority, Flight[]> = { live: [], background: [] };
+  private readonly batcher: Batcher<Flight>;
+  private loads = 0;
+  private recordSize = 1;
+  /** Redis lacked most of the last keys, so the next look asks for leases straight away. */
+  private expectsMisses = true;
+
+  constructor(private readonly parts: Parts) {
+    this.batcher = new Batcher({
+      ...parts.batching,
+      maxSize: () => this.batchSize,
+      run: (flights, priority) => this.load(flights, priority),
+      refuse: (flights, error) => this.store(flights, () => new Failure(error)),
+    });
+  }
+
+  /** The request's `all()` gives an outcome for each id, and never rejects. */
+  fill(ids: readonly string[], need: Need): Request {
+    const { memory, feed, clock } = this.parts;
+    const request = new Request(ids, need, feed.stamp, clock.now(), this.loads);
+    const toLoad: Flight[] = [];
+    let waitsForBackground = false;
+    for (const [index, id] of ids.entries()) {
+      const entry = memory.get(id);
+      const known: Outcome | undefined =
+        entry && this.accepts(request, entry) ? { source: 'memory', entry } : need.shortCut?.(id);
+      if (known) request.set(index, known);
+      else if (this.joinOrStart(id, { request, index }, toLoad).request.need.lane === 'background')
+        waitsForBackground = need.lane !== 'background';
+    }
+    this.queue(toLoad);
+    if (waitsForBackground) clock.after(PATIENCE_WITH_BACKGROUND, () => this.goAlone(request));
+    return request;
+  }
+
+  get liveReadsAreWaiting(): boolean {
+    return this.batcher.isBehind;
+  }
+
+  private get batchSize(): number {
+    return Math.min(this.parts.batching.maxSize(), Math.ceil(BATCH_BYTES / this.recordSize));
+  }
+
+  /** An entry that saw all that the caller must see will do, even if its row has changed again since. */
+  private accepts({ need, stamp, now }: Request, entry: Entry): boolean {
+    if (need.mustLoad || !entry.isKept) return false;
+    if (need.loadedAfter !== undefined && entry.loadedAt <= need.loadedAfter) return false;
+    if (need.versions && entry.version !== need.versions.get(entry.id)) return false;
+    const { changes, clock } = this.parts;
+    const hasSeenAll = entry.stamp.epoch === stamp.epoch && entry.stamp.position >= stamp.position;
+    return isServable(judge(entry, hasSeenAll || changes.isUnchanged(entry), now, clock.margin));
+  }
+
+  /**
+   * A nested read must not wait for a load that has begun, which could be the one that it is a part of.
+   * Nor does a read by version, which would cost it another round trip if the version has moved on.
+   */
+  private joinOrStart(id: string, waiter: Waiter, toLoad: Flight[], isAlone = false): Flight {
+    const { lane, mustLoad = isAlone, versions, isUncontested } = waiter.request.need;
+    const isImpatient = mustLoad || lane === 'nested' || versions !== undefined;
+    let flight = this.flights.get(id);
+    if (flight && !(isImpatient && flight.isTaken) && (flight.isQueued || !mustLoad)) {
+      this.parts.singleFlight.counts.joined++;
+      flight.waiters.push(waiter);
+      flight.isImpatient ||= isImpatient;
+      if (URGENCY[lane] <= URGENCY[flight.lane]) return flight;
+      flight.lane = lane;
+      if (flight.isQueued && !flight.isTaken) toLoad.push(flight);
+    } else {
+      this.flights.set(id, (flight = new Flight(id, waiter, lane, isImpatient)));
+      if (mustLoad || isUncontested || !this.parts.redis.isWorthTrying) toLoad.push(flight);
+      else this.lookSoon(flight);
+    }
+    return flight;
+  }
+
+  private goAlone(request: Request): void {
+    const toLoad: Flight[] = [];
+    request.ids.forEach(
+      (id, index) => request.has(index) || this.joinOrStart(id, { request, index }, toLoad, true),
+    );
+    this.queue(toLoad);
+  }
+
+  /** The keys that are asked for in one turn of the event loop share a round trip. */
+  private lookSoon(flight: Flight): void {
+    const priority = flight.lane === 'background' ? 'background' : 'live';
+    const flights = this.looking[priority];
+    if (flights.push(flight) > 1) return;
+    setImmediate(() => {
+      while (flights.length > 0) void this.look(flights.splice(0, this.batchSize), priority);
+    });
+  }
+
+  /**
+   * Adopts what Redis has, and loads what it can lease. A key with no usable record takes a second round trip
+   * for its lease, and the rest wait for that, so that keys which arrived together are still one query.
+   */
+  private async look(flights: Flight[], priority: Priority): Promise<void> {
+    const { redis, lease } = this.parts;
+    const toLoad: Flight[] = [];
+    const waiting: Flight[] = [];
+    let left = flights;
+    for (let round = 0; round < 2 && left.length > 0; round++) {
+      const asksForLeases = round > 0 || this.expectsMisses;
+      const lookups = await (asksForLeases
+        ? redis.claim(left, priority)
+        : redis.read(left.map(idOf), priority));
+      left = left.filter((flight, at) => {
+        const lookup = lookups[at];
+        if (lookup instanceof Entry) return !this.adopt(flight, lookup);
+        if (lookup === 'corrupt') redis.discardCorrupt(flight.id);
+        if (lookup === 'corrupt' || lookup === 'missing') return true;
+        flight.hasLease = lookup === 'leased';
+        (lookup === 'taken' ? waiting : toLoad).push(flight);
+        return false;
+      });
+    }
+    this.expectsMisses = toLoad.length + waiting.length > flights.length / 2;
+
+    const patient: Flight[] = [];
+    for (const flight of [...waiting, ...left])
+      (!flight.isImpatient && lease.isWorthWaiting(flight) ? patient : toLoad).push(flight);
+    this.queue(toLoad);
+    if (patient.length === 0) return;
+    await lease.pause();
+    for (const flight of patient) this.lookSoon(flight);
+  }
+
+  private adopt(flight: Flight, entry: Entry): boolean {
+    const { request } = flight;
+    const { pinUntil } = request.need;
+    if (!this.accepts(request, pinUntil ? this.parts.lifetime.schedule(entry, pinUntil) : entry)) {
+      flight.rejected = entry;
+      return false;
+    }
+    this.keep(entry, request.need);
+    this.land(flight, { source: 'redis', entry });
+    return true;
+  }
+
+  private queue(flights: readonly Flight[]): void {
+    if (flights.length === 0) return;
+    for (const flight of flights) flight.isQueued = true;
+    for (const lane of ['nested', 'live', 'background'] as const) {
+      const inLane = flights.filter((flight) => flight.lane === lane);
+      if (inLane.length > 0) this.batcher.add(inLane, lane);
+    }
+  }
+
+  private async load(flights: Flight[], priority: Priority): Promise<void> {
+    const load = ++this.loads;
+    const places = new Map<string, number>();
+    let depth = 0;
+    for (const flight of flights) {
+      flight.load = load;
+      if (!places.has(flight.id)) places.set(flight.id, places.size);
+      for (const { request } of flight.waiters) depth = Math.max(depth, request.need.depth ?? 0);
+    }
+    const results = await this.parts.source.load([...places.keys()], priority, depth);
+    this.store(flights, ({ id }) => results[places.get(id) as number] as Entry | Failure);
+  }
+
+  /** Entries go out to Redis before their answers do, so that Redis works while this process writes those. */
+  private store(flights: readonly Flight[], resultOf: (flight: Flight) => Entry | Failure): void {
+    const { memory, redis } = this.parts;
+    const entries: Entry[] = [];
+    const unusedLeases: string[] = [];
+    for (const flight of flights) {
+      const result = resultOf(flight);
+      if (flight.hasLease && (result instanceof Failure || !isShareable(result)))
+        unusedLeases.push(flight.id);
+      if (result instanceof Failure || flight.request.need.isProbe) continue;
+      const previous = memory.get(flight.id);
+      if (previous && result.isKept) this.onReload?.(previous, result);
+      this.keep(result, flight.request.need);
+      entries.push(result);
+    }
+    redis.release(unusedLeases);
+    const written = redis.write(
+      entries,
+      flights.some(({ hasLease }) => hasLease),
+    );
+    for (const flight of flights) {
+      const result = resultOf(flight);
+      flight.request.written = written;
+      this.land(flight, result instanceof Failure ? result : { source: 'database', entry: result });
+    }
+  }
+
+  private keep(entry: Entry, need: Need): void {
+    this.recordSize += (entry.record.length - this.recordSize) / 16;
+    this.parts.memory.keep(entry, need);
+  }
+
+  /**
+   * A load that was already running may have read the row before a change that a later caller must see.
+   * The next one cannot have, so even a key under constant writes is answered within two loads.
+   */
+  private land(flight: Flight, outcome: Outcome): void {
+    if (this.flights.get(flight.id) === flight) this.flights.delete(flight.id);
+    const isBackground = flight.request.need.lane === 'background';
+    const toLoad: Flight[] = [];
+    for (const waiter of flight.waiters) {
+      const { request, index } = waiter;
+      if (outcome instanceof Failure) {
+        // Background work may have failed for reasons of its own, such as the other keys of its batch.
+        const triesAlone = isBackground && request.need.lane !== 'background' && !request.has(index);
+        if (triesAlone) this.joinOrStart(flight.id, waiter, toLoad, true);
+        else request.set(index, outcome);
+      } else if (waiter === flight.waiters[0] || flight.load > request.loadsBefore)
+        request.set(index, outcome);
+      else if (this.accepts(request, outcome.entry as Entry)) request.set(index, outcome);
+      else if (!request.has(index)) this.joinOrStart(flight.id, waiter, toLoad);
+    }
+    this.queue(toLoad);
+  }
+}
+
+const idOf = ({ id }: Flight) => id;

@@ -1,0 +1,122 @@
+import type { Dependency } from '../freshness/dependency.js';
+import { currentLoad } from '../stores/load-context.js';
+import type { LoadObserver, Statement } from '../stores/load.js';
+import type { Definition } from './definition.js';
+import type { CacheRead, Entry, Notes } from './entry.js';
+
+/** Each entry of a batch lists all that the batch read of other caches. Past this, it depends on all their keys. */
+const MOST_CACHE_READS = 100;
+
+/** Looks at the SQL of each load, to find what the result depends on. */
+export abstract class LoadInspector {
+  abstract begin(call: LoaderCall): Inspection | undefined;
+}
+
+export interface Inspection extends LoadObserver {
+  /** Called in the load's context once the loader has returned. It may still add to the call. */
+  finish(): Promise<void> | void;
+}
+
+/** The time at which a value ends, and the value that follows it, if the loader knows one. */
+export interface Expiry {
+  readonly time: number;
+  readonly next: unknown;
+}
+
+/** What a loader says of one key, besides its value. */
+export class KeyNotes {
+  version: string | undefined = undefined;
+  expiries: Expiry[] | undefined = undefined;
+  dependencies: Dependency[] | undefined = undefined;
+  isKept = true;
+
+  constructor(readonly links: (string[] | null)[]) {}
+}
+
+/** One call of a loader, for a batch of keys. It collects what their entries will depend on. */
+export class LoaderCall implements LoadObserver {
+  inspection: Inspection | undefined;
+  /** When every entry of the batch ends. */
+  expiresAt = Infinity;
+  /** Whether the loader has read a cache. */
+  readsCaches = false;
+  private isKept = true;
+  private readonly byId = new Map<string, KeyNotes>();
+  private readonly dependencies = new Set<Dependency>();
+  private readonly cacheReads = new Map<string, CacheRead>();
+  /** The caches of which too many keys were read to list them. */
+  private readonly wholeCaches = new Set<string>();
+
+  constructor(
+    readonly definition: Definition,
+    readonly ids: readonly string[],
+    /** How many loads wait for this one, each for the next. */
+    readonly depth: number,
+  ) {}
+
+  /** The call that the running code is a part of. */
+  static get current(): LoaderCall | undefined {
+    const observer = currentLoad()?.observer;
+    return observer instanceof LoaderCall ? observer : undefined;
+  }
+
+  onStatement(statement: Statement): Promise<void> | void {
+    return this.inspection?.onStatement(statement);
+  }
+
+  /** Without an id, for every key of the batch. */
+  dependOn(dependencies: readonly Dependency[], id?: string): void {
+    if (id !== undefined) (this.about(id).dependencies ??= []).push(...dependencies);
+    else for (const dependency of dependencies) this.dependencies.add(dependency);
+  }
+
+  /** The result answers those who asked before the load began, and is then dropped. */
+  doNotKeep(id?: string): void {
+    if (id === undefined) this.isKept = false;
+    else this.about(id).isKept = false;
+  }
+
+  expireAt(time: number): void {
+    this.expiresAt = Math.min(this.expiresAt, time);
+  }
+
+  /** The loader has read `id` from a cache. No entry means that the key is known to have no row. */
+  noteCacheRead(namespace: string, id: string, entry: Entry | undefined, isTracked: boolean): void {
+    this.readsCaches = true;
+    // A ttl cache promises no more than its lifetime, whatever it is made of.
+    if (this.definition.policy !== 'ttl' && (!isTracked || entry?.isKept === false)) this.doNotKeep();
+    this.addCacheRead([namespace, id, entry?.links ?? []]);
+    if (!entry) return;
+    this.expireAt(Math.min(entry.endsAt, entry.expiresAt));
+    this.dependOn(entry.dependencies);
+    for (const read of entry.cacheReads) this.addCacheRead(read);
+  }
+
+  about(id: string): KeyNotes {
+    let notes = this.byId.get(id);
+    if (!notes) this.byId.set(id, (notes = new KeyNotes(this.definition.joins.map(() => null))));
+    return notes;
+  }
+
+  keeps(id: string): boolean {
+    return this.isKept && this.about(id).isKept;
+  }
+
+  notesOf(id: string): Notes {
+    const { links, version, dependencies } = this.about(id);
+    if (!dependencies && this.dependencies.size === 0 && !this.readsCaches)
+      return version === undefined ? [links] : [links, version];
+    const wholeCaches = [...this.wholeCaches].map((namespace): CacheRead => [namespace, null, []]);
+    const cacheReads = [...this.cacheReads.values(), ...wholeCaches];
+    return [links, version, [...this.dependencies, ...(dependencies ?? [])], cacheReads];
+  }
+
+  private addCacheRead(read: CacheRead): void {
+    const [namespace, id] = read;
+    if (this.wholeCaches.has(namespace)) return;
+    if (id !== null && this.cacheReads.size < MOST_CACHE_READS)
+      return void this.cacheReads.set(JSON.stringify(read), read);
+    this.wholeCaches.add(namespace);
+    for (const [name, [other]] of this.cacheReads) if (other === namespace) this.cacheReads.delete(name);
+  }
+}

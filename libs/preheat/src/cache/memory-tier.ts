@@ -1,0 +1,52 @@
+import { type MemoryStore, Shelf } from '../stores/memory.js';
+import type { Clock } from '../time/clock.js';
+import type { Entry } from './entry.js';
+import type { Lifetime } from './lifetime.js';
+
+export interface KeepOptions {
+  /** Skips probation. */
+  readonly isHot?: boolean;
+  readonly pinUntil?: number;
+}
+
+/** One cache's entries in this instance's memory. The caller judges each entry that it gets. */
+export class MemoryTier extends Shelf<Entry> {
+  constructor(
+    name: string,
+    store: MemoryStore,
+    private readonly lifetime: Lifetime,
+    private readonly clock: Clock,
+  ) {
+    super(name, store);
+  }
+
+  /** Puts a new entry in its predecessor's place. A reload for one pin must not cut a longer one short. */
+  keep(entry: Entry, { isHot, pinUntil = 0 }: KeepOptions): void {
+    const held = this.get(entry.id);
+    if (held !== entry && held?.hasSameValueAs(entry)) entry.serial = held.serial;
+    this.pin(entry, Math.max(pinUntil, held?.pinnedUntil ?? 0), isHot);
+  }
+
+  /** Sets an entry's pin, which may shorten it. 0 ends it. */
+  pin(entry: Entry, until: number, isHot = false): void {
+    if (until < entry.pinnedUntil) entry.sharedPin = 0;
+    this.lifetime.schedule(entry, until);
+    if (!entry.isKept) return;
+    const isPinned = entry.pinnedUntil > 0 && entry.pinnedUntil > this.clock.now();
+    this.put(entry, entry.isAbsent ? 'absent' : isPinned ? 'pinned' : isHot ? 'hot' : 'new');
+  }
+
+  unpin(ids: Iterable<string>): void {
+    for (const id of ids) {
+      const entry = this.get(id);
+      if (entry?.pinnedUntil) this.pin(entry, 0);
+    }
+  }
+
+  /** Goes on to the value that follows an entry's expiry. That takes no load. */
+  advance(entry: Entry): Entry {
+    const next = this.lifetime.schedule(entry.successor(), entry.pinnedUntil);
+    if (this.get(entry.id) === entry) this.keep(next, {});
+    return next;
+  }
+}

@@ -1,0 +1,111 @@
+import type { Stamp } from '../freshness/stamp.js';
+import type { Job, Lane } from '../guards/batcher.js';
+import type { LeaseWaiter } from '../guards/lease.js';
+import type { Entry } from './entry.js';
+import type { KeepOptions } from './memory-tier.js';
+import type { Failure } from './source-loader.js';
+
+/** What a caller asks of its entries, beyond being fresh. */
+export interface Need extends KeepOptions {
+  readonly lane: Lane;
+  /** For a nested read: how many loads wait for it, each for the next. */
+  readonly depth?: number;
+  readonly loadedAfter?: number;
+  /** The version that each key must have. */
+  readonly versions?: ReadonlyMap<string, unknown>;
+  /** Nothing that is held can be vouched for, so only a load that begins after the call will do. */
+  readonly mustLoad?: boolean;
+  /** What is loaded is only looked at, so that a check leaves the cache as it found it. */
+  readonly isProbe?: boolean;
+  /** No other instance does this work, so a look in Redis and a lease would cost more than they save. */
+  readonly isUncontested?: boolean;
+  /** May answer for a key that memory cannot, which then costs no I/O. */
+  readonly shortCut?: (id: string) => Outcome | undefined;
+}
+
+export interface Found {
+  readonly source: 'memory' | 'redis' | 'database' | 'stale' | 'filtered';
+  /** `undefined` for a key that is known, without a load, to have no row. */
+  readonly entry: Entry | undefined;
+}
+
+export type Outcome = Found | Failure;
+
+/** One caller's results, which arrive in any order. A promise for each key would be most of what a key costs. */
+export class Results<T> {
+  readonly values: T[];
+  private missing: number;
+  private resolve: ((values: T[]) => void) | undefined = undefined;
+
+  constructor(count: number) {
+    this.values = new Array<T>((this.missing = count));
+  }
+
+  has(index: number): boolean {
+    return this.values[index] !== undefined;
+  }
+
+  /** The first result for an index stands. */
+  set(index: number, value: T): void {
+    if (this.has(index)) return;
+    this.values[index] = value;
+    if (--this.missing === 0) this.resolve?.(this.values);
+  }
+
+  all(): Promise<T[]> {
+    if (this.missing === 0) return Promise.resolve(this.values);
+    return new Promise((resolve) => (this.resolve = resolve));
+  }
+}
+
+/** One call of the fill. */
+export class Request extends Results<Outcome> {
+  /** The last write to Redis of what was loaded for it. */
+  written: Promise<void> | undefined = undefined;
+
+  constructor(
+    readonly ids: readonly string[],
+    readonly need: Need,
+    /** The feed's stamp and the time when it arrived. */
+    readonly stamp: Stamp,
+    readonly now: number,
+    /** How many loads of the cache had begun by then. */
+    readonly loadsBefore: number,
+  ) {
+    super(ids.length);
+  }
+}
+
+export interface Waiter {
+  readonly request: Request;
+  readonly index: number;
+}
+
+/** One key on its way from Redis or the loader, and all who wait for it. The first decides what is adopted. */
+export class Flight implements Job, LeaseWaiter {
+  readonly waiters: [Waiter, ...Waiter[]];
+  /** It waits for a batch of the loader's, or is in one. */
+  isQueued = false;
+  isTaken = false;
+  /** Which of the cache's loads it is in, counted from 1. */
+  load = 0;
+  /** The record in Redis that would not do. */
+  rejected: Entry | undefined = undefined;
+  hasLease = false;
+  giveUpAt: number | undefined = undefined;
+
+  constructor(
+    readonly id: string,
+    first: Waiter,
+    /** Rises when a more urgent caller joins. */
+    public lane: Lane,
+    /** It loads rather than wait for another instance. */
+    public isImpatient: boolean,
+  ) {
+    this.waiters = [first];
+  }
+
+  get request(): Request {
+    return this.waiters[0].request;
+  }
+}

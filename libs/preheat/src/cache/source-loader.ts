@@ -1,0 +1,196 @@
+import { SpanStatusCode, trace } from '@opentelemetry/api';
+import { messageOf, SetupError } from '../errors.js';
+import type { Feed } from '../freshness/feed.js';
+import type { Bulkhead } from '../guards/bulkhead.js';
+import type { LoadSource } from '../guards/load-source.js';
+import { isOutage } from '../stores/outage.js';
+import type { QueryContext } from '../stores/postgres.js';
+import type { Priority } from '../stores/priority.js';
+import type { Clock } from '../time/clock.js';
+import type { Codec } from './codec.js';
+import type { Definition } from './definition.js';
+import { Entry } from './entry.js';
+import type { Lifetime } from './lifetime.js';
+import type { CheckedLoader } from './checked-loader.js';
+import { type Expiry, LoaderCall, type LoadInspector } from './loader-call.js';
+import { type EncodedValue, encodeRecord } from './record.js';
+
+interface Parts {
+  readonly definition: Definition;
+  readonly loader: CheckedLoader;
+  readonly codec: Codec;
+  readonly lifetime: Lifetime;
+  readonly feed: Feed;
+  readonly bulkhead: Bulkhead;
+  readonly source: LoadSource;
+  readonly inspector: LoadInspector | undefined;
+  readonly clock: Clock;
+}
+
+/** Why one key has no result. */
+export class Failure {
+  constructor(readonly error: unknown) {}
+}
+
+/** The most extra calls spent on finding which keys make a batch fail. */
+const MAX_SPLITS = 64;
+const NO_EXPIRIES: readonly Expiry[] = [];
+
+const tracer = trace.getTracer('nestjs-preheat');
+
+/** The end of the read path: calls a cache's own methods for a batch of keys, and stamps what they return. */
+export class SourceLoader {
+  readonly counts = { loads: 0, rows: 0, failures: 0, versionChecks: 0 };
+  /** The loader has been seen to read each value's version along with it. */
+  private setsVersions = false;
+
+  constructor(private readonly parts: Parts) {}
+
+  /** One result for each of the ids, which must be distinct. Never rejects. */
+  load(ids: readonly string[], priority: Priority, depth = 0): Promise<(Entry | Failure)[]> {
+    return isolatingFailures(ids, (some) => this.loadTraced(some, priority, depth));
+  }
+
+  /** As `load`. A key that does not exist has no version. */
+  versions(ids: readonly string[], priority: Priority): Promise<(string | undefined | Failure)[]> {
+    const { bulkhead, source, loader } = this.parts;
+    return isolatingFailures(ids, async (some) => {
+      this.counts.versionChecks++;
+      const versions = await bulkhead.run(priority, (context) => loader.versions(some, context), { source });
+      return some.map((id) => versions.get(id));
+    });
+  }
+
+  hotKeys(limit: number): Promise<string[]> {
+    const { bulkhead, source, loader } = this.parts;
+    return bulkhead.run('background', (context) => loader.hotKeys(limit, context), { source });
+  }
+
+  private async loadTraced(ids: readonly string[], priority: Priority, depth: number) {
+    const { definition, bulkhead, source, feed, clock } = this.parts;
+    this.counts.loads++;
+    this.counts.rows += ids.length;
+    const call = new LoaderCall(definition, ids, depth);
+    // Stamp before loading:  load reads price 10 → writer commits 12 → feed advances → load returns.
+    // A stamp taken afterwards would vouch for the 10.
+    const { stamp } = feed;
+    const loadedAt = clock.nowAtTheEarliest();
+
+    const attributes = { 'preheat.cache': definition.name, 'preheat.keys': ids.length };
+    const work = (context: QueryContext) =>
+      tracer.startActiveSpan('preheat.load', { attributes }, async (span) => {
+        try {
+          return await this.callLoader(call, context);
+        } catch (error) {
+          this.counts.failures++;
+          span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) });
+          throw error;
+        } finally {
+          span.end();
+        }
+      });
+    const values = await bulkhead.run(priority, work, { source, observer: call });
+
+    return ids.map((id) => {
+      try {
+        return this.encode(id, values.get(id), call, stamp, loadedAt);
+      } catch (error) {
+        return new Failure(error);
+      }
+    });
+  }
+
+  private async callLoader(call: LoaderCall, context: QueryContext): Promise<Map<string, unknown>> {
+    const { definition, loader, inspector } = this.parts;
+    call.inspection = inspector?.begin(call);
+    const values = await (definition.policy === 'version'
+      ? this.loadWithVersions(call, context)
+      : loader.load(call, context));
+    const finishing = call.inspection?.finish();
+    if (finishing) await finishing;
+    return values;
+  }
+
+  /** A value and its version must come from one snapshot, or it could be filed under a version that it never had. */
+  private async loadWithVersions(call: LoaderCall, context: QueryContext): Promise<Map<string, unknown>> {
+    const { loader } = this.parts;
+    const load = async (within: QueryContext) => {
+      const values = await loader.load(call, within);
+      const lacking = [...values.keys()].filter((id) => call.about(id).version === undefined);
+      if (values.size > 0) this.setsVersions = lacking.length === 0;
+      return { values, lacking };
+    };
+    if (this.setsVersions || !loader.hasSnapshots(context)) {
+      const { values, lacking } = await load(context);
+      if (lacking.length > 0 && !loader.hasSnapshots(context))
+        throw new SetupError(
+          `Cache "${call.definition.name}" must call setVersion() for each value that it loads.`,
+        );
+      for (const id of lacking) call.doNotKeep(id);
+      return values;
+    }
+    return loader.inSnapshot(context, async (within) => {
+      const versions = await loader.versions(call.ids, within);
+      const { values, lacking } = await load(within);
+      for (const id of lacking) call.about(id).version = versions.get(id);
+      return values;
+    });
+  }
+
+  private encode(
+    id: string,
+    first: unknown,
+    call: LoaderCall,
+    stamp: Entry['stamp'],
+    loadedAt: number,
+  ): Entry {
+    const { codec, lifetime, definition } = this.parts;
+    const values: EncodedValue[] = [];
+    let isPrivate = !definition.shared;
+    const add = (value: unknown, expiresAt: number) => {
+      const encoded = codec.encode(value);
+      isPrivate ||= encoded.isPrivate === true;
+      values.push({ format: encoded.format, text: encoded.text, expiresAt });
+    };
+
+    let [value, lastExpiresAt] = [first, call.expiresAt];
+    for (const { time, next } of call.about(id).expiries?.sort(byTime) ?? NO_EXPIRIES) {
+      if (next === undefined) lastExpiresAt = Math.min(time, lastExpiresAt);
+      if (time >= lastExpiresAt) break;
+      add(value, time);
+      value = next;
+    }
+    add(value, lastExpiresAt);
+
+    const notes = call.notesOf(id);
+    const record = encodeRecord({
+      loadedAt,
+      renewAt: lifetime.renewAt(loadedAt, first === undefined),
+      hasDependencies: notes[2] !== undefined,
+      notes: JSON.stringify(notes),
+      values,
+    });
+    const entry = new Entry(id, stamp, record, codec);
+    entry.keptIn = !call.keeps(id) ? 'nowhere' : isPrivate ? 'memory' : 'everywhere';
+    return entry;
+  }
+}
+
+const byTime = (a: Expiry, b: Expiry) => a.time - b.time;
+
+/** One bad row must not fail the reads that happened to share its batch, so a batch that fails is halved. */
+async function isolatingFailures<T>(
+  ids: readonly string[],
+  run: (ids: readonly string[]) => Promise<T[]>,
+  budget = { splits: MAX_SPLITS },
+): Promise<(T | Failure)[]> {
+  try {
+    return await run(ids);
+  } catch (error) {
+    if (ids.length === 1 || isOutage(error) || error instanceof SetupError || (budget.splits -= 2) < 0)
+      return ids.map(() => new Failure(error));
+    const half = ids.length >> 1;
+    const first = await isolatingFailures(ids.slice(0, half), run, budget);
+    return [...first, ...(await isolatingFailures(ids.slice(half), run, budget))];
+  }
+}

@@ -1,0 +1,130 @@
+import { describe, expect, it } from '@jest/globals';
+import { Test } from '@nestjs/testing';
+import {
+  Bulkhead,
+  Cache,
+  Cached,
+  type LoadContext,
+  PreheatHealthIndicator,
+  PreheatModule,
+  UnavailableError,
+} from 'nestjs-preheat';
+import { DataSource } from 'typeorm';
+import { createDatabase, eventually, freePort } from '../../support/index.js';
+import { cleanUpLater, range } from './fleet.js';
+import { lockTable } from './lock-table.js';
+
+type Work = (id: number, context: LoadContext<number>) => Promise<unknown>;
+
+/** Caches with one key to a load, each of which does what the test gives it. */
+async function cachesOf<Name extends string>(loaders: Record<Name, Work>, options = {}) {
+  const database = await createDatabase();
+  cleanUpLater(() => database.drop());
+  await database.query('CREATE TABLE slow ()');
+  const dataSource = await new DataSource({ type: 'postgres', url: database.url }).initialize();
+  cleanUpLater(() => dataSource.destroy());
+  const types = Object.entries<Work>(loaders).map(([name, work]) => {
+    @Cached({ name, key: 'integer', policy: 'ttl', batchSize: 1 })
+    class Some extends Cache<number, unknown> {
+      override async load([id]: readonly number[], context: LoadContext<number>) {
+        return new Map([[id!, await work(id!, context)]]);
+      }
+    }
+    return [name, Some] as const;
+  });
+  const app = await Test.createTestingModule({
+    imports: [PreheatModule.forRoot({ dataSource, database: { timeout: '30s', ...options } })],
+    providers: types.map(([, type]) => type),
+  }).compile();
+  app.useLogger(false);
+  await app.init();
+  cleanUpLater(() => app.close());
+  const caches = Object.fromEntries(types.map(([name, type]) => [name, app.get(type)]));
+  return {
+    ...(caches as Record<Name, Cache<number, unknown>>),
+    app,
+    database,
+    dataSource,
+    bulkhead: app.get(Bulkhead),
+  };
+}
+
+const echo: Work = async (id, { query }) => (await query('SELECT $1::int AS id', [id]))[0]?.id;
+
+describe('a loader', () => {
+  it.each([
+    ['after a query', (read, context) => echo(0, context).then(read)],
+    [
+      'inside a transaction',
+      (read, { manager }) => manager.transaction((inside) => inside.query('SELECT').then(read)),
+    ],
+  ])('can read another cache %s, even with one place in the bulkhead', async (_, around) => {
+    const caches = await cachesOf(
+      { users: echo, posts: (id, context) => around(() => caches.users.getMany([id, id + 100]), context) },
+      { concurrency: 1 },
+    );
+
+    const posts = await Promise.all(range(1, 5).map((id) => caches.posts.get(id)));
+
+    expect(posts).toEqual(range(1, 5).map((id) => [id, id + 100]));
+    expect(caches.bulkhead.counts.peakInFlight).toBe(1);
+  });
+
+  it('that calls a stopped API fails alone, behind a breaker of its own', async () => {
+    const url = `http://127.0.0.1:${await freePort()}`;
+    let calls = 0;
+    const { rates, users, app } = await cachesOf({ rates: () => (calls++, fetch(url)), users: echo });
+
+    for (const id of range(1, 20)) {
+      await expect(rates.get(id)).rejects.toThrow(UnavailableError);
+      expect(await users.get(id)).toBe(id);
+    }
+
+    expect(calls).toBeLessThan(20);
+    expect(app.get(PreheatHealthIndicator).reasons()).toEqual([
+      "A cache's loads keep failing or timing out.",
+    ]);
+  });
+
+  it('that waits for a slow API holds no place', async () => {
+    let answer!: (value: unknown) => void;
+    const answered = new Promise((resolve) => (answer = resolve));
+    const { rates, users, bulkhead } = await cachesOf(
+      { rates: () => answered, users: echo },
+      { concurrency: 1 },
+    );
+    const waiting = rates.getMany(range(1, 10));
+
+    expect(await users.get(1)).toBe(1);
+    expect(bulkhead.inFlight).toBe(0);
+
+    answer('late');
+    expect(await waiting).toEqual(range(1, 10).map(() => 'late'));
+  });
+
+  it('with slow queries leaves a place for the other caches, through whichever client it queries', async () => {
+    const caches = await cachesOf({
+      reports: () => caches.dataSource.query('SELECT FROM slow'),
+      users: echo,
+    });
+    const lock = await lockTable(caches.database, 'slow');
+    const waiting = caches.reports.getMany(range(1, 10));
+    await eventually(async () => (await lock.waiters()) === 3);
+
+    expect(await caches.users.get(1)).toBe(1);
+    expect(await lock.waiters()).toBe(3);
+
+    await lock.release();
+    expect(await waiting).toHaveLength(10);
+  });
+
+  it('that throws an error of its own opens no breaker', async () => {
+    const { users } = await cachesOf({
+      users: (id, context) => (id > 0 ? echo(id, context) : context.query('SELECT 1 / 0')),
+    });
+
+    for (const id of range(-10, 0)) await expect(users.get(id)).rejects.toThrow('division by zero');
+
+    expect(await users.get(1)).toBe(1);
+  });
+});
