@@ -1,4 +1,5 @@
 import type { Dependency } from '../freshness/dependency.js';
+import { untraced } from '../stores/awaits.js';
 import { currentLoad } from '../stores/load-context.js';
 import type { LoadObserver, Statement } from '../stores/load.js';
 import type { Definition } from './definition.js';
@@ -87,6 +88,8 @@ export class LoaderCall implements LoadObserver {
     if (this.definition.policy !== 'ttl' && (!isTracked || entry?.isKept === false)) this.doNotKeep();
     this.addCacheRead([namespace, id, entry?.links ?? []]);
     if (!entry) return;
+    // `get` hands this promise to every caller, and it is no hidden read.
+    void untraced(() => entry.sharedValue);
     this.expireAt(Math.min(entry.endsAt, entry.expiresAt));
     this.dependOn(entry.dependencies);
     for (const read of entry.cacheReads) this.addCacheRead(read);

@@ -2,6 +2,7 @@ import { SetupError, UnavailableError } from '../errors.js';
 import type { Feed } from '../freshness/feed.js';
 import type { Keys } from '../guards/key-check.js';
 import type { Settings } from '../settings.js';
+import { untraced } from '../stores/awaits.js';
 import type { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 import { Answer, KNOWN_ABSENT } from './answer.js';
@@ -110,7 +111,11 @@ export class ReadPath {
   }
 
   /** An answer for each id. Rejects if any of them has none. */
-  async read(ids: readonly string[], acceptsStale: boolean): Promise<Answer<unknown>[]> {
+  read(ids: readonly string[], acceptsStale: boolean): Promise<Answer<unknown>[]> {
+    return untraced(() => this.readAll(ids, acceptsStale));
+  }
+
+  private async readAll(ids: readonly string[], acceptsStale: boolean): Promise<Answer<unknown>[]> {
     const { clock, feed, versionCheck, definition } = this;
     const arrival = clock.elapsedAtMost();
     const outer = LoaderCall.current;
@@ -132,6 +137,8 @@ export class ReadPath {
     if (takesStale && outcomes.some(isUnavailable)) await this.fallBackOnStale(ids, outcomes);
     const failure = outcomes.find((outcome) => outcome instanceof Failure);
     if (failure) {
+      // The outer loader may catch the error, and make do without the value.
+      outer?.doNotKeep();
       this.counts.unavailable += outcomes.filter(isUnavailable).length;
       throw failure.error;
     }

@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import { untraced } from './awaits.js';
 import { outsideLoads } from './load-context.js';
 import type { Load } from './load.js';
 import { isConnectionLoss, isOutage } from './outage.js';
@@ -28,6 +29,11 @@ export class Checkout {
   private cancelTimer: NodeJS.Timeout | undefined;
 
   private constructor(private readonly load: Load) {}
+
+  /** The load that has this connection, if one does. */
+  static holderOf(client: object): Load | undefined {
+    return checkouts.get(client as pg.PoolClient)?.load;
+  }
 
   static async open(load: Load, pool: pg.Pool): Promise<pg.PoolClient> {
     if (load.abandonedWith) throw load.abandonedWith;
@@ -85,7 +91,7 @@ export class Checkout {
     // There is no telling when a cursor or a stream is done, so it keeps its place until the release.
     if (given.submit ?? given.callback) return plain(config, values, callback);
 
-    const result = this.run(() => plain(config, values) as Promise<pg.QueryResult>);
+    const result = untraced(() => this.run(() => plain(config, values) as Promise<pg.QueryResult>));
     if (!callback) return result;
     result.then((rows) => callback(null, rows), callback);
     return undefined;

@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import { untraced } from './awaits.js';
 import { Checkout } from './checkout.js';
 import { currentLoad } from './load-context.js';
 
@@ -18,7 +19,7 @@ export function watchPool(pool: pg.Pool): pg.Pool {
   pool.connect = ((callback?: ConnectCallback) => {
     const load = currentLoad();
     if (!load) return connect(callback);
-    const checkedOut = Checkout.open(load, pool);
+    const checkedOut = untraced(() => Checkout.open(load, pool));
     if (!callback) return checkedOut;
     // pg would call back in the context of whoever released the connection. `then` keeps the caller's.
     checkedOut.then(
