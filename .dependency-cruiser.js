@@ -8,7 +8,7 @@ const LAYERS = [
   ['refresh'],
   ['warmup'],
   ['health', 'http', 'nest'],
-  ['cache'],
+  ['cache', 'tables', 'typeorm'],
   ['guards'],
   ['freshness'],
   ['stores'],

@@ -11,7 +11,7 @@ export type { LoadContext } from './cache/loader.js';
 export { ReadyBody } from './cache/ready-body.js';
 
 export { Freshness } from './freshness/freshness.js';
-export type { WatchOptions } from './typeorm/entity-watch.js';
+export type { WatchOptions } from './tables/watched-table.js';
 export type { InstallOptions } from './nest/install-sql.js';
 export { preheatMigration, type PreheatSql, preheatSql, preheatSqlOf } from './nest/migration.js';
 

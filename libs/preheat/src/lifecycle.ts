@@ -54,7 +54,7 @@ export class Lifecycle
 
   async onModuleInit(): Promise<void> {
     try {
-      this.registry.discover();
+      await this.registry.discover();
       await Promise.all([this.startFeed(), this.redis.connect()]);
       this.redis.scope = encodeURIComponent(this.log.databaseName);
     } catch (error) {

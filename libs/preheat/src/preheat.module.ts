@@ -1,12 +1,11 @@
 import { ConfigurableModuleBuilder, Global, Module, type Provider } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
-import { getDataSourceToken } from '@nestjs/typeorm';
 import type { DataSource } from 'typeorm';
 import { PreheatAdmin } from './admin/preheat-admin.js';
 import { Assembler } from './cache/assembler.js';
+import { CacheResolver, DefaultLoaders } from './cache/cache-resolver.js';
 import { Codecs } from './cache/codec.js';
 import { Exclusions } from './cache/exclusions.js';
-import { EntityLoaders } from './cache/entity-loader.js';
 import { Doctor } from './doctor/doctor.js';
 import { SetupError } from './errors.js';
 import { ChangeLog } from './freshness/change-log.js';
@@ -32,12 +31,15 @@ import { CacheRegistry } from './nest/cache-registry.js';
 import { Schedule } from './nest/schedule.js';
 import { RefreshCounts } from './refresh/refresh-counts.js';
 import { type PreheatOptions, Settings } from './settings.js';
-import { Database } from './stores/database.js';
+import { Database, PoolDatabase } from './stores/database.js';
 import { MemoryStore } from './stores/memory.js';
 import { Postgres } from './stores/postgres.js';
 import { Records } from './stores/records.js';
 import { RedisStore } from './stores/redis.js';
+import { Tables } from './tables/tables.js';
 import { Clock, SystemClock } from './time/clock.js';
+import { DEFAULT_DATA_SOURCE, defaultDataSource } from './typeorm/default-data-source.js';
+import { TypeOrmDatabase } from './typeorm/typeorm-database.js';
 import { Pacer } from './warmup/pacer.js';
 import { Ranking } from './warmup/ranking.js';
 import { SaleRunner } from './warmup/sale/sale-runner.js';
@@ -47,6 +49,7 @@ import { SaleWarmup } from './warmup/sale/sale-warmup.js';
 
 const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<PreheatOptions>()
   .setClassMethodName('forRoot')
+  .setExtras({}, (module) => ({ ...module, imports: [...(module.imports ?? []), defaultDataSource()] }))
   .build();
 
 const foundations: Provider[] = [
@@ -58,7 +61,7 @@ const foundations: Provider[] = [
   { provide: Clock, inject: [Settings], useFactory: ({ clock }: Settings) => clock ?? new SystemClock() },
   {
     provide: Database,
-    inject: [Settings, { token: getDataSourceToken(), optional: true }],
+    inject: [Settings, DEFAULT_DATA_SOURCE],
     useFactory: chooseDatabase,
   },
 ];
@@ -66,7 +69,17 @@ const stores = [MemoryStore, RedisStore, Records, Postgres];
 const freshness = [FeedConnection, { provide: ChangeLog, useClass: PostgresChangeLog }, Feed, Freshness];
 const guards = [KeyCheck, KeyScan, ExistenceFilters, SingleFlight, Lease, Bulkhead, Jitter];
 const exclusions = { provide: Exclusions, useFactory: () => Exclusions.load() };
-const caches = [exclusions, Codecs, EntityLoaders, Assembler, CacheBinder, CacheRegistry, Composer];
+const caches = [
+  exclusions,
+  Codecs,
+  Tables,
+  DefaultLoaders,
+  CacheResolver,
+  Assembler,
+  CacheBinder,
+  CacheRegistry,
+  Composer,
+];
 const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
 const sales = [SaleStore, SaleRunner, SaleStock, SaleWarmup];
 const health = [Readiness, PreheatHealthIndicator, Instruments, PreheatMetrics, PreheatAdmin, Doctor];
@@ -89,17 +102,13 @@ export class PreheatModule extends ConfigurableModuleClass {
   static override forRoot = (options: PreheatOptions = {}) => super.forRoot(options);
 }
 
-function chooseDatabase(settings: Settings, provided?: DataSource): Database {
-  const dataSource = settings.dataSource ?? provided;
-  if (!dataSource) {
-    throw new SetupError(
-      'PreheatModule found no DataSource. Import TypeOrmModule.forRoot(), or pass one as `dataSource`; forRootAsync can inject a named one.',
-    );
-  }
-  if (dataSource.options.type !== 'postgres') {
-    throw new SetupError(
-      `PreheatModule works with Postgres only, but the DataSource's type is ${dataSource.options.type}.`,
-    );
-  }
-  return new Database(dataSource);
+function chooseDatabase({ pool, dataSource }: Settings, provided: DataSource | null): Database {
+  if (pool && dataSource) throw new SetupError('PreheatModule takes a `pool` or a `dataSource`, not both.');
+  if (pool) return new PoolDatabase(pool);
+  const chosen = dataSource ?? provided;
+  if (chosen) return new TypeOrmDatabase(chosen);
+  throw new SetupError(
+    'PreheatModule found no DataSource and no pool. Import TypeOrmModule.forRoot(), or pass one as ' +
+      "`dataSource`, or your client's pg pool as `pool`. forRootAsync can inject either.",
+  );
 }

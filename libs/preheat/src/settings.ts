@@ -1,5 +1,6 @@
 import bytes from 'bytes';
 import type { ConnectionOptions } from 'node:tls';
+import type pg from 'pg';
 import type { DataSource } from 'typeorm';
 import { z } from 'zod';
 import { SetupError } from './errors.js';
@@ -49,6 +50,8 @@ export interface PreheatOptions {
   caches?: Record<string, CacheTuning>;
   /** Default: the DataSource that `TypeOrmModule.forRoot` provides. */
   dataSource?: DataSource;
+  /** In place of a DataSource: the `pg` pool that Drizzle, Kysely, Prisma or your own code queries through. */
+  pool?: pg.Pool;
   clock?: Clock;
 }
 
@@ -74,6 +77,9 @@ const redis = z.strictObject({
   timeout: duration.prefault('100ms'),
   lease: duration.prefault('1s'),
 });
+
+/** By its shape, since the application may have its own copy of pg. */
+const isPool = (given: unknown) => typeof given === 'object' && given !== null && 'idleCount' in given;
 
 const schema = z.strictObject({
   redis: z.preprocess((given) => (typeof given === 'string' ? { url: given } : given), redis.optional()),
@@ -104,6 +110,7 @@ const schema = z.strictObject({
     .prefault({}),
   caches: z.record(z.string(), override).default({}),
   dataSource: z.custom<DataSource>().optional(),
+  pool: z.custom<pg.Pool>(isPool, 'must be a Pool of the package pg').optional(),
   clock: z.custom<Clock>().optional(),
 });
 type Parsed = z.output<typeof schema>;
@@ -120,6 +127,7 @@ export abstract class Settings {
   abstract readonly http: Parsed['http'];
   abstract readonly caches: Parsed['caches'];
   abstract readonly dataSource?: DataSource;
+  abstract readonly pool?: pg.Pool;
   abstract readonly clock?: Clock;
 
   static from(options: PreheatOptions): Settings {

@@ -70,14 +70,17 @@ describe('the boot fails, and says the fix, for', () => {
     ],
     [{ watch: [] }, "must name its key type, as in key: 'uuid'"],
     [{ watch: [], key: 'text' }, 'needs a load() method'],
-    [{ watch: { entity: Part, by: 'itemId' } }, 'needs a load() method'],
+    [
+      { key: { itemId: 'integer', page: 'integer' }, watch: { entity: Part, by: 'itemId' } },
+      'needs a load() method',
+    ],
     [
       { watch: Stranger },
       "Stranger is watched, but TypeORM does not know it. Add it to the DataSource's entities",
     ],
     [{ watch: Summary }, 'Summary is a view, which cannot be watched. Watch the tables that it reads'],
     [{ watch: Day }, 'Day.date is date, which cannot be part of a key. Name an integer'],
-    [{ watch: { entity: Day, by: 'title' } }, 'Day.title is citext'],
+    [{ watch: { entity: Item, table: 'items' } }, 'has an entity and a table'],
     [{ watch: { entity: Day, by: 'items' } }, 'Day has no column property "items"'],
     [
       { watch: { entity: Item, columns: ['maker_id'] } },

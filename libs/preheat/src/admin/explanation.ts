@@ -2,6 +2,7 @@ import type { Entry } from '../cache/entry.js';
 import type { ReadPath } from '../cache/read-path.js';
 import type { Lookup } from '../cache/redis-tier.js';
 import type { Feed } from '../freshness/feed.js';
+import { tableLabel } from '../freshness/watch.js';
 
 export type Verdict = 'valid' | 'due' | 'changed' | 'expired' | 'unverified' | 'corrupt' | 'none';
 
@@ -91,6 +92,6 @@ function describeChange({ definition }: ReadPath, topics: readonly string[]): st
   if (watches.length === 0) return 'It was invalidated after it was loaded.';
   if (topics.length > definition.triggered.length)
     return 'It is older than the changes that this instance remembers, so it cannot be trusted.';
-  const tables = new Set(watches.map(({ metadata }) => metadata.tablePath));
+  const tables = new Set(watches.map(({ table }) => tableLabel(table)));
   return `What it shows of ${[...tables].join(' and ')} changed after it was loaded.`;
 }

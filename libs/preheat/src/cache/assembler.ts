@@ -27,7 +27,7 @@ import { RECORD_LAYOUT } from './record.js';
 import { RedisTier } from './redis-tier.js';
 import { SourceLoader } from './source-loader.js';
 import { VersionCheck } from './version-check.js';
-import { keysOfJoin, projection } from './watched-keys.js';
+import { keysOfJoin, projection } from '../tables/watched-keys.js';
 
 export interface AssembleOptions {
   /** Default: by the definition's `key`. */
@@ -150,11 +150,8 @@ export class Assembler {
 }
 
 /** Releases whose values or links could differ keep apart in Redis. */
-function shapeOf({ shape, key, policy, watches, joins }: Definition, code: string): string {
-  const tables = [...watches, ...joins].map(({ name, metadata }) => [
-    name,
-    metadata.columns.map(({ propertyPath, type, isSelect }) => [propertyPath, String(type), isSelect]),
-  ]);
-  const described = JSON.stringify([RECORD_LAYOUT, shape, key, policy, tables, code]);
+function shapeOf({ shape, relations, key, policy, watches, joins }: Definition, code: string): string {
+  const tables = [...watches, ...joins].map(({ name, layout }) => [name, layout]);
+  const described = JSON.stringify([RECORD_LAYOUT, shape, relations, key, policy, tables, code]);
   return createHash('sha256').update(described).digest('hex').slice(0, 8);
 }

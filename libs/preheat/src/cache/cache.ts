@@ -34,7 +34,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
 
   /**
    * Leave out keys that do not exist; they are remembered as absent. A rejection caches nothing.
-   * By default, finds the first watched entity by its primary key.
+   * By default, finds the row of the first watch that has the key.
    */
   load(keys: readonly K[], context: LoadContext<K>): Promise<ReadonlyMap<K, V | Json>> {
     return this.defaultLoader?.load(keys, context) ?? Promise.resolve(new Map());

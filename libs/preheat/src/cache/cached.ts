@@ -1,8 +1,9 @@
 import { Injectable, type Type } from '@nestjs/common';
 import { SetupError } from '../errors.js';
-import type { Entity, WatchOptions } from '../typeorm/entity-watch.js';
+import type { Entity, WatchOptions } from '../tables/watched-table.js';
 import type { KeyShape } from '../guards/key-check.js';
 import type { CacheTuning } from '../tuning.js';
+import type { Relations } from '../typeorm/entity-graph.js';
 
 export type Policy = 'event' | 'version' | 'ttl';
 
@@ -21,6 +22,8 @@ export interface CacheOptions extends CacheTuning {
   watch?: Entity | WatchOptions | readonly (Entity | WatchOptions)[];
   /** Other tables that the loader reads. An entry depends on all their rows, unless `dependsOn` says which. */
   joins?: Entity | WatchOptions | readonly (Entity | WatchOptions)[];
+  /** The relations that the default loader loads, besides the eager ones. Their tables are watched for you. */
+  relations?: Relations;
   /** A field of a composite key, such as a tenant, whose values never share a call of the loader. */
   batchBy?: string;
   /**

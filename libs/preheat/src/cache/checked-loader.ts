@@ -1,5 +1,6 @@
 import { messageOf } from '../errors.js';
 import type { Keys } from '../guards/key-check.js';
+import { NO_MANAGER } from '../stores/database.js';
 import type { QueryContext } from '../stores/postgres.js';
 import type { Definition } from './definition.js';
 import type { LoaderCall } from './loader-call.js';
@@ -46,7 +47,7 @@ export class CheckedLoader {
 
   /** Only TypeORM's `manager` can be handed to a loader inside a transaction. */
   hasSnapshots(context: QueryContext): boolean {
-    return (context as Partial<QueryContext>).manager !== undefined;
+    return context.manager !== NO_MANAGER;
   }
 
   inSnapshot<T>({ manager, signal }: QueryContext, work: (context: QueryContext) => Promise<T>): Promise<T> {

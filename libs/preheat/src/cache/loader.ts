@@ -1,4 +1,4 @@
-import type { Entity } from '../typeorm/entity-watch.js';
+import type { Entity } from '../tables/watched-table.js';
 import type { QueryContext } from '../stores/postgres.js';
 import type { Json } from './codec.js';
 

@@ -42,7 +42,7 @@ export async function examineDeployment(
     return await app.get(Doctor).examine({
       async connect() {
         if (!wasConnected) await dataSource.initialize();
-        app.get(CacheRegistry).discover();
+        await app.get(CacheRegistry).discover();
       },
       joinFeed: (watches) => joinFeed(app, watches),
     });

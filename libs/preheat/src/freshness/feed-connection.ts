@@ -63,7 +63,7 @@ export class FeedConnection {
   }
 
   private pool(): pg.Pool {
-    const { master } = this.database.dataSource.driver as unknown as { master: pg.Pool };
+    const master = this.database.pool;
     const { url, shareConnection } = this.settings.feed;
     if (shareConnection) return master;
     this.ownPool ??= new pg.Pool({

@@ -6,6 +6,9 @@ export interface TableColumn {
   readonly name: string;
   /** As SQL names it. */
   readonly sqlType: string;
+  /** The type behind any domains, with no length. */
+  readonly baseType: string;
+  readonly isEnum: boolean;
   /** `undefined` for a type that cannot be part of a key. */
   readonly keyType: 'smallint' | 'integer' | 'bigint' | 'uuid' | 'text' | undefined;
 }
@@ -15,20 +18,25 @@ export interface TableColumns {
   readonly columns: readonly TableColumn[];
 }
 
+/** The row of pg_type that stands behind any domains over the type with this oid. */
+const baseTypeSql = (type: string) => `
+    WITH RECURSIVE chain AS (
+      SELECT oid, typname, typtype, typbasetype FROM pg_type WHERE oid = ${type}
+      UNION ALL
+      SELECT base.oid, base.typname, base.typtype, base.typbasetype
+      FROM chain JOIN pg_type base ON base.oid = chain.typbasetype
+    )
+    SELECT * FROM chain WHERE typtype <> 'd'`;
+
 /**
  * The key type of the type with this oid, behind any domains. Only types whose values are always
  * printed the same way, whatever the session's settings, can name a change.
  */
 export const keyTypeSql = (type: string) => `(
-    WITH RECURSIVE chain AS (
-      SELECT typname, typtype, typbasetype FROM pg_type WHERE oid = ${type}
-      UNION ALL
-      SELECT base.typname, base.typtype, base.typbasetype FROM chain JOIN pg_type base ON base.oid = chain.typbasetype
-    )
     SELECT CASE WHEN typtype = 'e' THEN 'text' WHEN typtype = 'b' THEN CASE typname
       WHEN 'int2' THEN 'smallint' WHEN 'int4' THEN 'integer' WHEN 'int8' THEN 'bigint' WHEN 'uuid' THEN 'uuid'
       WHEN 'text' THEN 'text' WHEN 'varchar' THEN 'text' WHEN 'citext' THEN 'citext' END END
-    FROM chain WHERE typtype <> 'd'
+    FROM (${baseTypeSql(type)}) base
   )`;
 
 /** The names of the primary key's columns in the table with this oid, in the key's order. */
@@ -43,13 +51,11 @@ export async function describeTable(query: Query, table: TableName): Promise<Tab
   const oid = `to_regclass(${pg.escapeLiteral(tableSql(table))})`;
   const rows = await query<TableColumn & Pick<TableColumns, 'primaryKey'>>(
     `SELECT attname AS name, format_type(atttypid, atttypmod) AS "sqlType", ${primaryKeySql(oid)} AS "primaryKey",
-       replace(${keyTypeSql('atttypid')}, 'citext', 'text') AS "keyType"
-     FROM pg_attribute WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
+       replace(${keyTypeSql('atttypid')}, 'citext', 'text') AS "keyType",
+       format_type(base.oid, NULL) AS "baseType", base.typtype = 'e' AS "isEnum"
+     FROM pg_attribute, LATERAL (${baseTypeSql('atttypid')}) base
+     WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
   );
-  const columns = rows.map(({ name, sqlType, keyType }) => ({
-    name,
-    sqlType,
-    keyType: keyType ?? undefined,
-  }));
+  const columns = rows.map((row) => ({ ...row, keyType: row.keyType ?? undefined }));
   return rows[0] && { primaryKey: rows[0].primaryKey, columns };
 }

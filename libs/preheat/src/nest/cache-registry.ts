@@ -34,8 +34,8 @@ export class CacheRegistry {
     this.byName.set(path.name, path);
   }
 
-  discover(): void {
-    for (const cache of this.caches()) this.add(this.binder.bind(cache));
+  async discover(): Promise<void> {
+    for (const cache of this.caches()) this.add(await this.binder.bind(cache));
     const unknown = Object.keys(this.settings.caches).find((name) => !this.byName.has(name));
     if (unknown !== undefined) {
       throw new SetupError(

@@ -1,13 +1,11 @@
 import { Logger } from '@nestjs/common';
-import { type DataSource, InstanceChecker, type MigrationInterface, type QueryRunner } from 'typeorm';
+import type { DataSource, MigrationInterface, QueryRunner } from 'typeorm';
 import { hasCacheOptions } from '../cache/cached.js';
-import { defineCache } from '../cache/definition.js';
+import { type CacheClass, watchesOf } from '../cache/declaration.js';
 import { SetupError } from '../errors.js';
 import { tableSql, type Watch } from '../freshness/watch.js';
 import { type Install, type InstallOptions, installSql, uninstallSql } from './install-sql.js';
-import { unconnected } from './unconnected.js';
-
-type CacheClass = abstract new (...args: never[]) => object;
+import { dataSourceOf, isDataSource, unconnected } from '../typeorm/data-source.js';
 
 export interface PreheatSql {
   readonly up: string;
@@ -23,7 +21,7 @@ export function preheatMigration(
     async up(runner: QueryRunner): Promise<void> {
       // On a new database an old migration runs with today's caches, which may watch what a later one creates.
       const installs: Install[] = [];
-      for (const { cache, watches } of installsOf(caches, runner.dataSource)) {
+      for (const { cache, watches } of installsOf(caches, dataSourceOf(runner))) {
         const possible: Watch[] = [];
         for (const watch of watches) {
           if (await hasColumns(runner, watch)) possible.push(watch);
@@ -66,7 +64,7 @@ export async function preheatSqlOf(
   options?: InstallOptions,
 ): Promise<PreheatSql> {
   const exported = [...new Set<unknown>(await Promise.all(modules.flatMap(Object.values).flat()))];
-  const dataSources = exported.filter((value) => InstanceChecker.isDataSource(value));
+  const dataSources = exported.filter((value) => isDataSource(value));
   const caches = exported.filter((value) => typeof value === 'function' && hasCacheOptions(value));
   const [dataSource] = dataSources;
   if (!dataSource || dataSources.length > 1) {
@@ -81,10 +79,7 @@ export async function preheatSqlOf(
 }
 
 function installsOf(caches: readonly CacheClass[], dataSource: DataSource): Install[] {
-  return caches.map((type) => {
-    const { name, triggered } = defineCache(type, dataSource);
-    return { cache: name, watches: triggered };
-  });
+  return caches.map((type) => watchesOf(type, dataSource));
 }
 
 async function hasColumns(

@@ -9,8 +9,8 @@ import {
   type Mark,
   type Poll,
 } from '../freshness/change-log.js';
-import type { Entity, EntityWatch } from '../typeorm/entity-watch.js';
-import { differs, idOf, isVisible } from './rows.js';
+import type { Entity, WatchedTable } from '../tables/watched-table.js';
+import { differs, idOf, isOf, isVisible } from './rows.js';
 
 /** An insert has no `before`, and a delete no `after`. Rows go by the entity's property names. */
 export interface RowChange {
@@ -25,7 +25,7 @@ export class MemoryChangeLog extends ChangeLog {
   readonly databaseName = 'memory';
   /** While false, polls and invalidations fail as they do in an outage. */
   isReachable = true;
-  private readonly watches = new Map<string, EntityWatch>();
+  private readonly watches = new Map<string, WatchedTable>();
   private epoch = newEpoch();
   /** A transaction's id is its index here. */
   private transactions: LoggedChange[][] = [];
@@ -46,7 +46,7 @@ export class MemoryChangeLog extends ChangeLog {
     this.transactions = [];
   }
 
-  async open(watches: readonly EntityWatch[]): Promise<void> {
+  async open(watches: readonly WatchedTable[]): Promise<void> {
     for (const watch of watches) this.watches.set(watch.name, watch);
   }
 
@@ -90,12 +90,9 @@ export class MemoryChangeLog extends ChangeLog {
 
 const newEpoch = () => randomInt(1, 2 ** 48);
 
-const isOf = ({ metadata }: EntityWatch, entity: Entity) =>
-  metadata.dataSource.getMetadata(entity) === metadata;
-
-function triggered(watch: EntityWatch, { before, after }: RowChange): Change[] {
+function triggered(watch: WatchedTable, { before, after }: RowChange): Change[] {
   if (before && after && !differs(watch, before, after)) return [];
-  const [oldId, newId] = [before, after].map((row) => row && idOf(watch.byColumns, row));
+  const [oldId, newId] = [before, after].map((row) => row && idOf(watch, row));
   const isGone = oldId !== newId || !after || !isVisible(watch, after);
   const changeOf = (id: string | undefined, gone: boolean) =>
     id === undefined ? [] : [{ topic: watch.name, keys: [id], gone }];

@@ -1,47 +1,54 @@
 import { type DynamicModule, Module } from '@nestjs/common';
-import { type EntityManager, type EntitySchema, getMetadataArgsStorage } from 'typeorm';
-import { EntityLoaders } from '../cache/entity-loader.js';
-import { SetupError } from '../errors.js';
+import { ModuleRef } from '@nestjs/core';
+import type { DataSource, EntitySchema } from 'typeorm';
+import { DefaultLoaders } from '../cache/cache-resolver.js';
 import { ChangeLog } from '../freshness/change-log.js';
 import { KeyScan } from '../guards/key-scan.js';
-import { unconnected } from '../nest/unconnected.js';
+import { importIfInstalled } from '../optional-import.js';
 import { PreheatModule } from '../preheat.module.js';
 import type { PreheatOptions } from '../settings.js';
 import { Database } from '../stores/database.js';
+import { Tables } from '../tables/tables.js';
+import { unconnected } from '../typeorm/data-source.js';
+import { DeclaredTables, type TableTypes } from './declared-tables.js';
 import { MemoryChangeLog } from './memory-change-log.js';
+import { StandInDatabase, type StandIns } from './stand-in-database.js';
+import { TestLoaders } from './test-loaders.js';
 import { TestTables } from './test-tables.js';
 
-export interface PreheatTestingOptions extends Omit<PreheatOptions, 'dataSource' | 'feed'> {
+export interface PreheatTestingOptions
+  extends StandIns, Omit<PreheatOptions, 'dataSource' | 'pool' | 'feed'> {
   /** Default: every class with `@Entity` that has been imported. */
   entities?: readonly ((abstract new (...args: never[]) => object) | EntitySchema)[];
-  /** The methods of `EntityManager` that hand-written loaders call. */
-  manager?: { readonly [Method in keyof EntityManager]?: unknown };
+  /** For tables that are watched by name, as in `{ users: { id: 'integer', email: 'text' } }`. */
+  tables?: TableTypes;
   /** To share one between several applications, which then act as a fleet. */
   changeLog?: MemoryChangeLog;
 }
 
-/** Takes the place of `PreheatModule` and of TypeORM. The read path is the real one, with no server behind it. */
+/** Takes the place of `PreheatModule` and of the database. The read path is the real one, with no server behind it. */
 @Module({})
 export class PreheatTestingModule {
   static forRoot({
     entities,
-    manager = {},
+    tables = {},
+    manager,
+    query,
     changeLog = new MemoryChangeLog(),
     ...options
   }: PreheatTestingOptions = {}): DynamicModule {
     const real = PreheatModule.forRoot(options);
-    const connectToNothing = async () => {
-      const known = entities ?? getMetadataArgsStorage().tables.map(({ target }) => target);
-      return new Database(await unconnected({ type: 'postgres', entities: [...known] }), standInFor(manager));
-    };
+    const connectToNothing = async (providers: ModuleRef) =>
+      new StandInDatabase(await describeEntities(entities), { manager, query }, providers);
     // Of two providers with one token, a module keeps the later.
     const providers = [
       ...(real.providers ?? []),
       TestTables,
       { provide: MemoryChangeLog, useValue: changeLog },
       { provide: ChangeLog, useValue: changeLog },
-      { provide: Database, useFactory: connectToNothing },
-      { provide: EntityLoaders, useExisting: TestTables },
+      { provide: Database, inject: [ModuleRef], useFactory: connectToNothing },
+      { provide: Tables, useValue: new DeclaredTables(tables) },
+      { provide: DefaultLoaders, useClass: TestLoaders },
       { provide: KeyScan, useValue: { isComplete: () => Promise.resolve(false) } },
     ];
     const exports = [TestTables, MemoryChangeLog];
@@ -49,19 +56,9 @@ export class PreheatTestingModule {
   }
 }
 
-function standInFor(given: object): EntityManager {
-  const transaction = (...args: unknown[]) => (args.at(-1) as (inside: EntityManager) => unknown)(manager);
-  const manager = new Proxy(given, {
-    get(_, method): unknown {
-      if (method in given || typeof method === 'symbol') return Reflect.get(given, method);
-      if (method === 'transaction') return transaction;
-      return () => {
-        throw new SetupError(
-          `A loader called manager.${method}(), but there is no database here. ` +
-            `Give it a stand-in: PreheatTestingModule.forRoot({ manager: { ${method}: … } }).`,
-        );
-      };
-    },
-  }) as EntityManager;
-  return manager;
+async function describeEntities(given: PreheatTestingOptions['entities']): Promise<DataSource | undefined> {
+  const typeorm = await importIfInstalled(() => import('typeorm'));
+  if (!typeorm) return undefined;
+  const entities = given ?? typeorm.getMetadataArgsStorage().tables.map(({ target }) => target);
+  return unconnected({ type: 'postgres', entities: [...entities] });
 }

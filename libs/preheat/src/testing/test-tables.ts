@@ -1,103 +1,102 @@
 import { Injectable } from '@nestjs/common';
-import type { DeepPartial, EntityMetadata, EntitySchema, ObjectLiteral } from 'typeorm';
-import { EntityLoaders, type RowKeys } from '../cache/entity-loader.js';
-import type { Loader } from '../cache/loader.js';
+import type { DeepPartial, EntityMetadata, EntitySchema } from 'typeorm';
 import { Feed } from '../freshness/feed.js';
-import { type Entity, metadataOf, type EntityWatch, watchedColumns } from '../typeorm/entity-watch.js';
 import { Database } from '../stores/database.js';
+import { watchTable, withColumns } from '../tables/table-watch.js';
+import { Tables } from '../tables/tables.js';
+import type { Entity, WatchedTable } from '../tables/watched-table.js';
+import { isEntityWatch, watchEntity } from '../typeorm/entity-watch.js';
 import { MemoryChangeLog } from './memory-change-log.js';
-import { idOf, isVisible } from './rows.js';
+import { idOf, isOf, type Row } from './rows.js';
 
-type EntityOf<Row> = (new (...args: never[]) => Row) | EntitySchema<Row>;
+type EntityOf<Of> = (new (...args: never[]) => Of) | EntitySchema<Of>;
 
-interface Stored {
-  readonly row: ObjectLiteral;
+export interface Stored {
+  readonly row: Row;
   readonly version: number;
 }
 
 /** Rows in memory. The default loader reads them, and writing them reaches the caches as a commit would. */
 @Injectable()
-export class TestTables extends EntityLoaders {
-  private readonly tables = new Map<EntityMetadata, Map<string, Stored>>();
+export class TestTables {
+  private readonly tables = new Map<Entity, Map<string, Stored>>();
   private writes = 0;
 
   constructor(
     private readonly database: Database,
+    private readonly declared: Tables,
     private readonly log: MemoryChangeLog,
     private readonly feed: Feed,
-  ) {
-    super();
-  }
+  ) {}
 
   /** Inserts each row, or changes the given columns of the one with its primary key. */
-  save<Row extends object>(entity: EntityOf<Row>, ...rows: NoInfer<DeepPartial<Row>>[]): Promise<void> {
-    return this.write(entity as Entity, rows as ObjectLiteral[], (metadata, given, before) => {
-      const row = metadata.create() as ObjectLiteral;
-      for (const column of metadata.columns) {
-        const fallback: unknown = typeof column.default === 'function' ? undefined : column.default;
-        const value = [column.getEntityValue(given), column.getEntityValue(before ?? {}), fallback].find(
-          (candidate: unknown) => candidate !== undefined,
-        ) as unknown;
-        if (value !== undefined || column.isNullable) column.setEntityValue(row, value ?? null);
-      }
-      return row;
-    });
+  save(table: string, ...rows: Row[]): Promise<void>;
+  save<Of extends object>(entity: EntityOf<Of>, ...rows: NoInfer<DeepPartial<Of>>[]): Promise<void>;
+  save(entity: Entity, ...rows: Row[]): Promise<void> {
+    return this.write(entity, rows, (table, given, before = {}) =>
+      isEntityWatch(table) ? merged(table.metadata, given, before) : { ...before, ...given },
+    );
   }
 
   /** Each row needs only its primary key. */
-  delete<Row extends object>(entity: EntityOf<Row>, ...rows: NoInfer<DeepPartial<Row>>[]): Promise<void> {
-    return this.write(entity as Entity, rows as ObjectLiteral[], () => undefined);
+  delete(table: string, ...rows: Row[]): Promise<void>;
+  delete<Of extends object>(entity: EntityOf<Of>, ...rows: NoInfer<DeepPartial<Of>>[]): Promise<void>;
+  delete(entity: Entity, ...rows: Row[]): Promise<void> {
+    return this.write(entity, rows, () => undefined);
   }
 
-  override for(watch: EntityWatch, rowKeys: RowKeys): Loader {
-    const visible = <T>(read: (stored: Stored) => T) =>
-      [...this.tableOf(watch.metadata).values()]
-        .filter(({ row }) => isVisible(watch, row))
-        .map((stored) => [rowKeys.ofRow(stored.row), read(stored)] as const);
-    // The read path picks the keys that it asked for.
-    return {
-      load: async () => new Map(visible(({ row }) => asLoaded(watch, row))),
-      versions: async () => new Map(visible(({ version }) => version)),
-      hotKeys: async () => visible(() => undefined).map(([key]) => key),
-    };
+  /** @internal `undefined` if the test has never written to the watch's table. */
+  rowsOf(watch: WatchedTable): Stored[] | undefined {
+    const [, rows] = [...this.tables].find(([entity]) => isOf(watch, entity)) ?? [];
+    return rows && [...rows.values()];
   }
 
   private async write(
     entity: Entity,
-    rows: readonly ObjectLiteral[],
-    change: (
-      metadata: EntityMetadata,
-      given: ObjectLiteral,
-      before?: ObjectLiteral,
-    ) => ObjectLiteral | undefined,
+    rows: readonly Row[],
+    change: (table: WatchedTable, given: Row, before?: Row) => Row | undefined,
   ): Promise<void> {
-    const metadata = metadataOf(entity, this.database.dataSource);
-    const table = this.tableOf(metadata);
+    const table = await this.describe(entity);
+    const stored = this.tables.get(entity) ?? new Map<string, Stored>();
+    this.tables.set(entity, stored);
     for (const given of rows) {
-      if (!metadata.hasAllPrimaryKeys(given)) {
-        throw new TypeError(`A row of ${metadata.name} lacks its primary key. TestTables generates none.`);
-      }
-      const id = idOf(metadata.primaryColumns, given);
-      const before = table.get(id)?.row;
-      const after = change(metadata, given, before);
-      if (after) table.set(id, { row: after, version: ++this.writes });
-      else table.delete(id);
+      const hasKey = isEntityWatch(table)
+        ? table.metadata.hasAllPrimaryKeys(given)
+        : table.keyColumns.every(({ name }) => name in given);
+      if (!hasKey)
+        throw new TypeError(`A row of ${table.label} lacks its primary key. TestTables generates none.`);
+      const id = idOf(table, given);
+      const before = stored.get(id)?.row;
+      const after = change(table, given, before);
+      if (after) stored.set(id, { row: after, version: ++this.writes });
+      else stored.delete(id);
       this.log.commit({ entity, before, after });
     }
     await this.feed.catchUp();
   }
 
-  private tableOf(metadata: EntityMetadata): Map<string, Stored> {
-    const table = this.tables.get(metadata) ?? new Map<string, Stored>();
-    this.tables.set(metadata, table);
-    return table;
+  private async describe(entity: Entity): Promise<WatchedTable> {
+    const { dataSource } = this.database;
+    if (typeof entity !== 'string' || dataSource?.hasMetadata(entity))
+      return watchEntity({ entity }, dataSource);
+    const watch = watchTable({ table: entity });
+    return withColumns(watch, await this.declared.describe(watch.table));
   }
 }
 
-function asLoaded(watch: EntityWatch, row: ObjectLiteral): ObjectLiteral {
-  const loaded = watch.metadata.create() as ObjectLiteral;
-  for (const column of watchedColumns(watch)) {
-    if (column.isSelect && !column.isVirtual) column.setEntityValue(loaded, column.getEntityValue(row));
+/** A relation is kept as it was given. */
+function merged(metadata: EntityMetadata, given: Row, before: Row): Row {
+  const row = metadata.create() as Row;
+  for (const column of metadata.columns) {
+    const fallback: unknown = typeof column.default === 'function' ? undefined : column.default;
+    const values: unknown[] = [column.getEntityValue(given), column.getEntityValue(before), fallback];
+    const value = values.find((candidate) => candidate !== undefined);
+    if (value !== undefined || column.isNullable) column.setEntityValue(row, value ?? null);
   }
-  return loaded;
+  for (const relation of metadata.relations.filter(({ isLazy }) => !isLazy)) {
+    const values: unknown[] = [relation.getEntityValue(given), relation.getEntityValue(before)];
+    const value = values.find((candidate) => candidate !== undefined);
+    if (value !== undefined) relation.setEntityValue(row, value);
+  }
+  return row;
 }

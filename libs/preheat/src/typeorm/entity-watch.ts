@@ -1,47 +1,50 @@
-import pg from 'pg';
-import type { DataSource, EntityMetadata, EntitySchema, ObjectLiteral } from 'typeorm';
+import type { DataSource, EntityMetadata, EntityTarget, ObjectLiteral } from 'typeorm';
 import { SetupError } from '../errors.js';
-import { defineWatch, type Watch } from '../freshness/watch.js';
-
-/** The junction table of a many-to-many relation has no class, and goes by its name. */
-export type Entity = (abstract new (...args: never[]) => object) | EntitySchema | string;
-
-/** Which changes to an entity's table matter. All names are the entity's property names. */
-export interface WatchOptions {
-  entity: Entity;
-  /** The properties whose values name a row's entries. Default: the primary key. */
-  by?: string | readonly string[];
-  /** The fields of a composite key that hold those values. Default: the fields of the same names. */
-  from?: string | readonly string[];
-  /** Only changes to these count. Default: all. */
-  columns?: readonly string[];
-  /** Changes to these do not count. */
-  ignore?: readonly string[];
-  /** A row that stops matching these values counts as deleted, as a soft-deleted one does. */
-  visible?: Readonly<Record<string, string | number | boolean>>;
-}
+import { defineWatch } from '../freshness/watch.js';
+import type { KeyType } from '../guards/key-check.js';
+import {
+  type Entity,
+  type EntityWatchOptions,
+  haveSameNames,
+  type WatchedTable,
+} from '../tables/watched-table.js';
 
 export type Column = EntityMetadata['columns'][number];
 
 /** A watch, with what TypeORM knows of its table. */
-export interface EntityWatch extends Watch {
-  readonly options: WatchOptions;
+export interface EntityWatch extends WatchedTable {
   readonly metadata: EntityMetadata;
-  readonly byColumns: readonly Column[];
-  readonly isByPrimaryKey: boolean;
 }
 
-export const quoted = (column: Column) => pg.escapeIdentifier(column.databaseName);
+/** Only types whose values are always printed the same way can name a change. */
+const KEY_TYPE_OF_COLUMN: Record<string, KeyType> = {
+  smallint: 'smallint',
+  integer: 'integer',
+  bigint: 'bigint',
+  uuid: 'uuid',
+  text: 'text',
+  'character varying': 'text',
+  citext: 'text',
+  enum: 'text',
+};
 
-/** An entity's value for a column, as the text that the table holds. */
-export const keyPartOf = (column: Column, row: ObjectLiteral) => String(column.getEntityValue(row, true));
+export const isEntityWatch = (watch: object): watch is EntityWatch => 'metadata' in watch;
 
-export function watchedColumns({ metadata, columns, ignored }: EntityWatch): Column[] {
-  const counts = (name: string) => (columns?.includes(name) ?? true) && !ignored.includes(name);
-  return metadata.columns.filter((column) => counts(column.databaseName));
+export const namesOf = (columns: readonly Column[]) => columns.map(({ databaseName }) => databaseName);
+
+/** What a watch has besides its options. */
+interface Extras {
+  /** In place of `by`. */
+  readonly byColumns?: readonly Column[];
+  /** Columns that count whatever `columns` and `ignore` say. */
+  readonly needed?: readonly Column[];
 }
 
-export function resolveWatch(options: WatchOptions, dataSource: DataSource): EntityWatch {
+export function watchEntity(
+  options: EntityWatchOptions,
+  dataSource: DataSource | undefined,
+  { byColumns, needed = [] }: Extras = {},
+): EntityWatch {
   const metadata = metadataOf(options.entity, dataSource);
   if (metadata.tableType === 'view') {
     throw new SetupError(
@@ -50,30 +53,65 @@ export function resolveWatch(options: WatchOptions, dataSource: DataSource): Ent
   }
   const find = (properties: readonly string[] = []) =>
     properties.flatMap((property) => columnsOf(metadata, property));
+  const stored = (columns: readonly Column[]) => namesOf(columns.filter((one) => !one.isVirtualProperty));
 
-  const names = (columns: readonly Column[]) => columns.map(({ databaseName }) => databaseName);
-
-  const byColumns = options.by ? find([options.by].flat()) : metadata.primaryColumns;
-  const softDelete = metadata.deleteDateColumn ? [metadata.deleteDateColumn] : [];
-  const subclass = metadata.discriminatorColumn ? [metadata.discriminatorColumn] : [];
+  const by = byColumns ?? (options.by ? find([options.by].flat()) : metadata.primaryColumns);
+  const counted = [...needed, ...(metadata.discriminatorColumn ? [metadata.discriminatorColumn] : [])];
+  const softDelete = metadata.deleteDateColumn
+    ? [[metadata.deleteDateColumn.databaseName, null] as const]
+    : [];
   const visible = Object.entries(options.visible ?? {}).flatMap(([property, value]) =>
-    names(find([property])).map((name) => [name, String(value)] as const),
+    namesOf(find([property])).map((name) => [name, String(value)] as const),
   );
   const watch = defineWatch({
     table: { schema: metadata.schema, name: metadata.tableName },
-    by: names(byColumns),
-    columns: options.columns && names([...subclass, ...find(options.columns)]),
-    ignored: names(find(options.ignore).filter((column) => !subclass.includes(column))),
-    visible: Object.fromEntries([...names(softDelete).map((name) => [name, null] as const), ...visible]),
+    by: namesOf(by),
+    columns: options.columns && stored([...counted, ...find(options.columns)]),
+    ignored: stored(find(options.ignore).filter((column) => !counted.includes(column))),
+    visible: Object.fromEntries([...softDelete, ...visible]),
   });
-  const isByPrimaryKey = String(names(byColumns).sort()) === String(names(metadata.primaryColumns).sort());
-  return { ...watch, options, metadata, byColumns, isByPrimaryKey };
+
+  const fields = [options.from ?? []].flat();
+  const keyColumns = by.map((column, at) => {
+    const type = String(dataSource?.driver.normalizeType(column)) + (column.isArray ? '[]' : '');
+    const sqlType = column.isVirtualProperty ? 'a virtual column' : type;
+    const field = fields[at] ?? fieldOf(column);
+    return { name: column.databaseName, field, sqlType, keyType: KEY_TYPE_OF_COLUMN[sqlType] };
+  });
+  return {
+    ...watch,
+    options,
+    metadata,
+    label: metadata.name,
+    keyColumns,
+    isByPrimaryKey: haveSameNames(namesOf(by), namesOf(metadata.primaryColumns)),
+    layout: metadata.columns.map(({ propertyPath, type, isSelect }) => [
+      propertyPath,
+      String(type),
+      isSelect,
+    ]),
+  };
 }
 
-export function metadataOf(entity: Entity, dataSource: DataSource): EntityMetadata {
-  if (dataSource.hasMetadata(entity)) return dataSource.getMetadata(entity);
+/** The columns that the watch's options leave in, virtual ones included. */
+export function watchedColumns({ metadata, options, columns, ignored }: EntityWatch): Column[] {
+  return metadata.columns.filter(({ isVirtualProperty, propertyPath, databaseName }) =>
+    isVirtualProperty
+      ? (options.columns?.includes(propertyPath) ?? true) && !options.ignore?.includes(propertyPath)
+      : (columns?.includes(databaseName) ?? true) && !ignored.includes(databaseName),
+  );
+}
+
+export function metadataOf(entity: Entity, dataSource: DataSource | undefined): EntityMetadata {
+  const target = entity as EntityTarget<ObjectLiteral>;
+  if (dataSource?.hasMetadata(target)) return dataSource.getMetadata(target);
   const name =
     typeof entity === 'object' ? entity.options.name : typeof entity === 'string' ? entity : entity.name;
+  if (!dataSource) {
+    throw new SetupError(
+      `${name} is watched as an entity, but there is no TypeORM DataSource. Give one, or watch the table by its name.`,
+    );
+  }
   const fix =
     dataSource.isInitialized || dataSource.entityMetadatas.length > 0
       ? "Add it to the DataSource's entities."
@@ -83,13 +121,19 @@ export function metadataOf(entity: Entity, dataSource: DataSource): EntityMetada
 
 /** A property is a column, an embedded group of them, or a relation whose join columns are in this table. */
 export function columnsOf(metadata: EntityMetadata, property: string): Column[] {
-  const stored = metadata.columns.filter((column) => !column.isVirtualProperty);
   const joinColumns = metadata.findRelationWithPropertyPath(property)?.joinColumns ?? [];
   const columns = [
-    joinColumns.filter((column) => stored.includes(column)),
-    stored.filter(({ propertyPath }) => `${propertyPath}.`.startsWith(`${property}.`)),
+    joinColumns.filter((column) => metadata.columns.includes(column)),
+    metadata.columns.filter(({ propertyPath }) => `${propertyPath}.`.startsWith(`${property}.`)),
   ].find((found) => found.length > 0);
   if (columns) return columns;
-  const known = stored.map((column) => column.propertyPath).join(', ');
+  const known = metadata.columns.map((column) => column.propertyPath).join(', ');
   throw new SetupError(`${metadata.name} has no column property "${property}" to watch. It has: ${known}.`);
+}
+
+/** The columns of a relation all bear its name, so several are told apart by what they refer to. */
+function fieldOf({ propertyName, isVirtual, relationMetadata, referencedColumn }: Column): string {
+  const isOneOfSeveral =
+    isVirtual && relationMetadata !== undefined && relationMetadata.joinColumns.length > 1;
+  return isOneOfSeveral && referencedColumn ? referencedColumn.propertyName : propertyName;
 }

@@ -1,0 +1,31 @@
+import { SetupError } from '../errors.js';
+import type { TableColumn, TableColumns } from '../freshness/table-columns.js';
+import { tableLabel, type TableName } from '../freshness/watch.js';
+import type { Tables } from '../tables/tables.js';
+
+/** By table name, the columns that watches name and their SQL types. The first is the primary key. */
+export type TableTypes = Readonly<Record<string, Readonly<Record<string, string>>>>;
+
+const KEY_TYPES = ['smallint', 'integer', 'bigint', 'uuid', 'text'] as const;
+
+/** Says of the tables what the test has declared, where Postgres would be asked. */
+export class DeclaredTables implements Pick<Tables, 'describe' | 'isUnique'> {
+  constructor(private readonly types: TableTypes) {}
+
+  async describe(table: TableName): Promise<TableColumns> {
+    const name = tableLabel(table);
+    const columns = Object.entries(this.types[name] ?? {}).map(([column, sqlType]): TableColumn => {
+      const keyType = KEY_TYPES.find((type) => type === sqlType);
+      return { name: column, sqlType, baseType: sqlType, isEnum: false, keyType };
+    });
+    if (columns[0]) return { primaryKey: [columns[0].name], columns };
+    throw new SetupError(
+      `The table ${name} is watched, but there is no database here to describe it. ` +
+        `Give its key's type: PreheatTestingModule.forRoot({ tables: { '${name}': { id: 'integer' } } }).`,
+    );
+  }
+
+  async isUnique(): Promise<boolean> {
+    return true;
+  }
+}
