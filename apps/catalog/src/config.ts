@@ -122,6 +122,9 @@ const variables = databaseVariables
 
     PRODUCT_TTL: duration.optional(),
     WARMUP_BLOCKING: wholeNumber(0, 10_000_000).optional(),
+    WARMUP_WORKING_SET: z
+      .union([toggle, duration], 'must be on, off, or a time limit such as 3s')
+      .default(true),
     WARMUP_BACKGROUND: wholeNumber(0, 10_000_000).optional(),
     WARMUP_RATE: wholeNumber(1, 1_000_000).optional(),
     WARMUP_TIME_LIMIT: duration.optional(),

@@ -27,6 +27,7 @@ function productTuning(config: Config): CacheTuning {
     ttl: config.PRODUCT_TTL,
     warmup: {
       blocking: config.WARMUP_BLOCKING,
+      workingSet: config.WARMUP_WORKING_SET,
       background: config.WARMUP_BACKGROUND,
       ratePerSecond: config.WARMUP_RATE,
       detectHot: config.HOT_DETECTION && {

@@ -8,17 +8,17 @@ import {
 import { ModuleRef } from '@nestjs/core';
 import { Presence } from './admin/presence.js';
 import { SetupError } from './errors.js';
-import { ChangeLog } from './freshness/change-log.js';
 import { Feed } from './freshness/feed.js';
 import { HOW_TO_INSTALL } from './freshness/postgres-change-log.js';
 import { tableSql } from './freshness/watch.js';
+import { Maintenance } from './maintenance.js';
 import { CacheRegistry } from './nest/cache-registry.js';
 import { Schedule } from './nest/schedule.js';
 import { Audit } from './refresh/audit.js';
 import { CronRefresh } from './refresh/cron-refresh.js';
 import { OnHitRefresh } from './refresh/on-hit-refresh.js';
 import { TieredRefresh } from './refresh/tiered-refresh.js';
-import { Upkeep } from './refresh/upkeep.js';
+import { Deployment } from './stores/deployment.js';
 import { RedisStore } from './stores/redis.js';
 import { BackgroundWarmup } from './warmup/background-warmup.js';
 import { BlockingWarmup } from './warmup/blocking-warmup.js';
@@ -34,7 +34,7 @@ export const JOBS = [
   CronRefresh,
   TieredRefresh,
   Audit,
-  Upkeep,
+  Maintenance,
   Presence,
 ];
 
@@ -46,7 +46,7 @@ export class Lifecycle
   constructor(
     private readonly registry: CacheRegistry,
     private readonly feed: Feed,
-    private readonly log: ChangeLog,
+    private readonly deployment: Deployment,
     private readonly redis: RedisStore,
     private readonly schedule: Schedule,
     private readonly moduleRef: ModuleRef,
@@ -55,8 +55,8 @@ export class Lifecycle
   async onModuleInit(): Promise<void> {
     try {
       await this.registry.discover();
-      await Promise.all([this.startFeed(), this.redis.connect()]);
-      this.redis.scope = encodeURIComponent(this.log.databaseName);
+      await Promise.all([this.startFeed(), this.redis.connect(), this.deployment.identify()]);
+      this.redis.scope = this.deployment.scope;
     } catch (error) {
       // Nest runs no shutdown hooks for an application that failed to start.
       await this.onApplicationShutdown();
@@ -69,8 +69,9 @@ export class Lifecycle
     for (const job of JOBS) this.moduleRef.get<{ start(): void }>(job).start();
   }
 
-  onModuleDestroy(): Promise<void> {
-    return this.schedule.stop();
+  async onModuleDestroy(): Promise<void> {
+    await this.schedule.stop();
+    await this.moduleRef.get(HotKeyWarmup).handOver();
   }
 
   /** Runs after the server has closed, so requests in flight keep their stores to the end. */

@@ -32,6 +32,8 @@ import { Schedule } from './nest/schedule.js';
 import { RefreshCounts } from './refresh/refresh-counts.js';
 import { type PreheatOptions, Settings } from './settings.js';
 import { Database, PoolDatabase } from './stores/database.js';
+import { Deployment } from './stores/deployment.js';
+import { InstanceIdentity } from './stores/instance.js';
 import { MemoryStore } from './stores/memory.js';
 import { Postgres } from './stores/postgres.js';
 import { Records } from './stores/records.js';
@@ -43,7 +45,7 @@ import { TypeOrmDatabase } from './typeorm/typeorm-database.js';
 import { Pacer } from './warmup/pacer.js';
 import { Ranking } from './warmup/ranking.js';
 import { SaleRunner } from './warmup/sale/sale-runner.js';
-import { SaleStock } from './warmup/sale/sale-stock.js';
+import { SaleRedisSync } from './warmup/sale/sale-redis-sync.js';
 import { SaleStore } from './warmup/sale/sale-store.js';
 import { SaleWarmup } from './warmup/sale/sale-warmup.js';
 
@@ -65,7 +67,7 @@ const foundations: Provider[] = [
     useFactory: chooseDatabase,
   },
 ];
-const stores = [MemoryStore, RedisStore, Records, Postgres];
+const stores = [MemoryStore, RedisStore, Records, Postgres, Deployment, InstanceIdentity];
 const freshness = [FeedConnection, { provide: ChangeLog, useClass: PostgresChangeLog }, Feed, Freshness];
 const guards = [KeyCheck, KeyScan, ExistenceFilters, SingleFlight, Lease, Bulkhead, Jitter];
 const exclusions = { provide: Exclusions, useFactory: () => Exclusions.load() };
@@ -81,7 +83,7 @@ const caches = [
   Composer,
 ];
 const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
-const sales = [SaleStore, SaleRunner, SaleStock, SaleWarmup];
+const sales = [SaleStore, SaleRunner, SaleRedisSync, SaleWarmup];
 const health = [Readiness, PreheatHealthIndicator, Instruments, PreheatMetrics, PreheatAdmin, Doctor];
 
 const providers = [

@@ -30,6 +30,11 @@ export interface CacheTuning {
   warmup?: {
     /** How many of the hottest keys are in memory before the instance is ready. */
     blocking?: number;
+    /**
+     * After those, the keys that the fleet has lately read, for at most this long (`true` is `'3s'`) and as far as
+     * memory allows. It needs `blocking` and `detectHot`.
+     */
+    workingSet?: boolean | Duration;
     /** How many more follow after that. */
     background?: number;
     /** The pace of the background warm-up and the refresh jobs. Default 5,000. */
@@ -105,6 +110,7 @@ export const tuningSchema = z.strictObject({
   warmup: z
     .strictObject({
       blocking: count.default(0),
+      workingSet: switchable(duration, '3s'),
       background: count.default(0),
       ratePerSecond: z.number().positive().default(5_000),
       detectHot: switchable(detectHot, {}),

@@ -1,8 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
 import { Test } from '@nestjs/testing';
-import { Cache, Cached, type CacheOptions, type LoadContext, SetupError } from 'nestjs-preheat';
+import { Cache, Cached, type CacheOptions, type LoadContext, ReadyBody, SetupError } from 'nestjs-preheat';
 import { ManualClock, PreheatTestingModule } from 'nestjs-preheat/testing';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Entry } from '../../../libs/preheat/src/cache/entry.js';
 import { LoaderCall } from '../../../libs/preheat/src/cache/loader-call.js';
 import { cleanUpLater, range } from './fleet.js';
 
@@ -156,6 +157,25 @@ describe('the value that follows an expiry', () => {
     clock.advance('1ms');
     await prices.get(1);
     expect(prices.loads).toHaveLength(2);
+  });
+
+  it('takes room only for what differs from the value before it', async () => {
+    const valueAt = (price: number) => ({ text: 'é'.repeat(1_000), price });
+    const { products, clock, inSeconds } = await cachesOf({
+      products: (id, { expireAt }) => {
+        for (const second of [1, 2]) expireAt(id, inSeconds(second), valueAt(10 ** second));
+        return valueAt(1);
+      },
+    });
+    const { record } = (await products.read(1)).content as Entry;
+    expect(record.length).toBeLessThan(2_400);
+
+    for (const price of [10, 100]) {
+      clock.advance('1s');
+      const { body } = await products.read(1);
+      const expected = new ReadyBody(JSON.stringify(valueAt(price)));
+      expect([String(body?.bytes), body?.etag]).toEqual([String(expected.bytes), expected.etag]);
+    }
   });
 
   it('is waited for while Postgres’s clock could be on either side of the instant', async () => {

@@ -212,3 +212,16 @@ describe('a sale', () => {
     await expect(byAge.sell({ keys: [1] })).rejects.toThrow("has policy: 'ttl'");
   });
 });
+
+it('reports an instance as full once reading its sale has pushed some of it out of memory', async () => {
+  const { join } = await saleFleet({ items: 130 });
+  const a = await join({ memory: '200kb' });
+  const job = await a.sell({ keys: range(1, 130) });
+  await a.sees(job, { instances: [{ held: 130, state: 'complete' }] });
+
+  for (const answer of await a.cache.readMany(range(1, 130))) await answer.body?.gzipped();
+
+  const { instances } = await a.sees(job, { instances: [{ state: 'full' }] });
+  expect(instances[0]?.held).toBe(a.path.memory.count);
+  expect(a.path.memory.count).toBeLessThan(130);
+});

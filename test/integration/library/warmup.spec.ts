@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { Bulkhead, HotKeyWarmup, PreheatAdmin, Readiness } from 'nestjs-preheat';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
-import { Upkeep } from '../../../libs/preheat/src/refresh/upkeep.js';
+import { Maintenance } from '../../../libs/preheat/src/maintenance.js';
 import { Pacer } from '../../../libs/preheat/src/warmup/pacer.js';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
 import { eventually } from '../../support/index.js';
@@ -197,6 +197,47 @@ describe('hot detection', () => {
   });
 });
 
+describe('the working set', () => {
+  const type = itemCache({ warmup: { blocking: 1, workingSet: true, detectHot: true } });
+
+  it.each(['kept', 'emptied'])(
+    'is in memory when a replacement turns ready, with Redis %s',
+    async (state) => {
+      const { start } = await fleetOf(type, { items: 900, ...withRedis() });
+      const first = await start();
+      await first.cache.getMany(range(301, 900));
+      await first.app.close();
+      if (state === 'emptied') await redis.command('FLUSHALL');
+
+      const { cache } = await start();
+
+      expect(range(301, 900).filter((id) => !cache.peek(id))).toEqual([]);
+      expect(cache.loads.flat()).toHaveLength(state === 'kept' ? 0 : 600);
+    },
+  );
+
+  it('holds readiness back for no longer than its time limit', async () => {
+    const { start, clock } = await fleetOf(type, { items: 9 });
+    const first = await start();
+    await first.cache.getMany([8, 9]);
+    await first.app.close();
+    let release!: () => void;
+    const released = new Promise<void>((resolve) => (release = resolve));
+    const { app, cache } = await start({
+      waitUntilReady: false,
+      prepare: (cache) => (cache.duringLoad = () => cache.loads.length > 1 && released),
+    });
+    await eventually(() => cache.loads.length === 2);
+    expect(app.get(Readiness).isReady).toBe(false);
+
+    clock.advance('3s');
+
+    await app.get(Readiness).whenReady;
+    expect(app.get(Readiness).state).toBe('warm');
+    release();
+  });
+});
+
 describe('a new instance beside a warm Redis', () => {
   it('reads only what has changed, even after the log that covered the loads was pruned', async () => {
     const { start, commit, database } = await fleetOf(itemCache({ warmup: { blocking: 200 } }), {
@@ -212,7 +253,7 @@ describe('a new instance beside a warm Redis', () => {
       expect(await database.query('SELECT * FROM preheat.changes')).toEqual([]);
     });
 
-    await app.get(Upkeep).restamp(path, signal);
+    await app.get(Maintenance).restamp(path, signal);
     const newcomer = await start();
 
     expect(newcomer.cache.loads).toEqual([[7]]);

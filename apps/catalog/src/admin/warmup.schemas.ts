@@ -33,6 +33,7 @@ export type WarmupRequest = z.output<typeof warmupRequestSchema>;
 export const warmupSchema: z.ZodType<SaleJob> = z.object({
   id: z.string(),
   cache: z.string(),
+  label: z.string().nullable(),
   state: z.enum(['scheduled', 'running', 'done', 'failed', 'cancelled']),
   total: z.int().describe('Distinct ids. Once the job is done or failed, the next three add up to it.'),
   warmed: z.int(),

@@ -1,20 +1,5 @@
 import { Command } from 'commander';
-
-/** The flags as they were typed. */
-export interface WarmFlags {
-  ids?: string[];
-  category?: string;
-  shop?: string;
-  top?: string;
-  column?: string;
-  rate?: string;
-  startAt?: string;
-  keepUntil?: string;
-  watch?: string;
-  cancel?: string;
-  url?: string;
-  wait: boolean;
-}
+import type { WarmFlags } from './warm.js';
 
 export const warmCommand = new Command('warm')
   .description('warm products for a sale on a running service, and show the progress')

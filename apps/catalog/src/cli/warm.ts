@@ -5,7 +5,22 @@ import type { WarmupRequest } from '../admin/warmup.schemas.js';
 import { parseId } from '../http/ids.js';
 import { AdminClient, UnreachableError } from './admin-client.js';
 import { readIdFile } from './id-file.js';
-import type { WarmFlags } from './warm.command.js';
+
+/** The flags as they were typed. */
+export interface WarmFlags {
+  ids?: string[];
+  category?: string;
+  shop?: string;
+  top?: string;
+  column?: string;
+  rate?: string;
+  startAt?: string;
+  keepUntil?: string;
+  watch?: string;
+  cancel?: string;
+  url?: string;
+  wait: boolean;
+}
 
 const JOBS = '/admin/warmups';
 const POLL_MS = 200;

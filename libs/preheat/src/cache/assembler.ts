@@ -25,6 +25,7 @@ import { MemoryTier } from './memory-tier.js';
 import { ReadPath } from './read-path.js';
 import { RECORD_LAYOUT } from './record.js';
 import { RedisTier } from './redis-tier.js';
+import { releaseFingerprint } from './release.js';
 import { SourceLoader } from './source-loader.js';
 import { VersionCheck } from './version-check.js';
 import { keysOfJoin, projection } from '../tables/watched-keys.js';
@@ -69,7 +70,7 @@ export class Assembler {
       codec = this.codecs.for(definition.classes),
       code = loader.load.toString() + loader.versions.toString(),
     } = options;
-    const namespace = `${definition.name}:${shapeOf(definition, code)}`;
+    const namespace = `${definition.name}:${shapeOf(definition, code, settings.redis !== undefined)}`;
     const changes = this.changesFor(definition);
     this.changesByNamespace.set(namespace, changes);
 
@@ -150,8 +151,20 @@ export class Assembler {
 }
 
 /** Releases whose values or links could differ keep apart in Redis. */
-function shapeOf({ shape, relations, key, policy, watches, joins }: Definition, code: string): string {
+function shapeOf(
+  { shape, relations, key, policy, watches, joins }: Definition,
+  code: string,
+  hasRedis: boolean,
+): string {
   const tables = [...watches, ...joins].map(({ name, layout }) => [name, layout]);
-  const described = JSON.stringify([RECORD_LAYOUT, shape, relations, key, policy, tables, code]);
-  return createHash('sha256').update(described).digest('hex').slice(0, 8);
+  const described = JSON.stringify([
+    RECORD_LAYOUT,
+    shape ?? (hasRedis && releaseFingerprint()),
+    relations,
+    key,
+    policy,
+    tables,
+    code,
+  ]);
+  return createHash('sha256').update(described).digest('hex').slice(0, 12);
 }

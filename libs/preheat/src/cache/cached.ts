@@ -4,6 +4,7 @@ import type { Entity, WatchOptions } from '../tables/watched-table.js';
 import type { KeyShape } from '../guards/key-check.js';
 import type { CacheTuning } from '../tuning.js';
 import type { Relations } from '../typeorm/entity-graph.js';
+import { noteApplicationCode } from './release.js';
 
 export type Policy = 'event' | 'version' | 'ttl';
 
@@ -27,8 +28,9 @@ export interface CacheOptions extends CacheTuning {
   /** A field of a composite key, such as a tenant, whose values never share a call of the loader. */
   batchBy?: string;
   /**
-   * Anything that changes when the shape of the values does, so that two releases do not read each
-   * other's. The loader's own code and the watched entities' columns are taken into account already.
+   * Lets releases share entries in Redis, so that a deploy finds it warm. Give anything that changes whenever the
+   * values do, such as the SQL; the loader's own code and the watched columns count already. Without it, any change
+   * to the application's code keeps releases apart.
    */
   shape?: string | number;
   /** Classes, other than entities, whose instances appear in values. */
@@ -39,6 +41,7 @@ const OPTIONS = Symbol('preheat options');
 
 /** Makes a subclass of `Cache` a provider that `PreheatModule` finds and runs. */
 export function Cached(options: CacheOptions): ClassDecorator {
+  noteApplicationCode(Cached);
   return (target) => {
     Injectable()(target);
     Reflect.defineMetadata(OPTIONS, options, target);

@@ -1,11 +1,11 @@
 import type { Dependency } from '../freshness/dependency.js';
 import type { Stamp } from '../freshness/stamp.js';
-import type { Shelf } from '../stores/memory.js';
+import type { Partition } from '../stores/memory.js';
 import { Resident } from '../stores/queue.js';
 import { type Codec, Format } from './codec.js';
 import { readOnly } from './read-only.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from './ready-body.js';
-import { HEAD, VALUE } from './record.js';
+import { FIRST, HEAD, withoutFirstValue } from './record.js';
 
 /** The entry itself, its notes and its place in a Map. */
 const ENTRY_OVERHEAD = 600;
@@ -34,7 +34,7 @@ let serials = 0;
  * most entries are never asked for their notes, and each object that is kept lengthens garbage collection.
  */
 export class Entry extends Resident {
-  declare shelf: Shelf<Entry> | undefined;
+  declare partition: Partition<Entry> | undefined;
   serial = ++serials;
   /** The loader's limit on this value, which nothing extends. Another value may follow it. */
   readonly expiresAt: number;
@@ -59,11 +59,9 @@ export class Entry extends Resident {
     public stamp: Stamp,
     readonly record: Buffer,
     private readonly codec: Codec,
-    /** Where in the record this entry's value begins. */
-    private readonly at = record.readUInt32BE(HEAD.firstValueAt),
   ) {
     super(id, record.length + id.length * 2 + BUFFER_OVERHEAD + ENTRY_OVERHEAD);
-    this.expiresAt = record.readDoubleBE(at + VALUE.expiresAt);
+    this.expiresAt = record.readDoubleBE(FIRST.expiresAt);
   }
 
   get isKept(): boolean {
@@ -115,19 +113,17 @@ export class Entry extends Resident {
   }
 
   get hasSuccessor(): boolean {
-    return this.endOfValue(this.at) < this.record.length;
+    return this.expiresAt < this.lastExpiresAt;
   }
 
   /** When the last of its values expires. */
   get lastExpiresAt(): number {
-    let { at } = this;
-    while (this.endOfValue(at) < this.record.length) at = this.endOfValue(at);
-    return this.record.readDoubleBE(at + VALUE.expiresAt);
+    return this.record.readDoubleBE(HEAD.lastExpiresAt);
   }
 
   /** The entry for the value that follows this one's expiry. */
   successor(): Entry {
-    const next = new Entry(this.id, this.stamp, this.record, this.codec, this.endOfValue(this.at));
+    const next = new Entry(this.id, this.stamp, withoutFirstValue(this.record), this.codec);
     next.keptIn = this.keptIn;
     return next;
   }
@@ -145,10 +141,9 @@ export class Entry extends Resident {
 
   get body(): ReadyBody | undefined {
     if (this.readyBody || this.isAbsent) return this.readyBody;
-    const { record, at } = this;
     const isJson = this.format === Format.json;
     const body = isJson
-      ? new ReadyBody(this.text, undefined, record.toString('latin1', at + VALUE.etag, at + VALUE.text))
+      ? new ReadyBody(this.text, undefined, this.record.toString('latin1', FIRST.etag, FIRST.text))
       : new ReadyBody(unpooled(Buffer.from(this.codec.toJson(this.value))));
     body.onGrow = (bytes) => this.grow(bytes);
     this.grow(BUFFER_OVERHEAD + (isJson ? 0 : body.bytes.length));
@@ -162,24 +157,20 @@ export class Entry extends Resident {
   private get notes(): Notes {
     const { record } = this;
     return (this.parsedNotes ??= JSON.parse(
-      record.toString('utf8', HEAD.notes, record.readUInt32BE(HEAD.firstValueAt)),
+      record.toString('utf8', record.length - record.readUInt32BE(HEAD.notesSize)),
     ) as Notes);
   }
 
   private get format(): Format {
-    return this.record[this.at + VALUE.format] as Format;
+    return this.record[FIRST.format] as Format;
   }
 
   private get text(): Buffer {
-    return this.record.subarray(this.at + VALUE.text, this.endOfValue(this.at));
-  }
-
-  private endOfValue(at: number): number {
-    return at + this.record.readUInt32BE(at + VALUE.size);
+    return this.record.subarray(FIRST.text, FIRST.text + this.record.readUInt32BE(FIRST.size));
   }
 
   private grow(bytes: number): void {
-    if (this.shelf) this.shelf.memory.grow(this, bytes);
+    if (this.partition) this.partition.store.grow(this, bytes);
     else this.size += bytes;
   }
 }

@@ -1,4 +1,4 @@
-import { type MemoryStore, Shelf } from '../stores/memory.js';
+import { type MemoryStore, Partition } from '../stores/memory.js';
 import type { Clock } from '../time/clock.js';
 import type { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
@@ -10,7 +10,7 @@ export interface KeepOptions {
 }
 
 /** One cache's entries in this instance's memory. The caller judges each entry that it gets. */
-export class MemoryTier extends Shelf<Entry> {
+export class MemoryTier extends Partition<Entry> {
   constructor(
     name: string,
     store: MemoryStore,

@@ -143,17 +143,22 @@ export class ReadPath {
       throw failure.error;
     }
 
-    // So close to a value's expiry that Postgres's clock could be on either side, the answer waits until it is past.
-    const latest = arrival + clock.offset + clock.margin;
-    const found = outcomes as Found[];
-    if (found.some(({ entry }) => isSuperseded(entry, latest))) {
-      const doubt = Math.min(
-        clock.timeUntilSurely(Math.max(...found.map(({ entry }) => lastSwitch(entry, latest)))),
-        this.settings.maxStaleness,
-      );
-      if (doubt > 0) await clock.sleep(doubt + 1);
-    }
-    return found.map((one, at) => this.answer(ids[at] as string, one, latest));
+    const now = arrival + clock.offset + clock.margin;
+    let found = outcomes as Found[];
+    while (found.some((one) => isSuperseded(one, now))) found = await this.advance(found, now);
+    return found.map((one, at) => this.answer(ids[at] as string, one, now));
+  }
+
+  /** So close to an expiry that Postgres's clock could be on either side, the answer waits until it is surely past. */
+  private async advance(found: readonly Found[], now: number): Promise<Found[]> {
+    const due = found.filter((one) => isSuperseded(one, now));
+    const doubt = this.clock.timeUntilSurely(
+      due.reduce((last, { entry }) => Math.max(last, entry.expiresAt), 0),
+    );
+    if (doubt > 0) await this.clock.sleep(Math.min(doubt, this.settings.maxStaleness) + 1);
+    return found.map((one) =>
+      isSuperseded(one, now) ? { ...one, entry: this.memory.advance(one.entry) } : one,
+    );
   }
 
   /** The other policies can do without the feed, but it brings their explicit invalidations. */
@@ -204,7 +209,6 @@ export class ReadPath {
   }
 
   private answer(id: string, { source, entry }: Found, now: number): Answer<unknown> {
-    while (entry && isSuperseded(entry, now)) entry = this.memory.advance(entry);
     this.counts[source]++;
     this.noteRead(id, entry);
     if (source === 'filtered') return KNOWN_ABSENT;
@@ -225,12 +229,5 @@ export class ReadPath {
 const isUnavailable = (outcome: Outcome | undefined) =>
   outcome instanceof Failure && outcome.error instanceof UnavailableError;
 
-const isSuperseded = (entry: Entry | undefined, now: number) =>
-  entry !== undefined && now >= entry.expiresAt && entry.hasSuccessor;
-
-/** The last time, up to `now`, at which one of the entry's values gave way to the next. */
-function lastSwitch(entry: Entry | undefined, now: number): number {
-  return entry && isSuperseded(entry, now)
-    ? Math.max(entry.expiresAt, lastSwitch(entry.successor(), now))
-    : -Infinity;
-}
+const isSuperseded = (found: Found, now: number): found is Found & { entry: Entry } =>
+  found.entry !== undefined && now >= found.entry.expiresAt && found.entry.hasSuccessor;

@@ -6,7 +6,7 @@ import { etagOf } from './ready-body.js';
 /**
  * A record is an entry's bytes, the same in memory and in Redis:
  *
- *     head | notes (JSON) | value | the value that follows its expiry | …
+ *     head | value | the value that follows its expiry | … | notes (JSON)
  *
  * These are the offsets of the head's fields. Numbers are big-endian, and times are Postgres's.
  */
@@ -18,13 +18,26 @@ export const HEAD = {
   loadedAt: 28,
   renewAt: 36,
   pinnedUntil: 44,
-  hasDependencies: 52,
-  firstValueAt: 53,
-  notes: 57,
+  lastExpiresAt: 52,
+  hasDependencies: 60,
+  notesSize: 61,
+  end: 65,
 };
 
-/** The offsets of a value's fields, from its start. Only JSON has an ETag here. */
-export const VALUE = { expiresAt: 0, format: 8, size: 9, etag: 13, text: 35 };
+/**
+ * The offsets of a value's fields, from its start. Only JSON has an ETag here. A value leaves out the
+ * first `repeated` bytes of its text, which are those of the value before it.
+ */
+const VALUE = { expiresAt: 0, format: 8, repeated: 9, size: 13, etag: 17, text: 39 };
+
+/** The offsets of the first value's fields, from the start of the record. */
+export const FIRST = {
+  expiresAt: HEAD.end + VALUE.expiresAt,
+  format: HEAD.end + VALUE.format,
+  size: HEAD.end + VALUE.size,
+  etag: HEAD.end + VALUE.etag,
+  text: HEAD.end + VALUE.text,
+};
 
 /** Raise it when the layout changes, so that releases keep apart in Redis. */
 export const RECORD_LAYOUT = 2;
@@ -40,33 +53,40 @@ export interface RecordParts {
   readonly renewAt: number;
   readonly hasDependencies: boolean;
   readonly notes: string;
+  /** In the order in which they hold. */
   readonly values: readonly EncodedValue[];
 }
 
 export function encodeRecord({ loadedAt, renewAt, hasDependencies, notes, values }: RecordParts): Buffer {
-  const firstValueAt = HEAD.notes + Buffer.byteLength(notes);
-  let length = firstValueAt;
+  const notesSize = Buffer.byteLength(notes);
+  let length = HEAD.end + notesSize;
   for (const { text } of values) length += VALUE.text + Buffer.byteLength(text);
 
   const record = Buffer.allocUnsafeSlow(length);
   record.writeDoubleBE(loadedAt, HEAD.loadedAt);
   record.writeDoubleBE(renewAt, HEAD.renewAt);
   record.writeDoubleBE(0, HEAD.pinnedUntil);
+  record.writeDoubleBE(values.at(-1)?.expiresAt ?? Infinity, HEAD.lastExpiresAt);
   record[HEAD.hasDependencies] = Number(hasDependencies);
-  record.writeUInt32BE(firstValueAt, HEAD.firstValueAt);
-  record.write(notes, HEAD.notes);
+  record.writeUInt32BE(notesSize, HEAD.notesSize);
+  let at = HEAD.end;
+  for (const value of values) at = writeValue(record, value, at);
+  record.write(notes, at);
+  return values.length > 1 ? withoutRepeats(record, values.length) : record;
+}
 
-  let at = firstValueAt;
-  for (const { format, text, expiresAt } of values) {
-    const size = VALUE.text + record.write(text, at + VALUE.text);
-    record.writeDoubleBE(expiresAt, at + VALUE.expiresAt);
-    record[at + VALUE.format] = format;
-    record.writeUInt32BE(size, at + VALUE.size);
-    if (format !== Format.json) record.fill(0, at + VALUE.etag, at + VALUE.text);
-    else record.write(etagOf(record.subarray(at + VALUE.text, at + size)), at + VALUE.etag, 'latin1');
-    at += size;
-  }
-  return record;
+/** The record that goes on from the second value. */
+export function withoutFirstValue(record: Buffer): Buffer {
+  const second = FIRST.text + record.readUInt32BE(FIRST.size);
+  const repeated = record.readUInt32BE(second + VALUE.repeated);
+  const next = joined([
+    record.subarray(0, HEAD.end),
+    record.subarray(second, second + VALUE.text),
+    record.subarray(FIRST.text, FIRST.text + repeated),
+    record.subarray(second + VALUE.text),
+  ]);
+  next.writeUInt32BE(repeated + next.readUInt32BE(FIRST.size), FIRST.size);
+  return next;
 }
 
 /** Makes a record ready for Redis. The checksum covers `key`, so no other key can take it for its own. */
@@ -80,7 +100,7 @@ export function seal(record: Buffer, key: string, stamp: Stamp): Buffer {
 
 /** The stamp of a record from Redis, or `undefined` if the record is corrupt. */
 export function unseal(record: Buffer, key: string): Stamp | undefined {
-  if (record.length < HEAD.notes || record.readUInt32BE(HEAD.checksum) !== checksum(record, key))
+  if (record.length < FIRST.text || record.readUInt32BE(HEAD.checksum) !== checksum(record, key))
     return undefined;
   return {
     epoch: record.readDoubleBE(HEAD.epoch),
@@ -90,3 +110,41 @@ export function unseal(record: Buffer, key: string): Stamp | undefined {
 }
 
 const checksum = (record: Buffer, key: string) => crc32(record.subarray(HEAD.epoch), crc32(key));
+
+/** Gives the offset after it. */
+function writeValue(record: Buffer, { format, text, expiresAt }: EncodedValue, at: number): number {
+  const start = at + VALUE.text;
+  const size = record.write(text, start);
+  record.writeDoubleBE(expiresAt, at + VALUE.expiresAt);
+  record[at + VALUE.format] = format;
+  record.writeUInt32BE(0, at + VALUE.repeated);
+  record.writeUInt32BE(size, at + VALUE.size);
+  if (format !== Format.json) record.fill(0, at + VALUE.etag, start);
+  else record.write(etagOf(record.subarray(start, start + size)), at + VALUE.etag, 'latin1');
+  return start + size;
+}
+
+/** A product before, in and after a sale differs in a few fields, and would otherwise take three times the room. */
+function withoutRepeats(record: Buffer, count: number): Buffer {
+  const pieces = [record.subarray(0, HEAD.end)];
+  let previous = record.subarray(0, 0);
+  let at = HEAD.end;
+  for (let index = 0; index < count; index++) {
+    const start = at + VALUE.text;
+    const text = record.subarray(start, start + record.readUInt32BE(at + VALUE.size));
+    let repeated = 0;
+    while (repeated < text.length && text[repeated] === previous[repeated]) repeated++;
+    record.writeUInt32BE(repeated, at + VALUE.repeated);
+    record.writeUInt32BE(text.length - repeated, at + VALUE.size);
+    pieces.push(record.subarray(at, start), text.subarray(repeated));
+    [previous, at] = [text, start + text.length];
+  }
+  return joined([...pieces, record.subarray(at)]);
+}
+
+/** Unlike `Buffer.concat`, never a slice of Node's pool. */
+function joined(pieces: readonly Buffer[]): Buffer {
+  const whole = Buffer.allocUnsafeSlow(pieces.reduce((sum, { length }) => sum + length, 0));
+  pieces.reduce((at, piece) => at + piece.copy(whole, at), 0);
+  return whole;
+}

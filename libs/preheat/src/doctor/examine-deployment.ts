@@ -9,6 +9,7 @@ import { Lifecycle } from '../lifecycle.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { PreheatModule } from '../preheat.module.js';
 import type { PreheatOptions } from '../settings.js';
+import { Deployment } from '../stores/deployment.js';
 import { RedisStore } from '../stores/redis.js';
 import { Doctor } from './doctor.js';
 import type { Finding } from './finding.js';
@@ -57,7 +58,8 @@ export async function examineDeployment(
 async function joinFeed(app: INestApplicationContext, watches: readonly Watch[]): Promise<boolean> {
   const log = app.get(ChangeLog);
   await log.open(watches, false);
-  app.get(RedisStore).scope = encodeURIComponent(log.databaseName);
+  await app.get(Deployment).identify();
+  app.get(RedisStore).scope = app.get(Deployment).scope;
   // The first feed after a restart of Postgres begins an epoch, which is a write.
   const hasNoEpoch = `SELECT WHERE preheat.poll(NULL, NULL, '{}', '{}', 0) ->> 'floor' IS NULL`;
   if (log.isInstalled && (await app.get(FeedConnection).query(hasNoEpoch)).length > 0) return false;

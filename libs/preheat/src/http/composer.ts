@@ -10,7 +10,7 @@ import {
   unpooled,
 } from '../cache/ready-body.js';
 import { Ghosts } from '../stores/ghosts.js';
-import { MemoryStore, type Shelf } from '../stores/memory.js';
+import { MemoryStore, type Partition } from '../stores/memory.js';
 import { Resident } from '../stores/queue.js';
 
 const BEST_TO_WORST: readonly Source[] = ['memory', 'redis', 'database', 'stale'];
@@ -122,16 +122,16 @@ class Composition extends Resident implements Derived {
 /** Bodies that are made of several answers, such as lists and pages. They are as fresh as their parts. */
 @Injectable()
 export class Composer {
-  private readonly shelf: Shelf<Composition>;
+  private readonly partition: Partition<Composition>;
   private readonly joinedOnce = new Ghosts();
 
   constructor(private readonly memory: MemoryStore) {
-    this.shelf = memory.shelf('(compositions)');
+    this.partition = memory.partition('(compositions)');
   }
 
   /** What was last composed under `key`, if each of its parts is a memory hit with the value that it had. */
   recall(key: string): Answer<never> | undefined {
-    const composition = this.shelf.get(key);
+    const composition = this.partition.get(key);
     if (!composition) return undefined;
     const contents: Content[] = [];
     for (const { cache, id, serial } of composition.parts) {
@@ -141,7 +141,7 @@ export class Composer {
     }
     // Only now, since a caller who gets nothing goes on to read the parts.
     contents.forEach((content, at) => composition.parts[at]?.cache?.countHit(content));
-    this.shelf.use(composition);
+    this.partition.use(composition);
     return new Answer('memory', composition.filledWith(contents));
   }
 
@@ -150,9 +150,9 @@ export class Composer {
     const worst = parts.reduce((rank, { source }) => Math.max(rank, BEST_TO_WORST.indexOf(source)), 0);
     const source = BEST_TO_WORST[worst] ?? 'stale';
     const sources = sourcesOf(parts);
-    const known = this.shelf.get(key);
+    const known = this.partition.get(key);
     if (known?.isMadeOf(sources)) {
-      this.shelf.use(known);
+      this.partition.use(known);
       return new Answer(source, known.filledWith(sources.contents));
     }
     const body = render();
@@ -160,7 +160,7 @@ export class Composer {
       return new Answer(source, new Composed(--serials, body, sources.parts, sources.contents));
 
     const composition = new Composition(key, sources, body, this.memory);
-    this.shelf.put(composition, 'new');
+    this.partition.put(composition, 'new');
     return new Answer(source, composition.filledWith(sources.contents));
   }
 

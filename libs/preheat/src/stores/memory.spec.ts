@@ -9,15 +9,15 @@ class Thing extends Resident {}
 /** Room for 98 values of 1 kB, and 2 absences. */
 function setUp() {
   const memory = new MemoryStore(Settings.from({ memory: '100kb' }));
-  const shelf = memory.shelf<Thing>('things');
+  const partition = memory.partition<Thing>('things');
   const read = (id: string, standing: Standing = 'new') => {
-    const held = shelf.get(id);
-    if (held) shelf.use(held);
-    else shelf.put(new Thing(id, 1_024), standing);
+    const held = partition.get(id);
+    if (held) partition.use(held);
+    else partition.put(new Thing(id, 1_024), standing);
   };
   const names = (prefix: string, count: number) => Array.from({ length: count }, (_, at) => `${prefix}${at}`);
-  const held = (ids: string[]) => ids.filter((id) => shelf.get(id)).length;
-  return { memory, shelf, read, names, held };
+  const held = (ids: string[]) => ids.filter((id) => partition.get(id)).length;
+  return { memory, partition, read, names, held };
 }
 
 describe('memory', () => {
@@ -50,10 +50,10 @@ describe('memory', () => {
   });
 
   it('does not empty itself for a value that is too large to keep', () => {
-    const { shelf, read, names, held } = setUp();
+    const { partition, read, names, held } = setUp();
     names('small', 50).forEach((id) => read(id));
 
-    shelf.put(new Thing('giant', 90_000), 'hot');
+    partition.put(new Thing('giant', 90_000), 'hot');
 
     expect([held(names('small', 50)), held(['giant'])]).toEqual([50, 0]);
   });
@@ -66,15 +66,15 @@ describe('memory', () => {
       standing: fc.constantFrom<Standing>('new', 'hot', 'absent', 'pinned'),
     });
     const property = fc.property(fc.array(step, { maxLength: 200, size: 'max' }), (steps) => {
-      const { memory, shelf } = setUp();
+      const { memory, partition } = setUp();
       return steps.every(({ action, id, size, standing }) => {
-        const held = shelf.get(id);
-        if (action === 'put') shelf.put(new Thing(id, size), standing);
-        else if (action === 'forget') shelf.forget(id);
-        else if (held && action === 'again') shelf.put(held, standing);
-        else if (held && action === 'use') shelf.use(held);
+        const held = partition.get(id);
+        if (action === 'put') partition.put(new Thing(id, size), standing);
+        else if (action === 'forget') partition.forget(id);
+        else if (held && action === 'again') partition.put(held, standing);
+        else if (held && action === 'use') partition.use(held);
         else if (held) memory.grow(held, size);
-        const total = [...shelf.values()].reduce((sum, thing) => sum + thing.size, 0);
+        const total = [...partition.values()].reduce((sum, thing) => sum + thing.size, 0);
         return memory.bytes === total && total <= memory.capacity;
       });
     });

@@ -49,8 +49,8 @@ export class MemoryStore {
     return resident.queue === this.pinned;
   }
 
-  shelf<T extends Resident>(name: string): Shelf<T> {
-    return new Shelf<T>(name, this);
+  partition<T extends Resident>(name: string): Partition<T> {
+    return new Partition<T>(name, this);
   }
 
   admit(resident: Resident, standing: Standing, predecessor?: Resident): void {
@@ -124,19 +124,19 @@ export class MemoryStore {
 
   private evict(resident: Resident): void {
     this.evictions++;
-    resident.shelf?.forget(resident.id);
+    resident.partition?.forget(resident.id);
   }
 }
 
-const ghostName = (resident: Resident) => `${resident.shelf?.name}:${resident.id}`;
+const ghostName = (resident: Resident) => `${resident.partition?.name}:${resident.id}`;
 
 /** One cache's part of memory. */
-export class Shelf<T extends Resident> {
+export class Partition<T extends Resident> {
   private readonly residents = new Map<string, T>();
 
   constructor(
     readonly name: string,
-    readonly memory: MemoryStore,
+    readonly store: MemoryStore,
   ) {}
 
   get count(): number {
@@ -160,10 +160,10 @@ export class Shelf<T extends Resident> {
   put(resident: T, standing: Standing): void {
     const predecessor = this.residents.get(resident.id);
     // One giant would otherwise push everything out on its way through.
-    if (resident.size > this.memory.capacity / 2) return this.forget(resident.id);
-    resident.shelf = this;
+    if (resident.size > this.store.capacity / 2) return this.forget(resident.id);
+    resident.partition = this;
     this.residents.set(resident.id, resident);
-    this.memory.admit(resident, standing, predecessor);
+    this.store.admit(resident, standing, predecessor);
   }
 
   forget(id: string): void {

@@ -39,7 +39,7 @@ const WRITE = new Script(`return redis.call('SET', KEYS[1], 1, 'PX', 1000)`);
 export class RedisStore {
   readonly breaker: Breaker;
   failures = 0;
-  /** The database's name, so that applications on different ones can share a Redis. */
+  /** The deployment's, so that several can share a Redis. */
   scope = '';
   /** Why it is out of reach, until it is back. */
   failure: string | undefined;

@@ -1,6 +1,6 @@
 /** What warm-ups keep in Postgres, so that it outlives instances and Redis. */
 export const WARMUP_TABLES_SQL = `
--- The most-read keys of each cache, best first, and all its reads in the same window.
+-- The most-read keys of each cache of each deployment, best first, and all its reads in the same window.
 CREATE TABLE IF NOT EXISTS preheat.rankings (
   cache text PRIMARY KEY,
   ranking json NOT NULL,
@@ -24,6 +24,8 @@ CREATE TABLE IF NOT EXISTS preheat.sales (
   is_draft boolean NOT NULL DEFAULT false,
   is_over boolean NOT NULL DEFAULT false
 );
+-- A sale with no scope is seen by every deployment on the database.
+ALTER TABLE preheat.sales ADD COLUMN IF NOT EXISTS scope text, ADD COLUMN IF NOT EXISTS label text;
 
 -- The keys of sales that are not over, in chunks. Each is a JSON array, which Postgres need not parse.
 CREATE TABLE IF NOT EXISTS preheat.sale_keys (

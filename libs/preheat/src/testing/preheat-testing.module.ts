@@ -8,6 +8,7 @@ import { importIfInstalled } from '../optional-import.js';
 import { PreheatModule } from '../preheat.module.js';
 import type { PreheatOptions } from '../settings.js';
 import { Database } from '../stores/database.js';
+import { Deployment } from '../stores/deployment.js';
 import { Tables } from '../tables/tables.js';
 import { unconnected } from '../typeorm/data-source.js';
 import { DeclaredTables, type TableTypes } from './declared-tables.js';
@@ -49,6 +50,7 @@ export class PreheatTestingModule {
       { provide: Database, inject: [ModuleRef], useFactory: connectToNothing },
       { provide: Tables, useValue: new DeclaredTables(tables) },
       { provide: DefaultLoaders, useClass: TestLoaders },
+      { provide: Deployment, useValue: { scope: 'memory', identify: () => Promise.resolve() } },
       { provide: KeyScan, useValue: { isComplete: () => Promise.resolve(false) } },
     ];
     const exports = [TestTables, MemoryChangeLog];

@@ -2,7 +2,7 @@ import type { Clock } from './clock.js';
 
 /** A timer that fires later than this shows that the process itself was stalled. */
 const STALL = 20;
-const REPRIEVES = 2;
+const EXTENSIONS = 2;
 
 /**
  * Settles as `work` does, or rejects with `giveUp()` after `limit` milliseconds.
@@ -18,16 +18,16 @@ export function withDeadline<T>(
 ): Promise<T> {
   return new Promise((resolve, reject) => {
     let cancel: () => void;
-    const arm = (wait: number, reprieves: number) => {
+    const arm = (wait: number, extensions: number) => {
       const due = clock.elapsed() + wait;
       cancel = clock.afterAwake(wait, () => {
         const lost = clock.elapsed() - due;
-        if (lost > STALL && reprieves > 0) return arm(Math.min(lost, limit), reprieves - 1);
+        if (lost > STALL && extensions > 0) return arm(Math.min(lost, limit), extensions - 1);
         const lastLook = setImmediate(() => reject(giveUp()));
         cancel = () => clearImmediate(lastLook);
       });
     };
-    arm(limit, REPRIEVES);
+    arm(limit, EXTENSIONS);
     work.finally(() => cancel()).then(resolve, reject);
   });
 }

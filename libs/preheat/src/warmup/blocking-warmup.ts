@@ -11,6 +11,8 @@ import { Pacer } from './pacer.js';
 import { Ranking } from './ranking.js';
 
 const RETRY_AFTER = 1_000;
+/** The rest of memory is left for what entries derive when they are read. */
+const WORKING_SET_SHARE = 0.75;
 
 type Step = (signal: AbortSignal) => Promise<void>;
 
@@ -55,7 +57,7 @@ export class BlockingWarmup {
   }
 
   private async warm(path: ReadPath, signal: AbortSignal): Promise<void> {
-    const { blocking } = path.definition.warmup;
+    const { blocking, workingSet } = path.definition.warmup;
     if (blocking === 0) return;
     const ids = await this.ranking.top(path, blocking);
     const warmth = this.readiness.of(path.name);
@@ -70,7 +72,20 @@ export class BlockingWarmup {
     if (failed > ids.length / 2) throw error;
     if (failed > 0)
       this.logger.warn(`${failed} hot keys of cache "${path.name}" failed to load: ${messageOf(error)}`);
+    if (workingSet) await this.warmWorkingSet(path, workingSet, signal);
     warmth.coverage = await this.ranking.coverage(path);
+  }
+
+  /** It only spares the first requests some misses, so no fault in it keeps the instance from turning ready. */
+  private async warmWorkingSet(path: ReadPath, timeLimit: number, stopping: AbortSignal): Promise<void> {
+    const { store } = path.memory;
+    const ended = new AbortController();
+    const signal = AbortSignal.any([stopping, ended.signal]);
+    const isEnough = () => store.bytes > store.capacity * WORKING_SET_SHARE;
+    const warm = async () =>
+      this.pacer.run(path, await this.ranking.workingSet(path), { isHot: true, signal, isEnough });
+    await Promise.race([warm().catch(() => {}), this.clock.sleep(timeLimit, signal)]);
+    ended.abort();
   }
 
   private async persist(step: Step, signal: AbortSignal): Promise<void> {

@@ -12,12 +12,14 @@ import {
 const ALL_READS = '\0';
 /** Each call does little, so that it never holds Redis up. */
 const KEYS_PER_CALL = 1_000;
+const KEYS_PER_PAGE = 10_000;
+const RING_LENGTH = BUCKETS_PER_WINDOW * 2;
 
-// KEYS: the running sums, and the list of buckets. A bucket's key is the sums' with its index added.
+// KEYS: the running sums, the list of buckets, and a ring of keys for those, twice as long as the window.
 const ADD = new Script(`
   local sums, buckets = KEYS[1], KEYS[2]
   local index, window = tonumber(ARGV[1]), tonumber(ARGV[2])
-  local function bucket(n) return sums .. ':' .. n end
+  local function bucket(n) return KEYS[3 + n % ${RING_LENGTH}] end
 
   local function recount()
     redis.call('DEL', sums)
@@ -42,7 +44,12 @@ const ADD = new Script(`
   if lostTrack then recount() end
   if #ARGV == 2 then return 1 end
 
-  local current = bucket(ARGV[1])
+  local current = bucket(index)
+  -- What the ring's last turn left there.
+  if redis.call('ZADD', buckets, index, ARGV[1]) == 1 and redis.call('DEL', current) == 1 then
+    redis.call('ZREMRANGEBYSCORE', buckets, '-inf', index - ${RING_LENGTH})
+    recount()
+  end
   local hasRoom = redis.call('ZCARD', current) < ${KEYS_PER_BUCKET}
   for i = 3, #ARGV, 2 do
     local id, reads = ARGV[i], ARGV[i + 1]
@@ -51,7 +58,6 @@ const ADD = new Script(`
       redis.call('ZINCRBY', sums, reads, id)
     end
   end
-  redis.call('ZADD', buckets, index, ARGV[1])
   redis.call('PEXPIRE', current, window * 2)
   redis.call('PEXPIRE', sums, window)
   redis.call('PEXPIRE', buckets, window)
@@ -60,6 +66,7 @@ const ADD = new Script(`
 /** The whole fleet's counts, in Redis: a sorted set for each bucket, and one of their running sums. */
 export class FleetWindow implements ReadWindow {
   private readonly sums: string;
+  private readonly keys: string[];
 
   constructor(
     private readonly redis: RedisStore,
@@ -67,6 +74,8 @@ export class FleetWindow implements ReadWindow {
     private readonly length: number,
   ) {
     this.sums = redis.key(`reads:${cacheName}:${length}`);
+    const ring = Array.from({ length: RING_LENGTH }, (_, slot) => `${this.sums}:${slot}`);
+    this.keys = [this.sums, `${this.sums}:buckets`, ...ring];
   }
 
   async add(counts: Counts, now: number): Promise<unknown> {
@@ -77,27 +86,25 @@ export class FleetWindow implements ReadWindow {
       const some = pairs.splice(0, KEYS_PER_CALL);
       if (some.length > 0) some.push([ALL_READS, some.reduce((total, [, reads]) => total + reads, 0)]);
       const args = [index, Math.ceil(this.length), ...some.flat()];
-      done = await this.redis.attempt('background', (client) =>
-        ADD.run(client, [this.sums, `${this.sums}:buckets`], args),
-      );
+      done = await this.redis.attempt('background', (client) => ADD.run(client, this.keys, args));
     } while (done && pairs.length > 0);
     return done;
   }
 
   async top(limit: number, threshold: number): Promise<Ranked | undefined> {
-    const flat = await this.redis.attempt('background', (client) =>
-      client.zrevrangebyscore(this.sums, '+inf', `(${threshold}`, 'WITHSCORES', 'LIMIT', 0, limit + 1),
-    );
-    if (!flat) return undefined;
     const ranked = { ids: [] as string[], reads: [] as number[], total: 0 };
-    for (let at = 0; at < flat.length; at += 2) {
-      const [id = '', reads] = [flat[at], Number(flat[at + 1])];
-      if (id === ALL_READS) {
-        ranked.total = reads;
-      } else if (ranked.ids.length < limit) {
-        ranked.ids.push(id);
-        ranked.reads.push(reads);
+    for (let from = 0; from <= limit; from += KEYS_PER_PAGE) {
+      const count = Math.min(limit + 1 - from, KEYS_PER_PAGE);
+      const flat = await this.redis.attempt('background', (client) =>
+        client.zrevrangebyscore(this.sums, '+inf', `(${threshold}`, 'WITHSCORES', 'LIMIT', from, count),
+      );
+      if (!flat) return undefined;
+      for (let at = 0; at < flat.length; at += 2) {
+        const [id = '', reads] = [flat[at], Number(flat[at + 1])];
+        if (id === ALL_READS) ranked.total = reads;
+        else if (ranked.ids.length < limit) ranked.reads[ranked.ids.push(id) - 1] = reads;
       }
+      if (flat.length < count * 2) break;
     }
     return ranked;
   }

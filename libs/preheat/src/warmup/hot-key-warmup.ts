@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ReadPath } from '../cache/read-path.js';
 import { warm } from '../cache/warm.js';
 import { Readiness } from '../health/readiness.js';
@@ -9,6 +10,7 @@ import type { Ranked } from './read-window.js';
 
 /** One period to report a burst, and one for the others to hear of it, leave time to load within 2 s. */
 const REPORT_PERIOD = 500;
+const HAND_OVER_TIME = 1_000;
 const COVERAGE_PERIOD = 15_000;
 
 /** Counts reads across the fleet, and keeps the keys that are hot anywhere in memory everywhere. */
@@ -35,6 +37,19 @@ export class HotKeyWarmup {
         this.readiness.of(path.name).coverage = await this.ranking.coverage(path);
       });
     }
+  }
+
+  /** At shutdown, leaves what this instance has seen for the one that replaces it. */
+  async handOver(): Promise<void> {
+    const paths = this.registry.paths.filter(({ definition }) => definition.warmup.workingSet);
+    const handOver = async (path: ReadPath) => {
+      await this.ranking.trafficOf(path)?.report(true);
+      await this.ranking.save(path, false);
+    };
+    await Promise.race([
+      Promise.allSettled(paths.map(handOver)),
+      sleep(HAND_OVER_TIME, undefined, { ref: false }),
+    ]);
   }
 
   hotKeysOf(path: ReadPath): Ranked | undefined {

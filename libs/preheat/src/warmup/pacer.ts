@@ -10,6 +10,8 @@ export interface Pace extends WarmOptions {
   readonly signal: AbortSignal;
   /** Keys that meet an outage are tried until they load, and this hears why. Without it they count as failed. */
   readonly onOutage?: (error: unknown) => void;
+  /** Asked before each batch. True ends the run. */
+  readonly isEnough?: () => boolean;
   /** Counted into as the run goes. */
   readonly tally?: Tally;
 }
@@ -34,6 +36,7 @@ export class Pacer {
       ratePerSecond = Infinity,
       signal,
       onOutage,
+      isEnough,
       tally = { warmed: 0, missing: 0, failed: 0 },
       ...options
     } = pace;
@@ -42,7 +45,7 @@ export class Pacer {
     let nextBatchAt = this.clock.elapsed();
 
     const work = async () => {
-      while (taken < ids.length && !signal.aborted) {
+      while (taken < ids.length && !signal.aborted && !isEnough?.()) {
         let batch = ids.slice(taken, (taken += size));
         // Time lost to a slow batch is not made up for in a burst.
         const startAt = Math.max(nextBatchAt, this.clock.elapsed());

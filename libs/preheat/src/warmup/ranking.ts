@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { ReadPath } from '../cache/read-path.js';
 import { ChangeLog } from '../freshness/change-log.js';
 import { Bulkhead } from '../guards/bulkhead.js';
+import { Deployment } from '../stores/deployment.js';
 import { RedisStore } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
 import type { Ranked } from './read-window.js';
@@ -10,6 +11,7 @@ import { Traffic } from './traffic.js';
 export const SAVE_PERIOD = 60_000;
 /** `hotKeys` may be a heavy query, and what it says changes slowly. */
 const FALLBACK_LIFE = 300_000;
+const LARGEST_WORKING_SET = 100_000;
 const NO_TRAFFIC: Ranked = { ids: [], reads: [], total: 0 };
 
 interface Fallback {
@@ -30,6 +32,7 @@ export class Ranking {
     private readonly redis: RedisStore,
     private readonly bulkhead: Bulkhead,
     private readonly log: ChangeLog,
+    private readonly deployment: Deployment,
     private readonly clock: Clock,
   ) {}
 
@@ -67,6 +70,12 @@ export class Ranking {
     return firstDistinct(limit, observed.ids, saved.ids, await path.source.hotKeys(limit));
   }
 
+  /** The keys that the fleet has lately read, most read first. */
+  async workingSet(path: ReadPath): Promise<string[]> {
+    const [observed, saved] = await Promise.all([this.observed(path, LARGEST_WORKING_SET), this.saved(path)]);
+    return firstDistinct(LARGEST_WORKING_SET, observed.ids, saved.ids);
+  }
+
   /** The share of recent reads that went to keys which memory now holds, if any reads are known. */
   async coverage(path: ReadPath): Promise<number | undefined> {
     if (!this.trafficOf(path)) return undefined;
@@ -77,18 +86,27 @@ export class Ranking {
   }
 
   /** A quiet night must not erase what the day has shown, so the saved keys fill up a short ranking. */
-  async save(path: ReadPath): Promise<void> {
+  async save(path: ReadPath, takesTurns = true): Promise<void> {
     if (!this.log.isInstalled) return;
-    const depth = this.depthOf(path);
-    const { ids, reads, total } = await this.observed(path, depth);
-    if (total === 0) return;
     const { redis } = this;
-    if (redis.state === 'up' && !(await redis.takeTurn(`ranking:${path.name}`, SAVE_PERIOD / 2))) return;
-    const ranking: Ranked = { ids: firstDistinct(depth, ids, (await this.saved(path)).ids), reads, total };
+    if (
+      takesTurns &&
+      redis.state === 'up' &&
+      !(await redis.takeTurn(`ranking:${path.name}`, SAVE_PERIOD / 2))
+    )
+      return;
+    const depth = this.depthOf(path);
+    const { ids, reads, total } = await this.observed(
+      path,
+      path.definition.warmup.workingSet ? Math.max(depth, LARGEST_WORKING_SET) : depth,
+    );
+    if (total === 0) return;
+    const { ids: earlier } = await this.saved(path);
+    const ranking: Ranked = { ids: firstDistinct(Math.max(depth, ids.length), ids, earlier), reads, total };
     await this.query(
       `INSERT INTO preheat.rankings (cache, ranking) VALUES ($1, $2)
        ON CONFLICT (cache) DO UPDATE SET ranking = excluded.ranking, saved_at = now()`,
-      [path.name, JSON.stringify(ranking)],
+      [this.rowOf(path), JSON.stringify(ranking)],
     );
   }
 
@@ -101,7 +119,7 @@ export class Ranking {
     if (!this.log.isInstalled || !this.trafficOf(path)) return NO_TRAFFIC;
     const [row] = await this.query<{ ranking: Ranked }>(
       'SELECT ranking FROM preheat.rankings WHERE cache = $1',
-      [path.name],
+      [this.rowOf(path)],
     );
     return wellFormed(path, row?.ranking ?? NO_TRAFFIC);
   }
@@ -119,8 +137,12 @@ export class Ranking {
     return fallback;
   }
 
+  private rowOf({ name }: ReadPath): string {
+    return `${this.deployment.scope}:${name}`;
+  }
+
   private query<Row>(sql: string, parameters: string[]): Promise<Row[]> {
-    return this.bulkhead.run('background', ({ manager }) => manager.query<Row[]>(sql, parameters));
+    return this.bulkhead.run('background', ({ query }) => query<Row>(sql, parameters));
   }
 }
 

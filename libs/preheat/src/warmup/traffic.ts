@@ -6,7 +6,7 @@ import { FleetWindow } from './fleet-window.js';
 import { BURST, type Counts, increase, LocalWindow, type Ranked } from './read-window.js';
 
 /** The long tail of rarely read keys is reported this seldom, unless it is short. */
-const TAIL_PERIOD = 5_000;
+const TAIL_PERIOD = 2_000;
 const SHORT_TAIL = 200;
 
 /** One cache's reads. A hit only raises a counter on its entry; `collect` does the rest. */
@@ -37,10 +37,10 @@ export class Traffic {
     this.touched.length = 0;
   }
 
-  async report(): Promise<void> {
+  async report(isLast = false): Promise<void> {
     this.collect();
     const now = this.clock.now();
-    const withTail = now >= this.tailDueAt || this.unreported.size <= SHORT_TAIL;
+    const withTail = isLast || now >= this.tailDueAt || this.unreported.size <= SHORT_TAIL;
     if (withTail) this.tailDueAt = now + TAIL_PERIOD;
     const counts: Counts = new Map();
     for (const [id, reads] of this.unreported) {

@@ -1,15 +1,14 @@
 import { Injectable } from '@nestjs/common';
-import { randomBytes } from 'node:crypto';
-import { hostname } from 'node:os';
 import { Feed } from '../../freshness/feed.js';
 import { CacheRegistry } from '../../nest/cache-registry.js';
 import { Schedule } from '../../nest/schedule.js';
+import { InstanceIdentity } from '../../stores/instance.js';
 import { Clock } from '../../time/clock.js';
 import { BlockingWarmup } from '../blocking-warmup.js';
 import { Pacer } from '../pacer.js';
-import { Holding } from './holding.js';
+import { HeldSale } from './held-sale.js';
 import { SaleRunner } from './sale-runner.js';
-import { SaleStock } from './sale-stock.js';
+import { SaleRedisSync } from './sale-redis-sync.js';
 import { SALES_TOPIC, SaleStore } from './sale-store.js';
 import type { Sale } from './sale.js';
 
@@ -18,11 +17,10 @@ const REVIEW_PERIOD = 3_000;
 /** An instance that stays silent for a few of these is taken to be gone. */
 const REPORT_PERIOD = 3_000;
 
-/** This instance's part in every sale: it holds each, and runs or restocks those that nobody else does. */
+/** This instance's part in every sale: it holds each, and runs, or keeps in Redis, those that nobody else does. */
 @Injectable()
 export class SaleKeeper {
-  private readonly instance = `${hostname()}:${process.pid}:${randomBytes(2).toString('hex')}`;
-  private readonly holdings = new Map<string, Holding>();
+  private readonly holdings = new Map<string, HeldSale>();
   private open: Sale[] = [];
   private hasNews = false;
   private hasCaughtUp = false;
@@ -31,12 +29,13 @@ export class SaleKeeper {
   constructor(
     private readonly store: SaleStore,
     private readonly runner: SaleRunner,
-    private readonly stock: SaleStock,
+    private readonly redisSync: SaleRedisSync,
     private readonly registry: CacheRegistry,
     private readonly pacer: Pacer,
     private readonly feed: Feed,
     private readonly schedule: Schedule,
     private readonly clock: Clock,
+    private readonly instance: InstanceIdentity,
     blockingWarmup: BlockingWarmup,
   ) {
     blockingWarmup.include((signal) => this.catchUp(signal));
@@ -51,7 +50,7 @@ export class SaleKeeper {
       void this.schedule.run('sales', check);
     });
     this.schedule.every('reviews of sales', REVIEW_PERIOD, async () => {
-      for (const holding of this.holdings.values()) this.spawn('review', holding, () => holding.review());
+      for (const held of this.holdings.values()) this.spawn('review', held, () => held.review());
     });
   }
 
@@ -59,7 +58,7 @@ export class SaleKeeper {
   private async catchUp(signal: AbortSignal): Promise<void> {
     if (!this.store.isInstalled) return;
     await this.look(signal);
-    for (const holding of this.holdings.values()) await holding.follow({ ratePerSecond: Infinity });
+    for (const held of this.holdings.values()) await held.follow({ ratePerSecond: Infinity });
     await this.report();
     this.hasCaughtUp = true;
   }
@@ -68,18 +67,18 @@ export class SaleKeeper {
     if (!this.hasCaughtUp || (!this.hasNews && this.open.length === 0)) return;
     do {
       await this.look(signal);
-      for (const holding of this.holdings.values()) this.tend(holding);
+      for (const held of this.holdings.values()) this.tend(held);
       await this.report();
       await this.endExpired();
     } while (this.hasNews && !signal.aborted);
   }
 
-  private tend(holding: Holding): void {
-    const { outcome, isLeased, counted } = holding.sale;
-    if (outcome === null && !isLeased) this.spawn('run', holding, () => this.runner.run(holding));
+  private tend(held: HeldSale): void {
+    const { outcome, isLeased, counted } = held.sale;
+    if (outcome === null && !isLeased) this.spawn('run', held, () => this.runner.run(held));
     if (counted === 0) return;
-    this.spawn('following', holding, () => holding.follow());
-    this.spawn('restocking', holding, () => this.stock.restockIfDue(holding));
+    this.spawn('following', held, () => held.follow());
+    this.spawn('Redis sync', held, () => this.redisSync.syncIfDue(held));
   }
 
   /** Brings the holdings in line with the table. */
@@ -94,9 +93,9 @@ export class SaleKeeper {
     for (const sale of current) this.hold(sale, stopping);
 
     const wanted = new Set(current.map(({ id }) => id));
-    for (const [id, holding] of this.holdings) {
+    for (const [id, held] of this.holdings) {
       if (wanted.has(id)) continue;
-      await holding.release();
+      await held.release();
       this.holdings.delete(id);
     }
   }
@@ -111,12 +110,12 @@ export class SaleKeeper {
 
   private hold(sale: Sale, stopping: AbortSignal): void {
     const { holdings, pacer, store, clock } = this;
-    const holding = holdings.get(sale.id);
+    const held = holdings.get(sale.id);
     // Another application on this database, or another release, may have caches that this one lacks.
     const path = this.registry.find(sale.cache);
-    if (holding) holding.sale = sale;
+    if (held) held.sale = sale;
     else if (path)
-      holdings.set(sale.id, new Holding(sale, { path, pacer, store, clock, holdings, stopping }));
+      holdings.set(sale.id, new HeldSale(sale, { path, pacer, store, clock, holdings, stopping }));
   }
 
   private async report(): Promise<void> {
@@ -124,11 +123,11 @@ export class SaleKeeper {
     const report = { text: JSON.stringify(holdings), at: this.clock.elapsed() };
     const isDue = this.holdings.size > 0 && report.at - this.lastReport.at >= REPORT_PERIOD;
     if (!isDue && report.text === this.lastReport.text) return;
-    await this.store.report(this.instance, holdings);
+    await this.store.report(this.instance.id, holdings);
     this.lastReport = report;
   }
 
-  private spawn(work: string, { sale }: Holding, job: () => Promise<void>): void {
+  private spawn(work: string, { sale }: HeldSale, job: () => Promise<void>): void {
     void this.schedule.run(`${work} of sale ${sale.id}`, job);
   }
 }

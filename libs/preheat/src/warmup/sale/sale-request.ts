@@ -13,12 +13,15 @@ export const SALE_LIMITS = {
 
 const DEFAULT_RATE = 5_000;
 const DEFAULT_KEEP = 12 * 3_600_000;
+const LONGEST_LABEL = 200;
 const KEYS_PER_TURN = 10_000;
 
 /** Give either `keys` or `top`. A time is a Date, or ISO 8601 text with a UTC offset. */
 export interface SaleRequest {
   /** The cache's name. */
   cache: string;
+  /** What the sale warms, for people to read. It is cut to 200 characters. */
+  label?: string;
   /** Most important first: where memory cannot hold them all, it holds the first. */
   keys?: readonly unknown[];
   /** This many of the keys that rank highest now. */
@@ -44,10 +47,10 @@ export class InvalidSaleError extends Error {
   }
 }
 
-const spelled = (limit: number) => limit.toLocaleString('en');
+const withCommas = (limit: number) => limit.toLocaleString('en');
 
 function upTo(limit: number) {
-  const rule = `must be a whole number from 1 to ${spelled(limit)}`;
+  const rule = `must be a whole number from 1 to ${withCommas(limit)}`;
   return z.int(rule).min(1, rule).max(limit, rule);
 }
 
@@ -67,11 +70,15 @@ const time = z
 const schema = z
   .strictObject({
     cache: z.string('must be the name of a cache'),
+    label: z
+      .string('must be text')
+      .transform((text) => text.replaceAll('\0', '').slice(0, LONGEST_LABEL))
+      .optional(),
     keys: z
       .custom<readonly unknown[]>(Array.isArray, 'must be a list')
       .refine(
         (keys) => keys.length <= SALE_LIMITS.keys,
-        `must list at most ${spelled(SALE_LIMITS.keys)}. Split them over several warm-ups`,
+        `must list at most ${withCommas(SALE_LIMITS.keys)}. Split them over several warm-ups`,
       )
       .optional(),
     top: upTo(SALE_LIMITS.keys).optional(),
@@ -88,18 +95,18 @@ export function planSale(request: SaleRequest, now: number): SalePlan {
     throw new InvalidSaleError(issue?.path.join('.') || 'request', issue?.message ?? error.message);
   }
   const startAt = Math.max(data.startAt ?? 0, Math.floor(now));
-  const { cache, ratePerSecond, keepUntil = startAt + DEFAULT_KEEP } = data;
+  const { cache, label = null, ratePerSecond, keepUntil = startAt + DEFAULT_KEEP } = data;
   if (keepUntil <= startAt)
     throw new InvalidSaleError('keepUntil', `must be after the start, ${new Date(startAt).toISOString()}`);
-  return { cache, ratePerSecond, startAt, keepUntil };
+  return { cache, label, ratePerSecond, startAt, keepUntil };
 }
 
 /** Each key once, in the order given. It takes turns with live hits, which a million keys would stall. */
-export async function distinctIds(keys: readonly unknown[], spelling: Keys): Promise<string[]> {
+export async function distinctIds(keys: readonly unknown[], rules: Keys): Promise<string[]> {
   const ids = new Set<string>();
   for (let index = 0; index < keys.length; index++) {
     try {
-      ids.add(spelling.spell(keys[index]));
+      ids.add(rules.spell(keys[index]));
     } catch (error) {
       throw new InvalidSaleError(`keys.${index}`, messageOf(error));
     }

@@ -1,8 +1,8 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { messageOf } from '../../errors.js';
 import { Feed } from '../../freshness/feed.js';
-import type { Holding } from './holding.js';
-import { SaleStock } from './sale-stock.js';
+import type { HeldSale } from './held-sale.js';
+import { SaleRedisSync } from './sale-redis-sync.js';
 import { SaleStore } from './sale-store.js';
 
 /**
@@ -17,23 +17,23 @@ export class SaleRunner {
 
   constructor(
     private readonly store: SaleStore,
-    private readonly stock: SaleStock,
+    private readonly redisSync: SaleRedisSync,
     private readonly feed: Feed,
   ) {}
 
-  async run(holding: Holding): Promise<void> {
-    let sale = await this.store.claim(holding.sale.id);
+  async run(held: HeldSale): Promise<void> {
+    let sale = await this.store.claim(held.sale.id);
     if (!sale) return;
     // A row inserted a moment ago must not be counted as missing for an absence that is still cached.
     await this.feed.catchUp();
-    if (sale.counted === 0) await this.stock.vouchFor(sale);
+    if (sale.counted === 0) await this.redisSync.vouchFor(sale);
 
     for await (const ids of this.store.steps(sale, sale.counted, sale.total)) {
-      const tally = await holding.warm(ids, { share: true, isUncontested: true });
-      if (holding.signal.aborted) return;
+      const tally = await held.warm(ids, { share: true, isUncontested: true });
+      if (held.signal.aborted) return;
       if (tally.failed > 0 && sale.failed === 0)
         this.logger.warn(`Sale ${sale.id} has keys that fail to load: ${messageOf(tally.error)}`);
-      holding.passed(sale.counted, sale.counted + ids.length);
+      held.passed(sale.counted, sale.counted + ids.length);
       sale = await this.store.count(sale, tally);
       if (!sale) return;
     }

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import type { Tally } from '../../cache/warm.js';
 import { ChangeLog } from '../../freshness/change-log.js';
+import { Deployment } from '../../stores/deployment.js';
 import { Postgres } from '../../stores/postgres.js';
 import type { Sale, SaleHolder, SalePlan } from './sale.js';
 
@@ -15,9 +16,10 @@ const WRITE_TIMEOUT = 30_000;
 const LONGEST_SILENCE = 10_000;
 const LEASE_END = `now() + interval '3 s'`;
 const IS_ALIVE = `seen_at > now() - interval '10 s'`;
+const IS_OURS = 'coalesce(scope = $1, true)';
 const COUNTED = 'warmed + missing + failed';
 
-const SALE = `id::text, cache, total, warmed, missing, failed, outcome, error,
+const SALE = `id::text, cache, label, total, warmed, missing, failed, outcome, error,
   ${COUNTED} AS counted, rate_per_second AS "ratePerSecond", leased_until > now() AS "isLeased",
   (extract(epoch FROM start_at) * 1000)::float8 AS "startAt",
   (extract(epoch FROM keep_until) * 1000)::float8 AS "keepUntil"`;
@@ -35,6 +37,7 @@ export class SaleStore {
   constructor(
     private readonly postgres: Postgres,
     private readonly log: ChangeLog,
+    private readonly deployment: Deployment,
   ) {}
 
   get isInstalled(): boolean {
@@ -47,9 +50,17 @@ export class SaleStore {
    */
   async create(plan: SalePlan, ids: readonly string[]): Promise<Sale> {
     const [sale] = (await this.postgres.query<Sale>(
-      `INSERT INTO preheat.sales (cache, total, rate_per_second, start_at, keep_until, is_draft)
-       VALUES ($1, $2, $3, $4, $5, true) RETURNING ${SALE}`,
-      [plan.cache, ids.length, plan.ratePerSecond, new Date(plan.startAt), new Date(plan.keepUntil)],
+      `INSERT INTO preheat.sales (cache, total, rate_per_second, start_at, keep_until, label, scope, is_draft)
+       VALUES ($1, $2, $3, $4, $5, $6, $7, true) RETURNING ${SALE}`,
+      [
+        plan.cache,
+        ids.length,
+        plan.ratePerSecond,
+        new Date(plan.startAt),
+        new Date(plan.keepUntil),
+        plan.label,
+        this.deployment.scope,
+      ],
       WRITE_TIMEOUT,
     )) as [Sale];
     for (let position = 0; position < ids.length; position += CHUNK_SIZE) {
@@ -65,7 +76,8 @@ export class SaleStore {
   /** The sales that are not over, oldest first. */
   open(): Promise<Sale[]> {
     return this.postgres.query(
-      `SELECT ${SALE} FROM preheat.sales WHERE NOT (is_draft OR is_over) ORDER BY sales.id`,
+      `SELECT ${SALE} FROM preheat.sales WHERE ${IS_OURS} AND NOT (is_draft OR is_over) ORDER BY sales.id`,
+      [this.deployment.scope],
     );
   }
 
@@ -73,8 +85,8 @@ export class SaleStore {
   withHolders(id?: string): Promise<(Sale & { holders: SaleHolder[] })[]> {
     return this.postgres.query(
       `SELECT ${SALE}, ${HOLDERS} AS holders FROM preheat.sales
-       WHERE NOT is_draft AND ($1::bigint IS NULL OR id = $1) ORDER BY sales.id DESC`,
-      [id],
+       WHERE ${IS_OURS} AND NOT is_draft AND ($2::bigint IS NULL OR id = $2) ORDER BY sales.id DESC`,
+      [this.deployment.scope, id],
     );
   }
 

@@ -11,6 +11,7 @@ export interface SaleHolder {
 export interface SaleJob {
   readonly id: string;
   readonly cache: string;
+  readonly label: string | null;
   readonly state: 'scheduled' | 'running' | 'done' | 'failed' | 'cancelled';
   /** Distinct keys. In a job that is `done` or `failed`, the next three add up to it. */
   readonly total: number;
@@ -29,6 +30,7 @@ export interface SaleJob {
 /** What is fixed when a sale is asked for. Times are Postgres's, in milliseconds. */
 export interface SalePlan {
   readonly cache: string;
+  readonly label: string | null;
   readonly ratePerSecond: number;
   readonly startAt: number;
   readonly keepUntil: number;
@@ -45,10 +47,11 @@ export interface Sale
 }
 
 export function describeSale(sale: Sale, instances: readonly SaleHolder[], now: number): SaleJob {
-  const { id, cache, outcome, total, warmed, missing, failed, ratePerSecond, error } = sale;
+  const { id, cache, label, outcome, total, warmed, missing, failed, ratePerSecond, error } = sale;
   return {
     id,
     cache,
+    label,
     state: outcome ?? (now < sale.startAt ? 'scheduled' : 'running'),
     total,
     warmed,

@@ -4,7 +4,7 @@ import { restamp } from '../../cache/warm.js';
 import { Feed } from '../../freshness/feed.js';
 import { Settings } from '../../settings.js';
 import { RedisStore, Script } from '../../stores/redis.js';
-import type { Holding } from './holding.js';
+import type { HeldSale } from './held-sale.js';
 import { SaleStore } from './sale-store.js';
 import type { Sale } from './sale.js';
 
@@ -24,9 +24,9 @@ const PROLONG = new Script(`
  * what is still valid and loading the rest. Each site's Redis has its own marker, and so its own rounds.
  */
 @Injectable()
-export class SaleStock {
+export class SaleRedisSync {
   /** Redis may have missed writes for these, and come back with its marker all the same. */
-  private readonly inDoubt = new WeakSet<Holding>();
+  private readonly inDoubt = new WeakSet<HeldSale>();
 
   constructor(
     private readonly redis: RedisStore,
@@ -40,13 +40,13 @@ export class SaleStock {
     await this.redis.attempt('background', (client) => client.set(this.markerOf(sale), 1, 'PX', this.period));
   }
 
-  async restockIfDue(holding: Holding): Promise<void> {
-    const { sale, signal } = holding;
-    if (this.redis.state !== 'up') return void this.inDoubt.add(holding);
+  async syncIfDue(held: HeldSale): Promise<void> {
+    const { sale, signal } = held;
+    if (this.redis.state !== 'up') return void this.inDoubt.add(held);
     const marker = this.markerOf(sale);
     const token = randomUUID();
     const turn = await this.redis.attempt('background', (client) =>
-      this.inDoubt.delete(holding)
+      this.inDoubt.delete(held)
         ? client.set(marker, token, 'PX', TURN)
         : client.set(marker, token, 'PX', TURN, 'NX'),
     );
@@ -55,7 +55,7 @@ export class SaleStock {
     const prolong = (life: number) =>
       this.redis.attempt('background', (client) => PROLONG.run<number>(client, [marker], [token, life]));
     for await (const ids of this.store.steps(sale, 0, sale.total)) {
-      await holding.warm(await restamp(holding.path, ids, sale.keepUntil), { share: true });
+      await held.warm(await restamp(held.path, ids, sale.keepUntil), { share: true });
       // If Redis was emptied again meanwhile, the round has to start over.
       if (signal.aborted || !(await prolong(TURN))) return;
     }

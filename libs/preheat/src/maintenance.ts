@@ -1,17 +1,17 @@
 import { Injectable } from '@nestjs/common';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { ReadPath } from '../cache/read-path.js';
-import { restamp } from '../cache/warm.js';
-import { Feed } from '../freshness/feed.js';
-import { ExistenceFilters } from '../guards/existence-filter.js';
-import { Readiness } from '../health/readiness.js';
-import { CacheRegistry } from '../nest/cache-registry.js';
-import { Schedule } from '../nest/schedule.js';
-import { Settings } from '../settings.js';
-import { Postgres } from '../stores/postgres.js';
-import { RedisStore } from '../stores/redis.js';
-import { Clock } from '../time/clock.js';
-import { Ranking } from '../warmup/ranking.js';
+import type { ReadPath } from './cache/read-path.js';
+import { restamp } from './cache/warm.js';
+import { Feed } from './freshness/feed.js';
+import { ExistenceFilters } from './guards/existence-filter.js';
+import { Readiness } from './health/readiness.js';
+import { CacheRegistry } from './nest/cache-registry.js';
+import { Schedule } from './nest/schedule.js';
+import { Settings } from './settings.js';
+import { Postgres } from './stores/postgres.js';
+import { RedisStore } from './stores/redis.js';
+import { Clock } from './time/clock.js';
+import { Ranking } from './warmup/ranking.js';
 
 const CHECK_PERIOD = 1_000;
 const SWEEP_PERIOD = 15_000;
@@ -22,7 +22,7 @@ const RESTAMPS_PER_STEP = 2_000;
 
 /** The chores that keep entries trustworthy and stores small. None of them loads a value. */
 @Injectable()
-export class Upkeep {
+export class Maintenance {
   private readonly restampedAt = new Map<ReadPath, number>();
 
   constructor(

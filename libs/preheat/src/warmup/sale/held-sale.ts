@@ -15,12 +15,12 @@ interface Parts {
   readonly store: SaleStore;
   readonly clock: Clock;
   /** Those of all sales in this instance, since several may hold one key. */
-  readonly holdings: ReadonlyMap<string, Holding>;
+  readonly holdings: ReadonlyMap<string, HeldSale>;
   readonly stopping: AbortSignal;
 }
 
 /** One sale in one instance's memory: its first keys, as far as they fit. */
-export class Holding {
+export class HeldSale {
   readonly path: ReadPath;
   /** Aborted when the sale is over, or the instance stops. */
   readonly signal: AbortSignal;
@@ -94,7 +94,7 @@ export class Holding {
     let absent = 0;
     await inTurns(this.ids, (id) => {
       const entry = memory.get(id);
-      if (!entry) return void this.ids.delete(id);
+      if (!entry) return this.lose(id);
       if (entry.isAbsent) absent++;
       if (!this.path.isUsable(entry)) changed.push(id);
     });
@@ -109,13 +109,20 @@ export class Holding {
     for (const other of this.parts.holdings.values()) other.isFull = false;
   }
 
+  /** Entries grow as they are read, and can push pinned ones out. Those are taken in again once there is room. */
+  private lose(id: string): void {
+    this.ids.delete(id);
+    this.isFull = true;
+    this.reached = 0;
+  }
+
   private take(id: string): void {
     const { memory } = this.path;
     const entry = memory.get(id);
     if (!entry || entry.isAbsent) return;
     // Another sale may have let it go since it was warmed.
     if (entry.pinnedUntil < this.sale.keepUntil) memory.pin(entry, this.sale.keepUntil);
-    if (memory.memory.isPinned(entry)) return void this.ids.add(id);
+    if (memory.store.isPinned(entry)) return void this.ids.add(id);
     this.isFull = true;
     this.letGo(id);
   }
