@@ -6,6 +6,7 @@ import { SalesAndStock1798761600100 } from './1798761600100-sales-and-stock.js';
 import { IndexedIdCheck1798761600101 } from './1798761600101-indexed-id-check.js';
 import { FollowVariants1798761600102 } from './1798761600102-follow-variants.js';
 import { SkuAndSaleIndexes1798761600103 } from './1798761600103-sku-and-sale-indexes.js';
+import { ImportRecords1798761600300 } from './1798761600300-import-records.js';
 
 export const migrations = [
   Catalog1798761600000,
@@ -16,4 +17,5 @@ export const migrations = [
   IndexedIdCheck1798761600101,
   FollowVariants1798761600102,
   SkuAndSaleIndexes1798761600103,
+  ImportRecords1798761600300,
 ];

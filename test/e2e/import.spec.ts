@@ -51,6 +51,15 @@ describe('importing into a Postgres server', () => {
     expect(await database.query('SELECT FROM products')).toHaveLength(1);
   });
 
+  it('does not undo an edit by starting again with the same file', async () => {
+    await database.query(`UPDATE products SET price = 9`);
+
+    const restarted = await startService({ args: [saved(mugAt('5'))], env: { DATABASE_URL: database.url } });
+    const product = await productAt(restarted, '/products/1').finally(() => restarted.stop());
+
+    expect(product).toMatchObject({ price: '9' });
+  });
+
   it('serves an upload on every instance once it has answered, whatever its content type', async () => {
     await productAt(second, '/products/1');
 

@@ -5,16 +5,21 @@ import type { DataSource } from 'typeorm';
 import { createDataSource } from '../../../apps/catalog/src/database/data-source.js';
 import { importCatalog } from '../../../apps/catalog/src/import/import-catalog.js';
 import { importOptionsSchema } from '../../../apps/catalog/src/import/import-options.js';
+import { isAvailable, priceNow } from '../../../apps/catalog/src/products/terms.sql.js';
 import { createDatabase, temporaryFolder, type TestDatabase } from '../../support/index.js';
 
 export const lines = (...rows: string[]) => `${rows.join('\n')}\n`;
+
+export const shopify = (...rows: string[]) =>
+  lines('Handle,Title,Type,Option1 Name,Option1 Value,Variant SKU,Variant Price', ...rows);
+export const HAT = ['hat,Hat,Wear,Size,S,H-S,8', 'hat,,,,M,H-M,9', 'hat,,,,L,H-L,10'];
 
 const PRODUCTS = `
   WITH RECURSIVE paths AS (
     SELECT id, name AS path FROM categories WHERE parent_id IS NULL
     UNION ALL SELECT c.id, path || ' > ' || name FROM categories c JOIN paths ON c.parent_id = paths.id
   )
-  SELECT p.*, path AS category, s.name AS shop, (
+  SELECT p.*, ${priceNow('p')}::text AS price_now, ${isAvailable('p')} AS available, path AS category, s.name AS shop, (
     SELECT coalesce(jsonb_agg(to_jsonb(v) || jsonb_build_object('price', price::text) ORDER BY id), '[]')
     FROM product_variants v WHERE product_id = p.id
   ) AS variants
@@ -42,8 +47,10 @@ export function useCatalog() {
   return {
     clear,
     url: () => database.url,
+    connect: () => database.connect(),
     sql: (sql: string) => database.query(sql),
     products: () => database.query(PRODUCTS),
+    column: async (name: string) => (await database.query(PRODUCTS)).map((product) => product[name]),
     /** Changes whenever a row is written, even with the values it had. */
     rowVersions: async () => {
       const tables = ['shops', 'categories', 'products', 'product_variants'];
@@ -52,10 +59,10 @@ export function useCatalog() {
         ({ row }) => row,
       );
     },
-    load: (content: string | Uint8Array, flags: object = {}, through = dataSource) => {
+    load: (content: string | Uint8Array, flags: object = {}, through = dataSource, hooks = {}) => {
       const file = join(folder, String(++files));
       writeFileSync(file, content);
-      return importCatalog(through, file, importOptionsSchema.parse(flags));
+      return importCatalog(through, file, importOptionsSchema.parse(flags), hooks);
     },
   };
 }

@@ -104,6 +104,8 @@ describe('a broken file', () => {
     ],
     ['a line that is no JSON', lines('{"name":"Mug","price":7}', '{"name":'), /Line 2 is not a JSON object/],
     ['a JSON array', '[{"name":"Mug","price":7}]', /one object a line/],
+    ['XML', '<?xml version="1.0"?>\n<rss><item><title>Mug</title></item></rss>', /This is XML/],
+    ['XML and no declaration', '<products>\n  <product name="Mug"/>\n</products>', /This is XML/],
     ['nothing in it', '', /empty/],
     ['only a header', lines('name,price'), /no products/, { unpublishMissing: true }],
     ['no usable row', lines('name,price', 'Mug,free'), /Line 2: "free"/, { unpublishMissing: true }],

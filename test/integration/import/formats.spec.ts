@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { lines, useCatalog } from './catalog.js';
 
-const { load, products } = useCatalog();
+const { column, load, products } = useCatalog();
 
 describe('a Shopify export', () => {
   const OLD_HEADER =
@@ -33,13 +33,12 @@ describe('a Shopify export', () => {
         category: 'Food, Drink > Linen',
         specification: { Brand: 'Loom' },
         price: '19.50',
-        compare_at_price: '25.00',
         stock: 7,
         published: true,
         pictures: ['a', 'b', 'c'].map((name) => `https://x.example/${name}.jpg`),
         variants: [
           { sku: 'A-L', options: { Size: 'L' }, price: '24.00', stock: 3 },
-          { sku: 'A-S', options: { Size: 'S' }, price: '19.50', stock: 4 },
+          { sku: 'A-S', options: { Size: 'S' }, price: '19.50', compare_at_price: 25, stock: 4 },
         ],
       },
       {
@@ -73,6 +72,23 @@ describe('a Shopify export', () => {
     });
   });
 
+  it('keeps a "Default Title" as a variant when another follows it', async () => {
+    const header = 'Handle,Title,Option1 Name,Option1 Value,Variant SKU,Variant Price';
+    const report = await load(lines(header, 'mug,Mug,Title,Default Title,M,10', 'mug,,,Large,L,12'));
+
+    expect(report.skipped).toBe(0);
+    expect(await products()).toMatchObject([
+      {
+        price: '10.00',
+        sku: null,
+        variants: [
+          { sku: 'M', options: { Title: 'Default Title' }, price: '10.00' },
+          { sku: 'L', options: { Title: 'Large' }, price: '12.00' },
+        ],
+      },
+    ]);
+  });
+
   it('gives each skipped row its line and reason, counting the lines inside cells', async () => {
     const { skips } = await load(
       lines(
@@ -97,7 +113,7 @@ describe('a Shopify export', () => {
 });
 
 describe('a WooCommerce export', () => {
-  it('joins variations to parents named by SKU or id, and prices parents and groups by their cheapest', async () => {
+  it('joins variations to parents named by SKU or id, and groups to their members', async () => {
     const report = await load(
       lines(
         'ID,Type,SKU,Name,Published,Description,In stock?,Stock,Sale price,Regular price,Categories,Images,Parent,Grouped products,Attribute 1 name,Attribute 1 value(s),Attribute 1 visible',
@@ -121,14 +137,15 @@ describe('a WooCommerce export', () => {
         description: 'Warm\nWool',
         category: 'Wear > Tops, knitted',
         color: 'Red, Blue',
-        price: '18.00',
-        compare_at_price: '22.00',
+        price: '20.00',
+        price_now: '18.00',
+        specification: {},
         stock: 9,
         pictures: ['https://x.example/w_1,h_2/a.jpg', 'https://x.example/b.jpg'],
         variants: [{ options: { Color: 'Red' } }, { options: { Color: 'Blue' }, price: '20.00' }],
       },
       { name: 'Socks & laces', published: false, stock: 0, category: null },
-      { name: 'Set', price: '18.00' },
+      { name: 'Set', member_ids: stored.slice(0, 2).map(({ id }) => id) },
     ]);
     expect(JSON.stringify(stored)).not.toContain('Secret');
   });
@@ -144,22 +161,77 @@ describe('a WooCommerce export', () => {
       ),
     );
 
-    expect((await products()).map(({ price }) => price)).toEqual(['1.00', '2.00', '2.00']);
+    expect(await column('price_now')).toEqual(['1.00', '2.00', '2.00']);
     expect(skips).toEqual([{ line: 5, reason: expect.stringContaining('"Friday"') }]);
   });
 
-  it('in another language needs only --map', async () => {
-    const file = lines(
-      'ID;Tipo;Nombre;Precio normal;Superior;Nombre del atributo 1;Valor(es) del atributo 1',
-      '1;variable;Taza;;;Talla;"S, M"',
-      '2;variation;Taza - S;9,50;id:1;Talla;S',
+  it('offers every value of an attribute that a variation leaves open, and states nothing twice', async () => {
+    const attributes = [1, 2, 3].map((n) => `Attribute ${n} name,Attribute ${n} value(s)`).join();
+    await load(
+      lines(
+        `Type,SKU,Name,Regular price,Parent,${attributes}`,
+        'variable,TEE,Tee,,,Color,"Red, Blue",Size,"S, M",Fabric,"Wool, Silk"',
+        'variation,,Tee - Red,25,TEE,Color,Red,Size,,,',
+      ),
     );
-    await expect(load(file)).rejects.toThrow(/"Nombre", "Precio normal".*--map "name=COLUMN,price=COLUMN"/);
 
-    await load(file, { map: 'name=Nombre,price=precio normal,parent=Superior' });
+    const [tee] = await products();
+    expect(tee).toMatchObject({ color: 'Red, Blue', size: 'S, M' });
+    expect(tee?.specification).toEqual({ Fabric: 'Wool, Silk' });
+    expect(tee?.variants[0].options).toEqual({ Color: 'Red' });
+    expect(tee?.options).toEqual([
+      { name: 'Color', values: ['Red', 'Blue'] },
+      { name: 'Size', values: ['S', 'M'] },
+    ]);
+  });
+
+  it.each([
+    'ID;类型;SKU;名称;已发布;在列表页可见;促销截止日期;税状态;有货？;库存;允许顾客评价？;促销价格;常规售价;分类;父级;属性 1 名称;属性 1 值',
+    'ID;タイプ;SKU;名前;公開済み;カタログでの表示;セール価格の終了日;課税ステータス;在庫の有無;在庫;個別に販売しますか ?;セール価格;標準価格;カテゴリー;親;属性 1 の名前;属性 1 の値',
+    'ID;Typ;Artikelnummer;Name;Veröffentlicht;Sichtbarkeit im Katalog;Datum, an dem Angebotspreis endet;Steuerstatus;Vorrätig?;Lager;Nur einzeln verkaufen?;Angebotspreis;Regulärer Preis;Kategorien;Übergeordnetes Produkt;Attribut 1 Name;Attribut 1 Wert(e)',
+    'ID;Type;UGS;Nom;Publié;Visibilité dans le catalogue;Date de fin de promo;État de la TVA;En stock\u00a0?;Stock;Mis en avant ?;Tarif promo;Tarif régulier;Catégories;Parent;Nom de l’attribut 1;Valeur(s) de l’attribut 1 ',
+    'ID;Tipo;SKU;Nombre;Publicado;Visibilidad en el catálogo;Día en que termina el precio rebajado;Estado del impuesto;¿Existencias?;Inventario;¿Está destacado?;Precio rebajado;Precio normal;Categorías;Superior;Nombre del atributo 1;Valor(es) del atributo 1',
+    'ID;Tipo;SKU;Nome;Publicado;Visibilidade no catálogo;Data de preço promocional termina em;Status do imposto;Em estoque?;Estoque;Em destaque?;Preço promocional;Preço;Categorias;Ascendente;Nome do atributo 1;Valores do atributo 1',
+  ])('needs no --map with the header %s', async (header) => {
+    const report = await load(
+      lines(
+        header,
+        '1;variable;T;Tee;1;visible;;taxable;1;;1;;;A > B, C;;Fit;S, M',
+        '2;variation;T-S;Tee S;1;visible;2999-01-01;taxable;1;4;0;8;9,50;;id:1;Fit;S',
+        '3;simple;D;Draft;-1;visible;2001-01-01;taxable;0;2;1;1;5;;;;',
+        '4;simple;H;Aside;1;hidden;;taxable;1;;1;;5;;;;',
+      ),
+    );
+
+    expect(report).toMatchObject({ format: 'woocommerce', skipped: 0 });
+    expect(await products()).toMatchObject([
+      {
+        sku: 'T',
+        price: '9.50',
+        price_now: '8.00',
+        stock: 4,
+        category: 'A > B',
+        variants: [{ options: { Fit: 'S' } }],
+      },
+      { published: false, price_now: '5.00', available: false },
+      { published: true, listed: false },
+    ]);
+  });
+
+  it('in any other language needs --map, also for what may hide a product', async () => {
+    const file = lines(
+      'ID;Tipo;Nome;Pubblicato;Prezzo di listino;Genitore;Nome dell’attributo 1;Valore dell’attributo 1',
+      '1;variable;Tazza;-1;;;Taglia;"S, M"',
+      '2;variation;Tazza - S;-1;9,50;id:1;Taglia;S',
+    );
+    const map = 'price=prezzo di listino,parent=Genitore';
+    await expect(load(file)).rejects.toThrow(/"Prezzo di listino".*--map "price=COLUMN"/);
+    await expect(load(file, { map })).rejects.toThrow('"Pubblicato" may hide a product');
+
+    await load(file, { map: `${map},published=Pubblicato` });
 
     expect(await products()).toMatchObject([
-      { name: 'Taza', price: '9.50', variants: [{ options: { Talla: 'S' } }] },
+      { name: 'Tazza', price: '9.50', published: false, variants: [{ options: { Taglia: 'S' } }] },
     ]);
   });
 });
@@ -168,7 +240,7 @@ describe('a plain table', () => {
   it('keeps products of one name apart, and leaves out the columns it does not know', async () => {
     const report = await load(lines('Name,Cost,Price', 'Mug,1,5', 'Mug,1,6', 'Mug 2,1,7', '茶壶,1,8'));
 
-    expect(report.notes).toEqual([expect.stringContaining('"Cost"')]);
+    expect(report.notes).toContainEqual(expect.stringContaining('"Cost"'));
     const [, second] = await products();
     expect((await products()).map(({ handle }) => handle)).toEqual([
       'mug',
@@ -184,8 +256,10 @@ describe('a plain table', () => {
     await expect(load(file)).rejects.toThrow('Several columns give the price');
 
     await load(file, { map: 'price=Price (GBP)' });
-
     expect(await products()).toMatchObject([{ price: '5.00', currency: 'GBP' }]);
+
+    await load(file, { currency: 'EUR' });
+    expect(await products()).toMatchObject([{ price: '6.00', currency: 'EUR' }]);
   });
 
   it('leaves out a known column that means something else, if --map says so', async () => {

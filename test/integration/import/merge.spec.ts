@@ -1,15 +1,11 @@
 import { describe, expect, it } from '@jest/globals';
 import { createDataSource } from '../../../apps/catalog/src/database/data-source.js';
-import { startPgBouncer } from '../../support/index.js';
-import { lines, useCatalog } from './catalog.js';
+import { eventually, startPgBouncer, startProxy } from '../../support/index.js';
+import { HAT, lines, shopify, useCatalog } from './catalog.js';
 
-const { load, products, rowVersions, sql, url } = useCatalog();
+const { column, connect, load, products, rowVersions, sql, url } = useCatalog();
 
-const shopify = (...rows: string[]) =>
-  lines('Handle,Title,Type,Option1 Name,Option1 Value,Variant SKU,Variant Price', ...rows);
-const HAT = ['hat,Hat,Wear,Size,S,H-S,8', 'hat,,,,M,H-M,9', 'hat,,,,L,H-L,10'];
 const CAP = 'cap,Cap,Wear,Title,Default Title,,5';
-const column = async (name: string) => (await products()).map((product) => product[name]);
 
 describe('importing again', () => {
   it('writes no row when nothing changed, and only the row that did', async () => {
@@ -30,7 +26,7 @@ describe('importing again', () => {
 
   it.each([
     ['handle', lines('handle,name,price', 'm,Mug,5'), lines('handle,name,price', 'm,Cup,6')],
-    ['source id', lines('id,sku,name,price', '7,A,Mug,5'), lines('id,sku,name,price', '7,B,Cup,6')],
+    ['source id', lines('id,sku,name,price', '7,A,Mug,5'), lines('id,sku,name,price', '7,B,Mug,6')],
     ['SKU', lines('id,sku,name,price', '7,A,Mug,5'), lines('id,sku,name,price', '8,A,Cup,6')],
     ['name', lines('name,price', 'Mug,5'), lines('name,price', 'Mug,6')],
   ])('keeps the id and the address of a product known by its %s', async (_, first, second) => {
@@ -159,13 +155,19 @@ describe('the catalog that is there', () => {
     expect(await sql('SELECT FROM categories')).toHaveLength(2);
   });
 
-  it('keeps a product that its owner added to a sample shop', async () => {
-    await sql(`INSERT INTO shops (id, name, is_sample) VALUES (1, 'Sample', true);
+  it('keeps a product that its owner added to a sample shop, and puts no import under that shop', async () => {
+    await sql(`INSERT INTO shops (id, name, level, is_sample) VALUES (1, 'Sample', 5, true);
       INSERT INTO products (shop_id, name, price, is_sample) VALUES (1, 'Demo', 1, true), (1, 'Own', 1, false)`);
 
     await load(lines('name,price', 'Mug,5'));
 
-    expect(await column('name')).toEqual(['Own', 'Mug']);
+    expect(await load(lines('name,price', 'Jug,5'))).toMatchObject({ replacedSample: false });
+
+    expect(await column('name')).toEqual(['Own', 'Mug', 'Jug']);
+    expect(await column('shop')).toEqual(['Sample', 'My shop', 'My shop']);
+
+    await load(lines('name,price', 'Cup,5'), { shop: 'Sample' });
+    expect(await sql(`SELECT level FROM shops WHERE name = 'Sample'`)).toEqual([{ level: null }]);
   });
 
   it('is unchanged when the last write of an import fails', async () => {
@@ -188,6 +190,28 @@ describe('the catalog that is there', () => {
       SELECT last_value + step, (SELECT id FROM shops), 'By SQL', 1 FROM products_id_seq, generate_series(1, 3) step`);
 
     expect(await load(shopify(...HAT, CAP))).toMatchObject({ added: 2 });
+  });
+
+  it('is not kept locked by an import that loses its connection', async () => {
+    const proxy = await startProxy(url());
+    const lossy = await createDataSource({ connectionString: proxy.url }).initialize();
+    // The import comes to wait for this table, with its turn taken. Then its network goes silent.
+    const holder = await connect();
+    await holder.query('BEGIN; LOCK categories');
+    const deadlines = { statementMs: 2_500, silenceMs: 1_000 };
+    const lost = load(shopify(CAP), {}, lossy, { deadlines }).catch((error: unknown) => error);
+    await eventually(async () => {
+      expect(
+        await sql(`SELECT FROM pg_locks WHERE relation = 'categories'::regclass AND NOT granted`),
+      ).toHaveLength(1);
+    });
+    proxy.blackHole();
+    await holder.end();
+
+    expect(await load(shopify(...HAT))).toMatchObject({ added: 1 });
+    expect(await lost).toMatchObject({ message: expect.stringContaining('did not answer') });
+    await proxy.stop();
+    await lossy.destroy();
   });
 
   it('gets each product once from imports that start together, even through PgBouncer', async () => {

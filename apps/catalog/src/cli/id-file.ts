@@ -2,9 +2,9 @@ import { SALE_LIMITS } from 'nestjs-preheat';
 import { canonicalId, ID_RULE } from '../http/ids.js';
 import { openTable } from '../import/files/open-table.js';
 import { type Cell, isBlank, type Row } from '../import/files/table.js';
-import { normalizeHeader } from '../import/formats/fields.js';
 import { quote } from '../import/import-error.js';
 import { LIMITS } from '../import/limits.js';
+import { toKey } from '../import/values/words.js';
 
 /** Best first: beside a product id, a plain id is that of something else. */
 const ID_HEADERS = ['product id', 'product ids', 'id', 'ids'];
@@ -20,9 +20,9 @@ const EXACT_BELOW = 1e15;
 
 /** The ids in a table's id column or, where there is no header, in a list: one id a line, or all on one line. */
 export async function readIdFile(path: string, column?: string): Promise<string[]> {
-  const headers = (column === undefined ? ID_HEADERS : [column]).map(normalizeHeader);
+  const headers = (column === undefined ? ID_HEADERS : [column]).map(toKey);
   const columnIn = (cells: readonly Cell[]) => {
-    const names = cells.map((cell) => normalizeHeader(String(cell)));
+    const names = cells.map((cell) => toKey(String(cell)));
     return headers.map((header) => names.indexOf(header)).find((index) => index !== -1);
   };
   const table = await openTable(path, (cells) => columnIn(cells) !== undefined);

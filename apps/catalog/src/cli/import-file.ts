@@ -9,6 +9,7 @@ import { sizeOfFile } from '../import/files/open-table.js';
 import { importCatalog, type ProgressListener } from '../import/import-catalog.js';
 import { type ImportOptions, importOptionsSchema } from '../import/import-options.js';
 import { describeReport, type ImportReport } from '../import/import-report.js';
+import { wasImported } from '../import/imported-files.js';
 import type { ImportFlags } from './import-flags.js';
 import { upload } from './import-upload.js';
 
@@ -17,32 +18,34 @@ const QUIET_MS = 1_000;
 
 /** `preheat import`. While the embedded service runs it alone can reach the database, so it gets the file. */
 export async function importFile(file: string, flags: ImportFlags): Promise<void> {
-  const importInto = await prepareImport(file, flags);
+  const options = parseFlags(flags);
+  await sizeOfFile(file); // Refuses a missing file before a database is opened for nothing.
   const config = loadDatabaseConfig();
   const service = config.DATABASE_URL === undefined && (await findRunningService());
   if (service) return showing('Uploading', (onProgress) => upload(service, file, flags, onProgress));
 
   const database = await openDatabase(config);
-  await importInto(database.dataSource).finally(() => database.close());
+  await importInto(database.dataSource, file, options).finally(() => database.close());
   // Running instances may lag a commit by this much. Once the command has ended, they all serve the import.
   if (!database.embedded) await sleep(ms(config.MAX_STALENESS ?? '100ms'));
 }
 
-/** Refuses a wrong flag or a missing file now, before a database is opened for nothing. */
-export async function prepareImport(
-  file: string,
-  flags: ImportFlags,
-): Promise<(into: DataSource) => Promise<void>> {
+/** `preheat serve FILE`. A restart must not undo the edits that were made since the file was imported. */
+export async function importIfNew(dataSource: DataSource, file: string, flags: ImportFlags): Promise<void> {
   const options = parseFlags(flags);
   await sizeOfFile(file);
-  return (dataSource) =>
-    showing('Reading', (onProgress) => importCatalog(dataSource, file, options, onProgress));
+  if (!(await wasImported(dataSource, file, options))) return importInto(dataSource, file, options);
+  console.log(`${file} has not changed since it was imported. To import it anyway: preheat import ${file}`);
 }
+
+const importInto = (dataSource: DataSource, file: string, options: ImportOptions) =>
+  showing('Reading', (onProgress) => importCatalog(dataSource, file, options, { onProgress }));
 
 function parseFlags(flags: ImportFlags): ImportOptions {
   const { data, error } = importOptionsSchema.safeParse(flags);
   if (!error) return data;
-  throw new Error(error.issues.map(({ path, message }) => `--${String(path[0])}: ${message}`).join('\n'));
+  const flagOf = (option: unknown) => String(option).replace(/[A-Z]/g, '-$&').toLowerCase();
+  throw new Error(error.issues.map(({ path, message }) => `--${flagOf(path[0])}: ${message}`).join('\n'));
 }
 
 /** Progress goes to stderr: a bar in a terminal, and in a log a line every few seconds. */

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { type ImportFlags, importFlags } from './import-flags.js';
 
 export const importCommand = new Command('import')
-  .description('load a Shopify or WooCommerce export, or a table with a name and a price')
+  .description('load a shop export or a table of names and prices, or update prices and stock by SKU')
   .argument('<file>', 'CSV, TSV, xlsx or JSON Lines')
   .option('--dry-run', 'report what would change, and change nothing')
   .action(async (file: string, flags: ImportFlags) => {

@@ -3,7 +3,7 @@ import { type ImportFlags, importFlags } from './import-flags.js';
 
 export const serveCommand = new Command('serve')
   .description('run the service, on the embedded database unless DATABASE_URL is set')
-  .argument('[file]', 'a product file to import first; the options below apply to it')
+  .argument('[file]', 'a product file to import first, unless it is unchanged; the options below apply to it')
   .action(async (file: string | undefined, flags: ImportFlags) => {
     await import('../server/quick-ticks.js');
     const { loadConfig } = await import('../config.js');
@@ -15,9 +15,8 @@ export const serveCommand = new Command('serve')
     }
     await serve(config, {
       prepare: async ({ dataSource }) => {
-        const { prepareImport } = await import('./import-file.js');
-        const importInto = await prepareImport(file, flags);
-        await importInto(dataSource);
+        const { importIfNew } = await import('./import-file.js');
+        await importIfNew(dataSource, file, flags);
       },
     });
   });

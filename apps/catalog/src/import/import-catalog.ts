@@ -1,8 +1,10 @@
 import type { DataSource } from 'typeorm';
 import type { ImportOptions } from './import-options.js';
 import type { ImportReport } from './import-report.js';
-import { merge } from './merge/merge.js';
-import { Session } from './merge/session.js';
+import { digestOf, rememberFile } from './imported-files.js';
+import { mergeUpdates } from './merge/merge-updates.js';
+import { mergeProducts } from './merge/merge.js';
+import { Session, type Deadlines } from './merge/session.js';
 import { stage } from './merge/staging.js';
 import { ProductFile } from './product-file.js';
 
@@ -17,33 +19,33 @@ export async function importCatalog(
   dataSource: DataSource,
   path: string,
   options: ImportOptions = {},
-  onProgress?: ProgressListener,
+  { onProgress, deadlines }: { onProgress?: ProgressListener; deadlines?: Deadlines } = {},
 ): Promise<ImportReport> {
-  const file = await ProductFile.open(path, options);
+  let file = await ProductFile.open(path, options);
+  const digest = await digestOf(path, options);
   const dryRun = options.dryRun ?? false;
-  const runner = dataSource.createQueryRunner('master');
-  let decimal: ImportOptions['decimal'];
-  try {
-    const session = new Session(runner, dryRun);
-    await session.begin();
-    await stage(session, file.batches(), () => onProgress?.(file.table.shareRead()));
-    decimal = file.amounts.verdict();
-    if (!decimal) {
-      const outcome = await merge(session, file.format.gives, options);
-      if (!dryRun) await runner.commitTransaction();
-      return {
-        format: file.format.name,
-        encoding: file.table.encoding,
-        dryRun,
-        ...outcome,
-        notes: file.notes,
-      };
+
+  for (;;) {
+    const { table, columns, layout } = file;
+    const session = new Session(dataSource, dryRun, deadlines);
+    try {
+      await session.begin();
+      await stage(session, file.batches(), () => onProgress?.(table.shareRead()));
+      const corrected = file.corrected();
+      if (corrected) {
+        file = corrected;
+        continue;
+      }
+
+      await session.takeTurn();
+      const merge = columns.givesProducts ? mergeProducts : mergeUpdates;
+      const outcome = await merge(session, layout.gives, options);
+      await rememberFile(session, path, digest);
+      if (!dryRun) await session.commit();
+      const notes = [...file.notes, ...outcome.notes];
+      return { format: columns.format, encoding: table.encoding, dryRun, ...outcome, notes };
+    } finally {
+      await session.end();
     }
-  } finally {
-    // A rollback fails only on a lost connection, and the error that got us here says more.
-    if (runner.isTransactionActive) await runner.rollbackTransaction().catch(() => undefined);
-    await runner.release();
   }
-  // The file turned out to write decimals with a comma, after a number had been read the other way.
-  return importCatalog(dataSource, path, { ...options, decimal }, onProgress);
 }

@@ -1,16 +1,22 @@
 import iconv from 'iconv-lite';
+import { IANAZone } from 'luxon';
 import { z } from 'zod';
-import { isCurrency } from './formats/currencies.js';
-import { FIELDS, fieldNamed, type ColumnMap } from './formats/fields.js';
+import { FIELDS, type ColumnMap } from './headers/fields.js';
+import { fieldNamed } from './headers/header.js';
 import { quote } from './import-error.js';
 import { LIMITS } from './limits.js';
+import { DECIMAL_MARKS } from './values/amounts.js';
+import { isCurrency } from './values/currencies.js';
+import { DATE_ORDERS } from './values/dates.js';
 
 /** A comma starts a new pair only before `word=`, so that a column's name may hold one. */
 const BETWEEN_PAIRS = /,(?=\s*[\w-]+\s*=)/;
 
-const columnMap = z.union([z.string(), z.array(z.string())]).transform((given, context) => {
+const repeatable = z.union([z.string(), z.array(z.string())]).transform((given) => [given].flat());
+
+const columnMap = repeatable.transform((given, context) => {
   const map: ColumnMap = {};
-  for (const pair of [given].flat().flatMap((text) => text.split(BETWEEN_PAIRS))) {
+  for (const pair of given.flatMap((text) => text.split(BETWEEN_PAIRS))) {
     const [, name = '', column = ''] = /^([^=]*)=(.*)$/s.exec(pair) ?? [];
     const field = fieldNamed(name);
     if (field) map[field] = column.trim();
@@ -40,7 +46,18 @@ export const importOptionsSchema = z.strictObject({
     .optional()
     .describe('The currency of prices that name none'),
   map: columnMap.optional().describe('FIELD=COLUMN pairs, such as name=Artikel,price=Preis'),
-  decimal: z.enum(['point', 'comma']).optional().describe('The decimal mark, for numbers such as 1,234'),
+  ignore: repeatable.optional().describe('A column to leave out'),
+  decimal: z.enum(DECIMAL_MARKS).optional().describe('The decimal mark, for numbers such as 1,234'),
+  dates: z.enum(DATE_ORDERS).optional().describe('The order in dates such as 01/02/2030'),
+  timeZone: z
+    .string()
+    .refine((name) => IANAZone.isValidZone(name), 'Use the name of a time zone, such as Europe/Berlin.')
+    .optional()
+    .describe('The zone of sale dates that name none; UTC by default'),
+  source: z
+    .enum(['same', 'other'])
+    .optional()
+    .describe("Whether the file's ids are those that earlier imports gave, where the names leave it open"),
   encoding: z
     .string()
     .refine((name) => iconv.encodingExists(name), 'Use the name of an encoding, such as windows-1252 or gbk.')

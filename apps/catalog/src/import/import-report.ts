@@ -1,10 +1,11 @@
 import { z } from 'zod';
+import { PLATFORM_NAMES, PLATFORMS } from './headers/platforms.js';
 import { quoteAll } from './import-error.js';
 
 const skipSchema = z.object({ line: z.int(), reason: z.string() });
 
 export const importReportSchema = z.object({
-  format: z.enum(['shopify', 'woocommerce', 'table']),
+  format: z.enum(PLATFORM_NAMES),
   encoding: z.string().nullable().describe('Null for a workbook'),
   dryRun: z.boolean(),
   added: z.int().describe('Products'),
@@ -22,20 +23,18 @@ export type Skip = z.infer<typeof skipSchema>;
 export type ImportReport = z.infer<typeof importReportSchema>;
 
 /** What an import did to the catalog. */
-export type Outcome = Omit<ImportReport, 'format' | 'encoding' | 'dryRun' | 'notes'>;
-
-const FORMAT_NAMES = { shopify: 'a Shopify export', woocommerce: 'a WooCommerce export', table: 'a table' };
+export type Outcome = Omit<ImportReport, 'format' | 'encoding' | 'dryRun'>;
 
 const count = (amount: number) => amount.toLocaleString('en');
 
 export function describeReport(report: ImportReport): string {
   const { added, changed, unchanged, unpublished, skipped, skips, shops } = report;
-  const source = `${FORMAT_NAMES[report.format]}${report.encoding ? ` (${report.encoding})` : ''}`;
+  const source = `${PLATFORMS[report.format].title}${report.encoding ? ` (${report.encoding})` : ''}`;
   return [
     report.dryRun && 'Dry run: nothing was changed. This is what an import would report.',
     `Imported ${source} into ${quoteAll(shops)}.`,
     `${count(added)} added, ${count(changed)} changed, ${count(unchanged)} unchanged, ${count(skipped)} skipped.`,
-    unpublished > 0 && `${count(unpublished)} unpublished, as the file does not have them.`,
+    unpublished > 0 && `${count(unpublished)} unpublished, as the file no longer offers them.`,
     report.replacedSample && 'The sample catalog was removed.',
     ...report.notes,
     ...skips.map(({ line, reason }) => `  Skipped line ${line}: ${reason}`),

@@ -26,7 +26,7 @@ export class Uploads {
   /** Saves the whole file first, so that a slow sender holds no transaction open. */
   async import(body: Readable, options: ImportOptions): Promise<ImportReport> {
     const folder = await mkdtemp(join(tmpdir(), 'preheat-upload-'));
-    const file = join(folder, 'products');
+    const file = join(folder, 'the last upload');
     try {
       await pipeline(withinLimit(body), createWriteStream(file));
       const turn = this.queue.then(() => importCatalog(this.dataSource, file, options));

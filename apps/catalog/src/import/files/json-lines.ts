@@ -1,6 +1,6 @@
 import { ImportError } from '../import-error.js';
 import { LIMITS } from '../limits.js';
-import { toCell, type Row } from './table.js';
+import { toCell, type Row, type Rows } from './table.js';
 import { checkRowLength, type TextFile } from './text-file.js';
 
 interface Line {
@@ -9,13 +9,16 @@ interface Line {
 }
 
 /** Reads the file twice, since any line may bring a key that the header needs. */
-export async function* jsonLinesRows(file: TextFile): AsyncGenerator<Row[]> {
+export async function jsonLinesRows(file: TextFile): Promise<() => Rows> {
   const keys = new Set<string>();
   for await (const lines of parsedLines(file)) {
     for (const { values } of lines) for (const key of values.keys()) keys.add(key);
     if (keys.size > LIMITS.columns) break;
   }
-  const header = [...keys];
+  return () => rowsUnder([...keys], file);
+}
+
+async function* rowsUnder(header: string[], file: TextFile): AsyncGenerator<Row[]> {
   yield [{ line: 0, cells: header }];
   for await (const lines of parsedLines(file)) {
     yield lines.map(({ line, values }) => ({ line, cells: header.map((key) => toCell(values.get(key))) }));

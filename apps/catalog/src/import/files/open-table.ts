@@ -36,8 +36,14 @@ export async function openTable(path: string, isHeader: HeaderTest, encoding?: s
   if (/^\s*\[\s*[{\]]/.test(start)) {
     throw new ImportError("This is a JSON array. Give one object a line instead: jq -c '.[]' FILE");
   }
+  if (/^\s*<[?!a-z][^>]*>\s*(?:<|$)/i.test(start)) {
+    const kind = /<(?:!doctype html|html|table)\b/i.test(start.slice(0, 200)) ? 'HTML' : 'XML';
+    throw new ImportError(
+      `This is ${kind}, which cannot be imported. Export the products as CSV, TSV or xlsx.`,
+    );
+  }
   return {
-    rows: () => (/^\s*\{/.test(start) ? jsonLinesRows(text) : delimitedRows(text, start, isHeader)),
+    rows: /^\s*\{/.test(start) ? await jsonLinesRows(text) : () => delimitedRows(text, start, isHeader),
     encoding: text.encoding,
     shareRead: () => text.bytesRead / size,
   };

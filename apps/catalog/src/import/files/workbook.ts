@@ -7,12 +7,18 @@ import { toCell, type HeaderTest, type Row, type Rows } from './table.js';
 
 const BATCH_ROWS = 1_000;
 
-/** The first sheet with a header; failing that the longest, whose columns the error will list. */
+/** The first sheet with the best header; failing that the longest, whose columns the error will list. */
 export async function workbookRows(path: string, isHeader: HeaderTest): Promise<() => Rows> {
   const sheets = await readSheets(path);
-  const hasHeader = (sheet: unknown[][]) =>
-    sheet.slice(0, LIMITS.rowsAboveHeader + 1).some((cells) => isHeader(cells.map(toCell)));
-  const sheet = sheets.find(hasHeader) ?? sheets.toSorted((a, b) => b.length - a.length)[0] ?? [];
+  const ranks = sheets.map((sheet) =>
+    Math.max(
+      0,
+      ...sheet.slice(0, LIMITS.rowsAboveHeader + 1).map((cells) => Number(isHeader(cells.map(toCell)))),
+    ),
+  );
+  const best = Math.max(...ranks);
+  const sheet =
+    (best > 0 ? sheets[ranks.indexOf(best)] : sheets.toSorted((a, b) => b.length - a.length)[0]) ?? [];
   return () => inBatches(sheet);
 }
 

@@ -7,14 +7,23 @@ interface Pass {
   stored?: string;
 }
 
+/** As a file's codes are read: `10.0` is `10`. */
+const code = (column: string) =>
+  `CASE WHEN ${column} LIKE '%0' THEN regexp_replace(${column}, '^(\\d+)[.,]00?$', '\\1') ELSE ${column} END AS ${column}`;
+
+export const STORED_PRODUCTS = `(
+  SELECT id, shop_id, name, price, handle, coalesce(source, 0) AS source, ${code('source_id')}, ${code('sku')}
+  FROM products)`;
+
 const NO_HANDLE = 'handle IS NULL';
 const NO_CODE = 'sku IS NULL AND source_id IS NULL';
 
-/** From the surest sign to the weakest. A name matches only a product that has nothing better. */
-const PRODUCT_PASSES: Pass[] = [
+/** From the surest sign to the weakest. A name alone matches only a product that has nothing better. */
+const productPasses = (sources: number[]): Pass[] => [
   { by: ['handle'] },
-  { by: ['source_id'] },
+  { by: ['source_id'], stored: `source = ANY('{${sources.join()}}')` },
   { by: ['sku'], staged: NO_HANDLE },
+  { by: ['sku', 'name'] },
   { by: ['name', 'price'], staged: NO_HANDLE, stored: NO_CODE },
   { by: ['name'], staged: NO_HANDLE, stored: NO_CODE },
 ];
@@ -25,15 +34,43 @@ const VARIANT_PASSES: Pass[] = [['options', 'sku'], ['options'], ['sku']].map((b
 }));
 
 /** Gives each staged product the id of the stored one that it stands for, if there is one. */
-export const matchProducts = (session: Session): Promise<void> =>
-  match(session, { staged: 'staged_products', stored: 'products', within: 'shop_id' }, PRODUCT_PASSES);
+export async function matchProducts(session: Session, sources: number[]): Promise<void> {
+  await match(
+    session,
+    { staged: 'staged_products', stored: STORED_PRODUCTS, within: 'shop_id' },
+    productPasses(sources),
+  );
+  await matchFormerProducts(session);
+}
 
-export const matchVariants = (session: Session): Promise<void> =>
-  match(
+/** Variants may have been imported as products before. The oldest becomes their product, and the rest are noted. */
+async function matchFormerProducts(session: Session): Promise<void> {
+  await session.run(`
+    INSERT INTO former_products
+    SELECT p.id, s.line
+    FROM staged_variants v
+    JOIN staged_products s ON s.line = v.product_line
+    JOIN ${STORED_PRODUCTS} p ON (p.shop_id, p.name, coalesce(p.sku, p.source_id)) = (s.shop_id, v.name, v.sku)
+    WHERE v.name IS NOT NULL
+      AND NOT EXISTS (SELECT FROM staged_products taken WHERE taken.id = p.id)
+      AND NOT EXISTS (SELECT FROM product_variants WHERE product_id = p.id);
+
+    UPDATE staged_products s SET id = oldest.id
+    FROM (
+      SELECT min(line) AS line, id FROM (SELECT line, min(id) AS id FROM former_products GROUP BY line) wanted GROUP BY id
+    ) oldest
+    WHERE s.line = oldest.line AND s.id IS NULL`);
+}
+
+export async function matchVariants(session: Session): Promise<void> {
+  await session.run(`
+    UPDATE staged_variants v SET product_id = p.id FROM staged_products p WHERE p.line = v.product_line AND p.id IS NOT NULL`);
+  await match(
     session,
     { staged: 'staged_variants', stored: 'product_variants', within: 'product_id' },
     VARIANT_PASSES,
   );
+}
 
 /** Pairs one to one: where several rows are alike, the first in the file gets the oldest in the table. */
 async function match(
@@ -50,7 +87,7 @@ async function match(
       pass.staged ?? 'true',
     ];
     const waiting = `${staged} WHERE ${isWaiting.join(' AND ')}`;
-    if ((await session.count(`(SELECT FROM ${waiting} LIMIT 1) one`)) === 0) continue;
+    if (!(await session.has(waiting))) continue;
     await session.run(`
       UPDATE ${staged} s SET id = theirs.id
       FROM (SELECT line, ${key}, row_number() OVER (PARTITION BY ${key} ORDER BY line) AS nth FROM ${waiting}) ours
@@ -59,6 +96,6 @@ async function match(
         WHERE (${key}) IN (SELECT ${key} FROM ${waiting}) AND ${pass.stored ?? 'true'}
           AND NOT EXISTS (SELECT FROM ${staged} taken WHERE taken.id = t.id)
       ) theirs USING (${key}, nth)
-      WHERE s.line = ours.line`);
+      WHERE s.line = ours.line AND s.${within} = ours.${within}`);
   }
 }

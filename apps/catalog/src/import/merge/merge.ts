@@ -1,69 +1,105 @@
-import type { Parts } from '../formats/entries.js';
-import { ImportError } from '../import-error.js';
 import type { ImportOptions } from '../import-options.js';
-import type { Outcome, Skip } from '../import-report.js';
-import {
-  attachVariants,
-  keepVariantsInDoubt,
-  priceProducts,
-  resolveRefs,
-  skipProductsWithVariants,
-  skipRepeatedProducts,
-} from './assemble.js';
+import type { Outcome } from '../import-report.js';
+import type { Parts } from '../rows/entries.js';
+import { assemble } from './assemble.js';
 import { resolveCategories } from './categories.js';
+import { countChanged } from './changes.js';
 import { matchProducts, matchVariants } from './match.js';
+import { keepVariantsInDoubt, priceProducts, skipProductsWithVariants } from './prices.js';
 import { removeSample } from './sample.js';
 import type { Session } from './session.js';
-import { assignShops, namesOfShops } from './shops.js';
-import { listSkips } from './skips.js';
-import { insertNew, unpublishMissing, updateStored } from './write.js';
+import { assignShops, shopsIn } from './shops.js';
+import { listSkips, nothingToImport } from './skips.js';
+import { identifySources } from './sources.js';
+import { countTargets, findVariantsBySku, updateTargets } from './targets.js';
+import { unpublishFormerProducts, unpublishMissing, withdraw } from './unpublish.js';
+import {
+  assumeCurrencies,
+  insertProducts,
+  insertVariants,
+  prepareWrites,
+  updateProducts,
+  updateVariants,
+} from './write.js';
 
 /** From this many new products on, the planner should learn of them before the first reader comes. */
 const WORTH_ANALYZING = 1_000;
 
-/** Brings the catalog in line with the staged rows, a whole set at each step. */
-export async function merge(session: Session, gives: Parts, options: ImportOptions): Promise<Outcome> {
+/** Brings the catalog in line with a file of whole products, a whole set at each step. */
+export async function mergeProducts(
+  session: Session,
+  gives: Parts,
+  options: ImportOptions,
+): Promise<Outcome> {
   const replacedSample = await removeSample(session);
   await assignShops(session, options.shop);
-  await skipRepeatedProducts(session);
+  const shops = await shopsIn(session, 'staged_products');
+  const shopIds = shops.map(({ id }) => id);
+  await assemble(session);
 
-  const shopHasProducts = await session.count(
-    '(SELECT FROM products WHERE shop_id IN (SELECT shop_id FROM staged_products) LIMIT 1) one',
-  );
-  if (shopHasProducts) await matchProducts(session);
-  await resolveRefs(session);
-  await attachVariants(session);
-  if (shopHasProducts && gives.variants) {
-    await matchVariants(session);
-    await keepVariantsInDoubt(session);
-  } else if (shopHasProducts) {
-    await skipProductsWithVariants(session);
+  const sources = await identifySources(session, options.source);
+  const hasStored = await session.has(`products WHERE shop_id = ANY('{${shopIds.join()}}')`);
+  let updatedBySku = 0;
+  if (hasStored) {
+    await matchProducts(session, sources.same);
+    if (gives.variants) {
+      await matchVariants(session);
+      await keepVariantsInDoubt(session);
+    } else {
+      await skipProductsWithVariants(session);
+      updatedBySku = await updateStoredVariants(session, gives);
+    }
   }
   await priceProducts(session);
 
+  const withdrawn = await withdraw(session);
   const { skipped, skips } = await listSkips(session);
-  const imported = await session.count('staged_products WHERE problem IS NULL');
+  const imported =
+    updatedBySku + withdrawn.rows + (await session.count('staged_products WHERE problem IS NULL'));
   if (imported === 0) throw nothingToImport(skips);
 
   await resolveCategories(session);
-  await session.run('CREATE TEMP TABLE changed_products (id bigint) ON COMMIT DROP');
-  if (shopHasProducts) await updateStored(session, gives, options.unpublishMissing ?? false);
-  const unpublished = options.unpublishMissing ? await unpublishMissing(session) : 0;
-  const added = await insertNew(session);
-  const changed = await session.count('(SELECT DISTINCT id FROM changed_products) changed');
+  await prepareWrites(session);
+  let { unpublished } = withdrawn;
+  if (hasStored) {
+    await updateProducts(session, gives, sources.own, options.unpublishMissing ?? false);
+    if (gives.variants) await updateVariants(session, gives);
+    unpublished += await unpublishFormerProducts(session);
+    if (options.unpublishMissing) unpublished += await unpublishMissing(session, shopIds);
+  }
+  const currencies = await assumeCurrencies(session);
+  const added = await insertProducts(session, sources.own);
+  await insertVariants(session);
   if (added >= WORTH_ANALYZING && !options.dryRun) {
     await session.run(
       'ANALYZE products (id, shop_id, category_id, published), product_variants (product_id)',
     );
   }
 
-  const unchanged = imported - added - changed;
-  const shops = await namesOfShops(session);
-  return { added, changed, unchanged, unpublished, skipped, skips, shops, replacedSample };
+  const changed = await countChanged(session);
+  return {
+    added,
+    changed,
+    unchanged: imported - added - changed - withdrawn.unpublished,
+    unpublished,
+    skipped,
+    skips,
+    shops: shops.map(({ name }) => name),
+    replacedSample,
+    notes: [...currencies.map(assumedCurrency), ...sources.notes],
+  };
 }
 
-function nothingToImport(skips: Skip[]): ImportError {
-  if (skips.length === 0) return new ImportError('The file has a header, but no products.');
-  const reasons = skips.slice(0, 10).map(({ line, reason }) => `Line ${line}: ${reason}`);
-  return new ImportError(['No row of the file can be imported.', ...reasons].join('\n'));
+/** Gives the number of their products. Their rows are then done with. */
+async function updateStoredVariants(session: Session, gives: Parts): Promise<number> {
+  await findVariantsBySku(session);
+  await updateTargets(session, gives);
+  const products = await countTargets(session);
+  await session.run(
+    'DELETE FROM staged_products WHERE problem IS NULL AND line IN (SELECT line FROM staged_targets)',
+  );
+  return products;
 }
+
+const assumedCurrency = (code: string) =>
+  `Prices that name no currency were taken as ${code}. If that is wrong, import the file again with --currency.`;

@@ -1,12 +1,14 @@
 import type { Session } from './session.js';
 
-/** Tells whether there was a sample. A sample shop or category that holds something of the user's becomes theirs. */
+/**
+ * Tells whether there was a sample. A sample category that holds something of the user's becomes theirs.
+ * Such a shop stays too, and stays marked, so that no import takes it for the user's only shop.
+ */
 export async function removeSample(session: Session): Promise<boolean> {
-  if ((await session.count('shops WHERE is_sample')) === 0) return false;
+  if (!(await session.has('shops WHERE is_sample'))) return false;
+  const removed = await session.run('DELETE FROM products WHERE is_sample');
   await session.run(`
-    DELETE FROM products WHERE is_sample;
-    UPDATE shops SET is_sample = false WHERE is_sample AND id IN (SELECT shop_id FROM products);
-    DELETE FROM shops WHERE is_sample;
+    DELETE FROM shops s WHERE is_sample AND NOT EXISTS (SELECT FROM products WHERE shop_id = s.id);
 
     WITH RECURSIVE used (id) AS (
       SELECT id FROM categories WHERE NOT is_sample OR id IN (SELECT category_id FROM products)
@@ -14,5 +16,5 @@ export async function removeSample(session: Session): Promise<boolean> {
     )
     UPDATE categories SET is_sample = false WHERE is_sample AND id IN (SELECT id FROM used);
     DELETE FROM categories WHERE is_sample`);
-  return true;
+  return removed > 0;
 }

@@ -1,41 +1,86 @@
-import type { QueryRunner } from 'typeorm';
+import { SystemClock, UnavailableError, withDeadline } from 'nestjs-preheat';
+import type { Client } from 'pg';
+import type { DataSource, QueryRunner } from 'typeorm';
 
 type CatalogTable = 'shops' | 'categories' | 'products' | 'product_variants';
 
+export interface Deadlines {
+  /** For one statement, or for the wait until another import ends. */
+  statementMs: number;
+  /** For the pause between two statements. After it, Postgres takes the connection for lost. */
+  silenceMs: number;
+}
+
+const DEADLINES: Deadlines = { statementMs: 30 * 60_000, silenceMs: 60_000 };
+
 /** The one transaction of an import. Its tables are temporary and end with it, which suits a pooler. */
 export class Session {
-  constructor(
-    private readonly runner: QueryRunner,
-    private readonly isDryRun: boolean,
-  ) {}
+  private readonly clock = new SystemClock();
+  private readonly runner: QueryRunner;
 
-  /** Waits for any other import to end. */
+  constructor(
+    dataSource: DataSource,
+    private readonly isDryRun: boolean,
+    private readonly deadlines = DEADLINES,
+  ) {
+    this.runner = dataSource.createQueryRunner('master');
+  }
+
   async begin(): Promise<void> {
-    await this.runner.startTransaction('READ COMMITTED');
-    // The staged tables change faster than their statistics, and only a hash join stays linear
-    // however wrong those are.
+    const { statementMs, silenceMs } = this.deadlines;
+    await this.runner.connect();
+    await this.answer(this.runner.startTransaction('READ COMMITTED'), silenceMs);
+    // The staged tables change faster than their statistics, and only a hash join stays linear however wrong
+    // those are. Keepalives notice a connection that is lost in the middle of a message.
     await this.run(`
       SET LOCAL enable_nestloop = off;
       SET LOCAL enable_mergejoin = off;
       SET LOCAL jit = off;
       SET LOCAL work_mem = '64MB';
-      SET LOCAL statement_timeout = 0;
-      SELECT pg_advisory_xact_lock(hashtext('preheat import'))`);
+      SET LOCAL statement_timeout = ${statementMs};
+      SET LOCAL idle_in_transaction_session_timeout = ${silenceMs};
+      SET LOCAL tcp_keepalives_idle = 30;
+      SET LOCAL tcp_keepalives_interval = 10;
+      SET LOCAL tcp_keepalives_count = 3`);
     if (this.isDryRun) await this.run('CREATE TEMP SEQUENCE rehearsal_ids INCREMENT -1');
+  }
+
+  /** Only one import at a time changes the catalog. */
+  async takeTurn(): Promise<void> {
+    await this.run(`SELECT pg_advisory_xact_lock(hashtext('preheat import'))`);
+  }
+
+  async commit(): Promise<void> {
+    // Deferred triggers would otherwise do their work in COMMIT, which Postgres does not time.
+    await this.run('SET CONSTRAINTS ALL IMMEDIATE');
+    await this.answer(this.runner.commitTransaction());
+  }
+
+  /** Rolls back what was not committed. */
+  async end(): Promise<void> {
+    // A rollback fails only on a lost connection, and the error that got us here says more.
+    if (this.runner.isTransactionActive) {
+      await this.answer(this.runner.rollbackTransaction(), this.deadlines.silenceMs).catch(() => undefined);
+    }
+    await this.runner.release();
   }
 
   /** Gives the number of rows written. */
   async run(sql: string, parameters?: unknown[]): Promise<number> {
-    return (await this.runner.query(sql, parameters, true)).affected ?? 0;
+    return (await this.answer(this.runner.query(sql, parameters, true))).affected ?? 0;
   }
 
   async rows<Row>(sql: string, parameters?: unknown[]): Promise<Row[]> {
-    return (await this.runner.query(sql, parameters, true)).records as Row[];
+    return (await this.answer(this.runner.query(sql, parameters, true))).records as Row[];
   }
 
   async count(rows: string): Promise<number> {
     const [row] = await this.rows<{ count: number }>(`SELECT count(*)::int AS count FROM ${rows}`);
     return row?.count ?? 0;
+  }
+
+  async has(rows: string): Promise<boolean> {
+    return (await this.rows(`SELECT FROM ${rows} LIMIT 1`)).length > 0;
   }
 
   /**
@@ -48,5 +93,13 @@ export class Session {
       SELECT setval('${table}_id_seq', max(id)) FROM ${table} WHERE id < 1::bigint << 62
       HAVING max(id) >= (SELECT last_value FROM ${table}_id_seq)`);
     return `nextval('${table}_id_seq')`;
+  }
+
+  /** Postgres ends a statement at its deadline. If not even that is heard of, the connection is lost. */
+  private async answer<T>(step: Promise<T>, limit = this.deadlines.statementMs + this.deadlines.silenceMs) {
+    return withDeadline(this.clock, limit, step, () => {
+      void this.runner.connect().then((client: Client) => client.end());
+      return new UnavailableError(`Postgres did not answer the import within ${limit / 1000} s.`);
+    });
   }
 }

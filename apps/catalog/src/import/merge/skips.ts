@@ -1,3 +1,4 @@
+import { ImportError } from '../import-error.js';
 import type { Outcome, Skip } from '../import-report.js';
 import { LIMITS } from '../limits.js';
 import type { Session } from './session.js';
@@ -28,4 +29,10 @@ export async function listSkips(session: Session): Promise<Pick<Outcome, 'skippe
     SELECT line, reason, (count(*) OVER ())::int AS total FROM (${SKIPS}) skips
     ORDER BY line LIMIT ${LIMITS.listedSkips}`);
   return { skipped: rows[0]?.total ?? 0, skips: rows.map(({ line, reason }) => ({ line, reason })) };
+}
+
+export function nothingToImport(skips: Skip[], ...advice: string[]): ImportError {
+  if (skips.length === 0) return new ImportError('The file has a header, but no products.');
+  const reasons = skips.slice(0, 10).map(({ line, reason }) => `Line ${line}: ${reason}`);
+  return new ImportError(['No row of the file can be imported.', ...advice, ...reasons].join('\n'));
 }

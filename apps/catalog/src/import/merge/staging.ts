@@ -1,17 +1,33 @@
-import type { Entries } from '../formats/entries.js';
+import type { Entries } from '../rows/entries.js';
 import type { Session } from './session.js';
 
-const OFFER = { price: 'numeric', compareAtPrice: 'numeric', currency: 'text', stock: 'int' };
+const OFFER = {
+  price: 'numeric',
+  compareAtPrice: 'numeric',
+  salePrice: 'numeric',
+  saleStartsAt: 'timestamptz',
+  saleEndsAt: 'timestamptz',
+  currency: 'text',
+  stock: 'int',
+  soldOut: 'boolean',
+};
 
 const PRODUCT = {
   line: 'int',
   refs: 'text[]',
+  isHeading: 'boolean',
   handle: 'text',
   sourceId: 'text',
   sku: 'text',
   name: 'text',
   shop: 'text',
+  published: 'boolean',
+  listed: 'boolean',
+  isPart: 'boolean',
+  ownOptions: 'jsonb',
+  ownPicture: 'text',
   optionNames: 'jsonb',
+  children: 'jsonb',
   members: 'text[]',
   problem: 'text',
   ...OFFER,
@@ -22,7 +38,6 @@ const DETAILS = {
   line: 'int',
   slug: 'text',
   category: 'text',
-  published: 'boolean',
   description: 'text',
   pictures: 'text[]',
   specification: 'jsonb',
@@ -30,22 +45,37 @@ const DETAILS = {
   color: 'text',
   size: 'text',
   popularity: 'bigint',
+  choices: 'jsonb',
 };
 
 const VARIANT = {
   line: 'int',
   parent: 'text',
   sku: 'text',
+  name: 'text',
   options: 'jsonb',
+  anyOf: 'text[]',
   picture: 'text',
+  published: 'boolean',
   problem: 'text',
   ...OFFER,
 };
-const PICTURE = { line: 'int', parent: 'text', position: 'int', url: 'text' };
+const PICTURE = { line: 'int', parent: 'text', number: 'int', position: 'int', url: 'text' };
+
+const TARGET = {
+  line: 'int',
+  shopId: 'bigint',
+  currency: 'text',
+  productId: 'bigint',
+  variantId: 'bigint',
+  hasVariants: 'boolean',
+};
 
 type Shape = Record<string, string>;
 
 const columnOf = (key: string): string => key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
+
+export const OFFER_COLUMNS = Object.keys(OFFER).map(columnOf);
 
 const list = (shape: Shape, each: (key: string, type: string) => string) =>
   Object.entries(shape)
@@ -65,7 +95,11 @@ const CREATE_TABLES = `
   ${create('staged_products', PRODUCT, 'id bigint', 'shop_id bigint')}
   ${create('staged_details', DETAILS)}
   ${create('staged_variants', VARIANT, 'product_line int', 'product_id bigint', 'id bigint')}
-  ${create('staged_pictures', PICTURE)}`;
+  ${create('staged_pictures', PICTURE)}
+  ${create('staged_refs', { ref: 'text', line: 'int', optionNames: 'jsonb' })}
+  ${create('staged_targets', TARGET)}
+  ${create('former_products', { id: 'bigint', line: 'int' })}
+  ${create('changed_products', { id: 'bigint' })}`;
 
 // JSON and not COPY, on which the embedded database hangs.
 const INSERT_BATCH = `

@@ -1,87 +1,95 @@
-import { UNCLEAR_CURRENCY } from '../formats/currencies.js';
-import type { Part, Parts } from '../formats/entries.js';
+import type { Parts } from '../rows/entries.js';
+import { UNCLEAR_CURRENCY } from '../values/currencies.js';
+import {
+  columnsOf,
+  noteChanges,
+  sqlOf,
+  termsOf,
+  updateDiffering,
+  valuesOf,
+  type ValuesByPart,
+} from './changes.js';
 import type { Session } from './session.js';
-
-/** Column by column, the SQL of the value to write. */
-type Values = Record<string, string>;
 
 /** Each staged product as `s`, with all that belongs to it. */
 const STAGED_PRODUCTS = `
   staged_products s
   JOIN staged_details d USING (line)
   LEFT JOIN staged_categories c USING (category)
+  LEFT JOIN staged_choices choices USING (line)
+  LEFT JOIN staged_groups grouped USING (line)
   LEFT JOIN (
-    SELECT line, array_agg(url ORDER BY position, first_line) AS urls
+    SELECT line, array_agg(url ORDER BY position, number) AS urls
     FROM (
-      SELECT r.line, url, min(position) AS position, min(pic.line) AS first_line
+      SELECT r.line, url, min(position) AS position, min(number) AS number
       FROM staged_pictures pic JOIN staged_refs r ON r.ref = pic.parent GROUP BY r.line, url
     ) distinct_pictures GROUP BY line
-  ) gallery ON gallery.line = s.line`;
+  ) gallery USING (line)`;
 
-const PRODUCT_PARTS: Partial<Record<Part, Values>> = {
+const PRODUCT_PARTS: ValuesByPart = {
+  ...termsOf('s'),
   category: { category_id: 'c.id' },
+  choices: { options: 'choices.options' },
   color: { color: 'd.color' },
-  compareAtPrice: { compare_at_price: 's.compare_at_price' },
   description: { description: 'd.description' },
+  members: { member_ids: 'grouped.member_ids' },
   pictures: { pictures: `coalesce(gallery.urls, d.pictures, '{}')` },
   popularity: { popularity: 'coalesce(d.popularity, 0)' },
   service: { service: 'd.service' },
   size: { size: 'd.size' },
   specification: { specification: 'd.specification' },
-  stock: { stock: 's.stock' },
 };
 
-const VARIANT_PARTS: Partial<Record<Part, Values>> = {
-  compareAtPrice: { compare_at_price: 'v.compare_at_price' },
-  stock: { stock: 'v.stock' },
-  variantPicture: { picture: 'v.picture' },
-};
+const VARIANT_PARTS: ValuesByPart = { ...termsOf('v'), variantPicture: { picture: 'v.picture' } };
 
-/** The values of the parts that the file gives, or of all. */
-const valuesOf = (parts: Partial<Record<Part, Values>>, gives?: Parts): Values =>
-  Object.fromEntries(
-    Object.entries(parts).flatMap(([part, values]) =>
-      !gives || gives[part as Part] ? Object.entries(values) : [],
-    ),
-  );
+/** Works out what the writes below need. New products get their ids here, in the order of the file. */
+export async function prepareWrites(session: Session): Promise<void> {
+  await session.run(`
+    CREATE TEMP TABLE new_products ON COMMIT DROP AS
+    SELECT line, ${await session.newId('products')} AS id
+    FROM staged_products WHERE id IS NULL AND problem IS NULL ORDER BY line;
 
-const columnsOf = (values: Values, prefix = '') =>
-  Object.keys(values)
-    .map((column) => prefix + column)
-    .join(', ');
-const sqlOf = (values: Values) => Object.values(values).join(', ');
+    CREATE TEMP TABLE staged_groups ON COMMIT DROP AS
+    SELECT group_line AS line, array_agg(coalesce(s.id, n.id) ORDER BY rank) AS member_ids
+    FROM staged_members JOIN staged_products s USING (line) LEFT JOIN new_products n USING (line) GROUP BY 1;
 
-/** Runs a write, and notes in `changed_products` the products that it returns. */
-const noteChanges = (session: Session, write: string) =>
-  session.run(`WITH written (id) AS (${write}) INSERT INTO changed_products SELECT id FROM written`);
+    -- An attribute is something to choose only if a variant mentions it.
+    CREATE TEMP TABLE staged_choices ON COMMIT DROP AS
+    SELECT line, jsonb_agg(choice ORDER BY rank) AS options
+    FROM staged_details, jsonb_array_elements(choices) WITH ORDINALITY AS listed (choice, rank)
+    WHERE choices IS NOT NULL AND (line, choice ->> 'name') IN (
+      SELECT product_line, unnest(any_of || ARRAY(SELECT jsonb_object_keys(options)))
+      FROM staged_variants WHERE problem IS NULL AND any_of IS NOT NULL
+    )
+    GROUP BY line;
+    ANALYZE new_products (line), staged_groups (line), staged_choices (line)`);
+}
 
-/** Writes only the rows that differ, so that the caches lose only what changed. */
-export async function updateStored(session: Session, gives: Parts, republish: boolean): Promise<void> {
+export async function updateProducts(
+  session: Session,
+  gives: Parts,
+  source: number,
+  republish: boolean,
+): Promise<void> {
   const product = {
     name: 's.name',
     price: 's.price',
-    handle: 'coalesce(s.handle, p.handle)',
-    source_id: 'coalesce(s.source_id, p.source_id)',
-    sku: 'coalesce(s.sku, p.sku)',
-    currency: `coalesce(nullif(s.currency, '${UNCLEAR_CURRENCY}'), p.currency)`,
-    published: `coalesce(d.published, ${republish ? 'true' : 'p.published'})`,
+    handle: 'coalesce(s.handle, stored.handle)',
+    source: `CASE WHEN s.source_id IS NULL OR s.source_id = stored.source_id THEN stored.source ELSE ${source} END`,
+    source_id: 'coalesce(s.source_id, stored.source_id)',
+    // A SKU that has moved to a variant is no longer the product's.
+    sku: 'coalesce(s.sku, CASE WHEN stored.id NOT IN (SELECT id FROM former_products) THEN stored.sku END)',
+    currency: `coalesce(nullif(s.currency, '${UNCLEAR_CURRENCY}'), stored.currency)`,
+    published: `coalesce(s.published, ${republish ? 'true' : 'stored.published'})`,
+    listed: 'coalesce(s.listed, stored.listed)',
     ...valuesOf(PRODUCT_PARTS, gives),
   };
-  await noteChanges(
-    session,
-    `UPDATE products p SET (${columnsOf(product)}) = (${sqlOf(product)})
-     FROM ${STAGED_PRODUCTS}
-     WHERE p.id = s.id AND s.problem IS NULL AND (${columnsOf(product, 'p.')}) IS DISTINCT FROM (${sqlOf(product)})
-     RETURNING p.id`,
-  );
-  if (!gives.variants) return;
+  const where = 'stored.id = s.id AND s.problem IS NULL';
+  await updateDiffering(session, 'products', product, { from: STAGED_PRODUCTS, where });
+}
 
-  const variant = {
-    options: 'v.options',
-    price: 'v.price',
-    sku: 'coalesce(v.sku, t.sku)',
-    ...valuesOf(VARIANT_PARTS, gives),
-  };
+/** Removes the variants that the file no longer has, and changes the others. */
+export async function updateVariants(session: Session, gives: Parts): Promise<void> {
   const imported = 'SELECT id FROM staged_products WHERE problem IS NULL';
   await noteChanges(
     session,
@@ -89,26 +97,35 @@ export async function updateStored(session: Session, gives: Parts, republish: bo
      WHERE product_id IN (${imported}) AND NOT EXISTS (SELECT FROM staged_variants v WHERE v.id = t.id)
      RETURNING product_id`,
   );
-  await noteChanges(
-    session,
-    `UPDATE product_variants t SET (${columnsOf(variant)}) = (${sqlOf(variant)})
-     FROM staged_variants v
-     WHERE t.id = v.id AND t.product_id IN (${imported})
-       AND (${columnsOf(variant, 't.')}) IS DISTINCT FROM (${sqlOf(variant)})
-     RETURNING t.product_id`,
-  );
+  const variant = {
+    options: 'v.options',
+    price: 'v.price',
+    sku: 'coalesce(v.sku, stored.sku)',
+    ...valuesOf(VARIANT_PARTS, gives),
+  };
+  const where = `stored.id = v.id AND stored.product_id IN (${imported})`;
+  await updateDiffering(session, 'product_variants', variant, { from: 'staged_variants v', where });
   await session.run(`
     INSERT INTO changed_products
     SELECT product_id FROM staged_variants WHERE id IS NULL AND problem IS NULL AND product_id IN (${imported})`);
 }
 
-/** Gives the number of new products. Ids follow the order of the file. */
-export async function insertNew(session: Session): Promise<number> {
+/** Gives the currencies that it assumed for products whose rows name none: their shop's, or else dollars. */
+export async function assumeCurrencies(session: Session): Promise<string[]> {
+  const unnamed = 'staged_products WHERE id IS NULL AND problem IS NULL AND currency IS NULL';
   await session.run(`
-    CREATE TEMP TABLE new_products ON COMMIT DROP AS
-    SELECT line, ${await session.newId('products')} AS id
-    FROM staged_products WHERE id IS NULL AND problem IS NULL ORDER BY line;
+    CREATE TEMP TABLE assumed_currencies ON COMMIT DROP AS
+    SELECT shop_id, CASE WHEN min(currency) = max(currency) THEN min(currency) ELSE 'USD' END AS currency
+    FROM (SELECT DISTINCT shop_id FROM ${unnamed}) shops LEFT JOIN products USING (shop_id) GROUP BY shop_id`);
+  const rows = await session.rows<{ currency: string }>(
+    'SELECT DISTINCT currency FROM assumed_currencies ORDER BY 1',
+  );
+  return rows.map(({ currency }) => currency);
+}
 
+/** Gives the number of new products. */
+export async function insertProducts(session: Session, source: number): Promise<number> {
+  await session.run(`
     -- A handle made from a name goes to the first product that wants it, unless a given handle has it.
     CREATE TEMP TABLE taken_slugs ON COMMIT DROP AS
     SELECT line FROM (
@@ -119,7 +136,7 @@ export async function insertNew(session: Session): Promise<number> {
       SELECT shop_id, handle AS slug FROM products UNION ALL SELECT shop_id, handle FROM staged_products
     ) held USING (shop_id, slug)
     WHERE line > first_line OR held.slug IS NOT NULL GROUP BY line;
-    ANALYZE new_products (line), taken_slugs`);
+    ANALYZE taken_slugs`);
 
   const product = {
     id: 'n.id',
@@ -127,41 +144,44 @@ export async function insertNew(session: Session): Promise<number> {
     name: 's.name',
     price: 's.price',
     handle: `coalesce(s.handle, CASE WHEN taken.line IS NULL THEN d.slug ELSE d.slug || '--' || n.id END)`,
+    source: `CASE WHEN s.source_id IS NOT NULL THEN ${source} END`,
     source_id: 's.source_id',
     sku: 's.sku',
-    currency: `nullif(coalesce(s.currency, shop.currency, 'USD'), '${UNCLEAR_CURRENCY}')`,
-    published: 'coalesce(d.published, true)',
+    currency: `nullif(coalesce(s.currency, assumed.currency), '${UNCLEAR_CURRENCY}')`,
+    published: 'coalesce(s.published, true)',
+    listed: 'coalesce(s.listed, true)',
     ...valuesOf(PRODUCT_PARTS),
   };
   // A foreign key's cached plan may date from when its table was tiny, and scan all of it for every row.
   await session.run('DISCARD PLANS');
-  const added = await session.run(`
+  return session.run(`
     INSERT INTO products (${columnsOf(product)})
     SELECT ${sqlOf(product)}
     FROM ${STAGED_PRODUCTS}
-    JOIN new_products n ON n.line = s.line
-    LEFT JOIN taken_slugs taken ON taken.line = s.line
-    LEFT JOIN (
-      SELECT shop_id, min(currency) AS currency FROM products WHERE shop_id IN (SELECT shop_id FROM staged_products)
-      GROUP BY shop_id HAVING min(currency) = max(currency)
-    ) shop ON shop.shop_id = s.shop_id`);
+    JOIN new_products n USING (line)
+    LEFT JOIN taken_slugs taken USING (line)
+    LEFT JOIN assumed_currencies assumed ON assumed.shop_id = s.shop_id`);
+}
 
+export async function insertVariants(session: Session): Promise<void> {
+  const variant = {
+    id: await session.newId('product_variants'),
+    product_id: 'coalesce(s.id, n.id)',
+    sku: 'v.sku',
+    options: 'v.options',
+    price: 'v.price',
+    ...valuesOf(VARIANT_PARTS),
+  };
+  // Their products already have the price and the stock that the trigger would work out.
   await session.run(`
     DISCARD PLANS;
-    INSERT INTO product_variants (id, product_id, sku, options, price, compare_at_price, stock, picture)
-    SELECT ${await session.newId('product_variants')}, coalesce(s.id, n.id),
-           v.sku, v.options, v.price, v.compare_at_price, v.stock, v.picture
+    SET LOCAL catalog.follow_variants = off;
+    INSERT INTO product_variants (${columnsOf(variant)})
+    SELECT ${sqlOf(variant)}
     FROM staged_variants v
     JOIN staged_products s ON s.line = v.product_line AND s.problem IS NULL
     LEFT JOIN new_products n ON n.line = s.line
     WHERE v.id IS NULL AND v.problem IS NULL
-    ORDER BY v.line`);
-  return added;
+    ORDER BY v.line;
+    SET LOCAL catalog.follow_variants = on`);
 }
-
-/** Must run before the new products are inserted. One whose row was skipped is not missing. */
-export const unpublishMissing = (session: Session): Promise<number> =>
-  session.run(`
-    UPDATE products p SET published = false
-    WHERE published AND shop_id IN (SELECT shop_id FROM staged_products)
-      AND NOT EXISTS (SELECT FROM staged_products s WHERE s.id = p.id)`);

@@ -1,8 +1,10 @@
 import type { Cell } from '../files/table.js';
 import { ImportError, quote } from '../import-error.js';
+import { Convention } from './convention.js';
 import { currencyOf } from './currencies.js';
 
-export type DecimalMark = 'point' | 'comma';
+export const DECIMAL_MARKS = ['point', 'comma'] as const;
+export type DecimalMark = (typeof DECIMAL_MARKS)[number];
 
 export interface Amount {
   /** Digits, with a point if there is a fraction. Never a float, so that it stays exact. */
@@ -19,16 +21,13 @@ const SPELLINGS = {
   comma: /^(\d*|[1-9]\d{0,2}([.' ’])(?:\d{3}\2)*\d{3})(?:,(\d{1,20}))?$/,
 };
 
-/**
- * Reads one file's numbers. Most show their own decimal mark: `12,50`, `1,234.5`. One such as `1,234`
- * does not, and the number that settles it may come a million rows later. So it is read by an
- * assumed mark, and `verdict` says at the end whether the file bore that out.
- */
+/** Reads one file's numbers. */
 export class AmountReader {
-  private readonly marksSeen = new Set<DecimalMark>();
-  private firstInDoubt?: { line: number; text: string };
+  readonly mark: Convention<DecimalMark>;
 
-  constructor(private readonly givenMark?: DecimalMark) {}
+  constructor(givenMark?: DecimalMark) {
+    this.mark = new Convention(DECIMAL_MARKS, givenMark);
+  }
 
   /** Undefined for anything but one amount of zero or more. */
   read(cell: Cell, line: number): Amount | undefined {
@@ -42,35 +41,20 @@ export class AmountReader {
     const currencies = [before, after].filter(Boolean).map(currencyOf);
     if (!digits || currencies.includes(undefined)) return undefined;
 
-    const value = this.resolve(digits, line);
+    const value = this.mark.choose(
+      (mark) => spell(digits, mark),
+      () => twoNumbers(digits, line),
+    );
     return value === undefined ? undefined : { value, currency: currencies.findLast(Boolean) };
   }
+}
 
-  /** The mark with which the file must be read again, if it was read with the wrong one. */
-  verdict(): DecimalMark | undefined {
-    if (!this.firstInDoubt || this.givenMark) return undefined;
-    if (this.marksSeen.size === 1) return this.marksSeen.has('comma') ? 'comma' : undefined;
-    const { line, text } = this.firstInDoubt;
-    const readings = (['point', 'comma'] as const).map(
-      (mark) => `--decimal ${mark} reads ${spell(text, mark)}`,
-    );
-    throw new ImportError(
-      `Line ${line}: ${quote(text)} can be read in two ways, and the file's other numbers do not settle it. ` +
-        `Name the decimal mark: ${readings.join(', ')}.`,
-    );
-  }
-
-  private resolve(digits: string, line: number): string | undefined {
-    const byPoint = spell(digits, 'point');
-    const byComma = spell(digits, 'comma');
-    if (byPoint === byComma) return byPoint;
-    if (byPoint === undefined || byComma === undefined) {
-      this.marksSeen.add(byPoint === undefined ? 'comma' : 'point');
-      return byPoint ?? byComma;
-    }
-    this.firstInDoubt ??= { line, text: digits };
-    return this.givenMark === 'comma' ? byComma : byPoint;
-  }
+function twoNumbers(text: string, line: number): ImportError {
+  const readings = DECIMAL_MARKS.map((mark) => `--decimal ${mark} reads ${spell(text, mark)}`);
+  return new ImportError(
+    `Line ${line}: ${quote(text)} can be read in two ways, and the file's other numbers do not settle it. ` +
+      `Name the decimal mark: ${readings.join(', ')}.`,
+  );
 }
 
 function spell(digits: string, mark: DecimalMark): string | undefined {

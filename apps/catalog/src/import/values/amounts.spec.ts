@@ -48,13 +48,13 @@ describe('reading an amount', () => {
   ])('lets the other numbers in %j settle the decimal mark', (cells, mark) => {
     const reader = new AmountReader();
     for (const cell of cells) reader.read(cell, 1);
-    expect(reader.verdict()).toBe(mark);
+    expect(reader.mark.verdict()).toBe(mark);
   });
 
   it.each([[['12']], [['9.99', '9,99']]])('does not guess what 1,234 is beside %j', (others) => {
     const reader = new AmountReader();
     for (const cell of ['1,234', ...others]) reader.read(cell, 7);
-    expect(() => reader.verdict()).toThrow(
+    expect(() => reader.mark.verdict()).toThrow(
       /Line 7: "1,234".*--decimal point reads 1234, --decimal comma reads 1.234/,
     );
   });
@@ -76,7 +76,7 @@ describe('reading an amount', () => {
       let values = cells.map((cell) => first.read(cell, 1)?.value);
       let mark;
       try {
-        mark = first.verdict();
+        mark = first.mark.verdict();
       } catch {
         return;
       }

@@ -46,3 +46,14 @@ export function currencyOf(sign: string): string | undefined {
   const bare = sign.normalize('NFKC').trim().replace(/\.$/, '');
   return isCurrency(bare.toUpperCase()) ? bare.toUpperCase() : SIGNS.get(bare.toLowerCase());
 }
+
+const decimals = new Map<string, number | undefined>();
+
+/** 2 for euros, 0 for yen. */
+export function decimalsOf(currency = 'USD'): number {
+  if (isCurrency(currency) && !decimals.has(currency)) {
+    const format = new Intl.NumberFormat('en', { style: 'currency', currency });
+    decimals.set(currency, format.resolvedOptions().maximumFractionDigits);
+  }
+  return decimals.get(currency) ?? 2;
+}

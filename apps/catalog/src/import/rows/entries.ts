@@ -1,11 +1,16 @@
-import type { ImportReport } from '../import-report.js';
-import type { ProductRow } from './product-row.js';
+export type Options = Record<string, string>;
 
 export interface Offer {
+  /** The regular price. */
   price?: string;
   compareAtPrice?: string;
+  salePrice?: string;
+  saleStartsAt?: string;
+  saleEndsAt?: string;
   currency?: string;
   stock?: number;
+  /** Not for sale, whatever the count. */
+  soldOut?: boolean;
 }
 
 interface Entry {
@@ -17,6 +22,8 @@ interface Entry {
 export interface ProductEntry extends Entry, Offer {
   /** The names by which other rows point at this one. Earlier ones win a tie with another product's. */
   refs?: string[];
+  /** It only describes the product that its first ref names. Of several such rows, one is enough. */
+  isHeading?: boolean;
   handle?: string;
   sourceId?: string;
   sku?: string;
@@ -27,6 +34,9 @@ export interface ProductEntry extends Entry, Offer {
   /** The path from the top category down, joined by `>`. */
   category?: string;
   published?: boolean;
+  listed?: boolean;
+  /** It is unpublished only because it is sold as a variant or a member of another product. */
+  isPart?: boolean;
   description?: string;
   pictures?: string[];
   specification?: Record<string, string>;
@@ -34,8 +44,15 @@ export interface ProductEntry extends Entry, Offer {
   color?: string;
   size?: string;
   popularity?: number;
+  /** If other rows turn out to be its variants, this row is one too, with these options and this picture. */
+  ownOptions?: Options;
+  ownPicture?: string;
   /** The real names of options that its variants know only by their number. */
   optionNames?: Record<string, string>;
+  /** Its attributes with all their values, for the variants that come in any of them. */
+  choices?: { name: string; values: string[] }[];
+  /** The products in the file that are really its variants, by SKU. */
+  children?: { sku: string; options: Options }[];
   /** The refs of the products that a grouped product is made of. */
   members?: string[];
 }
@@ -43,13 +60,20 @@ export interface ProductEntry extends Entry, Offer {
 export interface VariantEntry extends Entry, Offer {
   parent: string;
   sku?: string;
+  /** The row's own title, if it has one. */
+  name?: string;
   /** Undefined for a variant that is not for sale. If it is stored, it is removed. */
-  options?: Record<string, string>;
+  options?: Options;
+  /** The options that it comes in any value of. */
+  anyOf?: string[];
   picture?: string;
+  published?: boolean;
 }
 
 export interface PictureEntry extends Entry {
   parent: string;
+  /** Counts the file's pictures. */
+  number: number;
   position?: number;
   url: string;
 }
@@ -64,22 +88,20 @@ export class Entries {
 /** The parts of a product that a file may have no column for. An import leaves those as they are. */
 export type Part =
   | 'category'
+  | 'choices'
   | 'color'
   | 'compareAtPrice'
   | 'description'
+  | 'members'
   | 'pictures'
   | 'popularity'
+  | 'sale'
   | 'service'
   | 'size'
+  | 'soldOut'
   | 'specification'
   | 'stock'
   | 'variantPicture'
   | 'variants';
 
 export type Parts = Partial<Record<Part, boolean>>;
-
-export interface Format {
-  name: ImportReport['format'];
-  gives: Parts;
-  read(row: ProductRow, into: Entries): void;
-}

@@ -1,0 +1,84 @@
+import type { Amount } from '../values/amounts.js';
+import { currencyOf, decimalsOf, UNCLEAR_CURRENCY } from '../values/currencies.js';
+import type { Offer } from './entries.js';
+import type { ProductRow } from './product-row.js';
+import { readStock } from './stock.js';
+
+/** `2030-11-20T00:00Z/2030-11-30T23:59Z`, or two dates with a dash or "to" between them. */
+const BETWEEN_DATES = /\s*\/\s*(?=\d{4}-\d)|\s+(?:[-–/]|to)\s+|\s*[~～]\s*/;
+const WITHOUT_TAX = /excl(?!udedor)|exvat|prixht/;
+
+type Sale = Pick<Offer, 'salePrice' | 'saleStartsAt' | 'saleEndsAt'>;
+
+/** The prices and the stock that a row gives. Whether its sale holds is for Postgres to say, at each read. */
+export function readOffer(row: ProductRow): Offer {
+  const [regular, reduced, compareAt] = [
+    row.amount('price'),
+    row.amount('salePrice'),
+    row.amount('compareAtPrice'),
+  ];
+  const currency = (regular ?? reduced) && readCurrency(row, regular ?? reduced);
+  const offer: Offer = Object.assign(readStock(row), readSale(row, regular, reduced, currency));
+  offer.currency = currency;
+  offer.price = regular && withCents(regular.value);
+
+  // A sale price with no regular price beside it, and no end, is simply the price.
+  const isOnlyPrice = !regular && row.columns.givesProducts && !offer.saleStartsAt && !offer.saleEndsAt;
+  if (isOnlyPrice) [offer.price, offer.salePrice] = [offer.salePrice, undefined];
+  if (compareAt && Number(compareAt.value) > Number(offer.price ?? 0)) {
+    offer.compareAtPrice = withCents(compareAt.value);
+  }
+  if (regular && WITHOUT_TAX.test(row.column('price')?.key ?? ''))
+    row.reading.assumptions.note('withoutTax', row.line);
+  return offer;
+}
+
+function readSale(row: ProductRow, regular?: Amount, reduced?: Amount, currency?: string): Sale {
+  const price = reduced?.value ?? (regular && discounted(row, regular, currency));
+  if (price === undefined) return {};
+  if (Number(price) === 0 && !row.columns.platform.hasFreeSales) return {};
+  if (regular && Number(price) >= Number(regular.value)) return {};
+  if (row.columns.has('onSale') && !row.yesOrNo(row.column('onSale'))) return {};
+
+  const [from = '', to = ''] = row.value('salePeriod')?.split(BETWEEN_DATES) ?? [];
+  if (from && !to)
+    row.refuse(row.column('salePeriod'), 'is not a start and an end, such as 2030-11-20/2030-11-30');
+  const saleStartsAt = row.instant('saleStarts', 'start') ?? row.instant('salePeriod', 'start', from);
+  const saleEndsAt = row.instant('saleEnds', 'end') ?? row.instant('salePeriod', 'end', to);
+  return { salePrice: withCents(price), saleStartsAt, saleEndsAt };
+}
+
+/** A percentage is rounded to the currency's smallest coin. */
+function discounted(row: ProductRow, regular: Amount, currency?: string): string | undefined {
+  const price = Number(regular.value);
+  const amount = Number(row.amount('discountAmount')?.value ?? 0);
+  const percent = Number(row.amount('discountPercent')?.value ?? 0);
+  if (amount === 0 && percent === 0) return undefined;
+  if (amount > 0 && percent > 0) return row.skip('It has a discount both as an amount and in percent.');
+  if (percent > 0 && percent < 1) {
+    return row.refuse(row.column('discountPercent'), 'may be a fraction or a percentage. Write 20 for 20%');
+  }
+  const rest = price - amount - (price * percent) / 100;
+  if (rest < 0) return row.skip('Its discount is more than its price.');
+  // 10.05 at half price is 5.0249999… as a float, and must round up.
+  return String(Number((rest + 1e-9).toFixed(percent > 0 ? decimalsOf(currency) : 8)));
+}
+
+function withCents(value: string): string {
+  const point = value.indexOf('.');
+  return point === -1 ? `${value}.00` : value.padEnd(point + 3, '0');
+}
+
+/** From the nearest place that names one: the row, the price, its header, and `--currency`. */
+function readCurrency(row: ProductRow, price: Amount | undefined): string | undefined {
+  const text = row.text('currency');
+  const inRow = text && (currencyOf(text) ?? row.refuse(row.column('currency'), 'is not a currency code'));
+  const inHeader = (row.column('price') ?? row.column('salePrice'))?.currency;
+  const hints = [inRow, price?.currency, inHeader, row.reading.currency];
+  const code = hints.find((hint) => hint && hint !== UNCLEAR_CURRENCY) ?? hints.find(Boolean);
+
+  const { assumptions } = row.reading;
+  if (code === UNCLEAR_CURRENCY) assumptions.note('unclearCurrency', row.line);
+  if (row.columns.of('price').length > 1) assumptions.note('oneOfSeveralCurrencies', row.line);
+  return code;
+}

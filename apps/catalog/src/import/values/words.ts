@@ -1,0 +1,93 @@
+/** In lower case, and without the accents of Latin letters. */
+export const plainLetters = (text: string): string =>
+  text
+    .normalize('NFKD')
+    .replace(/(?<=[a-z])\p{M}+/giu, '')
+    .normalize()
+    .toLowerCase();
+
+/** One spelling for a word however it is typed: `In stock`, `IN_STOCK`, `in-stock?`. */
+export const toKey = (text: string): string => plainLetters(text).replace(/[^\p{L}\p{N}]/gu, '');
+
+/** `unlisted` is reachable by its address, and in no list. A `part` is shown only within another product. */
+export type Visibility = 'visible' | 'unlisted' | 'part' | 'hidden';
+
+type Words<Meaning> = ReadonlyMap<string, Meaning>;
+
+/** A number keeps its sign, and `1.0` is 1. A sign such as ✓ stands for itself. */
+function spell(text: string): string {
+  const number = Number(text.normalize('NFKC').replace(/^'/, '').replace('−', '-').replace(',', '.'));
+  return Number.isNaN(number) ? toKey(text) || text : String(number);
+}
+
+const words = <const Meaning>(...lists: [Meaning, string][]): Words<Meaning> =>
+  new Map(lists.flatMap(([meaning, list]) => list.split(',').map((word) => [spell(word.trim()), meaning])));
+
+/** With TRUE and FALSE as spreadsheets save them in other languages. */
+const YES_OR_NO = words(
+  [
+    true,
+    'true, t, 1, yes, y, x, ✓, on, ja, oui, sí, sim, 是, はい, wahr, vrai, verdadero, verdadeiro, vero, waar',
+  ],
+  [false, 'false, f, 0, no, n, off, nein, nee, non, não, 否, いいえ, falsch, faux, falso, onwaar'],
+);
+
+const VISIBILITY = words(
+  [
+    'visible',
+    `active, publish, published, enabled, visible, live, online, public, listed, both, everywhere, catalog,
+     catalog search, aktiv, veröffentlicht, sichtbar, actif, publié, activo, publicado, ativo, visível,
+     上架, 已上架, 已发布, 在售, 公開, 公開中, 販売中, 表示`,
+  ],
+  // What a platform shows only in its search results is kept out of both lists and search here.
+  ['unlisted', 'unlisted, search, none, nowhere'],
+  ['part', 'not visible individually'],
+  [
+    'hidden',
+    // WooCommerce writes -1 for a draft and 2 for one that awaits review, and Magento 2 for disabled.
+    `-1, 2, draft, archived, private, pending, proposed, rejected, staging, future, scheduled, trash, deleted,
+     inactive, disabled, hidden, invisible, offline, unpublished, discontinued, not visible,
+     entwurf, inaktiv, versteckt, brouillon, inactif, masqué, borrador, inactivo, oculto,
+     rascunho, inativo, 下架, 已下架, 草稿, 隐藏, 停售, 非公開, 下書き, 非表示`,
+  ],
+);
+
+const AVAILABILITY = words(
+  [
+    true,
+    `in stock, low stock, limited availability, available, available for order, backorder, on backorder, preorder,
+     auf lager, lieferbar, verfügbar, vorrätig, en stock, disponible, em estoque, disponível, 有货, 有, 在庫あり, あり`,
+  ],
+  [
+    false,
+    `out of stock, not in stock, sold out, unavailable, not available, discontinued, ausverkauft, nicht auf lager,
+     nicht lieferbar, nicht verfügbar, nicht vorrätig, rupture de stock, en rupture, épuisé, indisponible, agotado,
+     sin stock, no disponible, esgotado, sem estoque, indisponível, 缺货, 无货, 无, 售罄, 在庫なし, 在庫切れ, 売り切れ, なし`,
+  ],
+);
+
+const BACKORDERS = words([true, 'continue, notify, 2'], [false, 'deny']);
+
+const MAX_REMEMBERED = 1_000;
+
+/** Gives undefined for a word that it does not know. A column repeats a few words, so those are remembered. */
+function readerOf<Meaning>(...lists: Words<Meaning>[]): (text: string | undefined) => Meaning | undefined {
+  const remembered = new Map<string, Meaning | undefined>();
+  return (text) => {
+    if (text === undefined || text.length > 40) return undefined;
+    if (!remembered.has(text)) {
+      if (remembered.size === MAX_REMEMBERED) remembered.clear();
+      const word = spell(text);
+      remembered.set(text, lists.find((list) => list.has(word))?.get(word));
+    }
+    return remembered.get(text);
+  };
+}
+
+export const saysYes = readerOf(YES_OR_NO);
+export const saysInStock = readerOf(YES_OR_NO, AVAILABILITY);
+export const saysBackordered = readerOf(YES_OR_NO, BACKORDERS);
+export const visibilityIn = readerOf(VISIBILITY);
+
+/** For a column such as `Status`, whose yes or no would be about something else. */
+export const namesAvailability = readerOf(AVAILABILITY);
