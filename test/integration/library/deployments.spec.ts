@@ -17,7 +17,7 @@ describe('deployments on one database and one Redis', () => {
     ALTER TABLE items ENABLE ROW LEVEL SECURITY;
     CREATE POLICY own ON items USING (current_user = '${ann}' OR current_setting('app.tenant', true) = 'ann');
     CREATE SCHEMA empty;
-    CREATE VIEW empty.items AS SELECT * FROM public.items WHERE false`;
+    CREATE VIEW empty.items AS SELECT *, xmin FROM public.items WHERE false`;
 
   it.each([
     ['role', `-c role=${ann}`, `-c role=${bob}`],
