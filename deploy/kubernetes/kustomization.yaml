@@ -1,6 +1,6 @@
 # Point `images` at your build of the Dockerfile, then:
 #
-#   kubectl create secret generic preheat --from-env-file=FILE   # DATABASE_URL, REDIS_URL and ADMIN_TOKEN
+#   kubectl create secret generic preheat --from-env-file=FILE   # DATABASE_URL, REDIS_URL, ADMIN_TOKEN, METRICS_TOKEN
 #   kubectl apply --kustomize deploy/kubernetes
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization

@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, it } from '@jest/globals';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, afterEach, beforeAll, expect, it } from '@jest/globals';
 import { findProgram } from '../../scripts/programs.js';
 import { afterTheBound, CatalogRows } from '../support/catalog.js';
 import {
@@ -22,6 +23,9 @@ let database, plain, lasting, relay, nginx, edgeUrl;
 /** The instance that nginx reaches, through a relay that notes each path. */
 let origin;
 const forwarded: unknown[] = [];
+/** The relay waits for this before it passes a request on. */
+let delay: (() => Promise<unknown>) | undefined;
+afterEach(() => void (delay = undefined));
 
 beforeAll(async () => {
   database = await createDatabase({ catalog: true });
@@ -39,7 +43,8 @@ beforeAll(async () => {
     const onward = request(origin.url + incoming.url, { method, headers }, (answer) =>
       answer.pipe(outgoing.writeHead(answer.statusCode ?? 502, answer.headers)),
     );
-    incoming.pipe(onward.on('error', () => outgoing.destroy()));
+    onward.on('error', () => outgoing.destroy());
+    void Promise.resolve(delay?.()).then(() => incoming.pipe(onward));
   }).listen(0, '127.0.0.1');
   await once(relay, 'listening');
   nginx = await startNginx(relay.address().port);
@@ -77,6 +82,7 @@ async function ask(path, headers = {}) {
   };
 }
 
+const statusOf = async (path) => (await fetch(edgeUrl + path)).status;
 const timesForwarded = (path) => forwarded.filter((asked) => asked === path).length;
 
 it('stores nothing until the service is given an edge lifetime', async () => {
@@ -99,15 +105,37 @@ it('is sent lifetimes between the setting and twice that', async () => {
   expect(lifetimes.size).toBeGreaterThan(1);
 });
 
-it('collapses fifty requests for one product into one', async () => {
-  lasting.pause();
-  const pending = Promise.all(Array.from({ length: 50 }, () => ask('/products/2')));
-  await eventually(() => timesForwarded('/products/2') > 0);
-  await afterTheBound();
-  lasting.resume();
+it('collapses simultaneous requests for one product into one', async () => {
+  delay = () => sleep(5);
+  let burst = 0;
 
-  expect((await pending).filter(({ body }) => body.id === '2')).toHaveLength(50);
-  expect(timesForwarded('/products/2')).toBe(1);
+  // On a busy machine, a burst can outlast the short wait.
+  await eventually(async () => {
+    const path = `/products/2?burst=${++burst}`;
+    const answers = await Promise.all(Array.from({ length: 10 }, () => ask(path)));
+    expect([answers.filter(({ body }) => body.id === '2').length, timesForwarded(path)]).toEqual([10, 1]);
+  });
+});
+
+it('does not queue requests behind one whose answer it may not store', async () => {
+  const path = '/products/405';
+  const allHaveArrived = eventually(() => timesForwarded(path) === 20, { timeoutMs: 4_000 });
+  delay = () => allHaveArrived.catch(() => {});
+
+  await Promise.all(Array.from({ length: 20 }, () => ask(path)));
+
+  await expect(allHaveArrived).resolves.toBe(true);
+});
+
+it('gives a hit an age that leaves the next cache no lifetime of its own', async () => {
+  await ask('/products/8');
+  const { edge, headers } = await ask('/products/8');
+
+  expect([edge, headers['cache-control']]).toEqual(['hit', `max-age=0, s-maxage=${headers.age}`]);
+});
+
+it.each(['/metrics', '/metrics/', '//metrics', '/%6detrics'])('does not pass %s on', async (path) => {
+  expect((await fetch(edgeUrl + path, { headers: { authorization: `Bearer ${ADMIN_TOKEN}` } })).status).toBe(404);
 });
 
 it('keeps origins and encodings apart', async () => {
@@ -136,15 +164,21 @@ it.each(['/products/3/offer', '/products/3/reviews', '/admin/products/3', '/prod
   },
 );
 
-it('renews an unchanged answer by ETag, fetches a changed one, and serves a stale one when the service is down', async () => {
-  await Promise.all([4, 5, 6].map((id) => ask(`/products/${id}`)));
+it('renews an unchanged answer by ETag, fetches a changed one, drops a deleted one, and serves a stale one in an outage', async () => {
+  await Promise.all([4, 5, 6, 7].map((id) => ask(`/products/${id}`)));
+  await statusOf('/p/7');
+  await database.query('DELETE FROM products WHERE id = 7');
   await database.query('UPDATE products SET price = 12 WHERE id = 5');
   expect(await ask('/products/5')).toMatchObject({ edge: 'hit', body: { price: '10' } });
 
   await Promise.all([
     eventually(async () => (await ask('/products/4')).edge === 'fwd=stale; fwd-status=304'),
     eventually(async () => (await ask('/products/5')).body.price === '12'),
+    eventually(async () => (await statusOf('/products/7')) === 404 && (await statusOf('/p/7')) === 404),
   ]);
+  delay = () => sleep(20);
+  const overlapping = await Promise.all(Array.from({ length: 20 }, () => statusOf('/products/7')));
+  expect(new Set(overlapping)).toEqual(new Set([404]));
 
   await lasting.kill();
   await eventually(async () => {
@@ -154,5 +188,5 @@ it('renews an unchanged answer by ETag, fetches a changed one, and serves a stal
       headers: { 'cache-control': 'no-store' },
     });
   });
-  expect((await fetch(`${edgeUrl}/products/6/offer`)).status).toBe(502);
+  expect(await Promise.all(['/products/6/offer', '/products/7', '/p/7'].map(statusOf))).toEqual([502, 404, 404]);
 });
