@@ -200,6 +200,8 @@ describe('products', () => {
   it.each([
     [400, 'broken JSON', '{"name":', {}],
     [400, 'no body', '', {}],
+    [400, 'a body nested thousands deep', `{"name":"\\"]","size":${'['.repeat(9_000)}`, {}],
+    [413, 'a body with too many values', JSON.stringify({ pictures: Array(100_001).fill(0) }), {}],
     [413, 'a body past the limit', JSON.stringify({ name: 'a'.repeat(2_100_000) }), {}],
     [415, 'a form', 'name=Wok', { 'content-type': 'application/x-www-form-urlencoded' }],
   ])('get a %d problem for %s', async (status, _case, body, headers) => {

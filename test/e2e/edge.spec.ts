@@ -135,7 +135,9 @@ it('gives a hit an age that leaves the next cache no lifetime of its own', async
 });
 
 it.each(['/metrics', '/metrics/', '//metrics', '/%6detrics'])('does not pass %s on', async (path) => {
-  expect((await fetch(edgeUrl + path, { headers: { authorization: `Bearer ${ADMIN_TOKEN}` } })).status).toBe(404);
+  expect((await fetch(edgeUrl + path, { headers: { authorization: `Bearer ${ADMIN_TOKEN}` } })).status).toBe(
+    404,
+  );
 });
 
 it('keeps origins and encodings apart', async () => {
@@ -188,5 +190,7 @@ it('renews an unchanged answer by ETag, fetches a changed one, drops a deleted o
       headers: { 'cache-control': 'no-store' },
     });
   });
-  expect(await Promise.all(['/products/6/offer', '/products/7', '/p/7'].map(statusOf))).toEqual([502, 404, 404]);
+  expect(await Promise.all(['/products/6/offer', '/products/7', '/p/7'].map(statusOf))).toEqual([
+    502, 404, 404,
+  ]);
 });

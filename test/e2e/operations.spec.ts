@@ -31,6 +31,15 @@ const fetchAnew = (path) =>
   new Promise<string>((resolve) => get(service.url + path, { agent: false }, (body) => resolve(text(body))));
 
 describe('/metrics', () => {
+  it('needs a token from a request that came through a proxy', async () => {
+    const statusWith = async (headers: object) =>
+      (await service.fetch('/metrics', { headers: { 'x-forwarded-for': '192.0.2.7', ...headers } })).status;
+
+    expect([await statusWith({}), await statusWith({ authorization: `Bearer ${ADMIN_TOKEN}` })]).toEqual([
+      401, 200,
+    ]);
+  });
+
   it('shows every worker, whichever of them is scraped', async () => {
     for (let read = 0; read < 10; read++) await fetchAnew('/products/7');
 

@@ -5,16 +5,16 @@ import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { AppModule } from '../../apps/catalog/src/app.module.js';
 import { loadConfig } from '../../apps/catalog/src/config.js';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
-import { withCors } from '../../apps/catalog/src/http/cors.js';
 import { createHttpApp } from '../../apps/catalog/src/http/create-http-app.js';
 import { offerSchema, productSchema } from '../../apps/catalog/src/products/product.schemas.js';
 import { CatalogRows, idsFrom } from '../support/catalog.js';
+import { parsedBy, RawClient } from '../support/raw-client.js';
 import { createDatabase } from '../support/index.js';
 
 const STOREFRONT = 'https://shop.example';
 const LONG_HANDLE = '铸铁锅/'.repeat(60);
 
-let database, app, shortCut, router;
+let database, app, lane, router;
 
 beforeAll(async () => {
   database = await createDatabase({ catalog: true });
@@ -47,12 +47,13 @@ beforeAll(async () => {
     abortOnError: false,
   });
   app = http.app;
-  shortCut = await listen(http.listener);
-  router = await listen(withCors([STOREFRONT], app.getHttpAdapter().getInstance().routing));
+  lane = await listen(http.listener);
+  http.attach(lane);
+  router = await listen(http.listener);
 });
 
 afterAll(async () => {
-  for (const server of [shortCut, router]) server.close().closeAllConnections();
+  for (const server of [lane, router]) server.close().closeAllConnections();
   await app.close();
   await database.drop();
 });
@@ -64,7 +65,7 @@ async function listen(listener) {
 }
 
 /** Unlike fetch, this adds no header and decodes nothing. */
-async function ask(path, options = {}, server = shortCut) {
+async function ask(path, options = {}, server = lane) {
   const sent = request({ host: '127.0.0.1', port: server.address().port, path, ...options }).end();
   const [response] = await once(sent, 'response');
   const { date: _date, ...headers } = response.headers;
@@ -210,7 +211,7 @@ it.each(REFUSALS)('answers %d with a problem document for %s', async (status, pa
   });
 });
 
-describe('the short cut', () => {
+describe('the fast lane', () => {
   const PATHS = `/products/1 /products/1/offer /products/1/reviews /products?ids=1,3 /products / /p/1
     /shops/1 /shops/1/products/kettle /categories /categories/1 /categories/1/products`.split(/\s+/);
 
@@ -229,6 +230,19 @@ describe('the short cut', () => {
       }
     },
   );
+
+  it('takes every public read, from another origin too, and no other route', async () => {
+    const client = await RawClient.to(lane);
+    const parsedFor = async (paths: string[]) => {
+      const before = parsedBy(lane);
+      for (const path of paths) await client.ask(path, { Origin: STOREFRONT });
+      return parsedBy(lane) - before;
+    };
+    await parsedFor(PATHS);
+
+    expect(await parsedFor([...PATHS, '/products/1199', '/products/77'])).toBe(0);
+    expect(await parsedFor(['/health/live', '/admin/products/1', '/products/1'])).toBe(2);
+  });
 });
 
 describe('CORS', () => {

@@ -27,6 +27,7 @@ export class AppModule {
         HealthModule,
         HttpModule.register({
           adminToken: config.ADMIN_TOKEN,
+          metricsToken: config.METRICS_TOKEN,
           corsOrigins: config.CORS_ORIGINS,
         }),
         CatalogModule,

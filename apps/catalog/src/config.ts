@@ -68,6 +68,14 @@ const tier = z
   .transform((text) => TIER.exec(text)?.groups)
   .pipe(z.object({ name: z.string(), size: z.coerce.number<string>(), every: duration }));
 
+const token = z
+  .string()
+  .regex(
+    /^[!-~]{16,}$/,
+    'must be 16 or more ASCII characters, with no space. Make one with `openssl rand -hex 24`',
+  )
+  .refine((text) => new Set(text).size >= 5, 'is too easy to guess. Make one with `openssl rand -hex 24`');
+
 const databaseVariables = z.object({
   DATABASE_URL: postgresUrl.optional(),
   DATABASE_POOL_SIZE: wholeNumber(2, 1_000).default(10),
@@ -88,19 +96,11 @@ const variables = databaseVariables
         z.enum(['debug', 'info', 'warn', 'error', 'silent'], 'must be debug, info, warn, error or silent'),
       )
       .default('info'),
-    ADMIN_TOKEN: z
-      .string()
-      .regex(
-        /^[!-~]{16,}$/,
-        'must be 16 or more ASCII characters, with no space. Make one with `openssl rand -hex 24`',
-      )
-      .refine(
-        (token) => new Set(token).size >= 5,
-        'is too easy to guess. Make one with `openssl rand -hex 24`',
-      )
-      .optional(),
+    ADMIN_TOKEN: token.optional(),
+    METRICS_TOKEN: token.optional(),
     CORS_ORIGINS: commaSeparated(origin).default([]),
     EDGE_TTL: duration.optional(),
+    FAST_LANE: toggle.default(true),
 
     FEED_DATABASE_URL: postgresUrl.optional(),
     FEED_RETENTION: duration.optional(),

@@ -16,7 +16,11 @@ export function preheatOptions(config: Config): PreheatOptions {
     },
     database: { concurrency: config.DATABASE_CONCURRENCY, timeout: config.DATABASE_TIMEOUT },
     warmup: { timeLimit: config.WARMUP_TIME_LIMIT },
-    http: { edgeTtl: config.EDGE_TTL, vary: config.CORS_ORIGINS.length > 0 ? ['Origin'] : [] },
+    http: {
+      lane: config.FAST_LANE,
+      edgeTtl: config.EDGE_TTL,
+      vary: config.CORS_ORIGINS.length > 0 ? ['Origin'] : [],
+    },
     caches: { product: productTuning(config) },
   };
 }

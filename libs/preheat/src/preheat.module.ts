@@ -1,6 +1,7 @@
 import { ConfigurableModuleBuilder, Global, Module, type Provider } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
 import type { DataSource } from 'typeorm';
+import { AdminGuardCheck } from './admin/guard-check.js';
 import { PreheatAdmin } from './admin/preheat-admin.js';
 import { Assembler } from './cache/assembler.js';
 import { CacheResolver, DefaultLoaders } from './cache/cache-resolver.js';
@@ -22,7 +23,10 @@ import { Lease } from './guards/lease.js';
 import { SingleFlight } from './guards/single-flight.js';
 import { PreheatHealthIndicator } from './health/health-indicator.js';
 import { Readiness } from './health/readiness.js';
+import { AnswerServer } from './http/answer-server.js';
 import { Composer } from './http/composer.js';
+import { LaneRoutes } from './http/lane-routes.js';
+import { UnreadAnswers } from './http/unread-answers.js';
 import { JOBS, Lifecycle } from './lifecycle.js';
 import { Instruments } from './metrics/instruments.js';
 import { PreheatMetrics } from './metrics/preheat-metrics.js';
@@ -80,8 +84,8 @@ const caches = [
   Assembler,
   CacheBinder,
   CacheRegistry,
-  Composer,
 ];
+const http = [Composer, LaneRoutes, UnreadAnswers, AnswerServer, AdminGuardCheck];
 const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
 const sales = [SaleStore, SaleRunner, SaleRedisSync, SaleWarmup];
 const health = [Readiness, PreheatHealthIndicator, Instruments, PreheatMetrics, PreheatAdmin, Doctor];
@@ -92,6 +96,7 @@ const providers = [
   ...freshness,
   ...guards,
   ...caches,
+  ...http,
   ...jobs,
   ...sales,
   ...health,

@@ -41,6 +41,8 @@ export interface PreheatOptions {
   http?: {
     /** `false` sends every request through `node:http`, for tools that trace it. Default `true`. */
     lane?: boolean;
+    /** How long a client may leave an answer unread before its connection is ended. Default `'30s'`. */
+    stallTimeout?: Duration;
     /** The `edgeTtl` of each `@SendAnswer` route that states none. */
     edgeTtl?: Duration;
     /** Request headers that the answers of all `@SendAnswer` routes depend on. */
@@ -104,6 +106,7 @@ const schema = z.strictObject({
   http: z
     .strictObject({
       lane: z.boolean().default(true),
+      stallTimeout: duration.prefault('30s'),
       edgeTtl: duration.transform((milliseconds): Duration => `${milliseconds}ms`).optional(),
       vary: z.array(z.string()).default([]),
     })

@@ -3,7 +3,8 @@ import { Controller, UseGuards } from '@nestjs/common';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { Test } from '@nestjs/testing';
-import { Cache, Cached, PreheatAdminController, PreheatModule } from 'nestjs-preheat';
+import { Cache, Cached, PreheatAdminController, PreheatModule, SaleWarmupController } from 'nestjs-preheat';
+import { PreheatTestingModule } from 'nestjs-preheat/testing';
 import { cleanUpLater, fleetOf } from './fleet.js';
 
 let loads = 0;
@@ -20,6 +21,30 @@ const staffOnly = { canActivate: (context) => context.switchToHttp().getRequest(
 @Controller('ops/cache')
 @UseGuards(staffOnly)
 class OwnController extends PreheatAdminController {}
+
+@Controller('open')
+class OpenAdmin extends PreheatAdminController {}
+
+@Controller('open')
+class OpenSales extends SaleWarmupController {}
+
+it.each([OpenAdmin, OpenSales])(
+  'an application boots with %p only if it has a global guard',
+  async (controller) => {
+    const create = async () => {
+      const imports = [PreheatTestingModule.forRoot({ entities: [] })];
+      const module = await Test.createTestingModule({ imports, controllers: [controller] }).compile();
+      const app = module.createNestApplication({ logger: false });
+      cleanUpLater(() => app.close());
+      return app;
+    };
+
+    await expect((await create()).init()).rejects.toThrow(
+      new RegExp(`${controller.name} extends .* has no guard`),
+    );
+    await expect((await create()).useGlobalGuards(staffOnly).init()).resolves.toBeDefined();
+  },
+);
 
 describe.each([
   ['Express', () => new ExpressAdapter()],

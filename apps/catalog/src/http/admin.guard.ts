@@ -1,4 +1,3 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
 import {
   applyDecorators,
   type CanActivate,
@@ -11,12 +10,10 @@ import {
 } from '@nestjs/common';
 import { ApiBearerAuth } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
+import { bearsToken } from './bearer.js';
 import { HttpSettings } from './http-settings.js';
 import { ApiProblems } from './openapi.js';
 import { validationPipe } from './validation.pipe.js';
-
-/** Digests have one length, so comparing them gives away neither the token nor its length. */
-const digest = (token: string) => createHash('sha256').update(token).digest();
 
 /** Lets through requests that bear the admin token, and keeps their answers out of every cache. */
 @Injectable()
@@ -34,8 +31,7 @@ export class AdminGuard implements CanActivate {
     if (!adminToken)
       throw new NotFoundException('The admin routes are off. Set ADMIN_TOKEN to turn them on.');
 
-    const offered = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
-    if (!offered || !timingSafeEqual(digest(offered), digest(adminToken))) {
+    if (!bearsToken(request.headers, adminToken)) {
       throw new UnauthorizedException('Send the admin token as "Authorization: Bearer <token>".');
     }
     response.setHeader('Cache-Control', 'no-store');

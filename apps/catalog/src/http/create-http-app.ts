@@ -1,4 +1,4 @@
-import type { RequestListener } from 'node:http';
+import type { RequestListener, Server } from 'node:http';
 import type { NestApplicationOptions } from '@nestjs/common';
 import { type IEntryNestModule, NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
@@ -9,13 +9,14 @@ import type {
   FastifyRequest,
   onRequestHookHandler,
 } from 'fastify';
+import { AnswerServer } from 'nestjs-preheat';
 import { AdminGuard } from './admin.guard.js';
-import { withCors } from './cors.js';
+import { corsHeaders, withCors } from './cors.js';
 import { HttpSettings } from './http-settings.js';
+import { acceptJson, BODY_LIMIT } from './json-bodies.js';
 import { serveOpenApi } from './openapi.js';
 import { Problem } from './problem.js';
 
-const BODY_LIMIT = 2 * 1024 * 1024;
 const ROUTER_OPTIONS = {
   ignoreTrailingSlash: true,
   ignoreDuplicateSlashes: true,
@@ -26,6 +27,8 @@ export interface HttpApp {
   app: NestFastifyApplication;
   /** For node's server: CORS, then Fastify's router. */
   listener: RequestListener;
+  /** Puts the fast lane in front of a server that passes its requests to `listener`. */
+  attach: (server: Server) => void;
 }
 
 /** Starts Nest on Fastify, with no port of its own. */
@@ -52,7 +55,8 @@ export async function createHttpApp(
   await fastify.ready();
 
   const listener = withCors(settings.corsOrigins, (request, response) => fastify.routing(request, response));
-  return { app, listener };
+  const cors = corsHeaders(settings.corsOrigins);
+  return { app, listener, attach: (server) => app.get(AnswerServer).attach(server, { cors }) };
 }
 
 function refuseUrl(error: FastifyError, _request: FastifyRequest, reply: FastifyReply): void {
@@ -69,15 +73,4 @@ function guardAdminBodies(fastify: FastifyInstance, guard: AdminGuard): void {
     if (route.method === 'GET' || route.method === 'HEAD' || !route.url.startsWith('/admin/')) return;
     route.onRequest = [admit, route.onRequest ?? []].flat();
   });
-}
-
-/** Many clients send their JSON content type with every request, a DELETE with no body included. */
-function acceptJson(fastify: FastifyInstance): void {
-  const parse = fastify.getDefaultJsonParser('error', 'error');
-  fastify.removeAllContentTypeParsers();
-  fastify.addContentTypeParser<string>(
-    ['application/json', 'application/merge-patch+json'],
-    { parseAs: 'string' },
-    (request, body, done) => (body === '' ? done(null) : void parse(request, body, done)),
-  );
 }

@@ -1,5 +1,4 @@
-import type { RequestListener } from 'node:http';
-import { Readiness } from 'nestjs-preheat';
+import { AnswerServer, Readiness } from 'nestjs-preheat';
 import type { Logger } from 'pino';
 import type { DataSource } from 'typeorm';
 import { AppModule } from '../app.module.js';
@@ -7,15 +6,16 @@ import type { Config } from '../config.js';
 import { Traffic } from '../health/traffic.js';
 import { createHttpApp } from '../http/create-http-app.js';
 import { nestLogger } from './logger.js';
+import type { Handler } from './port.js';
 
 export interface Application {
-  listener: RequestListener;
+  handler: Handler;
   readiness: Readiness;
   traffic: Traffic;
   close(): Promise<void>;
 }
 
-/** Starts Nest without a port of its own: ours is open already, and passes requests to `listener`. */
+/** Starts Nest without a port of its own: ours is open already, and passes requests to `handler`. */
 export async function startApplication(
   config: Config,
   dataSource: DataSource,
@@ -23,6 +23,7 @@ export async function startApplication(
 ): Promise<Application> {
   const root = AppModule.register(config, dataSource);
   const options = { logger: nestLogger(log), abortOnError: false };
-  const { app, listener } = await createHttpApp(root, options);
-  return { listener, readiness: app.get(Readiness), traffic: app.get(Traffic), close: () => app.close() };
+  const { app, listener, attach } = await createHttpApp(root, options);
+  const handler = { listener, attach, drain: () => app.get(AnswerServer).closeLane() };
+  return { handler, readiness: app.get(Readiness), traffic: app.get(Traffic), close: () => app.close() };
 }

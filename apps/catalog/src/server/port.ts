@@ -1,5 +1,11 @@
 import { once } from 'node:events';
-import { createServer, type RequestListener, type ServerResponse, STATUS_CODES } from 'node:http';
+import {
+  createServer,
+  type RequestListener,
+  type Server,
+  type ServerResponse,
+  STATUS_CODES,
+} from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Config } from '../config.js';
 import { describeError } from '../describe-error.js';
@@ -8,15 +14,25 @@ import { describeError } from '../describe-error.js';
 const KEEP_ALIVE_MS = 72_000;
 const LAST_REQUESTS_MS = 15_000;
 
+/** What answers once the application has started. */
+export interface Handler {
+  listener: RequestListener;
+  /** Puts the fast lane in front of the server. */
+  attach(server: Server): void;
+  /** Sends every request to `listener` from now on. */
+  drain(): void;
+}
+
 /** The HTTP server. It opens before the application exists, and closes before that stops. */
 export class Port {
   /** What the readiness probe says until the application takes over. Anyone can read it, so it quotes no error. */
   startingStep = 'Starting';
-  private listener: RequestListener = (request, response) => this.answerWhileStarting(request.url, response);
+  private handler?: Handler;
   private draining = false;
   private readonly server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
     if (this.draining) response.setHeader('Connection', 'close');
-    this.listener(request, response);
+    if (this.handler) this.handler.listener(request, response);
+    else this.answerWhileStarting(request.url, response);
   });
 
   /** Returns the address at which this machine reaches it. */
@@ -31,13 +47,16 @@ export class Port {
     return `http://${address.includes(':') ? `[${address}]` : address}:${bound.port}`;
   }
 
-  handOver(listener: RequestListener): void {
-    this.listener = listener;
+  handOver(handler: Handler): void {
+    this.handler = handler;
+    handler.attach(this.server);
+    if (this.draining) handler.drain();
   }
 
   /** From now on each answer ends its connection, so no client sends into one that we are closing. */
   drain(): void {
     this.draining = true;
+    this.handler?.drain();
   }
 
   /** Takes no more connections, and waits for the requests under way. */

@@ -102,13 +102,13 @@ export class Service {
   private async warmUp(config: Config, { dataSource }: Database): Promise<void> {
     const { signal } = this.stopping;
     const { startApplication } = await import('./application.js');
-    const { listener, readiness, traffic } = (this.application = await startApplication(
+    const { handler, readiness, traffic } = (this.application = await startApplication(
       config,
       dataSource,
       this.log,
     ));
     traffic.refusal = config.WORKERS > 1 ? 'Waiting for every worker to warm up' : 'Warming up';
-    this.port.handOver(listener);
+    this.port.handOver(handler);
 
     await readiness.whenReady;
     await whenGroupIsWarm(signal);

@@ -27,7 +27,7 @@ const invalidation = z.union([
 ]);
 
 /**
- * The operator's routes. They check no credentials, so mount them behind a guard:
+ * The operator's routes. They check no credentials, so the application does not boot unless they have a guard:
  *
  *     @Controller('admin') @UseGuards(StaffGuard) class CacheAdmin extends PreheatAdminController {}
  */

@@ -40,14 +40,17 @@ let serials = 0;
 
 /** The content of a composed answer, which can be a part of another. */
 class Composed implements Content, Sources {
-  readonly value = undefined;
-
   constructor(
     readonly serial: number,
     readonly body: ReadyBody,
     readonly parts: readonly Part[],
     readonly contents: readonly Content[],
   ) {}
+
+  /** Parsed anew each time, so that nothing is kept. */
+  get value(): unknown {
+    return this.body.type.includes('json') ? (JSON.parse(this.body.bytes.toString()) as unknown) : undefined;
+  }
 }
 
 /** What memory keeps of a composed body: the body if it was rendered, and only its layout if it was joined. */
@@ -130,7 +133,7 @@ export class Composer {
   }
 
   /** What was last composed under `key`, if each of its parts is a memory hit with the value that it had. */
-  recall(key: string): Answer<never> | undefined {
+  recall<V = never>(key: string): Answer<V> | undefined {
     const composition = this.partition.get(key);
     if (!composition) return undefined;
     const contents: Content[] = [];
@@ -146,7 +149,7 @@ export class Composer {
   }
 
   /** Keeps the body until a part's value changes. `key` must cover whatever else `render` reads. */
-  compose(key: string, parts: readonly Answer<unknown>[], render: () => ReadyBody): Answer<never> {
+  compose<V = never>(key: string, parts: readonly Answer<unknown>[], render: () => ReadyBody): Answer<V> {
     const worst = parts.reduce((rank, { source }) => Math.max(rank, BEST_TO_WORST.indexOf(source)), 0);
     const source = BEST_TO_WORST[worst] ?? 'stale';
     const sources = sourcesOf(parts);

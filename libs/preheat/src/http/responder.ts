@@ -9,7 +9,7 @@ import {
 import { pipeline, Readable } from 'node:stream';
 import { createGzip } from 'node:zlib';
 import type { Source } from '../cache/answer.js';
-import type { ReadyBody } from '../cache/ready-body.js';
+import { ReadyBody } from '../cache/ready-body.js';
 import { type Duration, toMilliseconds } from '../time/duration.js';
 
 /** What a cache's `read` or the `Composer` gives, or any other ready bytes. No body is a 404. */
@@ -33,6 +33,8 @@ export interface ResponderOptions {
   /** The body of the 404 for an absent key. */
   absent?: ReadyBody;
 }
+
+type Asked = Pick<IncomingHttpHeaders, 'accept-encoding' | 'if-none-match'>;
 
 /** An answer as it goes out to one request. */
 export interface Outgoing {
@@ -70,6 +72,11 @@ const CACHE_STATUS: Record<Source, string> = {
 /** The RFC 9211 `Cache-Status` of an answer. */
 export const cacheStatus = (source: Source): string => CACHE_STATUS[source];
 
+export function isAnswer(answer: unknown): answer is ReadyAnswer {
+  const { source, body } = (answer ?? {}) as Partial<ReadyAnswer>;
+  return source !== undefined && source in CACHE_STATUS && (body === undefined || body instanceof ReadyBody);
+}
+
 /** Decides an answer's status, headers and encoding, for the fast lane and for the frameworks alike. */
 export class Responder {
   private readonly vary: string;
@@ -104,13 +111,14 @@ export class Responder {
       .catch((error: Error) => ('raw' in response ? response.raw : response).destroy(error));
   }
 
+  /** @internal False for an absent key, if the 404 is left to the application's exception filters. */
+  canSend({ body }: ReadyAnswer): boolean {
+    return (body ?? this.absent) !== undefined;
+  }
+
   /** @internal */
-  prepare(
-    asked: Pick<IncomingHttpHeaders, 'accept-encoding' | 'if-none-match'>,
-    { body, source }: ReadyAnswer,
-    varyAlso?: string,
-  ): Outgoing | Promise<Outgoing> {
-    if (!body) return this.notFound(source);
+  prepare(asked: Asked, { body, source }: ReadyAnswer, varyAlso?: string): Outgoing | Promise<Outgoing> {
+    if (!body) return this.notFound(asked, source, varyAlso);
 
     const isGzip = acceptsGzip(asked['accept-encoding']);
     // prettier-ignore
@@ -136,9 +144,20 @@ export class Responder {
       : gzipped.then((bytes) => sized(200, headers, [bytes], bytes.length));
   }
 
-  private notFound(source: Source): Outgoing {
+  /**
+   * @internal When a revalidation gives a 404 that may not be stored, nginx keeps the old answer, and serves
+   * it in the next outage. A time in the past makes it store the 404 in its place, already expired.
+   */
+  headersOfAbsence(asked: Asked, source: Source): string[] {
+    const isRevalidation = this.edgeSeconds > 0 && asked['if-none-match'] !== undefined;
+    const tombstone = isRevalidation ? ['X-Accel-Expires', '@1'] : [];
+    return [...tombstone, 'Cache-Status', CACHE_STATUS[source], 'Cache-Control', 'no-store'];
+  }
+
+  private notFound(asked: Asked, source: Source, vary: string | undefined): Outgoing {
     const { absent } = this;
-    const headers = ['Cache-Status', CACHE_STATUS[source], 'Cache-Control', 'no-store'];
+    const headers = this.headersOfAbsence(asked, source);
+    if (vary !== undefined) headers.push('Vary', vary);
     if (absent) headers.push('Content-Type', absent.type);
     return sized(404, headers, absent?.chunks ?? [], absent?.length ?? 0);
   }
@@ -162,23 +181,29 @@ function write(
 ): void {
   const { status, headers } = outgoing;
   const content = contentOf(method, outgoing);
-  for (let at = 0; at < headers.length; at += 2) {
-    const [name, value] = [headers[at] as string, headers[at + 1] as string];
-    if ('raw' in response) response.header(name, value);
-    else response.setHeader(name, value);
-  }
+  setHeaders(response, headers);
   if ('raw' in response) return void response.status(status).send(content);
   response.statusCode = status;
   if (content instanceof Readable) pipeline(content, response, () => {});
   else response.end(content);
 }
 
+export function setHeaders(response: ServerResponse | FastifyReply, headers: readonly string[]): void {
+  for (let at = 0; at < headers.length; at += 2) {
+    const name = headers[at] as string;
+    const value = headers[at + 1] as string;
+    if ('raw' in response) response.header(name, value);
+    else response.setHeader(name, value);
+  }
+}
+
 function contentOf(
   method: string | undefined,
   { chunks, length, needsGzip }: Outgoing,
 ): Buffer | Readable | undefined {
-  if (length <= MAX_SINGLE_WRITE) return chunks.length > 1 ? Buffer.concat(chunks, length) : chunks[0];
+  // Fastify measures whatever else a HEAD is given, and would give a 304 a length of 0.
   if (method === 'HEAD') return Readable.from([]);
+  if (length <= MAX_SINGLE_WRITE) return chunks.length > 1 ? Buffer.concat(chunks, length) : chunks[0];
   const stream = Readable.from(slicesOf(chunks), { objectMode: false });
   return needsGzip ? pipeline(stream, createGzip(), () => {}) : stream;
 }

@@ -1,15 +1,11 @@
 import { Inject, NotFoundException, Optional, Res } from '@nestjs/common';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { ReadyBody } from '../cache/ready-body.js';
-import { Settings } from '../settings.js';
+import type { Settings } from '../settings.js';
+import { AnswerServer, SENDS_ANSWERS } from './answer-server.js';
 import { httpErrorFor, type Reply } from './http-errors.interceptor.js';
-import {
-  cacheStatus,
-  type FastifyReply,
-  type ReadyAnswer,
-  Responder,
-  type ResponderOptions,
-} from './responder.js';
+import type { AnswerRoute } from './lane-routes.js';
+import { type FastifyReply, isAnswer, Responder, type ResponderOptions, setHeaders } from './responder.js';
 
 export interface SendAnswerOptions extends Omit<ResponderOptions, 'absent'> {
   /** For a public route: answer it straight from the socket, as long as nothing else would run for it. */
@@ -18,90 +14,93 @@ export interface SendAnswerOptions extends Omit<ResponderOptions, 'absent'> {
   absent?: string | ReadyBody;
 }
 
-type Handler = (this: object, ...parameters: unknown[]) => unknown;
+type Handler = (this: Controller, ...parameters: unknown[]) => unknown;
 type Response = Reply & (ServerResponse | (FastifyReply & { request: IncomingMessage }));
-
-const SETTINGS = Symbol('preheat settings');
+/** Nest injects the server, except in a test that leaves `PreheatModule` out. */
+type Controller = { [SENDS_ANSWERS]?: AnswerServer };
 
 /**
  * For a route that returns `cache.read(key)`, on Express or Fastify. The answer goes out as its ready
  * bytes, past any serializer. An absent key is a 404, a malformed one a 400, and an outage a 503.
  */
 export function SendAnswer(options: SendAnswerOptions = {}): MethodDecorator {
-  return (controller, name, descriptor: PropertyDescriptor) => {
+  return (prototype: Controller, name, descriptor: PropertyDescriptor) => {
     const handler = descriptor.value as Handler;
-    const types = Reflect.getMetadata('design:paramtypes', controller, name) as unknown[] | undefined;
+    const types = Reflect.getMetadata('design:paramtypes', prototype, name) as unknown[] | undefined;
+    const route = new SendingRoute(name, handler, (types ?? handler).length, options);
     // Nest leaves the response to a route that takes @Res(), so the route gets it as one more parameter.
-    const responseAt = (types ?? handler).length;
-    Res()(controller, name, responseAt);
-    Inject(Settings)(controller, SETTINGS);
-    Optional()(controller, SETTINGS);
+    Res()(prototype, name, route.responseAt);
+    prototype[SENDS_ANSWERS] = undefined;
+    Inject(AnswerServer)(prototype, SENDS_ANSWERS);
+    Optional()(prototype, SENDS_ANSWERS);
+    descriptor.value = route.method;
+  };
+}
 
-    const absent = options.absent instanceof ReadyBody ? options.absent : undefined;
-    const responders = new WeakMap<object, Responder>();
-    const responderFor = (settings?: Settings) => {
-      let responder = responders.get(settings ?? options);
-      if (!responder) {
-        const { edgeTtl = settings?.http.edgeTtl, vary = [] } = options;
-        responder = new Responder({
-          ...options,
-          absent,
-          edgeTtl,
-          vary: [...vary, ...(settings?.http.vary ?? [])],
-        });
-        responders.set(settings ?? options, responder);
-      }
-      return responder;
-    };
+class SendingRoute implements AnswerRoute {
+  /** Takes the handler's place. Called with no response, by the lane or a test, it just gives the answer. */
+  readonly method: Handler;
+  /** One for each application, whose settings are its defaults. */
+  private readonly responders = new WeakMap<object, Responder>();
 
-    async function send(instance: { [SETTINGS]?: Settings }, parameters: unknown[], response: Response) {
-      let answer: unknown;
-      try {
-        answer = await handler.apply(instance, parameters);
-      } catch (error) {
-        throw httpErrorFor(error, response);
-      }
-      if (!isAnswer(answer)) {
-        throw new TypeError(
-          `${instance.constructor.name}.${String(name)} has @SendAnswer(), so it must return what cache.read() gives.`,
-        );
-      }
-      if (!answer.body && !absent) {
-        response.header('Cache-Status', cacheStatus(answer.source));
-        response.header('Cache-Control', 'no-store');
-        throw new NotFoundException(options.absent);
-      }
-      responderFor(instance[SETTINGS]).send(
-        'raw' in response ? response.request : response.req,
-        response,
-        answer,
-      );
-      // Fastify's reply is a thenable, and a route that ends before it settles is answered twice.
-      return 'raw' in response && !response.sent ? response : undefined;
-    }
-
-    descriptor.value = standIn(handler, function (...parameters) {
+  constructor(
+    readonly name: string | symbol,
+    private readonly handler: Handler,
+    readonly responseAt: number,
+    private readonly options: SendAnswerOptions,
+  ) {
+    const send = this.send.bind(this);
+    this.method = function (...parameters) {
       const response = parameters[responseAt] as Response | undefined;
       return response
         ? send(this, parameters.slice(0, responseAt), response)
         : handler.apply(this, parameters);
-    });
-  };
-}
-
-function isAnswer(answer: unknown): answer is ReadyAnswer {
-  const { source, body } = (answer ?? {}) as Partial<ReadyAnswer>;
-  return (
-    source !== undefined &&
-    cacheStatus(source) !== undefined &&
-    (body === undefined || body instanceof ReadyBody)
-  );
-}
-
-/** Other decorators keep their metadata on the method itself, so its replacement takes that over. */
-function standIn(original: Handler, replacement: Handler): Handler {
-  for (const key of Reflect.getOwnMetadataKeys(original)) {
-    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, original), replacement);
+    };
+    Object.defineProperty(this.method, 'name', { value: handler.name });
+    // Other decorators keep their metadata on the method itself.
+    for (const key of Reflect.getOwnMetadataKeys(handler)) {
+      Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, handler), this.method);
+    }
   }
-  return Object.defineProperty(replacement, 'name', { value: original.name });
+
+  private async send(controller: Controller, parameters: unknown[], response: Response): Promise<unknown> {
+    const server = controller[SENDS_ANSWERS];
+    const responder = this.responderFor(server?.settings);
+    const [request, raw] = 'raw' in response ? [response.request, response.raw] : [response.req, response];
+    try {
+      const begun = this.options.lane ? server?.reach(request, raw, controller, this, responder) : undefined;
+      const answer = await (begun ?? this.handler.apply(controller, parameters));
+      if (!isAnswer(answer)) {
+        throw new TypeError(
+          `${controller.constructor.name}.${String(this.name)} has @SendAnswer(), so it must return what cache.read() gives.`,
+        );
+      }
+      if (!responder.canSend(answer)) {
+        setHeaders(response, responder.headersOfAbsence(request.headers, answer.source));
+        throw new NotFoundException(this.options.absent);
+      }
+      const write = () => responder.send(request, response, answer);
+      if (server) server.send(raw, answer.body, write);
+      else write();
+    } catch (error) {
+      throw httpErrorFor(error, response);
+    }
+    // Fastify's reply is a thenable, and a route that ends before it settles is answered twice.
+    return 'raw' in response && !response.sent ? response : undefined;
+  }
+
+  private responderFor(settings: Settings | undefined): Responder {
+    let responder = this.responders.get(settings ?? this);
+    if (!responder) {
+      const { edgeTtl = settings?.http.edgeTtl, vary = [], absent } = this.options;
+      responder = new Responder({
+        ...this.options,
+        edgeTtl,
+        vary: [...vary, ...(settings?.http.vary ?? [])],
+        absent: absent instanceof ReadyBody ? absent : undefined,
+      });
+      this.responders.set(settings ?? this, responder);
+    }
+    return responder;
+  }
 }

@@ -1,0 +1,99 @@
+import { randomBytes } from 'node:crypto';
+import type { Socket } from 'node:net';
+import { afterEach, describe, expect, it } from '@jest/globals';
+import { ReadyBody } from 'nestjs-preheat';
+import { ManualClock } from 'nestjs-preheat/testing';
+import { eventually } from '../../../support/index.js';
+import { parsedBy, RawClient, requestFor } from '../../../support/raw-client.js';
+import { FRAMEWORKS, type Notes, startNotes } from './notes-app.js';
+
+const MEGABYTE = 1024 * 1024;
+const STAGED = '/notes/staged';
+const megabytes = (count: number) =>
+  ReadyBody.join(Array.from({ length: count }, () => new ReadyBody(Buffer.alloc(MEGABYTE, '1'))));
+
+describe.each(FRAMEWORKS)('on %s', (framework) => {
+  let notes: Notes;
+  let clock: ManualClock;
+  afterEach(() => notes.stop());
+
+  async function start(lane = true) {
+    clock = new ManualClock();
+    notes = await startNotes(framework, { options: { clock, http: { lane } } });
+  }
+
+  const answerWith = (body: ReadyBody) => (notes.notes.next = () => ({ source: 'memory', body }));
+
+  /** Gives the server's side of the connection, once the kernel takes no more of the answers. */
+  async function stall(requests: string, body: ReadyBody): Promise<Socket> {
+    answerWith(new ReadyBody('1'));
+    const accepted = new Promise<Socket>((resolve) => notes.server.once('connection', resolve));
+    const client = await notes.connect(STAGED);
+    answerWith(body);
+    client.socket.pause();
+    client.send(requests);
+    const socket = await accepted;
+    await eventually(() => socket.writableLength > 0);
+    return socket;
+  }
+
+  const isCutOff = (socket: Socket, after: string) =>
+    eventually(() => {
+      clock.advance(after);
+      return socket.destroyed;
+    });
+
+  describe.each([true, false])('with the lane %s', (lane) => {
+    it('a client that pipelines and never reads gets no more answers made, and is cut off', async () => {
+      await start(lane);
+
+      const socket = await stall(requestFor(STAGED).repeat(50_000), new ReadyBody('1'.repeat(200_000)));
+      await isCutOff(socket, '10s');
+
+      expect(notes.notes.calls).toBeLessThan(100);
+      expect(parsedBy(notes.server)).toBeLessThan(2_000);
+    });
+
+    it('a client that pipelines from the start, and then closes its half, gets every answer in order', async () => {
+      await start(lane);
+      const client = await RawClient.to(notes.server);
+      const lengths = Array.from({ length: 1_600 }, (_, at) => (at % 7) + 1);
+
+      client.socket.end(lengths.map((length) => requestFor(`/notes/echo/${length}`)).join(''));
+      await client.until(() => false);
+
+      expect(client.answers.map(({ body }) => Number(JSON.parse(body).params.word))).toEqual(lengths);
+    });
+  });
+
+  it('unread answers count shared parts once, and past their limit a stalled client gives way', async () => {
+    await start();
+    const shared = megabytes(40);
+    const stalled = [await stall(requestFor(STAGED), shared), await stall(requestFor(STAGED), shared)];
+    expect(stalled.map(({ writableLength }) => writableLength < MEGABYTE)).toEqual([true, true]);
+
+    answerWith(megabytes(30));
+    const url = `${await notes.app.getUrl()}${STAGED}`;
+    const ask = () => fetch(url, { method: 'HEAD' });
+    expect((await ask()).status).toBe(503);
+
+    await eventually(async () => {
+      clock.advance('1s');
+      return (await ask()).status === 200;
+    });
+    expect(stalled.map(({ destroyed }) => destroyed)).toEqual([true, true]);
+  });
+
+  it.each(['identity', 'gzip'])('a long joined body arrives whole as %s', async (encoding) => {
+    await start();
+    const text = randomBytes(MEGABYTE).toString('hex');
+    answerWith(ReadyBody.join(['["', new ReadyBody(text), '","', new ReadyBody(text).slice(-5), '"]']));
+
+    const response = await fetch(`${await notes.app.getUrl()}${STAGED}`, {
+      headers: { 'accept-encoding': encoding },
+    });
+
+    expect(response.headers.get('content-encoding') ?? 'identity').toBe(encoding);
+    expect((await response.text()) === JSON.stringify([text, text.slice(-5)])).toBe(true);
+  });
+});
