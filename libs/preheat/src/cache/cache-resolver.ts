@@ -50,12 +50,10 @@ export class CacheResolver {
     const type = cache.constructor as CacheClass;
     const declaration = declareCache(type, this.database.dataSource, this.settings.caches);
     const watches = await this.describe(declaration.watches);
-    const definition = defineCache(
-      type.name,
-      declaration.options,
-      watches,
-      await this.describe(declaration.joins),
-    );
+    const definition = {
+      ...defineCache(type.name, declaration.options, watches, await this.describe(declaration.joins)),
+      hasDefaultLoader: !overrides(cache, 'load'),
+    };
 
     const defaults = await this.defaultLoader(definition, declaration);
     if (!defaults && !overrides(cache, 'load')) {

@@ -4,6 +4,7 @@ import type { Entity, WatchOptions } from '../tables/watched-table.js';
 import type { KeyShape } from '../guards/key-check.js';
 import type { CacheTuning } from '../tuning.js';
 import type { Relations } from '../typeorm/entity-graph.js';
+import type { Functions } from './definition.js';
 import { noteApplicationCode } from './release.js';
 
 export type Policy = 'event' | 'version' | 'ttl';
@@ -25,6 +26,10 @@ export interface CacheOptions extends CacheTuning {
   joins?: Entity | WatchOptions | readonly (Entity | WatchOptions)[];
   /** The relations that the default loader loads, besides the eager ones. Their tables are watched for you. */
   relations?: Relations;
+  /** The SQL functions that the loader calls, each with the tables that it reads. Without this, it runs uncached. */
+  functions?: Functions;
+  /** The watches and joins are complete, so the loader's SQL need not be checked against them. */
+  exact?: boolean;
   /** A field of a composite key, such as a tenant, whose values never share a call of the loader. */
   batchBy?: string;
   /**

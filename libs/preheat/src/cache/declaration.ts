@@ -19,7 +19,7 @@ export type CacheClass = abstract new (...args: never[]) => object;
 
 /** What a cache class says of itself. Working it out needs no connection, so a migration can do it too. */
 export interface Declaration {
-  readonly options: z.output<typeof schema>;
+  readonly options: z.output<typeof cacheSchema>;
   readonly watches: readonly (EntityWatch | NamedTable)[];
   readonly joins: readonly (EntityWatch | NamedTable)[];
   /** What the default loader reads, if the first watch is an entity. */
@@ -59,7 +59,7 @@ const relations: z.ZodType<Relations> = z.lazy(() =>
   z.union([names, z.record(z.string(), z.union([z.boolean(), relations]))], 'must be a list of relations'),
 );
 
-const schema = tuningSchema.extend({
+export const cacheSchema = tuningSchema.extend({
   name: z.string().regex(/^[\w:.-]{1,60}$/, 'must be 1 to 60 letters, digits or _:.-'),
   key: z
     .union(
@@ -75,6 +75,8 @@ const schema = tuningSchema.extend({
   joins: oneOrMoreWatches,
   relations: relations.transform(relationPaths).optional(),
   batchBy: z.string().optional(),
+  functions: z.record(z.string(), names).default({}),
+  exact: z.boolean().default(false),
   shape: z.union([z.string(), z.number()]).optional(),
   classes: z.array(z.custom<Type>((given) => typeof given === 'function', 'must be a class')).default([]),
 });
@@ -117,10 +119,20 @@ function optionsOf(type: CacheClass, tunings: Readonly<Record<string, CacheTunin
   if ((['watch', 'joins'] as const).some((option) => option in given && given[option] === undefined)) {
     throw new SetupError(`${type.name} watches undefined. Two files probably import each other.`);
   }
+  return withTuning(cacheSchema, given, tunings, type.name);
+}
+
+/** A decorator's options, checked, under the module's overrides for that cache. */
+export function withTuning<T>(
+  schema: z.ZodType<T>,
+  given: CacheTuning & { name: string },
+  tunings: Readonly<Record<string, CacheTuning>>,
+  owner: string,
+): T {
   // Alone first, since an override could hide a fault in the decorator.
-  parseOptions(schema, given, type.name);
+  parseOptions(schema, given, owner);
   const tuning = Object.hasOwn(tunings, given.name) ? tunings[given.name] : {};
-  return parseOptions(schema, overlay(given, tuning), type.name);
+  return parseOptions(schema, overlay(given, tuning), owner);
 }
 
 /** A bare name is TypeORM's if TypeORM knows it, as it does a junction's. Otherwise it is a table's. */

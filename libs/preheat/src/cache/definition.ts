@@ -7,6 +7,12 @@ import type { Tuning } from '../tuning.js';
 import type { Policy } from './cached.js';
 import type { Declaration } from './declaration.js';
 
+/**
+ * Vouches for SQL functions, which otherwise make a result uncacheable: each name, with all the tables
+ * that it reads. `now: []` vouches for every use of the clock.
+ */
+export type Functions = Readonly<Record<string, readonly string[]>>;
+
 /** `CacheOptions`, checked, and resolved against the tables. */
 export interface Definition extends Tuning {
   readonly name: string;
@@ -18,6 +24,10 @@ export interface Definition extends Tuning {
   readonly triggered: readonly WatchedTable[];
   readonly relations?: readonly string[];
   readonly batchBy?: string;
+  readonly functions: Functions;
+  readonly exact: boolean;
+  /** The library wrote its SQL, from its watches and joins. */
+  readonly hasDefaultLoader?: boolean;
   readonly shape?: string | number;
   readonly classes: readonly Type[];
 }

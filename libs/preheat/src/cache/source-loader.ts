@@ -40,7 +40,7 @@ const tracer = trace.getTracer('nestjs-preheat');
 
 /** The end of the read path: calls a cache's own methods for a batch of keys, and stamps what they return. */
 export class SourceLoader {
-  readonly counts = { loads: 0, rows: 0, failures: 0, versionChecks: 0 };
+  readonly counts = { loads: 0, rows: 0, failures: 0, uncached: 0, versionChecks: 0 };
   /** The loader has been seen to read each value's version along with it. */
   private setsVersions = false;
 
@@ -171,6 +171,7 @@ export class SourceLoader {
       values,
     });
     const entry = new Entry(id, stamp, record, codec);
+    if (!call.keeps(id)) this.counts.uncached++;
     entry.keptIn = !call.keeps(id) ? 'nowhere' : isPrivate ? 'memory' : 'everywhere';
     return entry;
   }

@@ -53,6 +53,7 @@ export const METRICS: readonly Metric[] = [
   ['loads_total', 'Calls of the loader.', byCache((c) => c.origin.loads)],
   ['loaded_keys_total', 'Keys given to the loader.', byCache((c) => c.origin.rows)],
   ['load_failures_total', 'Calls of the loader that failed.', byCache((c) => c.origin.failures)],
+  ['uncached_total', 'Calls whose result could not be kept fresh, and so was not cached.', byCache((c) => c.origin.uncached)],
   ['version_checks_total', 'Batched version lookups.', byCache((c) => c.origin.versionChecks)],
 
   ['warmup_keys', 'Keys of the latest warm-up of each phase.', warmupKeys],
