@@ -6,6 +6,9 @@ import { SalesAndStock1798761600100 } from './1798761600100-sales-and-stock.js';
 import { IndexedIdCheck1798761600101 } from './1798761600101-indexed-id-check.js';
 import { FollowVariants1798761600102 } from './1798761600102-follow-variants.js';
 import { SkuAndSaleIndexes1798761600103 } from './1798761600103-sku-and-sale-indexes.js';
+import { Listings1798761600200 } from './1798761600200-listings.js';
+import { FillListings1798761600201 } from './1798761600201-fill-listings.js';
+import { ListTriggers1798761600202 } from './1798761600202-list-triggers.js';
 import { ImportRecords1798761600300 } from './1798761600300-import-records.js';
 
 export const migrations = [
@@ -17,5 +20,8 @@ export const migrations = [
   IndexedIdCheck1798761600101,
   FollowVariants1798761600102,
   SkuAndSaleIndexes1798761600103,
+  Listings1798761600200,
+  FillListings1798761600201,
+  ListTriggers1798761600202,
   ImportRecords1798761600300,
 ];

@@ -50,8 +50,20 @@ export async function seedCatalog(database: TestDatabase, products: number): Pro
     INSERT INTO reviews (id, product_id, rating, body, created_at)
     SELECT id, id / 3, 3 + id % 3, 'Well made, and it came quickly.', timestamptz '2025-01-01Z' + id * interval '1 hour'
     FROM generate_series(3, ${3 * Math.min(products, REVIEWED_PRODUCTS) + 2}) id`);
+  await fillListings(database, products, { withWords: false });
   await switchTriggers(database, 'on');
   await database.query('VACUUM (FREEZE, ANALYZE)');
+}
+
+/** Does the work of the catalog's own triggers, on two cores. Words take longest, and only a search needs them. */
+export async function fillListings(database: TestDatabase, products: number, { withWords = false }) {
+  const fill = (half: number) =>
+    database.query(`
+      SET LOCAL gin_pending_list_limit = '256MB'; SET LOCAL work_mem = '256MB';
+      SELECT refresh_listings(ids) ${withWords ? ', refresh_words(ids)' : ''}
+      FROM generate_series(${1 + half * 2_000}, ${products}, 4000) first,
+        LATERAL (SELECT ARRAY(SELECT generate_series(first::bigint, first + 1999)) AS ids OFFSET 0) batch`);
+  await Promise.all([fill(0), fill(1)]);
 }
 
 /** The change log's triggers. Those of the foreign keys stay. */

@@ -1,6 +1,6 @@
 import type pg from 'pg';
 import type { JsonRow } from '../../apps/catalog/src/database/json-rows.js';
-import { CategoryListingCache } from '../../apps/catalog/src/products/listing.caches.js';
+import { findProducts } from '../../apps/catalog/src/listings/find-products.js';
 import type { ProductDetail } from '../../apps/catalog/src/products/product.schemas.js';
 import { PRODUCT_SQL } from '../../apps/catalog/src/products/product.sql.js';
 import { ReviewCache } from '../../apps/catalog/src/reviews/review.cache.js';
@@ -62,16 +62,16 @@ export class Catalog {
   }
 
   private async listing(categoryId: string): Promise<string> {
-    const key = { categoryId, reach: 'own', block: 0 } as const;
-    const [block] = (await new CategoryListingCache().load([key], this.context)).values();
-    const { items } = await this.batch(block?.items.slice(0, PAGE_SIZE) ?? []);
-    return `{"items":[${items}],"page":1,"limit":${PAGE_SIZE},"total":${block?.total}}`;
+    const run = async (sql: string) => (await this.pool.query(sql)).rows;
+    const { ids, total } = await findProducts(run, { category: categoryId }, { offset: 0, limit: PAGE_SIZE });
+    const { items } = await this.batch(ids);
+    return `{"items":[${items}],"page":1,"limit":${PAGE_SIZE},"total":${total}}`;
   }
 
   private async page(productId: string): Promise<string> {
-    const product = productView(JSON.parse(await this.products.get(productId)) as ProductDetail);
+    const detail = JSON.parse(await this.products.get(productId)) as ProductDetail;
     const [reviews] = (await new ReviewCache().load([{ productId, block: 0 }], this.context)).values();
-    return renderPage('product', { product, reviews }).bytes.toString();
+    return renderPage('product', { product: productView(detail), trail: [detail.category], reviews: { ...reviews, pager: { links: [] } } }).bytes.toString();
   }
 
   /** All that the borrowed loaders use of their context. */

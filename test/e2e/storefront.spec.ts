@@ -112,7 +112,7 @@ it('shows a subcategory’s products under its parent, and pages through them', 
 
 it('shows a browser a page, not JSON, for a product that is gone', async () => {
   expect((await page.goto('/p/424242')).status()).toBe(404);
-  expect(await text('h1')).toBe('Not Found');
+  expect(await text('h1')).toBe('We can’t find that page');
 });
 
 it('runs no stored text or picture address, even with the content policy off', async () => {

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, it, jest } from '@jest/globals';
 import { Freshness, PreheatAdmin, UnavailableError } from 'nestjs-preheat';
 import { AppModule } from '../../apps/catalog/src/app.module.js';
 import { CategoriesController } from '../../apps/catalog/src/categories/categories.controller.js';
+import { ListingsController } from '../../apps/catalog/src/listings/listings.controller.js';
 import { loadConfig } from '../../apps/catalog/src/config.js';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
 import { createHttpApp } from '../../apps/catalog/src/http/create-http-app.js';
@@ -42,27 +43,27 @@ afterAll(async () => {
 });
 
 it('answers 100,000 distinct list queries in bounded memory, in Redis too, and never lists keys there', async () => {
-  const categories = app.get(CategoriesController);
+  const listings = app.get(ListingsController);
   let bytesSent = 0;
 
   for (let page = 1; page <= 1_000; page++) {
     for (let limit = 1; limit <= 100; limit++) {
       const query = { page: String(page), limit: String(limit) };
-      bytesSent += (await categories.products('1', query)).body.length;
+      bytesSent += (await listings.ofCategory('1', query)).body.length;
     }
   }
 
   const { memory, caches } = await app.get(PreheatAdmin).status();
   expect(bytesSent).toBeGreaterThan(64 * MEGABYTE);
   expect(memory.bytes).toBeLessThanOrEqual(16 * MEGABYTE);
-  expect(caches.find(({ name }) => name === 'category-listing').origin.rows).toBe(3);
+  expect(caches.find(({ name }) => name === 'listing').origin.rows).toBe(3);
   expect(await redis.command('INFO', 'commandstats')).not.toMatch(/cmdstat_(keys|scan):/);
-  expect(await redis.command('KEYS', '*category-listing*')).toHaveLength(3);
+  expect(await redis.command('KEYS', '*listing*')).toHaveLength(3);
   expect(await redis.command('DBSIZE')).toBeLessThan(2_600);
 });
 
 it('marks a page that lacks its reviews stale, and does not recall it once they are back', async () => {
-  const page = () => app.get(StorefrontController).product('1');
+  const page = () => app.get(StorefrontController).product('1', {});
   jest.spyOn(app.get(ReviewCache), 'read').mockRejectedValueOnce(new UnavailableError('Postgres is busy.'));
 
   expect((await page()).source).toBe('stale');
@@ -71,7 +72,7 @@ it('marks a page that lacks its reviews stale, and does not recall it once they 
 
 it('marks a listing stale when its category is, although the list itself was loaded afresh', async () => {
   const categories = app.get(CategoriesController);
-  const listing = () => categories.products('2', {});
+  const listing = () => app.get(ListingsController).ofCategory('2', {});
   await categories.detail('2');
   await feedNetwork.stop();
   await eventually(async () => !(await app.get(PreheatAdmin).status()).feed.isUp);

@@ -1,7 +1,8 @@
 import { CategoryListCache } from './categories/category-list.cache.js';
 import { CategoryCache } from './categories/category.cache.js';
+import { ListingCache, SearchCache } from './listings/listing.caches.js';
+import { MenuCache } from './listings/menu.cache.js';
 import { HandleCache } from './products/handle.cache.js';
-import { CategoryListingCache, FullListingCache } from './products/listing.caches.js';
 import { OfferCache } from './products/offer.cache.js';
 import { ProductCache } from './products/product.cache.js';
 import { ReviewCache } from './reviews/review.cache.js';
@@ -12,8 +13,9 @@ export const caches = [
   ProductCache,
   OfferCache,
   HandleCache,
-  CategoryListingCache,
-  FullListingCache,
+  ListingCache,
+  SearchCache,
+  MenuCache,
   ShopCache,
   CategoryCache,
   CategoryListCache,

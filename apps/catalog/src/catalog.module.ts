@@ -4,8 +4,10 @@ import { AdminCategoriesController } from './categories/admin-categories.control
 import { CategoriesController } from './categories/categories.controller.js';
 import { CategoryEditor } from './categories/category.editor.js';
 import { AdminDatabase } from './database/admin-database.js';
+import { AdminListingController } from './listings/admin-listing.controller.js';
+import { ListingsController } from './listings/listings.controller.js';
+import { Listings } from './listings/listings.js';
 import { AdminProductsController } from './products/admin-products.controller.js';
-import { Listings } from './products/listings.js';
 import { ProductEditor } from './products/product.editor.js';
 import { ProductsController } from './products/products.controller.js';
 import { ReviewsController } from './reviews/reviews.controller.js';
@@ -15,6 +17,9 @@ import { ShopEditor } from './shops/shop.editor.js';
 import { ShopsController } from './shops/shops.controller.js';
 import { StockController } from './stock/stock.controller.js';
 import { Stock } from './stock/stock.js';
+import { BrowsePage } from './storefront/browse-page.js';
+import { PageParts } from './storefront/page-parts.js';
+import { ProductPage } from './storefront/product-page.js';
 import { StorefrontController } from './storefront/storefront.controller.js';
 
 @Module({
@@ -23,14 +28,16 @@ import { StorefrontController } from './storefront/storefront.controller.js';
     ReviewsController,
     ShopsController,
     CategoriesController,
+    ListingsController,
     StorefrontController,
     SampleController,
     AdminProductsController,
+    AdminListingController,
     AdminShopsController,
     AdminCategoriesController,
     StockController,
   ],
-  providers: [...caches, Listings, AdminDatabase, ProductEditor, ShopEditor, CategoryEditor, Stock],
+  providers: [...caches, Listings, BrowsePage, ProductPage, PageParts, AdminDatabase, ProductEditor, ShopEditor, CategoryEditor, Stock],
   exports: caches,
 })
 export class CatalogModule {}

@@ -11,12 +11,20 @@ import { replaceVariants, repriceVariants } from './variant-writes.js';
 
 type AdminRow = { json: string } & Pick<Product, 'published' | 'popularity'>;
 
+const adminJson = ({ json, ...fields }: AdminRow) => `${json.slice(0, -1)},${JSON.stringify(fields).slice(1)}`;
+
 @Injectable()
 export class ProductEditor extends Editor<ProductDraft, ProductChange> {
   protected readonly noun = 'product';
   protected readonly entity = Product;
   protected readonly sql = `
     SELECT json, published, popularity FROM (${ANY_PRODUCT_SQL}) answer JOIN products USING (id)`;
+
+  /** The admin's JSON of those that exist, in the order of `ids`. */
+  async showMany(manager: EntityManager, ids: readonly string[]): Promise<string[]> {
+    const rows = await manager.query<AdminRow[]>(`${this.sql} ORDER BY array_position($1, id)`, [ids]);
+    return rows.map(adminJson);
+  }
 
   protected async insert(
     manager: EntityManager,
@@ -45,10 +53,10 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
   protected override async current(manager: EntityManager, id: string): Promise<Current> {
     const [row] = await manager.query<AdminRow[]>(this.sql, [[id]]);
     if (!row) throw this.absent(id);
-    const { json, ...adminFields } = row;
+    const { json } = row;
     return {
       id,
-      json: `${json.slice(0, -1)},${JSON.stringify(adminFields).slice(1)}`,
+      json: adminJson(row),
       version: new ReadyBody(row.published ? json : `draft ${json}`),
     };
   }

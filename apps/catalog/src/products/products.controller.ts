@@ -4,9 +4,10 @@ import { type Answer, Composer } from 'nestjs-preheat';
 import { z } from 'zod';
 import { InvalidInputError } from '../http/faults.js';
 import { parseId } from '../http/ids.js';
-import { itemsBody, pageOf, PAGING_QUERY, parsePaging } from '../http/paging.js';
+import { itemsBody } from '../http/paging.js';
 import { type Read, type QueryString, ReadRoute } from '../http/read-route.js';
-import { Listings } from './listings.js';
+import { describeList, productPageOf } from '../listings/list-query.js';
+import { Listings } from '../listings/listings.js';
 import { OfferCache } from './offer.cache.js';
 import { ProductCache } from './product.cache.js';
 import { offerSchema, productSchema } from './product.schemas.js';
@@ -47,15 +48,15 @@ export class ProductsController {
   }
 
   @ReadRoute('', {
-    summary: 'The products named by ids, in that order, or else a page of all products',
-    schema: z.union([batchSchema, pageOf(productSchema)]),
+    summary: 'The products named by ids, in that order, or else a page of a list or search',
+    schema: z.union([batchSchema, productPageOf(productSchema)]),
     query: [
       { name: 'ids', type: String, description: `Up to ${MAX_BATCH}, such as 1,2,3.` },
-      ...PAGING_QUERY,
+      ...describeList('public'),
     ],
   })
   list(@Query() query: QueryString): Read {
-    if (query.ids === undefined) return this.listings.json(parsePaging(query));
+    if (query.ids === undefined) return this.listings.json(query);
     const key = `batch ${String(query.ids)}`;
     return this.composer.recall(key) ?? this.batch(key, parseIds(query.ids));
   }

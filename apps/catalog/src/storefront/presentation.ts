@@ -1,12 +1,12 @@
 import type { ProductDetail } from '../products/product.schemas.js';
+import { choicesOf, type Fact, factsOf, isColour, specificationOf } from './attributes.js';
 import { isSafePicture, safeDescription } from './safe-content.js';
 
 /** What the templates show, worked out from cached values. Rows written by plain SQL can hold anything. */
 
 type Terms = Pick<ProductDetail, 'price' | 'compareAtPrice' | 'stock' | 'available'>;
-type Fact = [label: string, text: string];
 
-export const NO_PICTURE = '/assets/no-picture.svg';
+const NO_PICTURE = '/assets/no-picture.svg';
 
 const LOW_STOCK = 10;
 const DIGITS = { maximumFractionDigits: 8 };
@@ -25,27 +25,29 @@ export function money(amount: string, currency: string | null): string {
   return format.format(exact);
 }
 
-function offerView({ price, compareAtPrice, stock, available }: Terms, currency: string | null) {
-  const isReduced = compareAtPrice !== null && Number(compareAtPrice) > Number(price);
+const isReduced = ({ price, compareAtPrice }: Terms) => Number(compareAtPrice ?? price) > Number(price);
+
+function offerView(terms: Terms, currency: string | null) {
+  const { price, compareAtPrice, stock, available } = terms;
   const inStock = stock !== null && stock > 0 && stock <= LOW_STOCK ? `Only ${stock} left` : 'In stock';
   return {
     price: money(price, currency),
-    was: isReduced ? money(compareAtPrice, currency) : '',
+    was: isReduced(terms) ? money(String(compareAtPrice), currency) : '',
     stock: available ? inStock : 'Sold out',
     available,
   };
 }
 
-function asText(value: unknown): string {
-  if (Array.isArray(value)) return value.map(asText).join(', ');
-  return typeof value === 'string' ? value : JSON.stringify(value);
-}
-
-function factsOf(attributes: unknown): Fact[] {
-  if (typeof attributes !== 'object' || attributes === null) return [];
-  return Object.entries(attributes)
-    .filter(([, value]) => value !== null && value !== '')
-    .map(([label, value]) => [label, asText(value)]);
+/** A group is not sold itself. What it shows comes from its members, as they are now. */
+function groupOfferView(members: readonly ProductDetail[]) {
+  const [cheapest] = members.toSorted((one, other) => Number(one.price) - Number(other.price));
+  const available = members.some((member) => member.available);
+  return {
+    price: cheapest ? `From ${money(cheapest.price, cheapest.currency)}` : '',
+    was: '',
+    stock: available ? 'In stock' : 'Sold out',
+    available,
+  };
 }
 
 function picturesOf({ pictures, variants }: ProductDetail): string[] {
@@ -53,43 +55,58 @@ function picturesOf({ pictures, variants }: ProductDetail): string[] {
   return safe.length > 0 ? [...new Set(safe)] : [NO_PICTURE];
 }
 
-export function cardView(product: ProductDetail) {
+export function cardView(product: ProductDetail, members: readonly ProductDetail[] = []) {
+  const offer = offerView(product, product.currency);
+  if (product.variants.some(({ price }) => Number(price) > Number(product.price)))
+    offer.price = `From ${offer.price}`;
   return {
-    ...offerView(product, product.currency),
+    ...(product.memberIds ? groupOfferView(members) : offer),
     id: product.id,
     name: product.name,
     shop: product.shop.name,
     picture: picturesOf(product)[0],
-    hasDearerVariant: product.variants.some(({ price }) => Number(price) > Number(product.price)),
+    isOnSale: [product, ...product.variants].some(isReduced),
   };
 }
 
-export function productView(product: ProductDetail) {
+/** A variant with no picture borrows one from its colour, or else from the product. It never shows another colour's. */
+function pictureFinder({ pictures, variants }: ProductDetail): (options: Fact[]) => string {
+  const colourOf = (options: Fact[]) => options.find(([name]) => isColour(name))?.[1];
+  const pictured = variants.filter(({ picture }) => isSafePicture(picture));
+  const byColour = new Map(pictured.map(({ options, picture }) => [colourOf(factsOf(options)), picture]));
+  const own = pictures.filter(isSafePicture);
+  const neutral = own.find((address) => !pictured.some(({ picture }) => picture === address));
+  return (options) => {
+    const colour = colourOf(options);
+    return (colour ? (byColour.get(colour) ?? neutral) : (neutral ?? own[0])) ?? NO_PICTURE;
+  };
+}
+
+export function productView(product: ProductDetail, members: readonly ProductDetail[] = []) {
+  const choices = choicesOf(product);
+  const borrowPicture = pictureFinder(product);
   const variants = product.variants.map((variant) => {
     const options = factsOf(variant.options);
+    const named = new Map(options);
+    const values = [...choices.keys()].map((name) => named.get(name) ?? `any ${name.toLowerCase()}`);
     return {
       ...offerView(variant, product.currency),
       id: variant.id,
       sku: variant.sku ?? '',
-      label: options.map(([, value]) => value).join(' / ') || (variant.sku ?? 'Standard'),
+      label: values.join(' / ') || (variant.sku ?? 'Standard'),
       options,
-      picture: isSafePicture(variant.picture) ? variant.picture : '',
+      picture: isSafePicture(variant.picture) ? variant.picture : borrowPicture(options),
     };
   });
 
-  const choices = new Map<string, Set<string>>();
-  for (const [name, value] of variants.flatMap(({ options }) => options)) {
-    choices.set(name, (choices.get(name) ?? new Set<string>()).add(value));
-  }
-
   return {
-    ...cardView(product),
+    ...cardView(product, members),
     seller: product.shop,
-    category: product.category,
     service: product.service,
     pictures: picturesOf(product),
     description: safeDescription(product.description ?? ''),
-    facts: [...factsOf({ Colour: product.color, Size: product.size }), ...factsOf(product.specification)],
+    facts: specificationOf(product),
+    members: members.map((member) => cardView(member)),
     variants,
     choices,
   };

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../errors.js';
 import type { Keys } from '../guards/key-check.js';
 import { NO_MANAGER } from '../stores/database.js';
@@ -57,7 +58,7 @@ export class CheckedLoader {
   }
 
   private link(links: (string[] | null)[], join: unknown, rowKey: unknown): void {
-    const index = this.definition.joins.findIndex(({ options }) => options.entity === join);
+    const index = this.indexOfJoin(join);
     const keys = this.joinKeys[index];
     if (!keys)
       throw new TypeError(
@@ -65,6 +66,15 @@ export class CheckedLoader {
       );
     const rows = (links[index] ??= []);
     if (rowKey !== null) rows.push(this.idOf(rowKey, 'load', keys));
+  }
+
+  /** An entity or a table names its first join. Where it has several, an item of `joins` names itself. */
+  private indexOfJoin(join: unknown): number {
+    const { joins } = this.definition;
+    const first = joins.findIndex(({ options }) => options.entity === join);
+    if (first >= 0) return first;
+    const { table, ...item } = Object(join) as { table?: string };
+    return joins.findIndex(({ options }) => isDeepStrictEqual(options, { entity: table, ...item }));
   }
 
   /** A Date, for one, has lost Postgres's microseconds, so two versions could look alike. */

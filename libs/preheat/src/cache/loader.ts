@@ -1,10 +1,13 @@
-import type { Entity } from '../tables/watched-table.js';
+import type { Entity, WatchOptions } from '../tables/watched-table.js';
 import type { QueryContext } from '../stores/postgres.js';
 import type { Json } from './codec.js';
 
 export interface LoadContext<K = unknown, V = unknown> extends QueryContext {
-  /** Narrows an entry's dependence on one of the `joins` to the rows named here. `null` names none. */
-  readonly dependsOn: (key: K, entity: Entity, rowKey: unknown) => void;
+  /**
+   * Narrows an entry's dependence on one of the `joins` to the rows named here. `null` names none.
+   * Where `joins` has an entity more than once, name the item itself.
+   */
+  readonly dependsOn: (key: K, join: Entity | WatchOptions, rowKey: unknown) => void;
   /**
    * Ends a value at a time of the loader's choosing, by Postgres's clock, as for a price that starts at midnight.
    * `next` is the value from then on, which is served with no load. Call it again for when that one ends.

@@ -1,0 +1,139 @@
+import { hasSku } from '../products/terms.sql.js';
+import { isWholeScope, type ListQuery } from './list-query.js';
+import { searchTerms } from './search-terms.js';
+import { gatherSql, indexedSql, literal, type Range, type Selection, walkSql } from './selection.sql.js';
+
+/** A searched or filtered list ends here. */
+export const MAX_MATCHES = 10_000;
+
+/** For the transaction that these queries run in. Compiling one, or starting workers for it, takes longer than it does. */
+export const PLANNER_SETTINGS = `SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;
+  SET LOCAL enable_mergejoin = off; SET LOCAL random_page_cost = 1.1; SET LOCAL cpu_index_tuple_cost = 0.001; SET LOCAL cpu_tuple_cost = 0.05; SET LOCAL work_mem = '32MB'`;
+
+export type Run = (sql: string) => Promise<unknown[]>;
+
+interface Matches {
+  ids: string[];
+  /** One more than the limit, where counting stopped. */
+  total: number;
+}
+
+export interface Found extends Matches {
+  isCapped: boolean;
+  /** The categories that the list covers, if it names one. */
+  categoryIds?: string[];
+  /** Until then, no sale starts or ends. */
+  pricesHoldUntil: Date;
+}
+
+interface Gathered {
+  found: number;
+  ids: string[] | null;
+}
+
+interface Groundwork {
+  at: string;
+  pricesHoldUntil: Date;
+  categoryIds: string[] | null;
+  productIds: string[] | null;
+  words: string[] | null;
+  total: number | null;
+}
+
+function groundworkSql(query: ListQuery): string {
+  const { q, sku, shop, category, descendants = false } = query;
+  const withSku = (given: string) => `ARRAY(
+    SELECT id FROM products p WHERE ${hasSku('p', given)}
+    UNION SELECT product_id FROM product_variants v WHERE ${hasSku('v', given)})::text[]`;
+  const branch = (top: string) => `ARRAY(
+    WITH RECURSIVE below(id) AS (
+      SELECT ${top}::bigint UNION SELECT c.id FROM categories c JOIN below ON c.parent_id = below.id WHERE ${descendants}
+    ) TABLE below)::text[]`;
+  const scopes = category
+    ? `ARRAY(SELECT 'category ' || unnest("categoryIds"))`
+    : `ARRAY[${literal(shop ? `shop ${shop}` : 'all')}]`;
+  const total = `(SELECT coalesce(sum(products), 0)::int FROM listing_counts WHERE scope = ANY(${scopes}))`;
+
+  return `
+    SELECT *, ${isWholeScope(query) ? total : 'NULL'} AS total, to_json(now()) AS at,
+      least(
+        (SELECT min(starts_at) FROM product_listings WHERE starts_at > '-infinity' AND starts_at > now()),
+        now() + interval '1 day'
+      ) AS "pricesHoldUntil"
+    FROM (
+      SELECT ${sku ? withSku(literal(sku)) : 'NULL'} AS "productIds",
+        ${category ? branch(literal(category)) : 'NULL'} AS "categoryIds",
+        ${q ? `search_words(${literal(q)})` : 'NULL'} AS words
+      OFFSET 0
+    ) named`;
+}
+
+/** The ids in one range of a list, and its total. */
+export async function findProducts(run: Run, query: ListQuery, range: Range): Promise<Found> {
+  const [groundwork] = (await run(groundworkSql(query))) as [Groundwork];
+  const { at, pricesHoldUntil, words, total } = groundwork;
+  const selection: Selection = {
+    query,
+    at,
+    order: query.sort ?? (query.withHidden ? 'newest' : 'category'),
+    categoryIds: groundwork.categoryIds ?? undefined,
+    productIds: groundwork.productIds ?? undefined,
+  };
+  const facts = { pricesHoldUntil, categoryIds: groundwork.categoryIds ?? undefined };
+
+  if (total !== null) return { ...facts, ids: await fromWholeScope(run, selection, range, total), total, isCapped: false };
+  const matches = await fromParts(run, partsOf(selection, words), range);
+  return { ...facts, ids: matches.ids, total: Math.min(matches.total, MAX_MATCHES), isCapped: matches.total > MAX_MATCHES };
+}
+
+async function fromWholeScope(run: Run, selection: Selection, { offset, limit }: Range, total: number) {
+  const range = { offset, limit: Math.min(limit, total - offset) };
+  if (range.limit <= 0) return [];
+  const { shop, category } = selection.query;
+  if ((shop ?? category) && selection.order !== 'category')
+    return total > MAX_MATCHES ? sortMany(run, selection, range) : idsOf(run, gatherSql(selection, range));
+
+  // The last page is as quick as the first, when read from the end.
+  const following = total - offset - range.limit;
+  if (offset <= following) return idsOf(run, indexedSql(selection, range, false));
+  return (await idsOf(run, indexedSql(selection, { ...range, offset: following }, true))).reverse();
+}
+
+/** A search with no `sort` is two lists, end to end: the matches by name, and then the others. */
+function partsOf(selection: Selection, words: string[] | null): Selection[] {
+  if (!words) return [selection];
+  if (words.length === 0) return [];
+  const { anywhere, byRelevance } = searchTerms(words);
+  if (selection.query.sort) return [{ ...selection, tsquery: anywhere }];
+  return byRelevance.map((tsquery) => ({ ...selection, order: 'oldest', tsquery }));
+}
+
+async function fromParts(run: Run, parts: Selection[], { offset, limit }: Range): Promise<Matches> {
+  const end = Math.min(offset + limit, MAX_MATCHES);
+  const matches: Matches = { ids: [], total: 0 };
+  for (const part of parts) {
+    if (matches.total > MAX_MATCHES) break;
+    const start = Math.max(offset, matches.total);
+    const range = { offset: start - matches.total, limit: Math.max(end - start, 0) };
+    const [{ found, ids }] = (await run(gatherSql(part, range, MAX_MATCHES - matches.total))) as [Gathered];
+    matches.ids.push(...(ids ?? (await sortMany(run, part, range))));
+    matches.total += found;
+  }
+  return matches;
+}
+
+/**
+ * Sorts a list with many matches. To walk the products in order is quick when many of the first ones match,
+ * which the planner cannot know: sofas are common, but none is among the cheapest products. So the walk gives
+ * up where it would have been as quick to gather every match, in a catalog of a million.
+ */
+async function sortMany(run: Run, selection: Selection, range: Range): Promise<string[]> {
+  if (range.limit === 0) return [];
+  const budget = Math.ceil(1_500 * Math.sqrt(range.offset + range.limit));
+  const walked = await idsOf(run, walkSql(selection, range, budget));
+  return walked.length === range.limit ? walked : idsOf(run, gatherSql(selection, range));
+}
+
+async function idsOf(run: Run, sql: string): Promise<string[]> {
+  return ((await run(sql))[0] as { ids: string[] }).ids;
+}

@@ -1,0 +1,73 @@
+import { Injectable } from '@nestjs/common';
+import { Composer, type ReadyAnswer } from 'nestjs-preheat';
+import { parsePaging } from '../http/paging.js';
+import type { QueryString, Read } from '../http/read-route.js';
+import { listKey, type ListQuery, parseListQuery } from '../listings/list-query.js';
+import { Listings } from '../listings/listings.js';
+import { MenuCache } from '../listings/menu.cache.js';
+import { ShopCache } from '../shops/shop.cache.js';
+import { PageParts, valuesOf } from './page-parts.js';
+import { pagerView } from './pager.js';
+import { cardView } from './presentation.js';
+import { renderPage } from './views.js';
+
+/** The whole catalog, a category, a shop or a search, with its menu, filters and page numbers. */
+@Injectable()
+export class BrowsePage {
+  constructor(
+    private readonly listings: Listings,
+    private readonly menu: MenuCache,
+    private readonly shops: ShopCache,
+    private readonly parts: PageParts,
+    private readonly composer: Composer,
+  ) {}
+
+  read(given: QueryString): Read {
+    const key = `browse ${listKey(given)}`;
+    return this.composer.recall(key) ?? this.compose(key, given);
+  }
+
+  private async compose(key: string, given: QueryString): Promise<ReadyAnswer> {
+    const query = parseListQuery({ ...withPricesInOrder(given), descendants: undefined });
+    const paging = parsePaging({ page: given.page });
+    const trail = await this.parts.trailTo(query.category);
+    const shop = query.shop === undefined ? [] : [await this.shops.read(query.shop)];
+    const absent = [...trail.slice(-1), ...shop].find(({ body }) => !body);
+    if (absent) return absent;
+
+    const [menu, list] = await Promise.all([
+      this.menu.read(0),
+      this.listings.page(query.category ? { ...query, descendants: true } : query, paging),
+    ]);
+    const products = valuesOf(list.products);
+    const members = await Promise.all(products.map((product) => this.parts.membersOf(product)));
+
+    return this.composer.compose(key, [menu, ...trail, ...shop, ...list.parts, ...members.flat()], () => {
+      const urlWith = (changes: Partial<ListQuery> & { page?: number }) => browseUrl({ ...query, ...changes });
+      const pages = Math.ceil(list.total / paging.limit);
+      return renderPage('browse', {
+        query,
+        urlWith,
+        menu: menu.value,
+        trail: valuesOf(trail),
+        shop: shop[0]?.value,
+        cards: products.map((product, at) => cardView(product, valuesOf(members[at] ?? []))),
+        total: list.total,
+        isCapped: list.isCapped,
+        pager: pagerView(paging.page, pages, (page) => urlWith({ page: page > 1 ? page : undefined })),
+      });
+    });
+  }
+}
+
+/** A shopper who mixes up the two fields means the range between them. */
+function withPricesInOrder(given: QueryString): QueryString {
+  const { minPrice, maxPrice } = given;
+  return maxPrice && Number(minPrice) > Number(maxPrice) ? { ...given, minPrice: maxPrice, maxPrice: minPrice } : given;
+}
+
+function browseUrl(parameters: Record<string, string | number | boolean | undefined>): string {
+  const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
+  const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
+  return search.size > 0 ? `/?${search.toString()}` : '/';
+}

@@ -1,0 +1,63 @@
+import { Injectable } from '@nestjs/common';
+import { Composer, type ReadyAnswer, UnavailableError } from 'nestjs-preheat';
+import { readPage } from '../http/blocks.js';
+import type { Read } from '../http/read-route.js';
+import { ProductCache } from '../products/product.cache.js';
+import { REVIEW_BLOCK_SIZE, ReviewCache } from '../reviews/review.cache.js';
+import { PageParts, valuesOf } from './page-parts.js';
+import { pagerView } from './pager.js';
+import { productView } from './presentation.js';
+import { renderPage } from './views.js';
+
+const REVIEWS_A_PAGE = 10;
+
+/** A product with its breadcrumbs and one page of its reviews. */
+@Injectable()
+export class ProductPage {
+  constructor(
+    private readonly products: ProductCache,
+    private readonly reviews: ReviewCache,
+    private readonly parts: PageParts,
+    private readonly composer: Composer,
+  ) {}
+
+  read(productId: string, page: number): Read {
+    const key = `page ${productId} ${page}`;
+    return this.composer.recall(key) ?? this.compose(key, productId, page);
+  }
+
+  private async compose(key: string, productId: string, page: number): Promise<ReadyAnswer> {
+    const product = await this.products.read(productId);
+    const { value } = product;
+    if (!value) return product;
+
+    const [trail, members, reviews] = await Promise.all([
+      this.parts.trailTo(value.category?.id).catch(doWithout),
+      this.parts.membersOf(value),
+      this.reviewsOf(productId, page).catch(doWithout),
+    ]);
+    const parts = [product, ...(trail ?? []), ...members, ...(reviews?.parts ?? [])];
+    const render = () =>
+      renderPage('product', {
+        product: productView(value, valuesOf(members)),
+        trail: trail ? valuesOf(trail) : [value.category],
+        reviews,
+      });
+    // A page that lacks a part is not kept, or it would be recalled as the whole page.
+    return trail && reviews ? this.composer.compose(key, parts, render) : { source: 'stale', body: render() };
+  }
+
+  private async reviewsOf(productId: string, page: number) {
+    const { items, total, parts } = await readPage({ page, limit: REVIEWS_A_PAGE }, REVIEW_BLOCK_SIZE, (block) =>
+      this.reviews.read({ productId, block }),
+    );
+    const urlOf = (number: number) => `/p/${productId}${number > 1 ? `?page=${number}` : ''}#reviews`;
+    const pager = pagerView(page, Math.ceil(total / REVIEWS_A_PAGE), urlOf);
+    return { items, total, parts, pager, averageRating: parts[0]?.value?.averageRating };
+  }
+}
+
+/** In an outage, a page without its reviews or its breadcrumbs is better than no page. */
+function doWithout(error: unknown): undefined {
+  if (!(error instanceof UnavailableError)) throw error;
+}

@@ -1,0 +1,242 @@
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { afterTheBound, CatalogRows, idsFrom, NO_BACKGROUND_WORK } from '../support/catalog.js';
+import { createDatabase, eventually, type Service, startService, type TestDatabase } from '../support/index.js';
+
+interface Page {
+  items: { id: string; name: string; price: string }[];
+  total: number;
+  totalCapped?: true;
+}
+
+let database: TestDatabase, rows: CatalogRows, service: Service;
+
+beforeAll(async () => {
+  database = await createDatabase({ catalog: true });
+  rows = new CatalogRows(database);
+  service = await startService({ env: { DATABASE_URL: database.url, ...NO_BACKGROUND_WORK } });
+});
+
+afterAll(async () => {
+  await service.stop();
+  await database.drop();
+});
+
+async function list(path: string): Promise<Page> {
+  const response = await service.fetch(path);
+  expect(response.status).toBe(200);
+  return (await response.json()) as Page;
+}
+const namesIn = async (path: string) => (await list(path)).items.map(({ name }) => name);
+const idsIn = async (path: string) => (await list(path)).items.map(({ id }) => id);
+
+/** A shop of its own keeps a test's products apart from the others'. */
+async function shopWith(...products: Record<string, unknown>[]) {
+  const shop_id = await rows.shop();
+  const ids: string[] = [];
+  for (const product of products) ids.push(await rows.product({ ...product, shop_id }));
+  return { ids, path: `/shops/${shop_id}/products`, shop: shop_id };
+}
+
+describe('a search', () => {
+  beforeAll(async () => {
+    const { ids } = await shopWith(
+      { name: 'Beanie', description: '<p class="soft">Goes with a <b>hoodie</b>. Caf&eacute; colours.</p>' },
+      { name: 'Hoodie with Zipper', sku: 'WOO-HZ-7' },
+      { name: 'Crème Brûlée Dishes', description: 'Fits <XL> ovens. Needs no battery.' },
+      { name: '景德镇陶瓷茶杯', description: '手工制作，适合绿茶。' },
+      { name: 'メンズＴシャツ' },
+      { name: 'Чайник' },
+      { name: 'Hoodie draft', published: false },
+      { name: 'Hoodie unlisted', listed: false },
+    );
+    await rows.variant(String(ids[0]), { sku: 'BN-RED/2' });
+    await afterTheBound();
+  });
+
+  it.each([
+    ['hoodie', ['Hoodie with Zipper', 'Beanie']],
+    ['  HOODIES ', ['Hoodie with Zipper', 'Beanie']],
+    ['zipper hood', ['Hoodie with Zipper']],
+    ['hoodie kettle', []],
+    ['woo-hz-7', ['Hoodie with Zipper']],
+    ['BN-RED/2', ['Beanie']],
+    ['creme brulee dish', ['Crème Brûlée Dishes']],
+    ['batteries xl', ['Crème Brûlée Dishes']],
+    ['café', ['Beanie']],
+    ['soft', []],
+    ['茶杯', ['景德镇陶瓷茶杯']],
+    ['瓷', ['景德镇陶瓷茶杯']],
+    ['绿茶 陶瓷', ['景德镇陶瓷茶杯']],
+    ['杯茶', []],
+    ['tｼｬﾂ', ['メンズＴシャツ']],
+    ['ЧАЙНИК', ['Чайник']],
+    ['%', []],
+    [`zipper' & !(\\:*`, ['Hoodie with Zipper']],
+  ])('for %j finds %j', async (q, names) => {
+    const page = await list(`/products?q=${encodeURIComponent(q)}`);
+    expect([page.items.map(({ name }) => name), page.total]).toEqual([names, names.length]);
+  });
+
+  it('looks a product up by its own SKU or a variant’s', async () => {
+    expect(await namesIn('/products?sku=WOO-HZ-7')).toEqual(['Hoodie with Zipper']);
+    expect(await namesIn('/products?sku=BN-RED%2F2')).toEqual(['Beanie']);
+    expect(await namesIn('/products?sku=WOO-HZ')).toEqual([]);
+  });
+
+  it('finds drafts and unlisted products in the admin list alone', async () => {
+    const adminNames = async (query: string) =>
+      ((await (await service.admin('GET', `/admin/products?${query}`)).json()) as Page).items.map(({ name }) => name);
+
+    expect(await adminNames('published=false')).toEqual(['Hoodie draft']);
+    expect(await adminNames('listed=false')).toEqual(['Hoodie unlisted']);
+    expect(await adminNames('q=hoodie&sort=newest&limit=2')).toEqual(['Hoodie unlisted', 'Hoodie draft']);
+    expect((await service.fetch('/admin/products')).status).toBe(401);
+    expect(await namesIn('/products?q=draft&published=false&withHidden=true')).toEqual([]);
+  });
+});
+
+it.each([
+  ['sort=cheap', 'sort'],
+  ['minPrice=-1', 'minPrice'],
+  ['minPrice=9&maxPrice=8.5', 'minPrice'],
+  ['maxPrice=1,5', 'maxPrice'],
+  ['inStock=yes', 'inStock'],
+  ['shop=abc', 'shop'],
+  ['sku=', 'sku'],
+  ['q=a&q=b', 'q'],
+  ['q=%00', 'q'],
+  [`q=${'x'.repeat(201)}`, 'q'],
+])('refuses ?%s', async (query, field) => {
+  const response = await service.fetch(`/products?${query}`);
+  expect([response.status, await response.json()]).toMatchObject([400, { errors: [{ field }] }]);
+});
+
+it('sorts and filters each kind of list', async () => {
+  const parent_id = await rows.category();
+  const category_id = await rows.category({ parent_id });
+  const { ids, path, shop } = await shopWith(
+    { category_id, name: 'A', price: 30, popularity: 2, compare_at_price: 40 },
+    { category_id, name: 'B', price: 9, popularity: null, stock: 0 },
+    { category_id, name: 'C', price: 100, popularity: 7, sale_price: 20 },
+    { category_id, name: 'D', price: 1, popularity: 5 },
+    { category_id, name: 'Unlisted', price: 2, listed: false },
+  );
+  await rows.variant(String(ids[3]), { price: 50, stock: 0 });
+  await rows.variant(String(ids[3]), { price: 60, stock: 1 });
+  await afterTheBound();
+
+  const expected = {
+    '': 'ABCD',
+    'q=&sort=&minPrice=': 'ABCD',
+    'sort=price': 'BCAD',
+    'sort=-price': 'DACB',
+    'sort=newest': 'DCBA',
+    'sort=popular': 'CDAB',
+    'minPrice=20&maxPrice=30': 'AC',
+    'inStock=true&sort=price': 'CAD',
+    'inStock=false': 'B',
+    'onSale=true&sort=popular': 'CA',
+    'onSale=false&sort=-price&limit=1&page=2': 'B',
+  };
+  const lists = [`${path}?`, `/products?shop=${shop}&`, `/categories/${category_id}/products?`, `/categories/${parent_id}/products?descendants=true&`];
+  for (const start of lists) {
+    for (const [query, names] of Object.entries(expected))
+      expect([start, query, (await namesIn(start + query)).join('')]).toEqual([start, query, names]);
+  }
+  expect((await service.fetch('/shops/424242/products')).status).toBe(404);
+});
+
+it('reloads a list for the changes that can alter it, and for no other', async () => {
+  const category_id = await rows.category();
+  const { ids, path } = await shopWith(
+    { category_id, name: 'Oak spoon', price: 5, stock: 9 },
+    { category_id, name: 'Oak fork', price: 6, stock: 9 },
+  );
+  const [spoon, fork] = ids as [string, string];
+  const variant = await rows.variant(fork, { price: 6, stock: 3 });
+  // Pages past the end hold no product, so only their list can make them miss.
+  const queries = ['', 'q=oak', 'sort=price', 'sort=popular', 'inStock=true'];
+  const reloadedBy = async (sql: string) => {
+    await database.query(sql);
+    await afterTheBound();
+    const responses = await Promise.all(queries.map((query) => service.fetch(`${path}?page=2&${query}`)));
+    return queries.filter((_, at) => responses[at]?.headers.get('cache-status')?.includes('miss'));
+  };
+  const ofProduct = (change: string) => reloadedBy(`UPDATE products SET ${change} WHERE id = ${spoon}`);
+  const ofVariant = (change: string) => reloadedBy(`UPDATE product_variants SET ${change} WHERE id = ${variant}`);
+  await afterTheBound();
+  await reloadedBy('SELECT');
+
+  expect(await ofProduct('stock = 0')).toEqual(['inStock=true']);
+  expect(await ofVariant('stock = 0')).toEqual(['inStock=true']);
+  expect(await ofProduct('popularity = -1')).toEqual(['sort=popular']);
+  expect(await ofVariant('sale_price = 1')).toEqual(['sort=price']);
+  expect(await ofProduct(`name = 'Ash spoon'`)).toEqual(['q=oak']);
+  expect(await Promise.all(queries.map((query) => idsIn(`${path}?${query}`)))).toEqual([
+    [spoon, fork],
+    [fork],
+    [fork, spoon],
+    [fork, spoon],
+    [],
+  ]);
+  expect(await ofProduct('listed = false')).toEqual(queries);
+});
+
+it('orders and filters by the price that holds, across a sale’s start and end', async () => {
+  const { ids, path } = await shopWith({ price: 10 }, { price: 20 });
+  const [steady, reduced] = ids as [string, string];
+  const [sale] = await database.query<{ start: Date; end: Date }>(
+    `UPDATE products SET sale_price = 5, sale_starts_at = now() + interval '1s', sale_ends_at = now() + interval '2s'
+     WHERE id = $1 RETURNING sale_starts_at AS start, sale_ends_at AS "end"`,
+    [reduced],
+  );
+  const [start, end] = [Number(sale?.start), Number(sale?.end)];
+  const phaseAt = (time: number) => Number(time >= start) + Number(time >= end);
+  await afterTheBound();
+
+  const views: [phase: number, seen: string[][]][] = [];
+  // A slow machine may miss a phase, but can never see a wrong one.
+  await eventually(async () => {
+    const phase = phaseAt(Date.now() - 5);
+    const seen = await Promise.all(['sort=price', 'onSale=true', 'maxPrice=9'].map((query) => idsIn(`${path}?${query}`)));
+    if (phase === phaseAt(Date.now() + 5)) views.push([phase, seen]);
+    return views.at(-1)?.[0] === 2;
+  });
+  for (const [phase, seen] of views)
+    expect(seen).toEqual(phase === 1 ? [[reduced, steady], [reduced], [reduced]] : [[steady, reduced], [], []]);
+});
+
+describe('a long list', () => {
+  /** 12,000 lamps, of which the last 50 have the word in their name. Before them in every order come 17,000 others. */
+  beforeAll(async () => {
+    await database.query('TRUNCATE products CASCADE');
+    await database.query(
+      `INSERT INTO products (id, shop_id, name, description, price, popularity)
+       SELECT id, $1, CASE WHEN id > 28950 THEN 'Lamp' ELSE 'Thing' END, CASE WHEN id > 17000 THEN 'lamp' END, id, -id
+       FROM generate_series(1, 29000) id`,
+      [await rows.shop()],
+    );
+    await database.query('ANALYZE');
+    await afterTheBound();
+  });
+
+  it('has an exact total and pages to its end, in any order', async () => {
+    expect(await list('/products?sort=price&limit=1')).toEqual({ items: [expect.anything()], page: 1, limit: 1, total: 29_000 });
+    for (const sort of ['', 'price', 'popular']) {
+      expect(await idsIn(`/products?sort=${sort}&limit=100&page=145`)).toEqual(idsFrom(14_401, 14_500));
+      expect(await idsIn(`/products?sort=${sort}&limit=70&page=415`)).toEqual(idsFrom(28_981, 29_000));
+    }
+    expect(await idsIn('/products?sort=newest&limit=2&page=14500')).toEqual(['2', '1']);
+  });
+
+  it('ends at 10,000 matches and says so, yet begins with the right ones', async () => {
+    expect(await list('/products?q=lamp')).toMatchObject({ total: 10_000, totalCapped: true });
+    expect(await idsIn('/products?q=lamp&limit=100')).toEqual([...idsFrom(28_951, 29_000), ...idsFrom(17_001, 17_050)]);
+    expect(await idsIn('/products?q=lamp&limit=100&page=100')).toEqual(idsFrom(26_851, 26_950));
+    expect(await idsIn('/products?q=lamp&limit=100&page=101')).toEqual([]);
+    for (const sort of ['price', 'popular'])
+      expect(await idsIn(`/products?q=lamp&sort=${sort}&limit=3`)).toEqual(idsFrom(17_001, 17_003));
+    expect(await idsIn('/products?q=lamp&sort=-price&inStock=true&limit=2')).toEqual(['29000', '28999']);
+    expect(await list('/products?maxPrice=10000&limit=1')).not.toHaveProperty('totalCapped');
+  });
+});
