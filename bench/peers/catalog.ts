@@ -71,7 +71,11 @@ export class Catalog {
   private async page(productId: string): Promise<string> {
     const detail = JSON.parse(await this.products.get(productId)) as ProductDetail;
     const [reviews] = (await new ReviewCache().load([{ productId, block: 0 }], this.context)).values();
-    return renderPage('product', { product: productView(detail), trail: [detail.category], reviews: { ...reviews, pager: { links: [] } } }).bytes.toString();
+    return renderPage('product', {
+      product: productView(detail),
+      trail: [detail.category],
+      reviews: { ...reviews, pager: { links: [] } },
+    }).bytes.toString();
   }
 
   /** All that the borrowed loaders use of their context. */

@@ -54,7 +54,10 @@ async function expectInStep(): Promise<void> {
   );
 }
 
-async function inSessions(count: number, work: (...sessions: ((sql: string) => Promise<unknown>)[]) => Promise<void>) {
+async function inSessions(
+  count: number,
+  work: (...sessions: ((sql: string) => Promise<unknown>)[]) => Promise<void>,
+) {
   const sessions = await Promise.all(Array.from({ length: count }, () => database.connect()));
   try {
     await work(...sessions.map((session) => (sql: string) => session.query(sql)));
@@ -67,7 +70,9 @@ it('follows any sequence of plain SQL', async () => {
   const id = fc.integer({ min: 1, max: 3 });
   const set = (table: string, choices: Record<string, (string | number)[]>) =>
     Object.entries(choices).map(([column, values]) =>
-      fc.tuple(id, fc.constantFrom(...values)).map(([row, value]) => `UPDATE ${table} SET ${column} = ${value} WHERE id = ${row}`),
+      fc
+        .tuple(id, fc.constantFrom(...values))
+        .map(([row, value]) => `UPDATE ${table} SET ${column} = ${value} WHERE id = ${row}`),
     );
   const times = ['NULL', `now() - interval '1h'`, `now() + interval '1h'`, `'infinity'`];
   const terms = {
@@ -83,7 +88,9 @@ it('follows any sequence of plain SQL', async () => {
     id.map((row) => `DELETE FROM products WHERE id = ${row}`),
     id.map((row) => `DELETE FROM product_variants WHERE id = ${row}`),
     id.map((row) => `SAVEPOINT s; DELETE FROM products WHERE id = ${row}; ROLLBACK TO s`),
-    id.map((row) => `UPDATE product_variants SET product_id = (SELECT max(id) FROM products) WHERE id = ${row}`),
+    id.map(
+      (row) => `UPDATE product_variants SET product_id = (SELECT max(id) FROM products) WHERE id = ${row}`,
+    ),
     fc.constantFrom('SET CONSTRAINTS ALL IMMEDIATE', FOLD_COUNTS_SQL),
     {
       weight: 3,
@@ -114,9 +121,19 @@ it('follows any sequence of plain SQL', async () => {
 });
 
 it('keeps a row for each price that a product will have', async () => {
-  const id = await rows.product({ price: 10, sale_price: 8, sale_starts_at: '2100-01-01Z', sale_ends_at: '2100-03-01Z' });
+  const id = await rows.product({
+    price: 10,
+    sale_price: 8,
+    sale_starts_at: '2100-01-01Z',
+    sale_ends_at: '2100-03-01Z',
+  });
   await rows.variant(id, { price: 10 });
-  await rows.variant(id, { price: 12, sale_price: 6, sale_starts_at: '2100-02-01Z', sale_ends_at: '2100-04-01Z' });
+  await rows.variant(id, {
+    price: 12,
+    sale_price: 6,
+    sale_starts_at: '2100-02-01Z',
+    sale_ends_at: '2100-04-01Z',
+  });
 
   const periods = await database.query('SELECT price, on_sale FROM product_listings ORDER BY starts_at');
   expect(periods.map(({ price, on_sale }) => `${price} ${on_sale}`)).toEqual([
@@ -138,7 +155,9 @@ describe('concurrent writers', () => {
         // The first has done all its counting, and holds whatever that locks.
         const counting = level === 'SERIALIZABLE' ? '' : 'SET CONSTRAINTS ALL IMMEDIATE';
         await one(`${begin}; ${insert(1)}; ${counting}`);
-        await other(`${begin}; ${insert(2)}; ${level === 'SERIALIZABLE' ? '' : 'DELETE FROM products WHERE id = 4;'} COMMIT`);
+        await other(
+          `${begin}; ${insert(2)}; ${level === 'SERIALIZABLE' ? '' : 'DELETE FROM products WHERE id = 4;'} COMMIT`,
+        );
         await database.query(FOLD_COUNTS_SQL);
         await one('COMMIT');
       });
@@ -157,7 +176,14 @@ describe('concurrent writers', () => {
       await Promise.all([one(sell(20)), other(sell(11))]);
       await one('SET CONSTRAINTS ALL IMMEDIATE');
       const committing = other('COMMIT');
-      await eventually(async () => (await database.query(`SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)).length > 0);
+      await eventually(
+        async () =>
+          (
+            await database.query(
+              `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`,
+            )
+          ).length > 0,
+      );
       await one('COMMIT');
       await committing;
     });
@@ -168,10 +194,13 @@ describe('concurrent writers', () => {
 
 it('writes nothing for a change of popularity, or of a stock that stays above zero', async () => {
   await rows.variant(await rows.product({ stock: 5 }), { stock: 5 });
-  const versions = () => database.query('SELECT l.xmin, w.xmin AS words FROM product_listings l, product_words w');
+  const versions = () =>
+    database.query('SELECT l.xmin, w.xmin AS words FROM product_listings l, product_words w');
   const before = await versions();
 
-  await database.query('UPDATE products SET popularity = 9, stock = 4; UPDATE product_variants SET stock = 1');
+  await database.query(
+    'UPDATE products SET popularity = 9, stock = 4; UPDATE product_variants SET stock = 1',
+  );
 
   expect(await versions()).toEqual(before);
 });
@@ -187,11 +216,15 @@ it('survives bulk writes, TRUNCATE, replication’s role and a writer with no ri
   await database.query(`SET LOCAL session_replication_role = replica; ${insert(2)}`);
   const role = `writer_${new URL(database.url).pathname.slice(1)}`;
   await database.query(`CREATE ROLE ${role}; GRANT INSERT ON products TO ${role}`);
-  await database.query(`SET LOCAL ROLE ${role}; SET LOCAL search_path = pg_catalog; ${insert(3).replace('products', 'public.products')}`);
+  await database.query(
+    `SET LOCAL ROLE ${role}; SET LOCAL search_path = pg_catalog; ${insert(3).replace('products', 'public.products')}`,
+  );
   await database.query(FOLD_COUNTS_SQL);
 
   await expectInStep();
-  expect(await database.query(`SELECT products FROM listing_counts WHERE scope = 'all'`)).toEqual([{ products: '3' }]);
+  expect(await database.query(`SELECT products FROM listing_counts WHERE scope = 'all'`)).toEqual([
+    { products: '3' },
+  ]);
 });
 
 it('lists the products that were there before its triggers, once each', async () => {
@@ -214,7 +247,11 @@ it('takes a product whose text is far too much for an index', async () => {
 
 it.each([
   [`ENCODING UTF8 LOCALE 'C'`, 'Crème ЧАЙ Straße İI Ｔ 茶杯', 'creme чаи strasse ii t 茶 茶杯 杯'],
-  [`ENCODING UTF8 LOCALE 'C' LOCALE_PROVIDER icu ICU_LOCALE 'tr'`, 'Crème ЧАЙ İI 茶杯', 'creme чаи ii 茶 茶杯 杯'],
+  [
+    `ENCODING UTF8 LOCALE 'C' LOCALE_PROVIDER icu ICU_LOCALE 'tr'`,
+    'Crème ЧАЙ İI 茶杯',
+    'creme чаи ii 茶 茶杯 杯',
+  ],
   [`ENCODING SQL_ASCII LOCALE 'C'`, 'Crème, Tea茶杯', 'crème tea 茶 茶杯 杯'],
 ])('finds the words of a text in a database with %s', async (options, text, words) => {
   const name = `${new URL(database.url).pathname.slice(1)}_locale`;

@@ -1,6 +1,12 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { afterTheBound, CatalogRows, idsFrom, NO_BACKGROUND_WORK } from '../support/catalog.js';
-import { createDatabase, eventually, type Service, startService, type TestDatabase } from '../support/index.js';
+import {
+  createDatabase,
+  eventually,
+  type Service,
+  startService,
+  type TestDatabase,
+} from '../support/index.js';
 
 interface Page {
   items: { id: string; name: string; price: string }[];
@@ -85,7 +91,9 @@ describe('a search', () => {
 
   it('finds drafts and unlisted products in the admin list alone', async () => {
     const adminNames = async (query: string) =>
-      ((await (await service.admin('GET', `/admin/products?${query}`)).json()) as Page).items.map(({ name }) => name);
+      ((await (await service.admin('GET', `/admin/products?${query}`)).json()) as Page).items.map(
+        ({ name }) => name,
+      );
 
     expect(await adminNames('published=false')).toEqual(['Hoodie draft']);
     expect(await adminNames('listed=false')).toEqual(['Hoodie unlisted']);
@@ -138,7 +146,12 @@ it('sorts and filters each kind of list', async () => {
     'onSale=true&sort=popular': 'CA',
     'onSale=false&sort=-price&limit=1&page=2': 'B',
   };
-  const lists = [`${path}?`, `/products?shop=${shop}&`, `/categories/${category_id}/products?`, `/categories/${parent_id}/products?descendants=true&`];
+  const lists = [
+    `${path}?`,
+    `/products?shop=${shop}&`,
+    `/categories/${category_id}/products?`,
+    `/categories/${parent_id}/products?descendants=true&`,
+  ];
   for (const start of lists) {
     for (const [query, names] of Object.entries(expected))
       expect([start, query, (await namesIn(start + query)).join('')]).toEqual([start, query, names]);
@@ -163,7 +176,8 @@ it('reloads a list for the changes that can alter it, and for no other', async (
     return queries.filter((_, at) => responses[at]?.headers.get('cache-status')?.includes('miss'));
   };
   const ofProduct = (change: string) => reloadedBy(`UPDATE products SET ${change} WHERE id = ${spoon}`);
-  const ofVariant = (change: string) => reloadedBy(`UPDATE product_variants SET ${change} WHERE id = ${variant}`);
+  const ofVariant = (change: string) =>
+    reloadedBy(`UPDATE product_variants SET ${change} WHERE id = ${variant}`);
   await afterTheBound();
   await reloadedBy('SELECT');
 
@@ -198,12 +212,16 @@ it('orders and filters by the price that holds, across a sale’s start and end'
   // A slow machine may miss a phase, but can never see a wrong one.
   await eventually(async () => {
     const phase = phaseAt(Date.now() - 5);
-    const seen = await Promise.all(['sort=price', 'onSale=true', 'maxPrice=9'].map((query) => idsIn(`${path}?${query}`)));
+    const seen = await Promise.all(
+      ['sort=price', 'onSale=true', 'maxPrice=9'].map((query) => idsIn(`${path}?${query}`)),
+    );
     if (phase === phaseAt(Date.now() + 5)) views.push([phase, seen]);
     return views.at(-1)?.[0] === 2;
   });
   for (const [phase, seen] of views)
-    expect(seen).toEqual(phase === 1 ? [[reduced, steady], [reduced], [reduced]] : [[steady, reduced], [], []]);
+    expect(seen).toEqual(
+      phase === 1 ? [[reduced, steady], [reduced], [reduced]] : [[steady, reduced], [], []],
+    );
 });
 
 describe('a long list', () => {
@@ -221,7 +239,12 @@ describe('a long list', () => {
   });
 
   it('has an exact total and pages to its end, in any order', async () => {
-    expect(await list('/products?sort=price&limit=1')).toEqual({ items: [expect.anything()], page: 1, limit: 1, total: 29_000 });
+    expect(await list('/products?sort=price&limit=1')).toEqual({
+      items: [expect.anything()],
+      page: 1,
+      limit: 1,
+      total: 29_000,
+    });
     for (const sort of ['', 'price', 'popular']) {
       expect(await idsIn(`/products?sort=${sort}&limit=100&page=145`)).toEqual(idsFrom(14_401, 14_500));
       expect(await idsIn(`/products?sort=${sort}&limit=70&page=415`)).toEqual(idsFrom(28_981, 29_000));
@@ -231,7 +254,10 @@ describe('a long list', () => {
 
   it('ends at 10,000 matches and says so, yet begins with the right ones', async () => {
     expect(await list('/products?q=lamp')).toMatchObject({ total: 10_000, totalCapped: true });
-    expect(await idsIn('/products?q=lamp&limit=100')).toEqual([...idsFrom(28_951, 29_000), ...idsFrom(17_001, 17_050)]);
+    expect(await idsIn('/products?q=lamp&limit=100')).toEqual([
+      ...idsFrom(28_951, 29_000),
+      ...idsFrom(17_001, 17_050),
+    ]);
     expect(await idsIn('/products?q=lamp&limit=100&page=100')).toEqual(idsFrom(26_851, 26_950));
     expect(await idsIn('/products?q=lamp&limit=100&page=101')).toEqual([]);
     for (const sort of ['price', 'popular'])

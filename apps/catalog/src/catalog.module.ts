@@ -37,7 +37,18 @@ import { StorefrontController } from './storefront/storefront.controller.js';
     AdminCategoriesController,
     StockController,
   ],
-  providers: [...caches, Listings, BrowsePage, ProductPage, PageParts, AdminDatabase, ProductEditor, ShopEditor, CategoryEditor, Stock],
+  providers: [
+    ...caches,
+    Listings,
+    BrowsePage,
+    ProductPage,
+    PageParts,
+    AdminDatabase,
+    ProductEditor,
+    ShopEditor,
+    CategoryEditor,
+    Stock,
+  ],
   exports: caches,
 })
 export class CatalogModule {}

@@ -21,8 +21,10 @@ export class AdminListingController {
 
   @Get()
   @Header('Content-Type', 'application/json; charset=utf-8')
-  @ApiOperation({ summary: 'A page of products from the database, newest first, drafts and unlisted ones too' })
-  @(applyDecorators(...describeList('admin').map((parameter) => ApiQuery({ required: false, ...parameter }))))
+  @ApiOperation({
+    summary: 'A page of products from the database, newest first, drafts and unlisted ones too',
+  })
+  @applyDecorators(...describeList('admin').map((parameter) => ApiQuery({ required: false, ...parameter })))
   @ApiResponse({ status: 200, description: 'The page.', standardSchema: productPageOf(adminProductSchema) })
   @ApiProblems({ 400: 'A parameter is malformed.', 503: 'The database is out of reach.' })
   list(@Query() given: QueryString): Promise<string> {

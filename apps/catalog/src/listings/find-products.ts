@@ -81,9 +81,15 @@ export async function findProducts(run: Run, query: ListQuery, range: Range): Pr
   };
   const facts = { pricesHoldUntil, categoryIds: groundwork.categoryIds ?? undefined };
 
-  if (total !== null) return { ...facts, ids: await fromWholeScope(run, selection, range, total), total, isCapped: false };
+  if (total !== null)
+    return { ...facts, ids: await fromWholeScope(run, selection, range, total), total, isCapped: false };
   const matches = await fromParts(run, partsOf(selection, words), range);
-  return { ...facts, ids: matches.ids, total: Math.min(matches.total, MAX_MATCHES), isCapped: matches.total > MAX_MATCHES };
+  return {
+    ...facts,
+    ids: matches.ids,
+    total: Math.min(matches.total, MAX_MATCHES),
+    isCapped: matches.total > MAX_MATCHES,
+  };
 }
 
 async function fromWholeScope(run: Run, selection: Selection, { offset, limit }: Range, total: number) {

@@ -15,17 +15,25 @@ const flag = z.enum(['true', 'false'], 'must be true or false').transform((given
 
 /** A form sends its empty fields too. */
 const unlessBlank = <Type extends z.ZodType>(type: Type) =>
-  z.preprocess((given) => (typeof given === 'string' ? given.replaceAll(/\s+/g, ' ').trim() || undefined : given), type.optional());
+  z.preprocess(
+    (given) => (typeof given === 'string' ? given.replaceAll(/\s+/g, ' ').trim() || undefined : given),
+    type.optional(),
+  );
 
 const publicParameters = z
   .object({
-    q: unlessBlank(field.text(MAX_SEARCH_LENGTH)).describe('Words to find in the name, a SKU or the description.'),
+    q: unlessBlank(field.text(MAX_SEARCH_LENGTH)).describe(
+      'Words to find in the name, a SKU or the description.',
+    ),
     sort: unlessBlank(z.enum(SORTS, `must be one of ${SORTS.join(', ')}`)),
     minPrice: unlessBlank(field.price).describe('The lowest price to include, by the price that holds now.'),
     maxPrice: unlessBlank(field.price).describe('The highest price to include.'),
     inStock: flag.describe('Whether the product, or one of its variants, is available.'),
     onSale: flag.describe('Whether the product, or one of its variants, is reduced now.'),
-    sku: field.text(MAX_SKU_LENGTH).min(1, 'must not be empty').describe('The exact SKU of the product, or of one of its variants.'),
+    sku: field
+      .text(MAX_SKU_LENGTH)
+      .min(1, 'must not be empty')
+      .describe('The exact SKU of the product, or of one of its variants.'),
     shop: field.id,
     category: field.id,
     descendants: flag.describe('Include the categories below the one that is named.'),
@@ -82,7 +90,9 @@ export const dependsOnPrice = ({ sort, minPrice, maxPrice, onSale }: ListQuery) 
 /** Whether the list is all the listed products of the catalog, a shop or a category, whose totals are kept. */
 export function isWholeScope(query: ListQuery): boolean {
   const { q, sku, minPrice, maxPrice, inStock, onSale, withHidden, shop, category } = query;
-  return (q ?? sku ?? minPrice ?? maxPrice ?? inStock ?? onSale ?? withHidden ?? (shop && category)) === undefined;
+  return (
+    (q ?? sku ?? minPrice ?? maxPrice ?? inStock ?? onSale ?? withHidden ?? (shop && category)) === undefined
+  );
 }
 
 /** For OpenAPI, less the parameter that a route takes from its path. */

@@ -57,7 +57,8 @@ async function loadBlock(key: BlockKey, { query: run, dependsOn, expireAt }: Loa
     const rows = concerns(query) ? rowsBy[String(watch.by)] : [null];
     for (const row of rows ?? []) dependsOn(key, watch, row);
   }
-  for (const parent of (query.descendants && found.categoryIds) || [null]) dependsOn(key, CATEGORY_TREE, parent);
+  for (const parent of (query.descendants && found.categoryIds) || [null])
+    dependsOn(key, CATEGORY_TREE, parent);
   if (dependsOnPrice(query)) expireAt(key, found.pricesHoldUntil);
 
   return { items: found.ids, total: found.total, isCapped: found.isCapped };
@@ -71,5 +72,12 @@ export class ListingCache extends ListBlocks {}
  * Searched and filtered lists. There is no end to them, and most are asked for once. So they are loaded one at a
  * time, are refused when many wait, and stay out of Redis.
  */
-@Cached({ name: 'search', ...SHARED_OPTIONS, ttl: '10m', concurrency: 1, guards: { queue: 64 }, shared: false })
+@Cached({
+  name: 'search',
+  ...SHARED_OPTIONS,
+  ttl: '10m',
+  concurrency: 1,
+  guards: { queue: 64 },
+  shared: false,
+})
 export class SearchCache extends ListBlocks {}

@@ -3,7 +3,9 @@
 /** An English word in the singular and the plural, as far as rules can tell. A wrong guess just matches nothing. */
 function formsOf(word: string): string[] {
   if (!/^[a-z]{3,}$/.test(word)) return [word];
-  const singulars = [/(?<=..[^s])s$/, /(?<=.(?:ss|us|x|ch|sh|o))es$/].map((ending) => word.replace(ending, ''));
+  const singulars = [/(?<=..[^s])s$/, /(?<=.(?:ss|us|x|ch|sh|o))es$/].map((ending) =>
+    word.replace(ending, ''),
+  );
   const others = [word.replace(/ies$/, 'y'), word.replace(/(?<=[^aeiou])y$/, 'ies')];
   const plural = /(?:s|x|ch|sh)$/.test(word) ? `${word}es` : `${word}s`;
   return [...new Set([word, plural, ...singulars, ...others])];

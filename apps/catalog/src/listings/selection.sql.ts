@@ -77,7 +77,8 @@ function passesFilters(selection: Selection): string {
 const isUnfiltered = (selection: Selection) => !selection.query.withHidden && !passesFilters(selection);
 
 /** Hidden products are few and have an index of their own, so this is quicker than to look at each listing. */
-const isListed = (id: string) => `NOT EXISTS (SELECT FROM product_listings WHERE product_id = ${id} AND NOT listed)`;
+const isListed = (id: string) =>
+  `NOT EXISTS (SELECT FROM product_listings WHERE product_id = ${id} AND NOT listed)`;
 
 const hasWords = (tsquery: string) => `w.words @@ ${literal(tsquery)}::tsquery`;
 const slice = ({ offset, limit }: Range) => `OFFSET ${offset} LIMIT ${limit}`;
@@ -107,7 +108,8 @@ export const indexedSql = (selection: Selection, range: Range, isBackwards: bool
 /** Goes through the products in order, and tests each. It stops, with too few ids, after `budget` products. */
 export function walkSql(selection: Selection, range: Range, budget: number): string {
   const { tsquery } = selection;
-  const words = tsquery && `(SELECT ${hasWords(tsquery)} FROM product_words w WHERE product_id = l.product_id)`;
+  const words =
+    tsquery && `(SELECT ${hasWords(tsquery)} FROM product_words w WHERE product_id = l.product_id)`;
   return `SELECT ${idArray(`
     SELECT product_id FROM (${alongTheIndex(selection)} LIMIT ${budget}) l
     ${where(passesFilters(selection), words)} ${slice(range)}`)} AS ids`;
@@ -139,11 +141,12 @@ function matchesOf(selection: Selection): { select: string; join: string } {
 /** Finds the matches and then sorts them. Given a budget, it stops with no ids once it has found more. */
 export function gatherSql(selection: Selection, range: Range, budget?: number): string {
   const { select, join } = matchesOf(selection);
-  const sorted = idArray(`SELECT product_id FROM matches m ${join} ORDER BY ${ORDERS[selection.order][0]} ${slice(range)}`);
+  const sorted = idArray(
+    `SELECT product_id FROM matches m ${join} ORDER BY ${ORDERS[selection.order][0]} ${slice(range)}`,
+  );
   if (budget === undefined) return `WITH matches AS MATERIALIZED (${select}) SELECT ${sorted} AS ids`;
   return `
     WITH matches AS MATERIALIZED (${select} LIMIT ${budget + 1})
     SELECT found, CASE WHEN found <= ${budget} THEN ${sorted} END AS ids
     FROM (SELECT count(*)::int AS found FROM matches) counted`;
 }
-

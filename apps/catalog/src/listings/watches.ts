@@ -14,7 +14,11 @@ const ofVariants = (...columns: string[]) => ({ entity: ProductVariant, by: 'pro
 const PRICES = ['price', 'compareAtPrice', 'salePrice', 'saleStartsAt', 'saleEndsAt'];
 
 export const PLACEMENT = ofProducts('id', 'shopId', 'published', 'listed');
-const PLACEMENT_IN_SHOP = { entity: Product, by: 'shopId', columns: ['id', 'categoryId', 'published', 'listed'] };
+const PLACEMENT_IN_SHOP = {
+  entity: Product,
+  by: 'shopId',
+  columns: ['id', 'categoryId', 'published', 'listed'],
+};
 
 const isByShopAlone = ({ shop, category }: ListQuery) => shop !== undefined && category === undefined;
 const hasText = ({ q, sku }: ListQuery) => (q ?? sku) !== undefined;

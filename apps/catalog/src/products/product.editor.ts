@@ -11,7 +11,8 @@ import { replaceVariants, repriceVariants } from './variant-writes.js';
 
 type AdminRow = { json: string } & Pick<Product, 'published' | 'popularity'>;
 
-const adminJson = ({ json, ...fields }: AdminRow) => `${json.slice(0, -1)},${JSON.stringify(fields).slice(1)}`;
+const adminJson = ({ json, ...fields }: AdminRow) =>
+  `${json.slice(0, -1)},${JSON.stringify(fields).slice(1)}`;
 
 @Injectable()
 export class ProductEditor extends Editor<ProductDraft, ProductChange> {

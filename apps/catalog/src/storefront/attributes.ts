@@ -16,12 +16,15 @@ export function factsOf(attributes: unknown): Fact[] {
     .map(([label, value]) => [label, asText(value)]);
 }
 
-export const isColour = (label: string) => /^(colou?r|colore|couleur|cor|farbe|颜色|顏色|色|カラー)$/i.test(label);
+export const isColour = (label: string) =>
+  /^(colou?r|colore|couleur|cor|farbe|颜色|顏色|色|カラー)$/i.test(label);
 
 function declaredOptions({ options }: ProductDetail): [name: string, values: string[]][] {
   const given: (Record<string, unknown> | null)[] = Array.isArray(options) ? options : [];
   return given.flatMap((option) =>
-    typeof option?.name === 'string' && Array.isArray(option.values) ? [[option.name, option.values.map(asText)]] : [],
+    typeof option?.name === 'string' && Array.isArray(option.values)
+      ? [[option.name, option.values.map(asText)]]
+      : [],
   );
 }
 
@@ -46,7 +49,9 @@ export function choicesOf(product: ProductDetail): Map<string, Set<string>> {
 export function specificationOf(product: ProductDetail): Fact[] {
   const given = factsOf(product.specification);
   const repeats = ([label, text]: Fact) =>
-    given.some(([other, same]) => (label === 'Colour' ? isColour(other) : /^size$/i.test(other)) || same === text);
+    given.some(
+      ([other, same]) => (label === 'Colour' ? isColour(other) : /^size$/i.test(other)) || same === text,
+    );
   const columns = factsOf({ Colour: product.color, Size: product.size }).filter((fact) => !repeats(fact));
   return [...columns, ...given, ...factsOf({ SKU: product.sku })];
 }

@@ -43,7 +43,8 @@ export class BrowsePage {
     const members = await Promise.all(products.map((product) => this.parts.membersOf(product)));
 
     return this.composer.compose(key, [menu, ...trail, ...shop, ...list.parts, ...members.flat()], () => {
-      const urlWith = (changes: Partial<ListQuery> & { page?: number }) => browseUrl({ ...query, ...changes });
+      const urlWith = (changes: Partial<ListQuery> & { page?: number }) =>
+        browseUrl({ ...query, ...changes });
       const pages = Math.ceil(list.total / paging.limit);
       return renderPage('browse', {
         query,
@@ -63,7 +64,9 @@ export class BrowsePage {
 /** A shopper who mixes up the two fields means the range between them. */
 function withPricesInOrder(given: QueryString): QueryString {
   const { minPrice, maxPrice } = given;
-  return maxPrice && Number(minPrice) > Number(maxPrice) ? { ...given, minPrice: maxPrice, maxPrice: minPrice } : given;
+  return maxPrice && Number(minPrice) > Number(maxPrice)
+    ? { ...given, minPrice: maxPrice, maxPrice: minPrice }
+    : given;
 }
 
 function browseUrl(parameters: Record<string, string | number | boolean | undefined>): string {

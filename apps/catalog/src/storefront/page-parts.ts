@@ -9,7 +9,8 @@ import type { ProductDetail } from '../products/product.schemas.js';
 /** Also ends the climb if plain SQL has made a cycle. */
 const MAX_TRAIL = 8;
 
-export const valuesOf = <Value>(answers: readonly Answer<Value>[]) => answers.flatMap(({ value }) => value ?? []);
+export const valuesOf = <Value>(answers: readonly Answer<Value>[]) =>
+  answers.flatMap(({ value }) => value ?? []);
 
 /** What both kinds of page read besides their subject. */
 @Injectable()

@@ -48,8 +48,10 @@ export class ProductPage {
   }
 
   private async reviewsOf(productId: string, page: number) {
-    const { items, total, parts } = await readPage({ page, limit: REVIEWS_A_PAGE }, REVIEW_BLOCK_SIZE, (block) =>
-      this.reviews.read({ productId, block }),
+    const { items, total, parts } = await readPage(
+      { page, limit: REVIEWS_A_PAGE },
+      REVIEW_BLOCK_SIZE,
+      (block) => this.reviews.read({ productId, block }),
     );
     const urlOf = (number: number) => `/p/${productId}${number > 1 ? `?page=${number}` : ''}#reviews`;
     const pager = pagerView(page, Math.ceil(total / REVIEWS_A_PAGE), urlOf);

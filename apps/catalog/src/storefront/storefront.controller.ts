@@ -16,7 +16,11 @@ export class StorefrontController {
     private readonly productPage: ProductPage,
   ) {}
 
-  @ReadRoute('', { summary: 'A list of products', absent: 'No category or shop has this id.', ...PAGE_DELIVERY })
+  @ReadRoute('', {
+    summary: 'A list of products',
+    absent: 'No category or shop has this id.',
+    ...PAGE_DELIVERY,
+  })
   browse(@Query() query: QueryString): Read {
     return this.browsePage.read(query);
   }

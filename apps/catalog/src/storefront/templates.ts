@@ -33,7 +33,10 @@ const SHOPPERS_WORDS: Record<number, Wording> = {
   400: { title: 'That address doesn’t look right', detail: 'A part of it may be missing or mistyped.' },
   404: { title: 'We can’t find that page', detail: 'It may have moved, or the product is no longer sold.' },
   500: { title: 'Something went wrong', detail: 'The fault is ours. Please try again in a moment.' },
-  503: { title: 'We’ll be right with you', detail: 'The shop is starting or busy. This page tries again by itself.' },
+  503: {
+    title: 'We’ll be right with you',
+    detail: 'The shop is starting or busy. This page tries again by itself.',
+  },
 };
 
 /** What a browser gets in place of a problem document. Send it with `PAGE_HEADERS`. */

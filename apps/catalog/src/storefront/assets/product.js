@@ -59,7 +59,10 @@ function choose(option, value) {
 
   const { id, options } = variantFor(current);
   const unnamed = [...current].filter(([name]) => !new Map(options).has(name));
-  const address = new URLSearchParams([['variant', id], ...unnamed.map(([name, own]) => [`with.${name}`, own])]);
+  const address = new URLSearchParams([
+    ['variant', id],
+    ...unnamed.map(([name, own]) => [`with.${name}`, own]),
+  ]);
   history.replaceState(null, '', `?${address}`);
 }
 
