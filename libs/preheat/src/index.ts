@@ -39,7 +39,7 @@ export { Readiness } from './health/readiness.js';
 
 export { PreheatMetrics } from './metrics/preheat-metrics.js';
 export { PreheatAdminController } from './admin/admin.controller.js';
-export type { Explanation, Holding } from './admin/explanation.js';
+export type { Explanation, TierExplanation } from './admin/explanation.js';
 export type { Instance, Sample } from './admin/fleet-board.js';
 export { type HotKey, PreheatAdmin, type Status, UnknownCacheError } from './admin/preheat-admin.js';
 export { Doctor } from './doctor/doctor.js';

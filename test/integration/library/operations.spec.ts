@@ -96,7 +96,7 @@ describe('the status', () => {
     for (const { app } of instances) await app.get(Presence).report();
   };
 
-  it('adds up the fleet on any instance, and forgets one that has gone quiet', async () => {
+  it('adds up the fleet on any instance, and forgets one that has shut down', async () => {
     const { start, clock } = await fleetOf(itemCache(), withRedis());
     const [a, b] = [await start(), await start()];
     await a.cache.getMany([1, 2, 3]);
@@ -116,7 +116,7 @@ describe('the status', () => {
 
     await a.app.close();
     clock.advance('6s');
-    expect((await b.app.get(PreheatAdmin).status()).instances).toHaveLength(1);
+    expect(await b.app.get(PreheatAdmin).status()).toMatchObject({ instances: [{}], lostInstances: [] });
   });
 
   it('shows this instance alone without Redis, with its hot keys and their tiers', async () => {

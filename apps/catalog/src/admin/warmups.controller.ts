@@ -1,4 +1,4 @@
-import { Body, Controller, Delete, Get, HttpCode, Param, Post, Res } from '@nestjs/common';
+import { Body, Controller, Delete, Get, HttpCode, Param, Post, Query, Res } from '@nestjs/common';
 import { ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
 import { type SaleJob, SaleWarmup } from 'nestjs-preheat';
@@ -8,6 +8,13 @@ import { NoSuchRecordError } from '../http/faults.js';
 import { parseId } from '../http/ids.js';
 import { ApiProblems } from '../http/openapi.js';
 import { ProductSales } from './product-sales.js';
+import {
+  type Choice,
+  choiceSchema,
+  type ChoicesQuery,
+  choicesQuerySchema,
+  WarmupChoices,
+} from './warmup-choices.js';
 import { type WarmupRequest, warmupRequestSchema, warmupSchema } from './warmup.schemas.js';
 
 export const WARMUPS_PATH = '/admin/warmups';
@@ -24,6 +31,7 @@ export class WarmupsController {
   constructor(
     private readonly productSales: ProductSales,
     private readonly sales: SaleWarmup,
+    private readonly choices: WarmupChoices,
   ) {}
 
   @Post()
@@ -45,6 +53,13 @@ export class WarmupsController {
   @ApiResponse({ status: 200, description: 'The jobs.', standardSchema: z.array(warmupSchema) })
   list(): Promise<SaleJob[]> {
     return this.sales.list();
+  }
+
+  @Get('choices')
+  @ApiOperation({ summary: 'Find a category or a shop to warm, by its name' })
+  @ApiResponse({ status: 200, description: 'The 50 best matches.', standardSchema: z.array(choiceSchema) })
+  findChoices(@Query({ schema: choicesQuerySchema }) query: ChoicesQuery): Promise<Choice[]> {
+    return this.choices.find(query);
   }
 
   @Get(':id')

@@ -4,10 +4,12 @@ import type { Lookup } from '../cache/redis-tier.js';
 import type { Feed } from '../freshness/feed.js';
 import { tableLabel } from '../freshness/watch.js';
 
+const VALUES_NAMED = 5;
+
 export type Verdict = 'valid' | 'due' | 'changed' | 'expired' | 'unverified' | 'corrupt' | 'none';
 
-/** What one level holds of a key. Never the value, which may be somebody's private data. */
-export interface Holding {
+/** What memory, or Redis, holds of a key. Never the value, which may be somebody's private data. */
+export interface TierExplanation {
   verdict: Verdict;
   reason: string;
   entry?: {
@@ -18,23 +20,32 @@ export interface Holding {
     /** Milliseconds until the end of its life; negative once that has passed. */
     lifeLeft: number;
     isPinned: boolean;
+    /** The rows and tables whose changes void it, in words. */
+    dependsOn: string[];
   };
 }
 
 export interface Explanation {
+  /** The name of the instance that answers, whose memory this is. */
+  instance: string;
   cache: string;
   /** In its canonical spelling. */
   key: string;
   tier?: string;
   /** The existence filter knows that there is no such row, so a read costs no query. */
   isFiltered: boolean;
-  memory: Holding;
-  redis: Holding;
+  memory: TierExplanation;
+  redis: TierExplanation;
 }
 
-export const nothing = (reason: string): Holding => ({ verdict: 'none', reason });
+export const nothing = (reason: string): TierExplanation => ({ verdict: 'none', reason });
 
-export function describeHolding(path: ReadPath, entry: Lookup | undefined, feed: Feed, now: number): Holding {
+export function explainTier(
+  path: ReadPath,
+  entry: Lookup | undefined,
+  feed: Feed,
+  now: number,
+): TierExplanation {
   if (entry === 'corrupt')
     return { verdict: 'corrupt', reason: 'Its checksum is wrong. The next read that finds it replaces it.' };
   if (typeof entry !== 'object') return nothing('Not held here.');
@@ -46,7 +57,8 @@ export function describeHolding(path: ReadPath, entry: Lookup | undefined, feed:
       isAbsence: entry.isAbsent,
       age: Math.round(now - entry.loadedAt),
       lifeLeft: Math.round(Math.min(entry.renewAt, entry.expiresAt) - now),
-      isPinned: entry.pinnedUntil > now,
+      isPinned: Math.max(entry.pinnedUntil, entry.sharedPin) > now,
+      dependsOn: dependenciesOf(path, entry),
     },
   };
 }
@@ -76,6 +88,7 @@ function explainVerdict(path: ReadPath, entry: Entry, feed: Feed, now: number): 
     ];
   if (definition.policy === 'event' && feed.failure !== undefined)
     return ['unverified', 'The change feed is down, so it can be served only marked stale.'];
+  if (entry.isAbsent) return ['valid', 'It remembers that there is no such row, or that the row is hidden.'];
   if (verdict === 'due')
     return ['due', 'It is late in its life. The next hit is answered from it, and starts a reload.'];
   return [
@@ -94,4 +107,32 @@ function describeChange({ definition }: ReadPath, topics: readonly string[]): st
     return 'It is older than the changes that this instance remembers, so it cannot be trusted.';
   const tables = new Set(watches.map(({ table }) => tableLabel(table)));
   return `What it shows of ${[...tables].join(' and ')} changed after it was loaded.`;
+}
+
+function dependenciesOf({ definition }: ReadPath, entry: Entry): string[] {
+  const isWatched = definition.policy === 'event';
+  const all = [
+    ...(isWatched ? definition.watches : []).map(({ table }) => `${tableLabel(table)}: the rows of this key`),
+    ...(isWatched ? definition.joins : []).map(({ table, by }, index) =>
+      describeRows(tableLabel(table), by.join(', '), entry.links[index] ?? undefined),
+    ),
+    ...entry.dependencies.map(({ table, column, values }) =>
+      describeRows(table.replaceAll('"', ''), column, values),
+    ),
+    ...entry.cacheReads.map(
+      ([namespace, id]) => `cache ${namespace.replace(/:[^:]*$/, '')}: ${id ?? 'any key'}`,
+    ),
+  ];
+  return [...new Set(all)];
+}
+
+function describeRows(
+  table: string,
+  column: string | undefined,
+  values: readonly string[] | undefined,
+): string {
+  if (column === undefined || values === undefined) return `${table}: any row`;
+  if (values.length === 0) return `${table}: no row`;
+  const more = values.length > VALUES_NAMED ? ` and ${values.length - VALUES_NAMED} more` : '';
+  return `${table}: where ${column} is ${values.slice(0, VALUES_NAMED).join(', ')}${more}`;
 }

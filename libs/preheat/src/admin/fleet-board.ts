@@ -2,8 +2,9 @@ import { type RedisStore, Script } from '../stores/redis.js';
 
 /** Seconds. */
 export const HISTORY_LENGTH = 180;
-/** An instance that has not reported for this long is taken to be gone. */
-const PRESENCE_LIFE = 5_000;
+/** An instance that has not reported for this long is taken to be lost. */
+const LOST_AFTER = 5_000;
+const LOSS_REMEMBERED = 300_000;
 
 /** One second: how many reads each level answered, and how many queries went to Postgres. */
 export interface Sample {
@@ -15,7 +16,10 @@ export interface Sample {
   stale: number;
   filtered: number;
   unavailable: number;
+  /** Those of the caches' loads. */
   queries: number;
+  /** The library's other statements: mostly polls of the change feed. */
+  otherQueries: number;
   /** The feed's, in milliseconds, on the instance where it was worst. Left out when all were idle. */
   lag?: number;
 }
@@ -33,13 +37,31 @@ export interface Instance {
   memoryBytes: number;
 }
 
+/** An instance that stopped reporting without having shut down. */
+export interface LostInstance {
+  name: string;
+  /** Milliseconds. */
+  silentFor: number;
+}
+
+interface Report extends Instance {
+  reportedAt: number;
+  hasShutDown: boolean;
+}
+
+interface Board {
+  instances: Instance[];
+  lostInstances: LostInstance[];
+  history: Sample[];
+}
+
 // KEYS: the instances, scored by when they reported; and a ring of samples, each the sum of the fleet's.
 const POST = new Script(`
   local instances, history, now = KEYS[1], KEYS[2], tonumber(ARGV[1])
   redis.call('ZREM', instances, ARGV[2])
   redis.call('ZADD', instances, now, ARGV[3])
-  redis.call('ZREMRANGEBYSCORE', instances, '-inf', now - ${PRESENCE_LIFE})
-  redis.call('PEXPIRE', instances, ${PRESENCE_LIFE})
+  redis.call('ZREMRANGEBYSCORE', instances, '-inf', now - ${LOSS_REMEMBERED})
+  redis.call('PEXPIRE', instances, ${LOSS_REMEMBERED})
 
   for _, sample in ipairs(cjson.decode(ARGV[4])) do
     local slot = sample.at % ${HISTORY_LENGTH}
@@ -59,25 +81,44 @@ export class FleetBoard {
 
   constructor(private readonly redis: RedisStore) {}
 
-  async post(instance: Instance, samples: readonly Sample[], now: number): Promise<void> {
-    const args = [now, this.posted, (this.posted = JSON.stringify(instance)), JSON.stringify(samples)];
+  async post(
+    instance: Instance,
+    samples: readonly Sample[],
+    now: number,
+    hasShutDown: boolean,
+  ): Promise<void> {
+    const report: Report = { ...instance, reportedAt: now, hasShutDown };
+    const args = [now, this.posted, (this.posted = JSON.stringify(report)), JSON.stringify(samples)];
     await this.redis.attempt('background', (client) => POST.run(client, this.keys, args));
   }
 
-  /** `undefined` without Redis. */
-  async read(now: number): Promise<{ instances: Instance[]; history: Sample[] } | undefined> {
+  /** All but the instance `ownId`. `undefined` without Redis. */
+  async read(now: number, ownId: string): Promise<Board | undefined> {
+    // A Redis that takes no writes holds only old reports, which would make every instance look lost.
+    if (this.redis.refusesWrites !== undefined) return undefined;
     const [instances, history] = this.keys;
     const reply = await this.redis.attempt('background', (client) =>
-      Promise.all([client.zrangebyscore(instances, now - PRESENCE_LIFE, '+inf'), client.hvals(history)]),
+      Promise.all([client.zrangebyscore(instances, now - LOSS_REMEMBERED, '+inf'), client.hvals(history)]),
     );
     if (!reply) return undefined;
-    // After a post that was lost, an instance has two records, of which the later comes last.
-    const byId = new Map(reply[0].map((text) => JSON.parse(text) as Instance).map((one) => [one.id, one]));
-    return { instances: [...byId.values()], history: reply[1].map((text) => JSON.parse(text) as Sample) };
+    // After a post that was lost, an instance has two reports, of which the later comes last.
+    const byId = new Map(reply[0].map((text) => JSON.parse(text) as Report).map((one) => [one.id, one]));
+    const board: Board = {
+      instances: [],
+      lostInstances: [],
+      history: reply[1].map((text) => JSON.parse(text) as Sample),
+    };
+    for (const { reportedAt, hasShutDown, ...instance } of byId.values()) {
+      if (hasShutDown || instance.id === ownId) continue;
+      const silentFor = Math.round(now - reportedAt);
+      if (silentFor > LOST_AFTER) board.lostInstances.push({ name: instance.name, silentFor });
+      else board.instances.push(instance);
+    }
+    return board;
   }
 
   private get keys(): [string, string] {
     const base = this.redis.key('fleet');
-    return [`${base}:instances`, `${base}:history`];
+    return [`${base}:reports`, `${base}:samples`];
   }
 }

@@ -11,7 +11,7 @@ import { TieredRefresh } from '../refresh/tiered-refresh.js';
 import { RedisStore } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
 import { Ranking } from '../warmup/ranking.js';
-import { describeHolding, type Explanation, nothing } from './explanation.js';
+import { explainTier, type Explanation, nothing } from './explanation.js';
 import { type Fleet, Presence } from './presence.js';
 
 const KEYS_SHOWN = 10;
@@ -59,7 +59,12 @@ export class PreheatAdmin {
       this.presence.fleet(),
       Promise.all(this.registry.paths.map((path) => this.hotKeysOf(path))),
     ]);
-    return { instance: this.presence.id, ...this.instruments.read(), ...fleet, hotKeys: hotKeys.flat() };
+    return {
+      instance: this.presence.identity.id,
+      ...this.instruments.read(),
+      ...fleet,
+      hotKeys: hotKeys.flat(),
+    };
   }
 
   /** Only looks: it loads nothing, stores nothing, and does not count as a read. */
@@ -69,15 +74,15 @@ export class PreheatAdmin {
     const id = spell(path, key);
     const [[inRedis]] = await Promise.all([path.redis.read([id], 'background'), feed.catchUp()]);
     return {
+      instance: this.presence.identity.name,
       cache,
       key: id,
       tier: this.tiers.tierOf(path, id),
       isFiltered: feed.failure === undefined && (path.excludes?.(id) ?? false),
-      memory: describeHolding(path, path.memory.get(id), feed, clock.now()),
-      redis:
-        this.redis.state === 'up'
-          ? describeHolding(path, inRedis, feed, clock.now())
-          : nothing(this.redis.state === 'off' ? 'There is no Redis.' : 'Redis is out of reach.'),
+      memory: explainTier(path, path.memory.get(id), feed, clock.now()),
+      redis: this.redis.isWorthTrying
+        ? explainTier(path, inRedis, feed, clock.now())
+        : nothing(this.redis.state === 'off' ? 'There is no Redis.' : 'Redis is out of reach.'),
     };
   }
 

@@ -1,11 +1,10 @@
-import { Injectable } from '@nestjs/common';
-import { randomUUID } from 'node:crypto';
-import { hostname } from 'node:os';
+import { type BeforeApplicationShutdown, Injectable } from '@nestjs/common';
 import { Instruments, type Readings } from '../metrics/instruments.js';
 import { Schedule } from '../nest/schedule.js';
+import { InstanceIdentity } from '../stores/instance.js';
 import { RedisStore } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
-import { FleetBoard, HISTORY_LENGTH, type Instance, type Sample } from './fleet-board.js';
+import { FleetBoard, HISTORY_LENGTH, type Instance, type LostInstance, type Sample } from './fleet-board.js';
 
 const SECOND = 1_000;
 /** The other instances may not have added theirs to the latest samples yet. */
@@ -17,15 +16,15 @@ export interface Fleet {
   /** `instance` when there is no Redis to learn of the others from. */
   scope: 'fleet' | 'instance';
   instances: Instance[];
+  /** Of the last five minutes. */
+  lostInstances: LostInstance[];
   /** The last three minutes, oldest first. */
   history: Sample[];
 }
 
 /** Samples this instance every second and tells the fleet, so that any instance can speak for all. */
 @Injectable()
-export class Presence {
-  readonly id = randomUUID();
-  private readonly name = `${hostname()}:${process.pid}`;
+export class Presence implements BeforeApplicationShutdown {
   private readonly board: FleetBoard;
   private readonly history: Sample[] = [];
   private last: { readonly time: number; readonly totals: Totals } | undefined;
@@ -34,6 +33,7 @@ export class Presence {
 
   constructor(
     private readonly instruments: Instruments,
+    readonly identity: InstanceIdentity,
     private readonly schedule: Schedule,
     private readonly clock: Clock,
     redis: RedisStore,
@@ -47,35 +47,37 @@ export class Presence {
     this.schedule.every('presence', SECOND, () => this.report());
   }
 
-  async report(): Promise<void> {
+  /** Says goodbye, so that the others do not take this instance for lost. */
+  async beforeApplicationShutdown(): Promise<void> {
+    if (this.last) await this.report(true);
+  }
+
+  async report(hasShutDown = false): Promise<void> {
     const readings = this.instruments.read();
     const samples = this.sample(readings);
     this.history.push(...samples);
     this.history.splice(0, this.history.length - HISTORY_LENGTH);
-    await this.board.post(this.describe(readings), samples, this.clock.now());
+    await this.board.post(this.describe(readings), samples, this.clock.now(), hasShutDown);
   }
 
   /** Without this instance. */
   async others(): Promise<Instance[]> {
-    return this.withoutSelf((await this.board.read(this.clock.now()))?.instances);
+    return (await this.board.read(this.clock.now(), this.identity.id))?.instances ?? [];
   }
 
   async fleet(): Promise<Fleet> {
     const now = this.clock.now();
-    const shared = await this.board.read(now);
-    const instances = [this.describe(this.instruments.read()), ...this.withoutSelf(shared?.instances)];
+    const shared = await this.board.read(now, this.identity.id);
+    const instances = [this.describe(this.instruments.read()), ...(shared?.instances ?? [])];
     const until = now / SECOND - (instances.length > 1 ? UNSETTLED_SECONDS : 0);
     return {
       scope: shared ? 'fleet' : 'instance',
       instances: instances.sort((a, b) => a.name.localeCompare(b.name)),
+      lostInstances: shared?.lostInstances ?? [],
       history: (shared?.history ?? this.history)
         .filter(({ at }) => at <= until && at > until - HISTORY_LENGTH)
         .sort((a, b) => a.at - b.at),
     };
-  }
-
-  private withoutSelf(instances: readonly Instance[] = []): Instance[] {
-    return instances.filter(({ id }) => id !== this.id);
   }
 
   /** One sample for each second begun since the last, however the timer drifts, so that the fleet's sums are even. */
@@ -89,8 +91,9 @@ export class Presence {
 
     const rates = { ...current.totals };
     for (const name of Object.keys(rates) as (keyof Totals)[])
-      rates[name] = ((rates[name] - last.totals[name]) * SECOND) / (current.time - last.time);
-    this.readsPerSecond = Object.values(rates).reduce((sum, rate) => sum + rate) - rates.queries;
+      rates[name] = (Math.max(rates[name] - last.totals[name], 0) * SECOND) / (current.time - last.time);
+    this.readsPerSecond =
+      Object.values(rates).reduce((sum, rate) => sum + rate) - rates.queries - rates.otherQueries;
     const { isUp, isIdle, lag } = readings.feed;
     return Array.from({ length: count }, (_, index) => ({
       at: second - count + 1 + index,
@@ -101,8 +104,8 @@ export class Presence {
 
   private describe({ isReady, troubles, feed, caches, memory }: Readings): Instance {
     return {
-      id: this.id,
-      name: this.name,
+      id: this.identity.id,
+      name: this.identity.name,
       uptime: Math.round(this.clock.elapsed() - this.startedAt),
       isReady,
       troubles,
@@ -114,9 +117,9 @@ export class Presence {
   }
 }
 
-function totalsOf({ caches, bulkhead }: Readings): Totals {
+function totalsOf({ caches, bulkhead, feed, statements }: Readings): Totals {
   const reads = { memory: 0, redis: 0, database: 0, stale: 0, filtered: 0, unavailable: 0 };
   for (const level of Object.keys(reads) as (keyof typeof reads)[])
     for (const cache of caches) reads[level] += cache.reads[level];
-  return { ...reads, queries: bulkhead.queries };
+  return { ...reads, queries: bulkhead.queries, otherQueries: feed.polls + statements - bulkhead.queries };
 }

@@ -65,6 +65,8 @@ export class Instruments {
         evictions: memory.evictions,
       },
       redis: { state: redis.state, failures: redis.failures },
+      /** Sent to Postgres, apart from the feed's polls. */
+      statements: this.postgres.connector.statements,
       breakers: { postgres: this.postgres.breaker.isOpen, redis: redis.breaker.isOpen },
       bulkhead: {
         ...bulkhead.counts,
@@ -88,6 +90,10 @@ export class Instruments {
     return {
       name,
       policy: definition.policy,
+      /** The fields of a composite key. */
+      keyFields: typeof definition.key === 'string' ? [] : Object.keys(definition.key),
+      tiers: definition.refresh.tiers ?? [],
+      isFailing: this.bulkhead.failingSources.includes(name),
       entries: memory.count,
       reads: { ...counts },
       origin: { ...source.counts },

@@ -103,6 +103,7 @@ export class Checkout {
       if (load.abandonedWith) throw load.abandonedWith;
       const entering = this.enter();
       if (entering) await entering;
+      load.connections.sent();
       const result = await send();
       load.connections.answered();
       return result;

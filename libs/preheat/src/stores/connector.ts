@@ -21,6 +21,8 @@ const ignore = () => {};
 /** Gets loads their connections: on the primary, and behind a breaker that only the driver's own errors open. */
 export class Connector implements Connections {
   readonly breaker: Breaker;
+  /** How many Postgres has been sent, for loads and for the library's own upkeep. */
+  statements = 0;
   private knownPrimaries = new WeakSet<pg.PoolClient>();
   private refusedAt = -Infinity;
 
@@ -56,6 +58,10 @@ export class Connector implements Connections {
     } finally {
       load.onAbandon.delete(giveUp);
     }
+  }
+
+  sent(): void {
+    this.statements++;
   }
 
   answered(): void {

@@ -22,6 +22,8 @@ export interface Gate {
 /** How a load gets its connections, and where it reports on them. */
 export interface Connections {
   connect(pool: pg.Pool, load: Load): Promise<pg.PoolClient>;
+  /** A statement went out on one of them. */
+  sent(): void;
   /** Postgres answered on one of them. */
   answered(): void;
   /** One was given back, having been lost or not. */

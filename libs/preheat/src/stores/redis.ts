@@ -83,20 +83,6 @@ export class RedisStore {
     return this.isConnected && !this.breaker.refuses;
   }
 
-  /** Groups items whose keys may go in one call. On a plain server that is all of them. */
-  bySlot<T>(items: readonly T[], keyOf: (item: T) => string): (readonly T[])[] {
-    if (!this.enforcesSlots) return [items];
-    const groups = new Map<string, T[]>();
-    for (const item of items) {
-      const key = keyOf(item);
-      const tag = key.slice(0, key.indexOf('}'));
-      const group = groups.get(tag);
-      if (group) group.push(item);
-      else groups.set(tag, [item]);
-    }
-    return [...groups.values()];
-  }
-
   /** On Cluster, keys that begin with the same `key(name)` share a shard. */
   key(name: string): string {
     return `${this.settings.redis?.prefix}:${this.scope}:{${name}}`;

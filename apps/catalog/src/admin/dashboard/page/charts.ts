@@ -98,13 +98,23 @@ const levelLines = LEVELS.map(({ name, label, colour: tone }, index): Line => {
   };
 });
 
-const queryLine: Line = {
-  label: 'Queries',
-  colour: 'info',
-  fill: '30',
-  height: ({ queries }) => queries,
-  describe: ({ queries }) => rate(queries),
-};
+const queryLines: Line[] = [
+  {
+    label: 'Loads',
+    colour: 'info',
+    fill: '50',
+    height: ({ queries, otherQueries }) => queries + otherQueries,
+    describe: ({ queries }) => rate(queries),
+  },
+  {
+    label: 'Polls and upkeep',
+    colour: 'muted',
+    fill: '50',
+    isStacked: true,
+    height: ({ otherQueries }) => otherQueries,
+    describe: ({ otherQueries }) => rate(otherQueries),
+  },
+];
 
 const lagLines: Line[] = [
   {
@@ -126,7 +136,7 @@ export function createCharts(): (status: Status) => void {
   const withHeadroom = (highest: number) => Math.max(highest * 1.15, 5);
   const charts = [
     chart('#levels-chart', levelLines, () => 100, '%'),
-    chart('#queries-chart', [queryLine], withHeadroom),
+    chart('#queries-chart', queryLines, withHeadroom),
     chart('#lag-chart', lagLines, withHeadroom),
   ];
   return (status) => charts.forEach((draw) => draw(status));

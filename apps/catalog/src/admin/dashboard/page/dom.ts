@@ -61,6 +61,7 @@ export function onButton(container: string, act: (data: DOMStringMap) => void): 
 /** Runs an action on behalf of a form, which is locked meanwhile, and shows why if it fails. */
 export function actFor(form: string, action: () => Promise<unknown>): void {
   const button = find<HTMLButtonElement>(`${form} button`);
+  if (button.disabled) return;
   button.disabled = true;
   show(`${form} output`);
   void action()

@@ -1,9 +1,9 @@
-import type { Explanation, Holding, Status } from 'nestjs-preheat';
+import type { Explanation, Status, TierExplanation } from 'nestjs-preheat';
 import { actFor, badge, find, h, note, onButton, onSubmit, row, show, type Tone } from './dom.js';
-import { duration } from './format.js';
+import { duration, plural } from './format.js';
 import { call } from './session.js';
 
-const TONES: Record<Holding['verdict'], Tone> = {
+const TONES: Record<TierExplanation['verdict'], Tone> = {
   valid: 'good',
   due: 'info',
   changed: 'warn',
@@ -12,20 +12,28 @@ const TONES: Record<Holding['verdict'], Tone> = {
   corrupt: 'bad',
   none: 'quiet',
 };
+/** An answer older than this says how old it is. */
+const RECENT_MS = 2_500;
 
-/** Of the key that is shown, and kept up to date. */
-let path: string | undefined;
+const cacheChoice = find<HTMLSelectElement>('#explain select');
+let status: Status | undefined;
+/** The key that is shown. Behind a load balancer any instance may answer, so each one's last answer is kept. */
+let shown: { path: string; answers: Map<string, { explanation: Explanation; at: number }> } | undefined;
 
-export function offerCaches({ caches }: Status): void {
-  show('#explain select', ...caches.map(({ name }) => h('option', {}, name)));
+export function offerCaches(latest: Status): void {
+  status = latest;
+  show('#explain select', ...latest.caches.map(({ name }) => h('option', {}, name)));
+  showKeyInputs();
 }
 
 export function setUpExplain(): void {
-  onSubmit('#explain', ({ cache = '', key = '' }) => explain(cache, key.trim()));
+  cacheChoice.addEventListener('change', showKeyInputs);
+  onSubmit('#explain', () => explain(cacheChoice.value, typedKey()));
   onButton('#hot-keys', ({ cache = '', key = '' }) => {
-    find<HTMLSelectElement>('#explain select').value = cache;
-    find<HTMLInputElement>('#explain input').value = key;
-    find('#explain').scrollIntoView({ block: 'nearest', behavior: 'smooth' });
+    cacheChoice.value = cache;
+    showKeyInputs();
+    const parts = keyFields().length > 0 ? (JSON.parse(key) as string[]) : [key];
+    keyInputs().forEach((input, index) => (input.value = parts[index] ?? ''));
     actFor('#explain', () => explain(cache, key));
   });
   onButton('#explanation', ({ cache = '', key = '' }) =>
@@ -36,39 +44,84 @@ export function setUpExplain(): void {
   );
 }
 
+const keyFields = () => status?.caches.find(({ name }) => name === cacheChoice.value)?.keyFields ?? [];
+const keyInputs = () => [...document.querySelectorAll<HTMLInputElement>('#key-inputs input')];
+
+/** A composite key gets an input for each of its fields. */
+function showKeyInputs(): void {
+  const fields = keyFields().length > 0 ? keyFields() : ['Key'];
+  show(
+    '#key-inputs',
+    ...fields.map((field) => h('label', {}, field, h('input', { name: field, required: '' }))),
+  );
+}
+
+function typedKey(): string {
+  const parts = keyInputs().map(({ name, value }) => [name, value.trim()] as const);
+  return keyFields().length > 0 ? JSON.stringify(Object.fromEntries(parts)) : (parts[0]?.[1] ?? '');
+}
+
 async function explain(cache: string, key: string): Promise<void> {
-  path = `caches/${cache}/explain?key=${encodeURIComponent(key)}`;
-  await showExplanation().catch((error: unknown) => {
-    path = undefined;
+  shown = { path: `caches/${cache}/explain?key=${encodeURIComponent(key)}`, answers: new Map() };
+  try {
+    await showExplanation();
+  } catch (error) {
+    shown = undefined;
     show('#explanation');
     throw error;
-  });
+  } finally {
+    find('#explain-card').scrollIntoView({ block: 'nearest' });
+  }
 }
 
 export async function showExplanation(): Promise<void> {
-  const asked = path;
-  if (asked === undefined) return;
-  const { cache, key, tier, isFiltered, memory, redis } = await call<Explanation>('GET', asked);
-  if (asked !== path) return;
+  const asked = shown;
+  if (!asked) return;
+  const latest = await call<Explanation>('GET', asked.path);
+  if (asked !== shown) return;
+  const { answers } = asked;
+  const running = new Set(status?.instances.map(({ name }) => name));
+  for (const name of answers.keys()) if (!running.has(name)) answers.delete(name);
+  answers.set(latest.instance, { explanation: latest, at: Date.now() });
+
+  const { cache, key, tier, isFiltered, redis } = latest;
+  const memories = [...answers]
+    .sort(([a], [b]) => a.localeCompare(b))
+    .map(([name, { explanation, at }]) => level(`Memory of ${name}`, explanation.memory, Date.now() - at));
+  const unheard = running.size - answers.size;
   show(
     '#explanation',
     row(
       h('h3', {}, `${cache} ${key}`),
       tier !== undefined && badge('info', `tier ${tier}`),
-      h('button', { class: 'link', 'data-cache': cache, 'data-key': key }, 'Invalidate'),
+      h('button', { 'data-cache': cache, 'data-key': key }, 'Invalidate'),
     ),
-    isFiltered && note('The existence filter knows that there is no such row, so a read costs no query.'),
-    level('Memory', memory),
-    level('Redis', redis),
+    isFiltered &&
+      row(
+        h('p', {}, 'No such row exists. The existence filter answers with no query.'),
+        badge('warn', 'not found'),
+      ),
+    ...memories,
+    unheard > 0 &&
+      note(`Each instance has its own memory, and ${plural(unheard, 'other')} did not get this question.`),
+    level('Redis', redis, 0),
   );
 }
 
-function level(name: string, { verdict, reason, entry }: Holding): HTMLElement {
-  const title = row(h('h3', {}, name), badge(TONES[verdict], verdict));
-  return h('section', { 'aria-label': name }, title, h('p', {}, reason), entry && note(describe(entry)));
+function level(name: string, { verdict, reason, entry }: TierExplanation, answerAge: number): HTMLElement {
+  const isNotFound = entry?.isAbsence && (verdict === 'valid' || verdict === 'due');
+  return h(
+    'section',
+    { 'aria-label': name },
+    row(h('h3', {}, name), isNotFound ? badge('warn', 'not found') : badge(TONES[verdict], verdict)),
+    h('p', {}, reason),
+    entry && note(describe(entry)),
+    entry && entry.dependsOn.length > 0 && note(`Depends on ${entry.dependsOn.join('; ')}`),
+    answerAge > RECENT_MS && note(`As of ${duration(answerAge)} ago, when this instance last answered.`),
+  );
 }
 
-function describe({ isAbsence, age, isPinned, lifeLeft }: NonNullable<Holding['entry']>): string {
+function describe({ isAbsence, age, isPinned, lifeLeft }: NonNullable<TierExplanation['entry']>): string {
   const life = lifeLeft > 0 ? `${duration(lifeLeft)} of life left` : `${duration(-lifeLeft)} past its life`;
-  return `${isAbsence ? 'Found absent' : 'Loaded'} ${duration(age)} ago, ${isPinned ? 'pinned' : life}`;
+  return `${isAbsence ? 'Looked for' : 'Loaded'} ${duration(age)} ago, ${isPinned ? 'pinned, so it does not age' : life}`;
 }

@@ -21,10 +21,14 @@ export function duration(milliseconds: number): string {
   return `${count(milliseconds / 3_600_000)} h`;
 }
 
-export const moment = (time: string) =>
-  new Date(time).toLocaleString(undefined, {
+/** In the browser's time zone, as the form's times are, and with the year if it is not this one. */
+export function moment(time: string | Date): string {
+  const date = new Date(time);
+  return date.toLocaleString(undefined, {
+    year: date.getFullYear() === new Date().getFullYear() ? undefined : 'numeric',
     month: 'short',
     day: 'numeric',
     hour: '2-digit',
     minute: '2-digit',
   });
+}

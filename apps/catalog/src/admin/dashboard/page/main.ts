@@ -5,7 +5,8 @@ import { offerCaches, setUpExplain, showExplanation } from './explain.js';
 import { showLoss, showOverview } from './overview.js';
 import { call, session } from './session.js';
 import { showTables } from './tables.js';
-import { setUpWarmups, showSales, showSalesLoss, showStartUp } from './warmups.js';
+import { setUpWarmupForm } from './warmup-form.js';
+import { setUpCancelling, showSales, showSalesLoss, showStartUp } from './warmup-jobs.js';
 
 const PERIOD_MS = 1_000;
 const STATUS_PATIENCE_MS = 6_000;
@@ -47,7 +48,8 @@ find('#sign-out').addEventListener('click', () => {
 });
 session.addEventListener('end', () => showBoard(false));
 setUpExplain();
-setUpWarmups();
+setUpWarmupForm();
+setUpCancelling();
 showBoard(session.isOpen());
 
 // Apart, because two of them ask Postgres, and the status must go on while that is away.

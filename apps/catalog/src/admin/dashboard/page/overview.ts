@@ -6,13 +6,18 @@ import { allReads, hits, sum } from './levels.js';
 const RECENT_SECONDS = 3;
 
 export function showOverview(status: Status): void {
-  const { instances, scope, redis } = status;
+  const { instances, lostInstances, scope, redis } = status;
   const troubles = new Set(instances.flatMap((instance) => instance.troubles));
-  const health = instances.some(({ isReady }) => !isReady)
-    ? badge('info', 'Warming up')
-    : troubles.size > 0
-      ? badge('warn', 'Degraded')
-      : badge('good', 'Healthy');
+  for (const { name, silentFor } of lostInstances)
+    troubles.add(`Instance ${name} did not shut down, but has not reported for ${duration(silentFor)}.`);
+  const health =
+    lostInstances.length > 0
+      ? badge('bad', `${plural(lostInstances.length, 'instance')} lost`)
+      : instances.some(({ isReady }) => !isReady)
+        ? badge('info', 'Warming up')
+        : troubles.size > 0
+          ? badge('warn', 'Degraded')
+          : badge('good', 'Healthy');
   const reach =
     scope === 'fleet'
       ? `${plural(instances.length, 'instance')} on Redis`
@@ -31,22 +36,31 @@ export function showLoss(reason: string): void {
 function figuresOf({ history, instances, caches, memory, feed }: Status): HTMLElement[] {
   const recent = history.slice(-RECENT_SECONDS);
   const mean = (of: (sample: Sample) => number) => sum(recent.map(of)) / Math.max(recent.length, 1);
+  const [loads, others] = [mean((sample) => sample.queries), mean((sample) => sample.otherQueries)];
   const lag = recent.at(-1)?.lag;
   const covered = caches.find(({ coverage }) => coverage !== undefined);
   const bytes = sum(instances.map(({ memoryBytes }) => memoryBytes));
   return [
-    figure('Reads', count(mean(allReads)), 'a second'),
-    figure('Hit ratio', percent(mean(hits) / mean(allReads)), 'answered with no load'),
-    figure('Database queries', rate(mean(({ queries }) => queries)), 'a second'),
+    figure('Reads', count(mean(allReads)), 'keys looked up a second: a list reads one for each item'),
+    figure(
+      'Hit ratio',
+      percent(mean(hits) / mean(allReads)),
+      'of those, answered with no load from Postgres',
+    ),
+    figure(
+      'Database queries',
+      rate(loads + others),
+      `a second: ${rate(loads)} loads, ${rate(others)} polls for changes and upkeep`,
+    ),
     figure(
       'Feed lag',
       lag === undefined ? 'idle' : duration(lag),
-      `the bound is ${duration(feed.maxStaleness)}`,
+      `since changes were last fetched; past ${duration(feed.maxStaleness)}, reads wait`,
     ),
     figure(
       'Coverage',
       percent(covered?.coverage),
-      covered ? `of recent ${covered.name} reads` : 'no traffic yet',
+      covered ? `of recent ${covered.name} reads were for keys now in memory` : 'no traffic yet',
     ),
     figure('Memory', size(bytes), `of ${size(memory.capacity * instances.length)}`),
   ];

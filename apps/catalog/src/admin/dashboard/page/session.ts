@@ -11,6 +11,20 @@ export const session = Object.assign(new EventTarget(), {
   },
 });
 
+interface Problem {
+  detail?: string;
+  errors?: { field: string; message: string }[];
+}
+
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    readonly faults: NonNullable<Problem['errors']> = [],
+  ) {
+    super(message);
+  }
+}
+
 /** Rejects with the words of the service's problem document. */
 export async function call<Reply>(
   method: string,
@@ -28,8 +42,8 @@ export async function call<Reply>(
   });
   if (response.status === 401) session.end();
   // A proxy's error page is not JSON, and a 204 is nothing.
-  const reply = (await response.json().catch(() => ({}))) as Reply & { detail?: string };
+  const reply = (await response.json().catch(() => ({}))) as Reply & Problem;
   if (response.ok) return reply;
   if (response.status === 401) throw new Error('That is not the admin token.');
-  throw new Error(reply.detail ?? `The service answered ${response.status}.`);
+  throw new Refusal(reply.detail ?? `The service answered ${response.status}.`, reply.errors);
 }

@@ -7,7 +7,7 @@ const HOT_KEYS_SHOWN = 10;
 
 export function showTables(status: Status): void {
   show('.own', `on ${status.instances.find(({ id }) => id === status.instance)?.name}`);
-  show('#hot-keys', hotKeysOf(status));
+  show('#hot-keys', hotKeysOf(status), ...tierLegendsOf(status));
   show('#caches', cachesOf(status));
   show('#guards', ...guardsOf(status).map(([name, value]) => row(h('dt', {}, name), h('dd', {}, value))));
   show('#instances', instancesOf(status));
@@ -25,12 +25,24 @@ function hotKeysOf({ hotKeys }: Status): HTMLElement {
   return table(['Key', 'Heat', 'Reads', 'Tier'], top.map(cells));
 }
 
+function tierLegendsOf({ caches }: Status): HTMLElement[] {
+  return caches
+    .filter(({ tiers }) => tiers.length > 0)
+    .map(({ name, tiers }) => {
+      const rules = tiers.map(
+        (tier, index) =>
+          `${tier.name} is the ${index === 0 ? 'top' : 'next'} ${count(tier.size)}, every ${duration(tier.every)}`,
+      );
+      return note(`The most-read ${name} keys are reloaded by tier: ${rules.join('; ')}.`);
+    });
+}
+
 const cachesOf = ({ caches }: Status) =>
   table(
     ['Cache', 'Policy', 'Entries', 'Reads', 'Hit ratio', 'Loads', 'Failed', 'Missed changes'],
-    caches.map(({ name, policy, entries, reads, origin, missedChanges }) => [
+    caches.map(({ name, policy, entries, reads, origin, missedChanges, isFailing }) => [
       name,
-      badge('quiet', policy),
+      isFailing ? badge('bad', 'loads failing') : badge('quiet', policy),
       count(entries),
       count(allReads(reads)),
       percent(hits(reads) / allReads(reads)),
@@ -64,7 +76,7 @@ function guardsOf(status: Status): [string, Child][] {
   ];
 }
 
-function instancesOf({ instances }: Status): HTMLElement {
+function instancesOf({ instances, lostInstances }: Status): HTMLElement {
   const stateOf = ({ isReady, troubles }: Instance) =>
     !isReady
       ? badge('info', 'warming')
@@ -75,14 +87,17 @@ function instancesOf({ instances }: Status): HTMLElement {
     !feed.isUp ? badge('bad', duration(feed.lag)) : feed.isIdle ? 'idle' : duration(feed.lag);
   return table(
     ['Instance', 'State', 'Up for', 'Reads a second', 'Feed lag', 'Entries', 'Memory'],
-    instances.map((instance) => [
-      instance.name,
-      stateOf(instance),
-      duration(instance.uptime),
-      count(instance.readsPerSecond),
-      lagOf(instance),
-      count(instance.entries),
-      size(instance.memoryBytes),
-    ]),
+    [
+      ...instances.map((instance) => [
+        instance.name,
+        stateOf(instance),
+        duration(instance.uptime),
+        count(instance.readsPerSecond),
+        lagOf(instance),
+        count(instance.entries),
+        size(instance.memoryBytes),
+      ]),
+      ...lostInstances.map(({ name, silentFor }) => [name, badge('bad', `lost ${duration(silentFor)} ago`)]),
+    ],
   );
 }

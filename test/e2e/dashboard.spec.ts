@@ -1,0 +1,237 @@
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { CatalogRows } from '../support/catalog.js';
+import {
+  ADMIN_TOKEN,
+  createDatabase,
+  eventually,
+  launchBrowser,
+  startRedis,
+  startService,
+} from '../support/index.js';
+
+const requested: string[] = [];
+const complaints: string[] = [];
+let database, redis, a, b, browser, page;
+
+beforeAll(async () => {
+  [database, redis] = await Promise.all([createDatabase({ catalog: true }), startRedis()]);
+  const rows = new CatalogRows(database);
+  const kitchen = await rows.category({ name: 'Kitchen' });
+  await rows.products(1, 50, await rows.category({ name: 'Mugs', parent_id: kitchen }));
+  await rows.products(1_001, 4_000, await rows.category({ name: 'Books' }));
+  await rows.category({ name: 'Garden' });
+  await rows.product({ id: 99, published: false });
+  await database.query(`UPDATE products SET description = repeat('A long story. ', 300) WHERE id > 1000`);
+  const env = {
+    DATABASE_URL: database.url,
+    REDIS_URL: redis.url,
+    CACHE_MEMORY: '8mb',
+    WARMUP_BLOCKING: '50',
+    WARMUP_BACKGROUND: '0',
+  };
+  [a, b, browser] = await Promise.all([startService({ env }), startService({ env }), launchBrowser()]);
+  page = await browser.newPage({ baseURL: a.url, timezoneId: 'Asia/Tokyo', locale: 'en-GB' });
+  page.on('request', (request) => requested.push(request.url()));
+  page.on('pageerror', (error) => complaints.push(error.message));
+  page.on('console', (message) => message.type() === 'error' && complaints.push(message.text()));
+});
+
+afterAll(async () => {
+  await Promise.all([browser.close(), a.stop(), b.stop()]);
+  await Promise.all([redis.stop(), database.drop()]);
+});
+
+const expectText = (selector, wanted) =>
+  eventually(async () => expect(await page.locator(selector).innerText()).toMatch(wanted));
+const click = (name) => page.getByRole('button', { name, exact: true }).first().click();
+const type = async (label, value) => {
+  await page.getByLabel(label, { exact: true }).fill(value);
+  await page.keyboard.press('Enter');
+};
+const jobs = async () => (await a.admin('GET', '/admin/warmups')).json();
+const NEWEST_JOB = '#sales li:first-child';
+
+it('shows nothing without the admin token', async () => {
+  for (const path of ['status', 'doctor', 'caches/product/explain?key=1', 'warmups/choices?by=shopId'])
+    expect((await a.fetch(`/admin/${path}`)).status).toBe(401);
+  const response = await page.goto('/admin');
+  expect(response.headers()['content-security-policy']).toContain("default-src 'none'");
+
+  await type('Admin token', 'not-the-admin-token');
+
+  await expectText('#sign-in output', 'That is not the admin token.');
+  expect(await page.locator('#board').isVisible()).toBe(false);
+});
+
+it('follows the fleet’s traffic, counts the polls among the queries, and explains its words', async () => {
+  await type('Admin token', ADMIN_TOKEN);
+  await expectText('#health', /Healthy\s*2 instances/);
+  await eventually(async () => {
+    await Promise.all([a, b].map(async (service) => (await service.fetch('/products/7')).text()));
+    expect(await page.locator('#levels-chart').innerText()).toMatch(/Memory\s*100%/);
+    expect(await page.locator('#figures').innerText()).toMatch(
+      /Database queries\s+[1-9]\d+\s[^]*, [1-9]\d+ polls/,
+    );
+  });
+
+  await expectText('#figures', 'a list reads one for each item');
+  await expectText('#hot-keys', /S is the top [\d,]+, every/);
+});
+
+describe('"Explain this key"', () => {
+  it('says why a hot key is valid, and on which instance', async () => {
+    await click('7');
+
+    await expectText(
+      '#explanation',
+      /product 7[^]*Memory of .*:\d+\s+valid[^]*Loaded .* ago[^]*Redis\s+valid/,
+    );
+    await expectText('#explanation', /Depends on .*products[^]*1 other did not get this question/);
+  });
+
+  it('shows each instance by itself when a load balancer takes turns', async () => {
+    let turn = 0;
+    await page.route('**/explain?*', async (route) => {
+      const url = route
+        .request()
+        .url()
+        .replace(a.url, [a, b][turn++ % 2].url);
+      await route.fulfill({ response: await route.fetch({ url }) });
+    });
+    await (await b.fetch('/products/2500')).text();
+    await type('Key', '2500');
+
+    await eventually(async () => {
+      const verdicts = await page.locator('#explanation [aria-label^=Memory] .badge').allInnerTexts();
+      expect(verdicts.toSorted((x, y) => x.localeCompare(y))).toEqual(['none', 'valid']);
+    });
+    await page.unrouteAll({ behavior: 'wait' });
+  });
+
+  it('does not call a product that answers 404 valid', async () => {
+    expect((await a.fetch('/products/99')).status).toBe(404);
+
+    await type('Key', '99');
+
+    await expectText('#explanation', /product 99[^]*not found/);
+    expect(await page.locator('#explanation .good').count()).toBe(0);
+  });
+
+  it('keeps a key text, names a malformed one, and asks for a composite one field by field', async () => {
+    await type('Key', '<b>7</b>');
+    await expectText('#explain output', '"<b>7</b>" is not a whole number');
+
+    await page.locator('#explain select').selectOption('handle');
+    await page.getByLabel('shopId').fill('1');
+    await type('handle', '<img src=x>');
+    await expectText('#explanation', 'handle ["1","<img src=x>"]');
+    expect(await page.locator('section :is(b, img)').count()).toBe(0);
+  });
+});
+
+describe('the warm-up form', () => {
+  const choose = (kind) => page.locator('#warm select').selectOption(kind);
+  const fill = (name, value) => page.locator(`#warm [name=${name}]`).fill(value);
+
+  it.each([
+    ['top', { which: '1.000' }, 'How many: "1.000" is not a plain whole number'],
+    ['top', { which: '2,000,000' }, 'How many: must be a whole number from 1 to 1,000,000'],
+    ['productIds', { which: '1, x7' }, 'Product ids: "x7" is not a product id'],
+    ['productIds', { which: `1, ${'9'.repeat(20)}` }, `Product ids: "${'9'.repeat(20)}" is not a product id`],
+    ['categoryId', { which: 'Toys' }, 'Category: there is none called "Toys"'],
+    ['top', { which: '5', startAt: '2020-05-01T10:00' }, /Start at: 1 May 2020, 10:00 has passed/],
+    [
+      'top',
+      { which: '5', startAt: '2099-05-01T10:00', keepUntil: '2099-05-01T09:00' },
+      /Keep until: must be after the start, 1 May 2099, 10:00/,
+    ],
+  ])('refuses %s %j in its own words', async (kind, fields, message) => {
+    await choose(kind);
+    for (const [name, value] of Object.entries({ startAt: '', keepUntil: '', ...fields }))
+      await fill(name, value);
+
+    await click('Start');
+
+    await expectText('#warm output', message);
+    expect(await jobs()).toEqual([]);
+  });
+
+  it('makes one job of a double click, describes it, and keeps nothing of it for the next', async () => {
+    await choose('categoryId');
+    for (const [name, value] of [
+      ['which', 'mugs'],
+      ['ratePerSecond', '7'],
+      ['startAt', '2099-05-01T10:00'],
+      ['keepUntil', ''],
+    ])
+      await fill(name, value);
+    await eventually(async () =>
+      expect(await page.locator('#warm option[value^="Kitchen › Mugs"]').count()).toBe(1),
+    );
+
+    await page.getByRole('button', { name: 'Start' }).dblclick({ delay: 150 });
+    await expectText(
+      NEWEST_JOB,
+      /category Kitchen › Mugs[^]*7 a second, starts 1 May 2099, 10:00, kept until 1 May 2099, 22:00/,
+    );
+    await type('How many', '20');
+
+    await expectText(NEWEST_JOB, /The top 20 products\s+done[^]*In memory: all, on each of 2 instances/);
+    expect(await jobs()).toMatchObject([
+      { state: 'done', ratePerSecond: 5_000 },
+      { state: 'scheduled', total: 50, startAt: '2099-05-01T01:00:00.000Z' },
+    ]);
+  });
+
+  it('asks before it cancels', async () => {
+    page.once('dialog', (dialog) => dialog.dismiss());
+    await click('Cancel…');
+    expect((await jobs())[0].state).toBe('done');
+
+    page.once('dialog', (dialog) => dialog.accept());
+    await click('Cancel…');
+
+    await expectText(NEWEST_JOB, 'cancelled');
+  });
+
+  it('shows no green for an empty category, or for a sale that memory cannot hold', async () => {
+    await choose('categoryId');
+    await type('Category', 'Garden');
+    await expectText(NEWEST_JOB, /Garden\s+nothing to warm/);
+
+    await choose('categoryId');
+    await type('Category', 'Books');
+    await expectText(
+      NEWEST_JOB,
+      /Books\s+memory full[^]*3,000 of 3,000 loaded[^]*In memory: [\d,]+[^]*2 instances cannot hold more/,
+    );
+    expect(await page.locator('#sales .good').count()).toBe(0);
+  });
+
+  it('leaves a sale’s copy in Redis explained as pinned, and in view on a phone', async () => {
+    await page.setViewportSize({ width: 360, height: 740 });
+    await page.locator('#explain select').selectOption('product');
+    await type('Key', '4000');
+
+    await expectText('#explanation [aria-label=Redis]', /valid[^]*pinned/);
+    const { y, height } = await page.locator('#explanation [aria-label=Redis]').boundingBox();
+    expect([y >= 0, y + height <= 740]).toEqual([true, true]);
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
+  });
+});
+
+it('raises the alarm for an instance that was killed', async () => {
+  await b.kill();
+
+  await expectText('#health', '1 instance lost');
+  await expectText('#troubles', /did not shut down, but has not reported for/);
+  await expectText('#instances', /lost .* ago/);
+});
+
+it('asks nothing of other hosts, puts the token in no URL, and forgets it on sign-out', async () => {
+  await Promise.all([page.waitForEvent('load'), click('Sign out')]);
+
+  expect(await page.evaluate('sessionStorage.length + localStorage.length')).toBe(0);
+  expect(requested.filter((url) => !url.startsWith(a.url) || url.includes(ADMIN_TOKEN))).toEqual([]);
+  expect(complaints.filter((complaint) => !/status of 40[01]/.test(complaint))).toEqual([]);
+});
