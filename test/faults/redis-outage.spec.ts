@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { Bulkhead } from 'nestjs-preheat';
+import { warm } from '../../libs/preheat/src/cache/warm.js';
 import { cleanUpLater, fleetOf, itemCache, range } from '../integration/library/fleet.js';
 import { afterTheBound } from '../support/catalog.js';
 import { eventually, type RedisServer, startProxy, startRedis } from '../support/index.js';
@@ -88,6 +89,21 @@ describe('Redis', () => {
     await eventually(async () => String(await redis.command('GET', key)).includes('"price":10'));
 
     expect(await b.cache.read(1)).toMatchObject({ source: 'database', value: { price: 12 } });
+  });
+
+  it('gets a whole batch, each record with a life, although it has one of the keys already', async () => {
+    const redis = await ownRedis();
+    const { start } = await fleetOf(itemCache(), { items: 40, preheat: { redis: redis.url } });
+    const { path } = await start();
+    await redis.command('LPUSH', path.redis.keyOf('5'), 'x');
+
+    for (const ids of [range(1, 20), range(21, 40)])
+      await warm(path, ids.map(String), { isUncontested: true });
+
+    const lives = await Promise.all(
+      range(1, 40).map((id) => redis.command('PTTL', path.redis.keyOf(String(id)))),
+    );
+    expect(lives.filter((life) => Number(life) < 60_000)).toEqual([]);
   });
 
   it('keeps the later of two entries, whichever write lands last', async () => {

@@ -46,6 +46,21 @@ describe('against an avalanche', () => {
     expect((await b.cache.read(1)).source).toBe('database');
   });
 
+  it('keeps no chunk of a reply from Redis alive for the sake of one entry', async () => {
+    const { start } = await fleetOf(itemCache(), { items: 200, ...withRedis() });
+    const [a, b] = [await start(), await start()];
+    await a.cache.pin(range(1, 200));
+    await b.cache.getMany(range(1, 200));
+    const slices = () =>
+      [...b.path.memory.values()].filter(({ record }) => record.buffer.byteLength > record.length);
+    expect(slices().length).toBeGreaterThan(100);
+
+    for (const id of range(2, 200)) b.path.memory.forget(String(id));
+
+    expect(slices()).toEqual([]);
+    expect(await b.cache.read(1)).toMatchObject({ source: 'memory', value: { price: 10 } });
+  });
+
   it('asks once for the uncached part of a batch, and keeps its order', async () => {
     const { start } = await fleetOf(itemCache(), {
       items: 95,

@@ -20,6 +20,7 @@ it('cuts any page out of any list, and asks for no block past the end', async ()
         };
         return Promise.resolve({
           source: 'memory',
+          json: undefined,
           body: undefined,
           value,
           content: { serial: block, body: undefined, value },

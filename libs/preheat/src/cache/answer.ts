@@ -8,6 +8,7 @@ export interface Content {
   readonly serial: number;
   readonly body: ReadyBody | undefined;
   readonly value: unknown;
+  readonly json?: Buffer | undefined;
 }
 
 export class Answer<V> {
@@ -21,6 +22,11 @@ export class Answer<V> {
   /** The value as JSON bytes, or `undefined` if the key does not exist. */
   get body(): ReadyBody | undefined {
     return this.content.body;
+  }
+
+  /** A look at the bytes of `body` that makes and keeps nothing, as for `afterWarmup`. Do not hold on to it. */
+  get json(): Buffer | undefined {
+    return this.content.json ?? this.body?.bytes;
   }
 
   /** Read-only, or `undefined` if the key does not exist. */

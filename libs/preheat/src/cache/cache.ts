@@ -111,7 +111,8 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   }
 
   unpin(keys: K | readonly K[]): void {
-    this.bound.path.memory.unpin(this.idsOf(keys));
+    const { memory, redis } = this.bound.path;
+    void redis.write(memory.unpin(this.idsOf(keys)));
   }
 
   [BIND](binding: Binding): void {

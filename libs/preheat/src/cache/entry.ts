@@ -5,7 +5,8 @@ import { Resident } from '../stores/queue.js';
 import { type Codec, Format } from './codec.js';
 import { readOnly } from './read-only.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from './ready-body.js';
-import { FIRST, HEAD, withoutFirstValue } from './record.js';
+import { FIRST, HEAD, notesOf, withoutFirstValue } from './record.js';
+import { breakUp } from './slab.js';
 
 /** The entry itself, its notes and its place in a Map. */
 const ENTRY_OVERHEAD = 600;
@@ -42,6 +43,8 @@ export class Entry extends Resident {
   endsAt = Infinity;
   /** From then on a hit starts a reload. */
   dueAt = Infinity;
+  /** Until this second no time limit of any kind is near. A whole number is read without a second trip to RAM. */
+  calmUntil = 0;
   /** In this instance's memory. */
   pinnedUntil = 0;
   /** `nowhere`: it only answers those who asked for it. `memory`: it must not reach Redis. */
@@ -50,6 +53,9 @@ export class Entry extends Resident {
   reads = 0;
   /** Once the value is decoded, and if all callers can have the same one: what `get` returns for a hit. */
   sharedValue: Promise<unknown> | undefined = undefined;
+  /** The entries whose records are slices of the same buffer as this one's. */
+  slab: readonly Entry[] | undefined = undefined;
+  private readonly format: Format;
   private readyBody: ReadyBody | undefined = undefined;
   private handOut: (() => unknown) | undefined = undefined;
   private parsedNotes: Notes | undefined = undefined;
@@ -57,11 +63,12 @@ export class Entry extends Resident {
   constructor(
     id: string,
     public stamp: Stamp,
-    readonly record: Buffer,
+    public record: Buffer,
     private readonly codec: Codec,
   ) {
     super(id, record.length + id.length * 2 + BUFFER_OVERHEAD + ENTRY_OVERHEAD);
     this.expiresAt = record.readDoubleBE(FIRST.expiresAt);
+    this.format = record[FIRST.format] as Format;
   }
 
   get isKept(): boolean {
@@ -141,6 +148,8 @@ export class Entry extends Resident {
 
   get body(): ReadyBody | undefined {
     if (this.readyBody || this.isAbsent) return this.readyBody;
+    // A body may outlive its entry.
+    if (this.slab) breakUp(this.slab);
     const isJson = this.format === Format.json;
     const body = isJson
       ? new ReadyBody(this.text, undefined, this.record.toString('latin1', FIRST.etag, FIRST.text))
@@ -150,19 +159,20 @@ export class Entry extends Resident {
     return (this.readyBody = body);
   }
 
+  get json(): Buffer | undefined {
+    return this.format === Format.json ? this.text : this.body?.bytes;
+  }
+
+  override onLeave(): void {
+    if (this.slab) breakUp(this.slab);
+  }
+
   hasSameValueAs(other: Entry): boolean {
     return this.text.equals(other.text);
   }
 
   private get notes(): Notes {
-    const { record } = this;
-    return (this.parsedNotes ??= JSON.parse(
-      record.toString('utf8', record.length - record.readUInt32BE(HEAD.notesSize)),
-    ) as Notes);
-  }
-
-  private get format(): Format {
-    return this.record[FIRST.format] as Format;
+    return (this.parsedNotes ??= JSON.parse(notesOf(this.record)) as Notes);
   }
 
   private get text(): Buffer {

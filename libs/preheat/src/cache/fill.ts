@@ -10,7 +10,8 @@ import { isServable, judge } from './judge.js';
 import type { Lifetime } from './lifetime.js';
 import type { MemoryTier } from './memory-tier.js';
 import { isShareable, type RedisTier } from './redis-tier.js';
-import { Flight, type Need, type Outcome, Request, type Waiter } from './request.js';
+import { Flight, type Need, type Outcome, Request } from './request.js';
+import { shareSlabs } from './slab.js';
 import { Failure, type SourceLoader } from './source-loader.js';
 
 /** Background work has long deadlines, which a reader who joins it must not inherit. */
@@ -64,17 +65,17 @@ export class Filler {
     const { memory, feed, clock } = this.parts;
     const request = new Request(ids, need, feed.stamp, clock.now(), this.loads);
     const toLoad: Flight[] = [];
-    let waitsForBackground = false;
-    for (const [index, id] of ids.entries()) {
+    let needsPatience = false;
+    for (let index = 0; index < ids.length; index++) {
+      const id = ids[index] as string;
       const entry = memory.get(id);
       const known: Outcome | undefined =
         entry && this.accepts(request, entry) ? { source: 'memory', entry } : need.shortCut?.(id);
       if (known) request.set(index, known);
-      else if (this.joinOrStart(id, { request, index }, toLoad).request.need.lane === 'background')
-        waitsForBackground = need.lane !== 'background';
+      else if (waitsForBackground(this.joinOrStart(request, index, toLoad), request)) needsPatience = true;
     }
     this.queue(toLoad);
-    if (waitsForBackground) clock.after(PATIENCE_WITH_BACKGROUND, () => this.goAlone(request));
+    if (needsPatience) clock.after(PATIENCE_WITH_BACKGROUND, () => this.goAlone(request));
     return request;
   }
 
@@ -100,19 +101,21 @@ export class Filler {
    * A nested read must not wait for a load that has begun, which could be the one that it is a part of.
    * Nor does a read by version, which would cost it another round trip if the version has moved on.
    */
-  private joinOrStart(id: string, waiter: Waiter, toLoad: Flight[], isAlone = false): Flight {
-    const { lane, mustLoad = isAlone, versions, isUncontested } = waiter.request.need;
+  private joinOrStart(request: Request, index: number, toLoad: Flight[], isAlone = false): Flight {
+    const id = request.ids[index] as string;
+    const { lane, mustLoad = isAlone, versions, isUncontested } = request.need;
     const isImpatient = mustLoad || lane === 'nested' || versions !== undefined;
     let flight = this.flights.get(id);
     if (flight && !(isImpatient && flight.isTaken) && (flight.isQueued || !mustLoad)) {
       this.parts.singleFlight.counts.joined++;
-      flight.waiters.push(waiter);
+      (flight.others ??= []).push({ request, index });
       flight.isImpatient ||= isImpatient;
+      flight.depth = Math.max(flight.depth, request.need.depth ?? 0);
       if (URGENCY[lane] <= URGENCY[flight.lane]) return flight;
       flight.lane = lane;
       if (flight.isQueued && !flight.isTaken) toLoad.push(flight);
     } else {
-      this.flights.set(id, (flight = new Flight(id, waiter, lane, isImpatient)));
+      this.flights.set(id, (flight = new Flight(id, request, index, lane, isImpatient)));
       if (mustLoad || isUncontested || !this.parts.redis.isWorthTrying) toLoad.push(flight);
       else this.lookSoon(flight);
     }
@@ -121,9 +124,7 @@ export class Filler {
 
   private goAlone(request: Request): void {
     const toLoad: Flight[] = [];
-    request.ids.forEach(
-      (id, index) => request.has(index) || this.joinOrStart(id, { request, index }, toLoad, true),
-    );
+    request.ids.forEach((_, index) => request.has(index) || this.joinOrStart(request, index, toLoad, true));
     this.queue(toLoad);
   }
 
@@ -151,15 +152,17 @@ export class Filler {
       const lookups = await (asksForLeases
         ? redis.claim(left, priority)
         : redis.read(left.map(idOf), priority));
+      const adopted: Entry[] = [];
       left = left.filter((flight, at) => {
         const lookup = lookups[at];
-        if (lookup instanceof Entry) return !this.adopt(flight, lookup);
+        if (lookup instanceof Entry) return !this.adopt(flight, lookup, adopted);
         if (lookup === 'corrupt') redis.discardCorrupt(flight.id);
         if (lookup === 'corrupt' || lookup === 'missing') return true;
         flight.hasLease = lookup === 'leased';
         (lookup === 'taken' ? waiting : toLoad).push(flight);
         return false;
       });
+      shareSlabs(adopted);
     }
     this.expectsMisses = toLoad.length + waiting.length > flights.length / 2;
 
@@ -172,13 +175,14 @@ export class Filler {
     for (const flight of patient) this.lookSoon(flight);
   }
 
-  private adopt(flight: Flight, entry: Entry): boolean {
+  private adopt(flight: Flight, entry: Entry, adopted: Entry[]): boolean {
     const { request } = flight;
     const { pinUntil } = request.need;
     if (!this.accepts(request, pinUntil ? this.parts.lifetime.schedule(entry, pinUntil) : entry)) {
       flight.rejected = entry;
       return false;
     }
+    adopted.push(entry);
     this.keep(entry, request.need);
     this.land(flight, { source: 'redis', entry });
     return true;
@@ -200,7 +204,7 @@ export class Filler {
     for (const flight of flights) {
       flight.load = load;
       if (!places.has(flight.id)) places.set(flight.id, places.size);
-      for (const { request } of flight.waiters) depth = Math.max(depth, request.need.depth ?? 0);
+      depth = Math.max(depth, flight.depth);
     }
     const results = await this.parts.source.load([...places.keys()], priority, depth);
     this.store(flights, ({ id }) => results[places.get(id) as number] as Entry | Failure);
@@ -211,21 +215,20 @@ export class Filler {
     const { memory, redis } = this.parts;
     const entries: Entry[] = [];
     const unusedLeases: string[] = [];
+    let areNew = true;
     for (const flight of flights) {
       const result = resultOf(flight);
       if (flight.hasLease && (result instanceof Failure || !isShareable(result)))
         unusedLeases.push(flight.id);
       if (result instanceof Failure || flight.request.need.isProbe) continue;
       const previous = memory.get(flight.id);
+      areNew &&= !previous && !flight.rejected;
       if (previous && result.isKept) this.onReload?.(previous, result);
       this.keep(result, flight.request.need);
       entries.push(result);
     }
     redis.release(unusedLeases);
-    const written = redis.write(
-      entries,
-      flights.some(({ hasLease }) => hasLease),
-    );
+    const written = redis.write(entries, { endsLeases: flights.some(({ hasLease }) => hasLease), areNew });
     for (const flight of flights) {
       const result = resultOf(flight);
       flight.request.written = written;
@@ -244,22 +247,24 @@ export class Filler {
    */
   private land(flight: Flight, outcome: Outcome): void {
     if (this.flights.get(flight.id) === flight) this.flights.delete(flight.id);
-    const isBackground = flight.request.need.lane === 'background';
+    flight.request.set(flight.index, outcome);
+    if (!flight.others) return;
     const toLoad: Flight[] = [];
-    for (const waiter of flight.waiters) {
-      const { request, index } = waiter;
-      if (outcome instanceof Failure) {
-        // Background work may have failed for reasons of its own, such as the other keys of its batch.
-        const triesAlone = isBackground && request.need.lane !== 'background' && !request.has(index);
-        if (triesAlone) this.joinOrStart(flight.id, waiter, toLoad, true);
-        else request.set(index, outcome);
-      } else if (waiter === flight.waiters[0] || flight.load > request.loadsBefore)
-        request.set(index, outcome);
-      else if (this.accepts(request, outcome.entry as Entry)) request.set(index, outcome);
-      else if (!request.has(index)) this.joinOrStart(flight.id, waiter, toLoad);
+    for (const { request, index } of flight.others) {
+      if (request.has(index)) continue;
+      if (!(outcome instanceof Failure)) {
+        if (flight.load > request.loadsBefore || this.accepts(request, outcome.entry as Entry))
+          request.set(index, outcome);
+        else this.joinOrStart(request, index, toLoad);
+      } else if (waitsForBackground(flight, request)) {
+        // It may have failed for reasons of its own, such as the other keys of its batch.
+        this.joinOrStart(request, index, toLoad, true);
+      } else request.set(index, outcome);
     }
     this.queue(toLoad);
   }
 }
 
 const idOf = ({ id }: Flight) => id;
+const waitsForBackground = (flight: Flight, { need }: Request) =>
+  flight.request.need.lane === 'background' && need.lane !== 'background';

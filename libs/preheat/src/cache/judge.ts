@@ -8,10 +8,13 @@ export type Verdict = 'fresh' | 'due' | 'expired' | 'changed';
  * `now` is Postgres's time, give or take `margin`. A loader's expiry gets no benefit of that doubt.
  */
 export function judge(entry: Entry, isUnchanged: boolean, now: number, margin: number): Verdict {
+  if (isCalm(entry, now + margin)) return isUnchanged ? 'fresh' : 'changed';
   if (now >= entry.endsAt) return 'expired';
   if (now + margin >= entry.expiresAt && now + margin >= entry.lastExpiresAt) return 'expired';
   if (!isUnchanged) return 'changed';
   return now >= entry.dueAt ? 'due' : 'fresh';
 }
+
+export const isCalm = (entry: Entry, now: number) => now < entry.calmUntil * 1_000;
 
 export const isServable = (verdict: Verdict) => verdict === 'fresh' || verdict === 'due';

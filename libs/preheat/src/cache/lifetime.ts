@@ -3,6 +3,7 @@ import type { Definition } from './definition.js';
 import type { Entry } from './entry.js';
 
 const LATE_IN_LIFE = 0.8;
+const LARGEST_SMALL_INTEGER = 2 ** 31 - 1;
 /** Long enough for those who wait on a lease, and too short for a flood of absent keys to fill Redis. */
 const ABSENCE_IN_REDIS = 2_000;
 /** Even pinned records expire, or each release with a new shape would leave its own behind for good. */
@@ -44,6 +45,8 @@ export class Lifetime {
         pinnedUntil,
       );
     }
+    const firstLimit = Math.min(entry.dueAt, entry.endsAt, entry.expiresAt);
+    entry.calmUntil = Math.min(firstLimit / 1_000, LARGEST_SMALL_INTEGER) | 0;
     return entry;
   }
 

@@ -36,11 +36,11 @@ export class MemoryTier extends Partition<Entry> {
     this.put(entry, entry.isAbsent ? 'absent' : isPinned ? 'pinned' : isHot ? 'hot' : 'new');
   }
 
-  unpin(ids: Iterable<string>): void {
-    for (const id of ids) {
-      const entry = this.get(id);
-      if (entry?.pinnedUntil) this.pin(entry, 0);
-    }
+  /** Gives the entries that were pinned. */
+  unpin(ids: readonly string[]): Entry[] {
+    const pinned = ids.flatMap((id) => this.get(id) ?? []).filter(({ pinnedUntil }) => pinnedUntil > 0);
+    for (const entry of pinned) this.pin(entry, 0);
+    return pinned;
   }
 
   /** Goes on to the value that follows an entry's expiry. That takes no load. */

@@ -10,7 +10,7 @@ import type { Changes } from './changes.js';
 import type { Definition } from './definition.js';
 import { Entry } from './entry.js';
 import type { Filler } from './fill.js';
-import { isServable, judge, type Verdict } from './judge.js';
+import { isCalm, isServable, judge, type Verdict } from './judge.js';
 import { LoaderCall } from './loader-call.js';
 import type { MemoryTier } from './memory-tier.js';
 import type { RedisTier } from './redis-tier.js';
@@ -86,6 +86,7 @@ export class ReadPath {
     const now = arrival + clock.offset;
     if (this.mustWaitForFeed(arrival)) return undefined;
     const verdict = this.judge(entry, now);
+    if (verdict === 'fresh' && isCalm(entry, now + clock.margin)) return entry;
     if (!isServable(verdict)) return undefined;
     if (verdict === 'due') this.observers.onDue?.(entry);
     while (now + clock.margin >= entry.expiresAt) {

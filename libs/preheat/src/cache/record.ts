@@ -6,23 +6,25 @@ import { etagOf } from './ready-body.js';
 /**
  * A record is an entry's bytes, the same in memory and in Redis:
  *
- *     head | value | the value that follows its expiry | … | notes (JSON)
+ *     head | value | the value that follows its expiry | … | notes (JSON) | checksum
  *
  * These are the offsets of the head's fields. Numbers are big-endian, and times are Postgres's.
  */
 export const HEAD = {
-  checksum: 0,
-  epoch: 4,
-  position: 12,
-  xmin: 20,
-  loadedAt: 28,
-  renewAt: 36,
-  pinnedUntil: 44,
-  lastExpiresAt: 52,
-  hasDependencies: 60,
-  notesSize: 61,
-  end: 65,
+  epoch: 0,
+  position: 8,
+  xmin: 16,
+  loadedAt: 24,
+  renewAt: 32,
+  pinnedUntil: 40,
+  lastExpiresAt: 48,
+  hasDependencies: 56,
+  notesSize: 57,
+  end: 61,
 };
+const CHECKSUM_SIZE = 4;
+/** The CRC-32 of any bytes that end with their own. */
+const CRC_RESIDUE = 0x2144df1c;
 
 /**
  * The offsets of a value's fields, from its start. Only JSON has an ETag here. A value leaves out the
@@ -40,7 +42,7 @@ export const FIRST = {
 };
 
 /** Raise it when the layout changes, so that releases keep apart in Redis. */
-export const RECORD_LAYOUT = 2;
+export const RECORD_LAYOUT = 3;
 
 export interface EncodedValue {
   readonly format: Format;
@@ -59,7 +61,7 @@ export interface RecordParts {
 
 export function encodeRecord({ loadedAt, renewAt, hasDependencies, notes, values }: RecordParts): Buffer {
   const notesSize = Buffer.byteLength(notes);
-  let length = HEAD.end + notesSize;
+  let length = HEAD.end + notesSize + CHECKSUM_SIZE;
   for (const { text } of values) length += VALUE.text + Buffer.byteLength(text);
 
   const record = Buffer.allocUnsafeSlow(length);
@@ -89,27 +91,33 @@ export function withoutFirstValue(record: Buffer): Buffer {
   return next;
 }
 
-/** Makes a record ready for Redis. The checksum covers `key`, so no other key can take it for its own. */
-export function seal(record: Buffer, key: string, stamp: Stamp): Buffer {
+export function notesOf(record: Buffer): string {
+  const end = record.length - CHECKSUM_SIZE;
+  return record.toString('utf8', end - record.readUInt32BE(HEAD.notesSize), end);
+}
+
+/** Makes a record ready for Redis. The checksum starts from `seed`, so no other key can take the record for its own. */
+export function seal(record: Buffer, seed: number, stamp: Stamp): Buffer {
+  const end = record.length - CHECKSUM_SIZE;
   record.writeDoubleBE(stamp.epoch, HEAD.epoch);
   record.writeDoubleBE(stamp.position, HEAD.position);
   record.writeDoubleBE(stamp.xmin, HEAD.xmin);
-  record.writeUInt32BE(checksum(record, key), HEAD.checksum);
+  record.writeUInt32LE(crc32(record.subarray(0, end), seed), end);
   return record;
 }
 
-/** The stamp of a record from Redis, or `undefined` if the record is corrupt. */
-export function unseal(record: Buffer, key: string): Stamp | undefined {
-  if (record.length < FIRST.text || record.readUInt32BE(HEAD.checksum) !== checksum(record, key))
-    return undefined;
-  return {
-    epoch: record.readDoubleBE(HEAD.epoch),
-    position: record.readDoubleBE(HEAD.position),
-    xmin: record.readDoubleBE(HEAD.xmin),
-  };
-}
+let lastStamp: Stamp = { epoch: 0, position: 0, xmin: 0 };
 
-const checksum = (record: Buffer, key: string) => crc32(record.subarray(HEAD.epoch), crc32(key));
+/** The stamp of a record from Redis, or `undefined` if it is corrupt. Records that were written together share one. */
+export function unseal(record: Buffer, seed: number): Stamp | undefined {
+  if (record.length < FIRST.text || crc32(record, seed) !== CRC_RESIDUE) return undefined;
+  const epoch = record.readDoubleBE(HEAD.epoch);
+  const position = record.readDoubleBE(HEAD.position);
+  const xmin = record.readDoubleBE(HEAD.xmin);
+  if (epoch !== lastStamp.epoch || position !== lastStamp.position || xmin !== lastStamp.xmin)
+    lastStamp = { epoch, position, xmin };
+  return lastStamp;
+}
 
 /** Gives the offset after it. */
 function writeValue(record: Buffer, { format, text, expiresAt }: EncodedValue, at: number): number {

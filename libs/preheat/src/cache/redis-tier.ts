@@ -1,11 +1,11 @@
+import { crc32 } from 'node:zlib';
 import type { Priority } from '../stores/priority.js';
-import type { Records } from '../stores/records.js';
+import type { Records, StoreOptions } from '../stores/records.js';
 import type { RedisStore } from '../stores/redis.js';
 import type { Clock } from '../time/clock.js';
 import type { Codec } from './codec.js';
 import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
-import { unpooled } from './ready-body.js';
 import { seal, unseal } from './record.js';
 
 interface Parts {
@@ -28,6 +28,7 @@ export type Lookup = Entry | 'missing' | 'corrupt' | 'leased' | 'taken' | 'unrea
 /** One cache's entries in Redis. Nothing here is trusted: the caller judges each entry that it gets. */
 export class RedisTier {
   readonly counts = { corrupt: 0 };
+  private knownKeys: { scope: string; prefix: string; seed: number } | undefined;
 
   constructor(private readonly parts: Parts) {}
 
@@ -36,21 +37,20 @@ export class RedisTier {
   }
 
   keyOf(id: string): string {
-    return this.parts.redis.key(`${this.parts.namespace}:${id}`);
+    return `${this.keys.prefix}${id}}`;
   }
 
-  /** Only looks. Each entry is given the life that it would have under `pinUntil`. */
+  /** Only looks. Each entry is a slice of the reply (see `slab.ts`), and is given the life that it would have under `pinUntil`. */
   async read(ids: readonly string[], priority: Priority, pinUntil = 0): Promise<Lookup[]> {
     if (!this.isWorthTrying || ids.length === 0) return ids.map(() => 'unreached');
-    const keys = ids.map((id) => this.keyOf(id));
-    const records = await this.parts.records.read(keys, priority);
+    const records = await this.parts.records.read(
+      ids.map((id) => this.keyOf(id)),
+      priority,
+    );
     return ids.map((id, at) => {
       const record = records[at];
-      return record
-        ? this.decode(id, keys[at] as string, record, pinUntil)
-        : record === null
-          ? 'missing'
-          : 'unreached';
+      if (record === undefined) return 'unreached';
+      return record === null ? 'missing' : this.decode(id, record, pinUntil);
     });
   }
 
@@ -59,26 +59,30 @@ export class RedisTier {
     wants: readonly { id: string; rejected: Entry | undefined }[],
     priority: Priority,
   ): Promise<Lookup[]> {
-    const claims = wants.map(({ id, rejected }) => ({ id, key: this.keyOf(id), rejected: rejected?.record }));
+    const claims = wants.map(({ id, rejected }) => ({ key: this.keyOf(id), rejected: rejected?.record }));
     const replies = await this.parts.records.claim(claims, priority);
-    return claims.map(({ id, key }, at) => {
+    return wants.map(({ id }, at) => {
       const reply = replies[at];
       if (reply === undefined) return 'unreached';
-      return reply === 1 ? 'leased' : reply === 0 ? 'taken' : this.decode(id, key, reply);
+      return reply === 1 ? 'leased' : reply === 0 ? 'taken' : this.decode(id, reply);
     });
   }
 
   /** Writes those that may be shared, under their present stamps. Resolves once Redis has them, or is out of reach. */
-  async write(entries: readonly Entry[], endsLeases = false): Promise<void> {
+  async write(entries: readonly Entry[], options: StoreOptions = {}): Promise<void> {
     if (!this.isWorthTrying) return;
     const { records, lifetime, clock } = this.parts;
     const now = clock.now();
     const writes = entries.filter(isShareable).map((entry) => {
       const key = this.keyOf(entry.id);
       if (entry.pinnedUntil > entry.sharedPin) entry.sharedPin = entry.pinnedUntil;
-      return { key, record: seal(entry.record, key, entry.stamp), life: lifetime.lifeInRedis(entry, now) };
+      return {
+        key,
+        record: seal(entry.record, crc32(entry.id, this.keys.seed), entry.stamp),
+        life: lifetime.lifeInRedis(entry, now),
+      };
     });
-    if (writes.length > 0) await records.store(writes, endsLeases);
+    if (writes.length > 0) await records.store(writes, options);
   }
 
   release(ids: readonly string[]): void {
@@ -91,10 +95,20 @@ export class RedisTier {
     this.parts.records.discard([this.keyOf(id)]);
   }
 
-  private decode(id: string, key: string, record: Buffer, pinUntil = 0): Entry | 'corrupt' {
+  /** Worked out on first use, since the deployment's scope is known only after boot. */
+  private get keys() {
+    const { redis, namespace } = this.parts;
+    if (this.knownKeys?.scope !== redis.scope) {
+      const prefix = redis.key(`${namespace}:`).slice(0, -1);
+      this.knownKeys = { scope: redis.scope, prefix, seed: crc32(prefix) };
+    }
+    return this.knownKeys;
+  }
+
+  private decode(id: string, record: Buffer, pinUntil = 0): Entry | 'corrupt' {
     const { codec, lifetime } = this.parts;
-    const stamp = unseal(record, key);
-    return stamp ? lifetime.schedule(new Entry(id, stamp, unpooled(record), codec), pinUntil) : 'corrupt';
+    const stamp = unseal(record, crc32(id, this.keys.seed));
+    return stamp ? lifetime.schedule(new Entry(id, stamp, record, codec), pinUntil) : 'corrupt';
   }
 }
 

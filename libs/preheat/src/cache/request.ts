@@ -81,9 +81,10 @@ export interface Waiter {
   readonly index: number;
 }
 
-/** One key on its way from Redis or the loader, and all who wait for it. The first decides what is adopted. */
-export class Flight implements Job, LeaseWaiter {
-  readonly waiters: [Waiter, ...Waiter[]];
+/** One key on its way from Redis or the loader, for the caller who began it and any who join. The first decides what is adopted. */
+export class Flight implements Waiter, Job, LeaseWaiter {
+  /** Those who joined it. */
+  others: Waiter[] | undefined = undefined;
   /** It waits for a batch of the loader's, or is in one. */
   isQueued = false;
   isTaken = false;
@@ -92,20 +93,19 @@ export class Flight implements Job, LeaseWaiter {
   /** The record in Redis that would not do. */
   rejected: Entry | undefined = undefined;
   hasLease = false;
+  /** The deepest nesting among its callers. */
+  depth: number;
   giveUpAt: number | undefined = undefined;
 
   constructor(
     readonly id: string,
-    first: Waiter,
+    readonly request: Request,
+    readonly index: number,
     /** Rises when a more urgent caller joins. */
     public lane: Lane,
     /** It loads rather than wait for another instance. */
     public isImpatient: boolean,
   ) {
-    this.waiters = [first];
-  }
-
-  get request(): Request {
-    return this.waiters[0].request;
+    this.depth = request.need.depth ?? 0;
   }
 }

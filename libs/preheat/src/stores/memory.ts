@@ -164,11 +164,13 @@ export class Partition<T extends Resident> {
     resident.partition = this;
     this.residents.set(resident.id, resident);
     this.store.admit(resident, standing, predecessor);
+    if (predecessor !== resident) predecessor?.onLeave();
   }
 
   forget(id: string): void {
     const resident = this.residents.get(id);
     resident?.queue?.remove(resident);
     this.residents.delete(id);
+    resident?.onLeave();
   }
 }

@@ -12,6 +12,9 @@ export abstract class Resident {
     /** In bytes, overheads included. */
     public size: number,
   ) {}
+
+  /** Called when it has left memory. */
+  onLeave(): void {}
 }
 
 /** First in, first out, with removal from the middle. */

@@ -4,8 +4,10 @@ import type { Priority } from './priority.js';
 import type { RedisClient } from './redis-client.js';
 import { RedisStore, Script } from './redis.js';
 
-/** A record begins with a checksum (4 bytes), then its epoch and position (big-endian doubles). */
-const RECORD_HEAD = 20;
+/** A record begins with its epoch, its position, its xmin and the time of its load, as big-endian doubles. */
+const RECORD_HEAD = 32;
+/** From this many new records on, it pays to keep them out of Lua, which copies and hashes each argument. */
+const MANY_RECORDS = 8;
 
 // KEYS: the records, and then their leases. ARGV: a lease's life, and the head of each record that will not do.
 // A Redis that refuses the lease, being full or a replica, is still read, and the caller loads.
@@ -29,8 +31,8 @@ const STORE = new Script(`
     if not redis.call('SET', key, record, 'NX', 'PX', life) then
       life = math.max(tonumber(life), redis.call('PTTL', key))
       local head = redis.pcall('GETRANGE', key, 0, ${RECORD_HEAD - 1})
-      if type(head) == 'string' and #head == ${RECORD_HEAD} and string.sub(head, 5, 12) == string.sub(record, 5, 12)
-        and struct.unpack('>d', head, 13) > struct.unpack('>d', record, 13) then
+      if type(head) == 'string' and #head == ${RECORD_HEAD} and string.sub(head, 1, 8) == string.sub(record, 1, 8)
+        and struct.unpack('>d', head, 9) > struct.unpack('>d', record, 9) then
         redis.call('PEXPIRE', key, life)
       else
         redis.call('SET', key, record, 'PX', life)
@@ -39,6 +41,18 @@ const STORE = new Script(`
   end
   for i = count + 1, #KEYS do redis.call('DEL', KEYS[i]) end
   return {}`);
+
+// KEYS: as for STORE. ARGV: each record's life.
+const EXPIRE_NEW = `
+  if redis.call('PTTL', KEYS[1]) ~= -1 then return end
+  for i = 1, #ARGV do redis.call('PEXPIRE', KEYS[i], ARGV[i]) end
+  for i = #ARGV + 1, #KEYS do redis.call('DEL', KEYS[i]) end`;
+
+export interface StoreOptions {
+  readonly endsLeases?: boolean;
+  /** Redis probably has none of the keys. */
+  readonly areNew?: boolean;
+}
 
 export interface Claim {
   readonly key: string;
@@ -53,6 +67,7 @@ export interface Write {
 }
 
 const leaseOf = (key: string) => `${key}:lease`;
+const lifeOf = ({ life }: Write) => Math.max(Math.ceil(life), 1);
 
 /** Entries and their leases in Redis, a batch at a time. `undefined` for a key means that Redis was out of reach. */
 @Injectable()
@@ -80,12 +95,14 @@ export class Records {
   }
 
   /** Never overwrites a higher stamp. */
-  async store(writes: readonly Write[], endsLeases: boolean): Promise<void> {
-    await this.send(writes, 'background', (client, some) => {
+  async store(writes: readonly Write[], { endsLeases, areNew }: StoreOptions): Promise<void> {
+    await this.send(writes, 'background', async (client, some) => {
       const keys = some.map(({ key }) => key);
+      if (endsLeases) for (const { key } of some) keys.push(leaseOf(key));
+      if (areNew && some.length >= MANY_RECORDS && (await storeIfAllNew(client, some, keys))) return [];
       const args: (Buffer | number)[] = [];
-      for (const { record, life } of some) args.push(record, Math.max(Math.ceil(life), 1));
-      return STORE.run<never[]>(client, endsLeases ? [...keys, ...keys.map(leaseOf)] : keys, args);
+      for (const write of some) args.push(write.record, lifeOf(write));
+      return STORE.run<never[]>(client, keys, args);
     });
   }
 
@@ -114,4 +131,21 @@ export class Records {
     });
     return replies ?? items.map(() => undefined);
   }
+}
+
+/** One transaction, so that no record is ever left without an expiry. */
+async function storeIfAllNew(
+  client: RedisClient,
+  writes: readonly Write[],
+  keys: string[],
+): Promise<boolean> {
+  const pairs: (string | Buffer)[] = [];
+  for (const { key, record } of writes) pairs.push(key, record);
+  const replies = await client
+    .multi()
+    .msetnx(pairs)
+    .eval(EXPIRE_NEW, keys.length, ...keys, ...writes.map(lifeOf))
+    .exec()
+    .catch(() => null);
+  return replies?.[0]?.[1] === 1;
 }
