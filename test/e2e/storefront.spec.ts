@@ -110,9 +110,158 @@ it('shows a subcategory’s products under its parent, and pages through them', 
   expect(await text('.trail')).toContain('Outdoors');
 });
 
-it('shows a browser a page, not JSON, for a product that is gone', async () => {
-  expect((await page.goto('/p/424242')).status()).toBe(404);
-  expect(await text('h1')).toBe('We can’t find that page');
+describe('picking a variant', () => {
+  const picture = () => page.locator('#picture').getAttribute('src');
+
+  it('never leaves another colour’s picture, and borrows one of its own colour', async () => {
+    const [main, red, green] = ['ember', 'sage', 'ocean'].map((colour) => `/sample/kettle-${colour}.svg`);
+    const id = await rows.product({ pictures: [red, main] });
+    await rows.variant(id, { options: { Color: 'Red', Size: 'Small' }, picture: red });
+    await rows.variant(id, { options: { Color: 'Blue', Size: 'Small' } });
+    await rows.variant(id, { options: { Color: 'Green', Size: 'Small' } });
+    await rows.variant(id, { options: { Color: 'Green', Size: 'Large' }, picture: green });
+    await afterTheBound();
+    await page.goto(`/p/${id}`);
+
+    const shown = [await picture()];
+    for (const colour of ['Blue', 'Green']) shown.push(await choose(colour).then(picture));
+    expect(shown).toEqual([red, main, green]);
+  });
+
+  it('offers every size of an “any size”, behind a variant that names the size', async () => {
+    const id = await rows.product({
+      options: JSON.stringify([{ name: 'Size', values: ['XL', 'Medium', 'Small'] }]),
+      color: 'Red',
+      specification: { Color: 'Red' },
+    });
+    await rows.variant(id, { options: { Color: 'Red' }, price: 25 });
+    await rows.variant(id, { options: { Color: 'Red', Size: 'XL' }, price: 30, stock: 0 });
+    await afterTheBound();
+    const offer = async () => [await text('#price'), await text('#stock')];
+
+    await page.goto(`/p/${id}`);
+    expect(await offer()).toEqual(['$25.00', 'In stock']);
+    expect(await text('.unavailable')).toBe('XL');
+    await choose('XL');
+    expect(await offer()).toEqual(['$30.00', 'Sold out']);
+    await choose('Small');
+    await page.reload();
+
+    expect(await page.getByRole('radio', { name: 'Small' }).isChecked()).toBe(true);
+    expect(await page.locator('th[scope=row]').allInnerTexts()).toEqual(['Color']);
+    expect(complaints).toEqual([]);
+  });
+});
+
+it('shows a group by its members’ prices as they are now', async () => {
+  const category_id = await rows.category({ name: 'Sets' });
+  const cheap = await rows.product({ name: 'Cap', price: 18 });
+  const member_ids = [
+    cheap,
+    await rows.product({ name: 'Scarf', price: 45 }),
+    await rows.product({ published: false }),
+  ];
+  await rows.product({ name: 'Winter set', price: 18, member_ids, category_id });
+  await database.query('UPDATE products SET price = 20 WHERE id = $1', [cheap]);
+  await afterTheBound();
+
+  await page.goto(`/?category=${category_id}`);
+  await page.getByRole('link', { name: 'Winter set From $20.00' }).click();
+
+  expect(await page.locator('#price').innerText()).toBe('From $20.00');
+  expect(await page.locator('.members b').allInnerTexts()).toEqual(['$20.00', '$45.00']);
+});
+
+it('keeps a description’s open tags inside it, under a whole trail and above every review', async () => {
+  const category_id = await rows.category({
+    name: 'Tents',
+    parent_id: await rows.category({ name: 'Camping' }),
+  });
+  const id = await rows.product({
+    category_id,
+    description: 'Fits <M> and <L> <table><tr><td><a href="/"><b>Big',
+  });
+  await database.query(
+    `INSERT INTO reviews (product_id, rating, body, created_at)
+     SELECT $1, 5, 'Review ' || number, now() - number * interval '1 day' FROM generate_series(1, 53) number`,
+    [id],
+  );
+  await afterTheBound();
+
+  await page.goto(`/p/${id}`);
+  expect(await page.locator('.trail a').allInnerTexts()).toEqual(['Home', 'Camping', 'Tents']);
+  expect(await text('.description')).toContain('Fits <M> and <L>');
+  expect(await page.locator('body > main > .panels > #reviews').count()).toBe(1);
+  await page.getByRole('link', { name: 'Page 6' }).click();
+  await page.waitForURL(/page=6/);
+
+  expect(await page.locator('.reviews p').allInnerTexts()).toEqual(['Review 51', 'Review 52', 'Review 53']);
+});
+
+it('is searched, filtered, sorted and paged, each step keeping the others', async () => {
+  await database.query(
+    `INSERT INTO products (shop_id, name, price, stock) SELECT $1, 'Hoodie ' || number, number, number % 2
+     FROM generate_series(1, 120) number`,
+    [await rows.shop()],
+  );
+  await afterTheBound();
+
+  await page.goto('/');
+  await page.getByRole('searchbox').fill('hoodies');
+  await page.keyboard.press('Enter');
+  await page.waitForURL('/?q=hoodies');
+  await page.getByLabel('In stock').click();
+  await page.waitForURL('/?q=hoodies&inStock=true');
+  await page.getByLabel('Min price').fill('100');
+  await page.getByLabel('Max price').fill('2');
+  await page.getByLabel('Sort').selectOption('Highest price');
+  await page.waitForURL(/sort=-price/);
+  await page.getByRole('link', { name: 'Page 3' }).click();
+  await page.waitForURL(/page=3/);
+
+  expect(await text('.heading')).toContain('49 products');
+  expect(await page.locator('.card h2').allInnerTexts()).toEqual(['Hoodie 3']);
+  expect(complaints).toEqual([]);
+});
+
+it('keeps the current category and the picture in view on a phone, and hides a category of drafts', async () => {
+  await database.query(
+    `WITH shelves AS (INSERT INTO categories (name) SELECT 'Shelf ' || generate_series(1, 65) RETURNING id, name)
+     INSERT INTO products (shop_id, category_id, name, price, published) SELECT $1, id, name, 1, name <> 'Shelf 7' FROM shelves`,
+    [await rows.shop()],
+  );
+  const [{ id, category_id }] = await database.query(`SELECT * FROM products WHERE name = 'Shelf 60'`);
+  await database.query(
+    `INSERT INTO product_variants (product_id, price, options)
+     SELECT $1, 1, jsonb_build_object('Color', 'Shade ' || generate_series(10, 50))`,
+    [id],
+  );
+  await afterTheBound();
+  await page.setViewportSize({ width: 375, height: 667 });
+  const isInView = async (selector) => {
+    const { x, y, width, height } = await page.locator(selector).boundingBox();
+    return x >= 0 && y >= 0 && x + width <= 375 && y + height <= 667;
+  };
+
+  await page.goto(`/?category=${category_id}`);
+  await page.getByRole('button', { name: 'Category Shelf 60' }).click();
+  await eventually(() => isInView('.menu [aria-current]'));
+  expect(await text('.menu')).toContain('Shelf 6\nShelf 8');
+
+  await page.goto(`/p/${id}`);
+  await choose('Shade 45');
+  expect([await isInView('#picture'), await isInView('#price')]).toEqual([true, true]);
+});
+
+it.each([
+  ['/p/424242', 404, 'We can’t find that page'],
+  ['/?shop=424242', 404, 'We can’t find that page'],
+  ['/p/abc', 400, 'That address doesn’t look right'],
+])('shows a browser a page in a shopper’s words at %s', async (path, status, heading) => {
+  expect((await page.goto(path)).status()).toBe(status);
+  expect(await text('h1')).toBe(heading);
+  expect(await text('main')).not.toMatch(/\d/);
+  expect(complaints.filter((complaint) => complaint.includes('Policy'))).toEqual([]);
 });
 
 it('runs no stored text or picture address, even with the content policy off', async () => {
