@@ -207,7 +207,7 @@ it.each([
 });
 
 it("gives no loader a row from TypeORM's query cache, and leaves that cache to the application", async () => {
-  let injected!: () => Promise<Role | null>;
+  const injected = () => dataSource.getRepository(Role).findOneBy({ id: 1 });
   abstract class HandWritten extends Cache<number, string | undefined> {
     override async load(_: readonly number[], { manager }: LoadContext<number>) {
       const inTransaction = await manager.transaction((inside) => inside.findOneBy(Role, { id: 1 }));
@@ -227,7 +227,6 @@ it("gives no loader a row from TypeORM's query cache, and leaves that cache to t
   const { app, commit, dataSource } = await blogOf([ByEvent, ByVersion, ...defaults], {
     cache: { alwaysEnabled: true, duration: 600_000 },
   });
-  injected = () => dataSource.getRepository(Role).findOneBy({ id: 1 });
   const names = async () => [
     await app.get(ByEvent).get(1),
     await app.get(ByVersion).get(1),

@@ -1,3 +1,4 @@
+import { Inject, Optional } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
 import type { ChangeLog } from '../freshness/change-log.js';
@@ -25,12 +26,18 @@ export interface Binding {
   readonly defaults: Loader | undefined;
 }
 
+/** Under `PreheatTestingModule`, binds a cache that is used with no `init()`. */
+export abstract class LateBinder {
+  abstract bind(cache: Cache<unknown, unknown>): Promise<void>;
+}
+
 export const BIND = Symbol('bind');
 export const invalidationTopic = (cacheName: string) => `cache:${cacheName}`;
 
 /** Extend it, decorate it with `@Cached`, and list it among a module's providers. */
 export abstract class Cache<K, V> implements Loader<K, V> {
   private preheat: Binding | undefined;
+  @Optional() @Inject(LateBinder) private readonly lateBinder?: LateBinder;
 
   /**
    * Leave out keys that do not exist; they are remembered as absent. A rejection caches nothing.
@@ -69,6 +76,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
 
   /** Like `get`, but says where the answer came from, and so can give a stale one while Postgres is out of reach. */
   async read(key: K): Promise<Answer<V>> {
+    if (!this.preheat) await this.lateBinder?.bind(this);
     const { path } = this.bound;
     return this.peek(key) ?? ((await path.read([path.keys.spell(key)], true))[0] as Answer<V>);
   }
@@ -88,11 +96,13 @@ export abstract class Cache<K, V> implements Loader<K, V> {
 
   /** For changes that no trigger sees. Without a `manager`, this instance has caught up when it resolves. */
   async invalidate(keys: K | readonly K[], options: InvalidateOptions = {}): Promise<void> {
+    if (!this.preheat) await this.lateBinder?.bind(this);
     await this.announce(this.idsOf(keys), options);
   }
 
-  invalidateAll(options: InvalidateOptions = {}): Promise<void> {
-    return this.announce(null, options);
+  async invalidateAll(options: InvalidateOptions = {}): Promise<void> {
+    if (!this.preheat) await this.lateBinder?.bind(this);
+    await this.announce(null, options);
   }
 
   /** Loads the keys and keeps them in this instance's memory, and in Redis, where only a change reloads them. */
@@ -124,7 +134,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     if (this.preheat) return this.preheat;
     throw new SetupError(
       `${this.constructor.name} is not running. Import PreheatModule.forRoot(), list the cache among a module's ` +
-        'providers in the default scope, and use it no earlier than onModuleInit. A test must await app.init().',
+        'providers in the default scope, and use it no earlier than onModuleInit.',
     );
   }
 
@@ -141,6 +151,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   }
 
   private async getSlowly(key: K, hit: Entry | undefined): Promise<unknown> {
+    if (!this.preheat) await this.lateBinder?.bind(this);
     const { path } = this.bound;
     return (hit ?? (await path.read([path.keys.spell(key)], false))[0])?.value;
   }
@@ -159,6 +170,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   }
 
   private async answerAll(keys: readonly K[], acceptsStale: boolean): Promise<Answer<V>[]> {
+    if (!this.preheat) await this.lateBinder?.bind(this);
     const { path } = this.bound;
     const ids = this.idsOf(keys);
     const hits = ids.map((id) => path.hit(id));

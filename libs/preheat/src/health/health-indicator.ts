@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { DiscoveryService } from '@nestjs/core';
 import type { HealthIndicatorResult } from '@nestjs/terminus';
 import { Feed } from '../freshness/feed.js';
 import { Bulkhead } from '../guards/bulkhead.js';
@@ -6,6 +7,7 @@ import { tableSql } from '../freshness/watch.js';
 import { Postgres } from '../stores/postgres.js';
 import { RedisStore } from '../stores/redis.js';
 import { Readiness } from './readiness.js';
+import { hasOldTerminus } from './terminus.js';
 
 const WARMUP_FAILED = 'The hot set cannot be loaded just now. The log has the cause.';
 
@@ -16,19 +18,23 @@ const WARMUP_FAILED = 'The hot set cannot be loaded just now. The log has the ca
  */
 @Injectable()
 export class PreheatHealthIndicator {
+  private isTerminusOld: boolean | undefined;
+
   constructor(
     private readonly readiness: Readiness,
     private readonly feed: Feed,
     private readonly postgres: Postgres,
     private readonly bulkhead: Bulkhead,
     private readonly redis: RedisStore,
+    private readonly discovery: DiscoveryService,
   ) {}
 
   check<Key extends string = 'preheat'>(key = 'preheat' as Key): HealthIndicatorResult<Key> {
     const { isReady, state, failure } = this.readiness;
     const reasons = this.feed.unreported.length > 0 ? ['A trigger is missing or disabled.'] : [];
     reasons.push(...this.namelessReasons());
-    const status = !isReady ? 'down' : reasons.length > 0 ? 'degraded' : 'up';
+    this.isTerminusOld ??= hasOldTerminus(this.discovery);
+    const status = !isReady ? 'down' : reasons.length > 0 && !this.isTerminusOld ? 'degraded' : 'up';
     const detail = {
       status,
       warmup: {
@@ -39,7 +45,11 @@ export class PreheatHealthIndicator {
       redis: this.redis.state,
       reasons,
     };
-    return { [key as string]: detail } as HealthIndicatorResult as HealthIndicatorResult<Key>;
+    const causes = { [key as string]: detail };
+    if (!isReady && this.isTerminusOld) {
+      throw Object.assign(new Error('The caches are not warm yet.'), { isHealthCheckError: true, causes });
+    }
+    return causes as HealthIndicatorResult as HealthIndicatorResult<Key>;
   }
 
   /** Why the instance is degraded, if it is. For operators, since it names tables. */

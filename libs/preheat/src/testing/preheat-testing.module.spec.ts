@@ -1,7 +1,8 @@
-import { afterEach, expect, it, jest } from '@jest/globals';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { Injectable, Module, type Provider } from '@nestjs/common';
 import { Test, type TestingModule } from '@nestjs/testing';
-import { Column, DeleteDateColumn, Entity, PrimaryColumn } from 'typeorm';
+import { getRepositoryToken } from '@nestjs/typeorm';
+import { Column, DeleteDateColumn, Entity, ManyToOne, PrimaryColumn } from 'typeorm';
 import { Cache, Cached, type LoadContext, Readiness, UnavailableError } from '../index.js';
 import {
   ManualClock,
@@ -24,6 +25,16 @@ class Bulb {
   @PrimaryColumn('integer') id!: number;
   @Column('integer') lampId!: number;
 }
+
+@Entity()
+class Shade {
+  @PrimaryColumn('integer') id!: number;
+  @Column('text') code!: string;
+  @ManyToOne(() => Lamp, { eager: true }) lamp!: Lamp | null;
+}
+
+@Cached({ name: 'shade', watch: { entity: Shade, by: 'code' } })
+class ShadeCache extends Cache<string, Shade> {}
 
 @Cached({ name: 'lamp', watch: { entity: Lamp, ignore: ['views'] }, warmup: { blocking: 10 } })
 class LampCache extends Cache<number, Omit<Lamp, 'views'>> {}
@@ -150,4 +161,77 @@ it('lets instances share a change log, lose it, and start a new epoch', async ()
   clock.advance('101ms');
   expect((await caches[0]!.read(1)).source).toBe('stale');
   await expect(caches[0]!.invalidate(1)).rejects.toThrow(UnavailableError);
+});
+
+it('finds a saved row by a unique column, with its relations as they were saved', async () => {
+  const app = await start([ShadeCache]);
+  const [tables, shades] = [app.get(TestTables), app.get(ShadeCache)];
+  await tables.save(Shade, { id: 1, code: 'a', lamp: { id: 7, price: 5 } }, { id: 2, code: 'b' });
+  expect(await shades.getMany(['a', 'b'])).toMatchObject([{ lamp: { price: 5 } }, { lamp: null }]);
+
+  await tables.save(Shade, { id: 1, lamp: { id: 7, price: 6 } });
+
+  expect(await shades.get('a')).toMatchObject({ lamp: { price: 6 } });
+});
+
+it('serves a table that is watched by name, and answers the query of a loader', async () => {
+  @Cached({ name: 'note', watch: { table: 'notes', ignore: ['views'] } })
+  class Notes extends Cache<number, object> {}
+  @Cached({ name: 'sum', key: 'integer' })
+  class Sums extends Cache<number, unknown> {
+    override async load(ids: readonly number[], { query }: LoadContext<number>) {
+      return new Map([[1, await query('SELECT', [ids])]]);
+    }
+  }
+  await expect(start([Notes])).rejects.toThrow("forRoot({ tables: { 'notes': { id: 'integer' } } })");
+  const tables = { notes: { id: 'integer', views: 'integer' } };
+  const app = await start([Notes, Sums], { tables, query: (sql, parameters) => [{ sql, parameters }] });
+  await app.get(TestTables).save('notes', { id: 1, body: 'Before', views: 0 });
+  await app.get(Notes).get(1);
+
+  await app.get(TestTables).save('notes', { id: 1, body: 'After' });
+
+  expect(await app.get(Notes).get(1)).toEqual({ id: 1, body: 'After' });
+  expect(await app.get(Sums).get(1)).toEqual([{ sql: 'SELECT', parameters: [[1]] }]);
+});
+
+describe('with a mocked repository', () => {
+  const mocking = (useValue: object) => ({ provide: getRepositoryToken(Lamp), useValue });
+  const compile = (providers: Provider[]) =>
+    Test.createTestingModule({ imports: [PreheatTestingModule.forRoot()], providers }).compile();
+
+  it.each([
+    ['findOneBy', compile],
+    ['findOne', start],
+    ['findBy', start],
+    ['find', compile],
+  ])('the default loader calls its %s each time, with or without init()', async (method, boot) => {
+    const lamp = { id: 1, price: 10 };
+    const find = jest.fn(async (_: object) => (method.startsWith('findOne') ? lamp : [{ id: 2 }, lamp]));
+    const lamps = (await boot([LampCache, mocking({ [method]: find })])).get(LampCache);
+    expect(await lamps.get(1)).toEqual({ id: 1, price: 10 });
+
+    lamp.price = 12;
+
+    expect(await lamps.get(1)).toEqual({ id: 1, price: 12 });
+    expect(find).toHaveBeenLastCalledWith(method.endsWith('By') ? { id: 1 } : { where: { id: 1 } });
+  });
+
+  it("a loader's manager leads to it, and with no init() nothing is kept", async () => {
+    @Cached({ name: 'counts', watch: Lamp })
+    class Counts extends Cache<number, number> {
+      override async load(_: readonly number[], { manager }: LoadContext<number>) {
+        return new Map([[1, (await manager.count(Lamp)) + (await manager.getRepository(Lamp).count())]]);
+      }
+    }
+    const count = jest.fn(async () => 1);
+    const counts = (await compile([Counts, mocking({ count })])).get(Counts);
+    expect(await counts.getMany([1, 2])).toEqual([2, undefined]);
+
+    count.mockResolvedValue(2);
+
+    expect((await counts.read(1)).value).toBe(4);
+    await counts.invalidate(1);
+    await expect(counts.get('one' as never)).rejects.toThrow('is not a whole number');
+  });
 });

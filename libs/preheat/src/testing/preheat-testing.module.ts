@@ -2,6 +2,7 @@ import { type DynamicModule, Module } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import type { DataSource, EntitySchema } from 'typeorm';
 import { DefaultLoaders } from '../cache/cache-resolver.js';
+import { LateBinder } from '../cache/cache.js';
 import { ChangeLog } from '../freshness/change-log.js';
 import { KeyScan } from '../guards/key-scan.js';
 import { importIfInstalled } from '../optional-import.js';
@@ -16,6 +17,7 @@ import { MemoryChangeLog } from './memory-change-log.js';
 import { StandInDatabase, type StandIns } from './stand-in-database.js';
 import { TestLoaders } from './test-loaders.js';
 import { TestTables } from './test-tables.js';
+import { UnitBinder } from './unit-binder.js';
 
 export interface PreheatTestingOptions
   extends StandIns, Omit<PreheatOptions, 'dataSource' | 'pool' | 'feed'> {
@@ -51,9 +53,10 @@ export class PreheatTestingModule {
       { provide: Tables, useValue: new DeclaredTables(tables) },
       { provide: DefaultLoaders, useClass: TestLoaders },
       { provide: Deployment, useValue: { scope: 'memory', identify: () => Promise.resolve() } },
+      { provide: LateBinder, useClass: UnitBinder },
       { provide: KeyScan, useValue: { isComplete: () => Promise.resolve(false) } },
     ];
-    const exports = [TestTables, MemoryChangeLog];
+    const exports = [TestTables, MemoryChangeLog, LateBinder];
     return { module: PreheatTestingModule, imports: [{ ...real, providers, exports }] };
   }
 }

@@ -1,6 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { DefaultLoaders } from '../cache/cache-resolver.js';
 import type { Declaration } from '../cache/declaration.js';
+import { LoaderCall } from '../cache/loader-call.js';
 import type { Loader } from '../cache/loader.js';
 import { Database } from '../stores/database.js';
 import type { RowKeys } from '../tables/row-lookup.js';
@@ -33,6 +34,8 @@ export class TestLoaders implements Pick<DefaultLoaders, 'for'> {
         if (!graph || !isEntityWatch(watch)) return visible(({ row }) => watchedFields(watch, row));
         const mock = !this.tables.rowsOf(watch) && this.database.repositoryOf(watch.options.entity);
         if (!mock) return visible(({ row }) => asLoaded(watch, graph, row));
+        // A mock's answer can change with no commit to say so.
+        LoaderCall.current?.doNotKeep();
         const values = new Map<unknown, unknown>();
         for (const key of keys) values.set(key, await findIn(mock, watch, rowKeys.partsOf(key)));
         return values;
@@ -59,7 +62,7 @@ function asLoaded(watch: EntityWatch, { root, joined }: EntityGraph, row: Row): 
 async function findIn(mock: Mock, watch: EntityWatch, parts: unknown[]): Promise<unknown> {
   const where: Row = {};
   for (const [at, { name }] of watch.keyColumns.entries()) {
-    watch.metadata.findColumnWithDatabaseName(name)?.setEntityValue(where, parts[at]);
+    Object.assign(where, watch.metadata.findColumnWithDatabaseName(name)?.createValueMap(parts[at]));
   }
   const one = (await mock.findOneBy?.(where)) ?? (await mock.findOne?.({ where }));
   if (one) return one;

@@ -87,7 +87,7 @@ export class TestTables {
 /** A relation is kept as it was given. */
 function merged(metadata: EntityMetadata, given: Row, before: Row): Row {
   const row = metadata.create() as Row;
-  for (const column of metadata.columns) {
+  for (const column of metadata.columns.filter(({ isVirtual }) => !isVirtual)) {
     const fallback: unknown = typeof column.default === 'function' ? undefined : column.default;
     const values: unknown[] = [column.getEntityValue(given), column.getEntityValue(before), fallback];
     const value = values.find((candidate) => candidate !== undefined);

@@ -25,13 +25,16 @@ export class TypeOrmDatabase extends Database {
 
   /** Looked up each time, since a DataSource has no pool until it connects, and a new one if it connects again. */
   get pool(): pg.Pool {
-    const { master } = this.dataSource.driver as { master?: pg.Pool };
-    if (!master) throw new Error('Driver not Connected');
-    return watchPool(master);
+    if (!this.primary) throw new Error('Driver not Connected');
+    return watchPool(this.primary);
   }
 
   override watch(): void {
-    if (this.dataSource.isInitialized) void this.pool;
+    if (this.primary) watchPool(this.primary);
+  }
+
+  private get primary(): pg.Pool | undefined {
+    return (this.dataSource.driver as { master?: pg.Pool }).master;
   }
 }
 
