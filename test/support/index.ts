@@ -4,7 +4,7 @@ export { launchBrowser } from './browser.js';
 export { createDatabase, TestDatabase } from './database.js';
 export { eventually } from './eventually.js';
 export { PROJECT_ROOT, temporaryFolder } from './folders.js';
-export { installExample, installPackage } from './package.js';
+export { installPackage, npmInstall, pack, run } from './package.js';
 export { PgBouncer, startPgBouncer } from './pgbouncer.js';
 export { freePort, withPort } from './ports.js';
 export { PostgresServer, runPostgresTool, startPostgres, unprivilegedFolder } from './postgres.js';

@@ -1,39 +1,34 @@
 import { execFile } from 'node:child_process';
-import { cpSync, readdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { PROJECT_ROOT, temporaryFolder } from './folders.js';
 
-async function npm(cwd: string, ...args: string[]): Promise<string> {
-  return (await promisify(execFile)('npm', [...args, '--loglevel=error'], { cwd })).stdout.trim();
+/** Runs a program to its end and gives all that it printed. If it fails, so does the test, with that output. */
+export async function run(cwd: string, program: string, ...args: string[]): Promise<string> {
+  const running = promisify(execFile)(program, args, { cwd, maxBuffer: Infinity });
+  const { stdout, stderr } = await running.catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+  return stdout + stderr;
 }
 
-/** Installs what `npm pack` makes in an empty folder outside the checkout, and returns the folder. */
-export async function installPackage(): Promise<string> {
+/** The path of the tarball that `npm pack` makes of the service, or of the library. */
+export async function pack(what: 'service' | 'library'): Promise<string> {
+  const folder = temporaryFolder();
+  const from = what === 'library' ? join(PROJECT_ROOT, 'libs/preheat') : PROJECT_ROOT;
+  const quietly = ['--foreground-scripts=false', '--loglevel=error'];
+  return join(folder, (await run(from, 'npm', 'pack', ...quietly, '--pack-destination', folder)).trim());
+}
+
+export function npmInstall(folder: string, ...packages: string[]): Promise<string> {
+  return run(folder, 'npm', 'install', ...packages, '--include=dev', '--prefer-offline', '--no-audit', '--no-fund');
+}
+
+/** Installs a tarball or a git URL in an empty folder outside the checkout, and returns the folder. */
+export async function installPackage(source: string): Promise<string> {
   const folder = temporaryFolder();
   writeFileSync(join(folder, 'package.json'), '{ "private": true }');
-  await npm(PROJECT_ROOT, 'pack', '--foreground-scripts=false', '--pack-destination', folder);
-  await installTarball(folder);
+  await npmInstall(folder, source);
   return folder;
-}
-
-/** Turns a folder from `installPackage` into a copy of an example. Only what the example adds is installed. */
-export async function installExample(name: string, folder: string): Promise<void> {
-  for (const part of ['package.json', 'tsconfig.json', 'src']) {
-    cpSync(join(PROJECT_ROOT, 'examples', name, part), join(folder, part), { recursive: true });
-  }
-  await installTarball(folder);
-}
-
-async function installTarball(folder: string): Promise<void> {
-  const tarball = readdirSync(folder).find((file) => file.endsWith('.tgz'));
-  await npm(
-    folder,
-    'install',
-    `./${tarball}`,
-    '--include=dev',
-    '--prefer-offline',
-    '--no-audit',
-    '--no-fund',
-  );
 }

@@ -6,17 +6,20 @@ import { dataSource } from './data-source.js';
 import { CacheAdminController, WarmupsController } from './operations/admin.controllers.js';
 import { ReadyController } from './operations/ready.controller.js';
 import { ProfileCache } from './profiles/profile.cache.js';
+import { Profile } from './profiles/profile.entity.js';
 import { ProfilesController } from './profiles/profiles.controller.js';
+import { ProfilesService } from './profiles/profiles.service.js';
 import { SettingCache } from './settings/setting.cache.js';
 import { SettingsController } from './settings/settings.controller.js';
 
 @Module({
   imports: [
     TypeOrmModule.forRoot({ ...dataSource.options, migrationsRun: true }),
+    TypeOrmModule.forFeature([Profile]),
     PreheatModule.forRoot({ redis: process.env.REDIS_URL }),
     TerminusModule,
   ],
-  providers: [ProfileCache, SettingCache],
+  providers: [ProfileCache, ProfilesService, SettingCache],
   controllers: [
     ProfilesController,
     SettingsController,

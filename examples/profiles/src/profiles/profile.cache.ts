@@ -1,6 +1,6 @@
 import { Cache, Cached } from 'nestjs-preheat';
 import { Profile } from './profile.entity.js';
 
-/** People must see their own edit at once, so each read checks the row's version. */
-@Cached({ name: 'profile', watch: Profile, policy: 'version' })
+/** A profile by its handle, with its team. A change to either table reaches it. */
+@Cached({ name: 'profile', watch: { entity: Profile, by: 'handle' } })
 export class ProfileCache extends Cache<string, Profile> {}

@@ -6,8 +6,9 @@ import { SettingCache } from './setting.cache.js';
 export class SettingsController {
   constructor(private readonly settings: SettingCache) {}
 
+  /** Public, with no guard or pipe, so a hit can be answered straight from the socket. */
   @Get(':name')
-  @SendAnswer()
+  @SendAnswer({ lane: true })
   find(@Param('name') name: string) {
     return this.settings.read(name);
   }

@@ -1,0 +1,10 @@
+import { Injectable } from '@nestjs/common';
+import { eq } from 'drizzle-orm';
+import { db, notes } from './database.js';
+
+@Injectable()
+export class NotesService {
+  async about(topic: string) {
+    return db.select().from(notes).where(eq(notes.topic, topic)).orderBy(notes.id);
+  }
+}

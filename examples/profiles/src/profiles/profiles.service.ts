@@ -1,0 +1,23 @@
+import { Injectable } from '@nestjs/common';
+import { InjectRepository } from '@nestjs/typeorm';
+import { Repository } from 'typeorm';
+import { ProfileCache } from './profile.cache.js';
+import { Profile } from './profile.entity.js';
+
+@Injectable()
+export class ProfilesService {
+  constructor(
+    @InjectRepository(Profile) private readonly repository: Repository<Profile>,
+    private readonly profiles: ProfileCache,
+  ) {}
+
+  async signatureOf(handle: string): Promise<string | undefined> {
+    const profile = await this.profiles.get(handle);
+    return profile && `${profile.displayName} <${profile.emailAddress}>`;
+  }
+
+  async namesIn(teamId: number): Promise<string[]> {
+    const members = await this.repository.findBy({ team: { id: teamId } });
+    return members.map(({ displayName }) => displayName).sort();
+  }
+}
