@@ -8,7 +8,10 @@ export class ExampleApp {
 
   constructor(name: string) {
     const isBuilt = (path: string) => /\/(node_modules|dist|package-lock\.json)$/.test(path);
-    cpSync(join(PROJECT_ROOT, 'examples', name), this.folder, { recursive: true, filter: (path) => !isBuilt(path) });
+    cpSync(join(PROJECT_ROOT, 'examples', name), this.folder, {
+      recursive: true,
+      filter: (path) => !isBuilt(path),
+    });
   }
 
   read(file: string): string {
@@ -30,7 +33,10 @@ export class ExampleApp {
   /** Resolves once the port answers, ready or not. */
   async start(env: Record<string, string>, main = 'dist/main.js') {
     const port = await freePort();
-    const program = new Program(process.execPath, [main], { cwd: this.folder, env: { ...env, PORT: String(port) } });
+    const program = new Program(process.execPath, [main], {
+      cwd: this.folder,
+      env: { ...env, PORT: String(port) },
+    });
     const get = (path: string, init?: RequestInit) => fetch(`http://127.0.0.1:${port}/${path}`, init);
     await eventually(() => get('').then(Boolean), { timeoutMs: 40_000 }).catch(async () => {
       await program.stop();

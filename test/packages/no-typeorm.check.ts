@@ -30,7 +30,10 @@ const added = { packages: NaN, kilobytes: NaN, warnings: [''] };
 
 async function installed() {
   const { packages } = JSON.parse(app.read('node_modules/.package-lock.json'));
-  return { packages: Object.keys(packages).length, kilobytes: parseInt(await run(app.folder, 'du', '-sk', 'node_modules')) };
+  return {
+    packages: Object.keys(packages).length,
+    kilobytes: parseInt(await run(app.folder, 'du', '-sk', 'node_modules')),
+  };
 }
 
 const engineWarnings = (output: string) => output.match(/EBADENGINE +package: .*/g) ?? [];

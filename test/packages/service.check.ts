@@ -6,7 +6,8 @@ import { installPackage, pack, PROJECT_ROOT, run, startService, temporaryFolder 
 /** A repository of the files as they are now, committed or not. */
 async function gitUrl(): Promise<string> {
   const folder = temporaryFolder();
-  const git = (...args: string[]) => run(PROJECT_ROOT, 'git', `--git-dir=${folder}`, '--work-tree=.', ...args);
+  const git = (...args: string[]) =>
+    run(PROJECT_ROOT, 'git', `--git-dir=${folder}`, '--work-tree=.', ...args);
   await run(folder, 'git', 'init', '--bare');
   await git('add', '--all');
   await git('-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--message=All files');

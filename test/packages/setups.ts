@@ -7,10 +7,9 @@ export interface Setup {
 
 const nest = (version: string) =>
   Object.fromEntries(
-    ['common', 'core', 'platform-express', 'platform-fastify', 'terminus', 'testing', 'typeorm'].map((name) => [
-      `@nestjs/${name}`,
-      version,
-    ]),
+    ['common', 'core', 'platform-express', 'platform-fastify', 'terminus', 'testing', 'typeorm'].map(
+      (name) => [`@nestjs/${name}`, version],
+    ),
   );
 
 const underJest = {
@@ -52,7 +51,13 @@ export const SETUPS: Record<string, Setup> = {
   },
   'Nest 11, TypeORM 0.3, CommonJS with node16 resolution, Jest 30': {
     manifest: underJest,
-    compilerOptions: { ...decorated, module: 'node16', target: 'ES2023', isolatedModules: true, strictNullChecks: true },
+    compilerOptions: {
+      ...decorated,
+      module: 'node16',
+      target: 'ES2023',
+      isolatedModules: true,
+      strictNullChecks: true,
+    },
     dependencies: { ...nest('^11.0.0'), '@types/jest': '^30.0.0', jest: '^30.0.0', typeorm: '^0.3.27' },
   },
   'Nest 12, TypeORM 1, ES modules, Vitest': { manifest: {}, dependencies: nest('^12.0.0') },

@@ -2,7 +2,14 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { createDatabase, eventually, npmInstall, pack, type RedisServer, startRedis } from '../support/index.js';
+import {
+  createDatabase,
+  eventually,
+  npmInstall,
+  pack,
+  type RedisServer,
+  startRedis,
+} from '../support/index.js';
 import { ExampleApp } from './example-app.js';
 import { SETUPS } from './setups.js';
 
@@ -24,7 +31,10 @@ const COMPARE_COPIES = `
 /** A preload that prints each request that reaches node:http, as one on the fast lane does not. */
 const PRINT_REQUESTS = `--import=data:text/javascript,${encodeURIComponent(`
   import { subscribe } from 'node:diagnostics_channel';
-  subscribe("http.server.request.start", ({ request }) => console.log("Parsed", request.url));`).replaceAll("'", '%27')}`;
+  subscribe("http.server.request.start", ({ request }) => console.log("Parsed", request.url));`).replaceAll(
+  "'",
+  '%27',
+)}`;
 
 let library: string;
 let redis: RedisServer;
@@ -71,7 +81,12 @@ describe.each(Object.entries(SETUPS))('the profiles example on %s', (_, setup) =
     ['Fastify', 'dist/on-fastify.js'],
   ])('migrates, turns ready only once it is warm, and serves fresh answers, on %s', async (_, main) => {
     const database = await createDatabase();
-    const env = { DATABASE_URL: database.url, REDIS_URL: redis.url, STAFF_TOKEN: 'staff', NODE_OPTIONS: PRINT_REQUESTS };
+    const env = {
+      DATABASE_URL: database.url,
+      REDIS_URL: redis.url,
+      STAFF_TOKEN: 'staff',
+      NODE_OPTIONS: PRINT_REQUESTS,
+    };
     await (await app.start(env, main)).program.stop();
     const blocker = await database.connect();
     await blocker.query('BEGIN; LOCK setting');

@@ -22,7 +22,16 @@ export async function pack(what: 'service' | 'library'): Promise<string> {
 }
 
 export function npmInstall(folder: string, ...packages: string[]): Promise<string> {
-  return run(folder, 'npm', 'install', ...packages, '--include=dev', '--prefer-offline', '--no-audit', '--no-fund');
+  return run(
+    folder,
+    'npm',
+    'install',
+    ...packages,
+    '--include=dev',
+    '--prefer-offline',
+    '--no-audit',
+    '--no-fund',
+  );
 }
 
 /** Installs a tarball or a git URL in an empty folder outside the checkout, and returns the folder. */

@@ -10,7 +10,11 @@ it('reads profiles from the mocked repository, through the caches', async () => 
   const repository = { findBy: async () => [ann] };
   const module = await Test.createTestingModule({
     imports: [PreheatTestingModule.forRoot()],
-    providers: [ProfilesService, ProfileCache, { provide: getRepositoryToken(Profile), useValue: repository }],
+    providers: [
+      ProfilesService,
+      ProfileCache,
+      { provide: getRepositoryToken(Profile), useValue: repository },
+    ],
   }).compile();
   const service = module.get(ProfilesService);
 
