@@ -75,18 +75,23 @@ const detectHot = z.strictObject({
   top: count.default(100),
 });
 
+/** Why a cron expression cannot be scheduled, if it cannot. For those who check their own configuration. */
+export function cronFault(expression: string, timeZone?: string): string | undefined {
+  try {
+    return new Cron(expression, { timezone: timeZone }).nextRun() ? undefined : 'it never comes due';
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
 const cron = z.preprocess(
   (given) => (typeof given === 'string' ? { expression: given } : given),
   z
     .strictObject({ expression: z.string(), timeZone: z.string().optional(), top: count.default(1_000) })
     .superRefine(({ expression, timeZone }, context) => {
-      try {
-        if (!new Cron(expression, { timezone: timeZone }).nextRun()) throw new Error('it never comes due');
-      } catch (error) {
-        context.addIssue(
-          `must be a cron expression such as '0 */5 * * * *', in an IANA time zone (${messageOf(error)})`,
-        );
-      }
+      const fault = cronFault(expression, timeZone);
+      if (fault === undefined) return;
+      context.addIssue(`must be a cron expression such as '0 */5 * * * *', in an IANA time zone (${fault})`);
     }),
 );
 
