@@ -9,7 +9,11 @@ export interface SampleProduct {
   compareAtPrice?: string;
   /** The price of each size. */
   sizes?: Record<string, string>;
+  /** Of each variant. */
   stock: number;
+  soldOutColour?: Colour;
+  /** From the first start, for a month. */
+  salePrice?: string;
   description: string;
   specification: Record<string, string>;
   reviews: [rating: number, body: string][];
@@ -64,6 +68,7 @@ const cookware: SampleProduct[] = [
     colours: ['ocean', 'ember', 'mustard'],
     price: '119.00',
     stock: 7,
+    soldOutColour: 'mustard',
     description: '<p>A close lid keeps stews moist and gives bread a proper crust.</p>',
     specification: { Material: 'Enamelled cast iron', Capacity: '4.2 L' },
     reviews: [[5, 'A loaf every weekend since it came.']],
@@ -86,6 +91,7 @@ const coffeeAndTea: SampleProduct[] = [
     thing: 'teapot',
     colours: ['sage', 'ocean'],
     price: '42.00',
+    salePrice: '34.00',
     stock: 12,
     description: '<p>Thick walls keep the second cup hot. A steel strainer sits under the oak lid.</p>',
     specification: { Material: 'Stoneware, oak', Capacity: '900 ml' },
@@ -181,3 +187,6 @@ export const SAMPLE_CATALOG: { shop: typeof FOUNDRY; categories: Record<string, 
   { shop: POTTERY, categories: { 'Coffee & Tea': coffeeAndTea, Tableware: tableware } },
   { shop: WORKSHOP, categories: { 'Kitchen Tools': tools, Linens: linens } },
 ];
+
+/** Each sub-category's parent, which comes before it in the catalog. */
+export const SAMPLE_PARENTS: Record<string, string> = { Linens: 'Kitchen Tools' };

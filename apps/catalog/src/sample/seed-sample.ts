@@ -6,17 +6,20 @@ import { Product } from '../products/product.entity.js';
 import { Review } from '../reviews/review.entity.js';
 import { Shop } from '../shops/shop.entity.js';
 import { pictureName } from './drawings.js';
-import { SAMPLE_CATALOG, SAMPLE_SERVICE, type SampleProduct } from './sample-catalog.js';
+import { SAMPLE_CATALOG, SAMPLE_PARENTS, SAMPLE_SERVICE, type SampleProduct } from './sample-catalog.js';
 
 const WEEK_MS = 7 * 24 * 60 * 60 * 1000;
 
 /** Fills an empty database with a small kitchenware catalog, marked so that the first real import replaces it. */
 export function seedSample(dataSource: DataSource): Promise<void> {
   return dataSource.transaction(async (manager) => {
+    const categoryIds = new Map<string | undefined, string>();
     for (const { shop, categories } of SAMPLE_CATALOG) {
       const shopId = await insertRow(manager.getRepository(Shop), { ...shop, isSample: true });
       for (const [name, products] of Object.entries(categories)) {
-        const categoryId = await insertRow(manager.getRepository(Category), { name, isSample: true });
+        const parentId = categoryIds.get(SAMPLE_PARENTS[name]);
+        const categoryId = await insertRow(manager.getRepository(Category), { name, parentId, isSample: true });
+        categoryIds.set(name, categoryId);
         for (const product of products) await insertProduct(manager, product, { shopId, categoryId });
       }
     }
@@ -28,14 +31,18 @@ async function insertProduct(
   sample: SampleProduct,
   place: Pick<Product, 'shopId' | 'categoryId'>,
 ): Promise<void> {
-  const { thing, colours, sizes: _sizes, reviews, ...fields } = sample;
+  const { thing, colours, sizes: _sizes, soldOutColour: _soldOut, reviews, ...fields } = sample;
   const variants = variantsOf(sample);
   const productId = await insertRow(manager.getRepository(Product), {
     ...fields,
     ...place,
     isSample: true,
     handle: thing,
-    stock: sample.stock * Math.max(variants.length, 1),
+    ...(variants.length > 0 && {
+      compareAtPrice: null,
+      stock: variants.reduce((total, { stock }) => total + (stock ?? 0), 0),
+    }),
+    ...(sample.salePrice && { saleStartsAt: new Date(), saleEndsAt: new Date(Date.now() + 4 * WEEK_MS) }),
     color: colours.map(capitalised).join(', '),
     size: sample.sizes && Object.keys(sample.sizes).join(', '),
     pictures: colours.map((colour) => pictureOf(sample, colour)),
@@ -69,7 +76,7 @@ function variantsOf(sample: SampleProduct): Partial<ProductVariant>[] {
       options: { Colour: colours.length > 1 ? capitalised(colour) : undefined, Size: size },
       price,
       compareAtPrice: price === sample.price ? sample.compareAtPrice : null,
-      stock,
+      stock: colour === sample.soldOutColour ? 0 : stock,
       picture: pictureOf(sample, colour),
     })),
   );
