@@ -2,10 +2,11 @@ import type { MigrationInterface, QueryRunner } from 'typeorm';
 
 /** Writers need no rights on what these touch. A plan that was kept from a small table must still use indexes. */
 const ROUTINE = `LANGUAGE plpgsql SECURITY DEFINER
-  SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan`;
+  SET search_path FROM CURRENT SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
+  SET jit = off SET plan_cache_mode = force_generic_plan`;
 
 const FOLLOW_VARIANTS = `
-  CREATE FUNCTION follow_variants(ids bigint[], with_stock boolean) RETURNS void ${ROUTINE} AS $$
+  CREATE FUNCTION follow_variants(ids bigint[]) RETURNS void ${ROUTINE} AS $$
   DECLARE
     locked bigint[] := '{}';
   BEGIN
@@ -13,16 +14,11 @@ const FOLLOW_VARIANTS = `
     IF current_setting('transaction_isolation') = 'read committed' THEN
       locked := ARRAY(SELECT id FROM products WHERE id = ANY(ids) FOR NO KEY UPDATE SKIP LOCKED);
 
-      UPDATE products p SET price = due.price, stock = due.stock
-      FROM (
-        SELECT id, v.price, coalesce(CASE WHEN with_stock THEN v.total END, stock) AS stock
-        FROM products, LATERAL (
-          SELECT min(price) AS price, CASE WHEN every(stock IS NOT NULL) THEN least(sum(stock), 2147483647) END AS total
-          FROM product_variants WHERE product_id = products.id
-        ) v
-        WHERE id = ANY(locked) AND v.price IS NOT NULL
-      ) due
-      WHERE p.id = due.id AND (p.price, p.stock) IS DISTINCT FROM (due.price, due.stock);
+      UPDATE products p SET price = lowest.price
+      FROM unnest(locked) product(id), LATERAL (
+        SELECT min(price) AS price FROM product_variants WHERE product_id = product.id
+      ) lowest
+      WHERE p.id = product.id AND p.price <> lowest.price;
     END IF;
 
     IF cardinality(locked) < cardinality(ids) THEN
@@ -43,20 +39,17 @@ const NOTE_VARIANT_CHANGES = `
     ELSE
       ids := ARRAY(
         SELECT DISTINCT product_id FROM (TABLE old_rows UNION ALL TABLE new_rows) versions
-        GROUP BY id, product_id, price, stock HAVING count(*) = 1
+        GROUP BY id, product_id, price HAVING count(*) = 1
       );
     END IF;
-    -- A product that is loaded together with its variants keeps the stock that it was given.
-    IF ids <> '{}' THEN
-      INSERT INTO variant_changes (product_ids, with_stock) VALUES (ids, TG_OP <> 'INSERT');
-    END IF;
+    IF ids <> '{}' THEN INSERT INTO variant_changes (product_ids) VALUES (ids); END IF;
     RETURN NULL;
   END $$`;
 
 const APPLY_VARIANT_CHANGES = `
   CREATE FUNCTION apply_variant_changes() RETURNS trigger ${ROUTINE} AS $$
   BEGIN
-    PERFORM follow_variants(NEW.product_ids, NEW.with_stock);
+    PERFORM follow_variants(NEW.product_ids);
     DELETE FROM variant_changes WHERE id = NEW.id;
     RETURN NULL;
   END $$`;
@@ -72,7 +65,7 @@ const CATCH_UP_PRICES = `
       RETURNING product_id
     )
     SELECT array_agg(DISTINCT product_id) INTO ids FROM taken;
-    IF ids IS NOT NULL THEN PERFORM follow_variants(ids, true); END IF;
+    IF ids IS NOT NULL THEN PERFORM follow_variants(ids); END IF;
   END $$`;
 
 const TRANSITION_TABLES = {
@@ -81,7 +74,7 @@ const TRANSITION_TABLES = {
   delete: 'OLD TABLE AS old_rows',
 };
 
-/** A writer that sets the products' own columns can save the work with `SET LOCAL catalog.follow_variants = off`. */
+/** A writer that sets the products' prices itself can save the work with `SET LOCAL catalog.follow_variants = off`. */
 const NOTING_TRIGGERS = Object.entries(TRANSITION_TABLES).map(
   ([event, tables]) => `
     CREATE TRIGGER note_variant_${event}s AFTER ${event} ON product_variants REFERENCING ${tables}
@@ -90,7 +83,7 @@ const NOTING_TRIGGERS = Object.entries(TRANSITION_TABLES).map(
 );
 
 /**
- * Keeps a product's price at its variants' lowest, and its stock at their total, whoever writes them.
+ * Keeps a product's price at its variants' lowest, whoever writes them.
  *
  * A trigger that simply updated the product would deadlock:
  *   A locks the product → B locks a variant → A waits for the variant → B's trigger waits for the product.
@@ -103,8 +96,7 @@ export class FollowVariants1798761600102 implements MigrationInterface {
     await runner.query(`
       CREATE UNLOGGED TABLE variant_changes (
         id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-        product_ids bigint[] NOT NULL,
-        with_stock boolean NOT NULL
+        product_ids bigint[] NOT NULL
       );
       CREATE TABLE lagging_prices (
         id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -117,9 +109,13 @@ export class FollowVariants1798761600102 implements MigrationInterface {
       CREATE CONSTRAINT TRIGGER apply_variant_changes AFTER INSERT ON variant_changes INITIALLY DEFERRED
       FOR EACH ROW EXECUTE FUNCTION apply_variant_changes();
 
-      UPDATE products p SET price = v.price
-      FROM (SELECT product_id, min(price) AS price FROM product_variants GROUP BY product_id) v
-      WHERE p.id = v.product_id AND p.price <> v.price`);
+      -- A product used to be given a copy of its cheapest variant's compare-at price. Answers now read the variant's.
+      UPDATE products p SET price = v.price, compare_at_price = nullif(p.compare_at_price, v.compare_at_price)
+      FROM (
+        SELECT DISTINCT ON (product_id) product_id, price, compare_at_price FROM product_variants
+        ORDER BY product_id, price, id
+      ) v
+      WHERE p.id = v.product_id AND (p.price <> v.price OR p.compare_at_price = v.compare_at_price)`);
   }
 
   async down(runner: QueryRunner): Promise<void> {

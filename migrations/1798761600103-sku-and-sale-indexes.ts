@@ -1,4 +1,5 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
+import { addIndexes, dropIndexes } from './indexes.js';
 
 const INDEXES = {
   // An index refuses a long value, and no write may fail for that. `hasSku` searches by the same expression.
@@ -9,13 +10,11 @@ const INDEXES = {
 };
 
 export class SkuAndSaleIndexes1798761600103 implements MigrationInterface {
-  async up(runner: QueryRunner): Promise<void> {
-    for (const [name, definition] of Object.entries(INDEXES)) {
-      await runner.query(`CREATE INDEX IF NOT EXISTS ${name} ON ${definition}`);
-    }
+  up(runner: QueryRunner): Promise<void> {
+    return addIndexes(runner, INDEXES);
   }
 
-  async down(runner: QueryRunner): Promise<void> {
-    await runner.query(`DROP INDEX ${Object.keys(INDEXES).join(', ')}`);
+  down(runner: QueryRunner): Promise<void> {
+    return dropIndexes(runner, INDEXES);
   }
 }

@@ -8,8 +8,8 @@ const SETTINGS = {
   max_wal_size: '4GB',
 };
 
-/** The statement that loads products, ours and the peers' alike. */
-const LOADS_PRODUCTS = `query LIKE '%row_to_json(answer)%FROM shops%'`;
+/** The statement that loads products, ours or the peers'. */
+const LOADS_PRODUCTS = `query LIKE ANY('{%FROM load_products%, %FROM products p%FROM shops%}')`;
 
 export interface QueryCounts {
   productQueries: number;

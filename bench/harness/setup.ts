@@ -8,6 +8,8 @@ export interface Setup {
   needs?: 'gzip' | 'etag' | 'refresh' | 'several instances';
   /** Turns our warm-ups and scheduled refreshes off, so that only requests load products. */
   onDemand?: boolean;
+  /** Instants at which every product changes. We learn them from the rows, and a peer is told. */
+  expiries?: readonly number[];
   /** Overrides of the environment. */
   env?: Record<string, string>;
 }

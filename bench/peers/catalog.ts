@@ -2,7 +2,7 @@ import type pg from 'pg';
 import type { JsonRow } from '../../apps/catalog/src/database/json-rows.js';
 import { findProducts } from '../../apps/catalog/src/listings/find-products.js';
 import type { ProductDetail } from '../../apps/catalog/src/products/product.schemas.js';
-import { PRODUCT_SQL } from '../../apps/catalog/src/products/product.sql.js';
+import { PRODUCT_SQL } from '../harness/whole-product.js';
 import { ReviewCache } from '../../apps/catalog/src/reviews/review.cache.js';
 import { productView } from '../../apps/catalog/src/storefront/presentation.js';
 import { renderPage } from '../../apps/catalog/src/storefront/views.js';
@@ -19,11 +19,22 @@ export type OpenCache = (name: string, source: Source, ttlMs?: number) => PeerCa
 
 /** The catalog on a peer, with the service's own SQL and templates. Listings and pages are cached whole. */
 export class Catalog {
-  products!: PeerCache;
   listings!: PeerCache;
   pages!: PeerCache;
 
-  constructor(private readonly pool: pg.Pool) {}
+  /** One for each span between `expiries`. That ends every entry on time, at no cost. */
+  private readonly productCaches: PeerCache[] = [];
+
+  constructor(
+    private readonly pool: pg.Pool,
+    private readonly expiries: readonly number[],
+  ) {}
+
+  get products(): PeerCache {
+    let span = 0;
+    while (span < this.expiries.length && Date.now() >= (this.expiries[span] as number)) span++;
+    return this.productCaches[span] as PeerCache;
+  }
 
   async open(openCache: OpenCache): Promise<this> {
     const whole = (one: Source['one']): Source => ({
@@ -32,7 +43,8 @@ export class Catalog {
     });
     const listings = whole((id) => this.listing(id));
     const pages = whole((id) => this.page(id));
-    this.products = await openCache('product', { one: (id) => this.one(id), many: (ids) => this.many(ids) });
+    const products: Source = { one: (id) => this.one(id), many: (ids) => this.many(ids) };
+    for (const since of ['', ...this.expiries]) this.productCaches.push(await openCache(`product${since}`, products));
     this.listings = await openCache('listing', listings);
     this.pages = await openCache('page', pages, PAGE_TTL_MS);
     return this;

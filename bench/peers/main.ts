@@ -14,11 +14,11 @@ import type { Adapter } from './peer-cache.js';
 const ENTRY_BYTES = 2_200;
 
 const { PEER, SETUP = '', DATABASE_URL, REDIS_URL = '', PORT } = process.env;
-const { memoryMb, ttlSeconds, needs } = JSON.parse(SETUP) as Setup;
+const { memoryMb, ttlSeconds, needs, expiries = [] } = JSON.parse(SETUP) as Setup;
 const { open } = (await import(`./adapters/${PEER}.js`)) as { open: Adapter };
 
 const pool = new pg.Pool({ connectionString: DATABASE_URL, max: POOL_SIZE }).on('error', () => {});
-const catalog = await new Catalog(pool).open((name, source, ttlMs = ttlSeconds * 1_000) =>
+const catalog = await new Catalog(pool, expiries).open((name, source, ttlMs = ttlSeconds * 1_000) =>
   open({
     name,
     source,

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { gzipSync } from 'node:zlib';
 import pg from 'pg';
 import type { JsonRow } from '../../apps/catalog/src/database/json-rows.js';
-import { PRODUCT_SQL } from '../../apps/catalog/src/products/product.sql.js';
+import { PRODUCT_SQL } from '../harness/whole-product.js';
 import type { Setup } from '../harness/setup.js';
 
 interface Ready {

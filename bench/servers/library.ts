@@ -4,10 +4,12 @@ import { NestFactory } from '@nestjs/core';
 import { PreheatModule, Readiness } from 'nestjs-preheat';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { CategoryLinkCache } from '../../apps/catalog/src/categories/category-link.cache.js';
 import { loadConfig } from '../../apps/catalog/src/config.js';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
 import { preheatOptions } from '../../apps/catalog/src/preheat-options.js';
 import { ProductCache } from '../../apps/catalog/src/products/product.cache.js';
+import { ShopCache } from '../../apps/catalog/src/shops/shop.cache.js';
 import { type CallRequest, timeCalls } from '../harness/time-calls.js';
 
 const config = loadConfig();
@@ -15,7 +17,7 @@ const dataSource = await createDataSource({ connectionString: config.DATABASE_UR
 
 @Module({
   imports: [PreheatModule.forRoot({ ...preheatOptions(config), dataSource })],
-  providers: [ProductCache],
+  providers: [ProductCache, ShopCache, CategoryLinkCache],
 })
 class LibraryModule {}
 

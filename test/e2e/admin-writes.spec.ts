@@ -167,6 +167,28 @@ describe('products', () => {
     ]);
   });
 
+  it('pass a compare-at price and a stock of 0 on to their variants, and refuse what is ambiguous', async () => {
+    const same = await create({ variants: [5, 5].map((price) => ({ price, stock: 2 })) });
+    const different = await create({ compareAtPrice: 9, variants: [5, 6].map((price) => ({ price, stock: 2 })) });
+    const patch = async ({ id }, change) => (await admin('PATCH', `products/${id}`, change)).body;
+    const soldOut = { compareAtPrice: '8', stock: 0, available: false };
+
+    await patch(same, { compareAtPrice: 8, stock: 0 });
+    expect((await read(`products/${same.id}`)).body).toMatchObject({ ...soldOut, variants: [soldOut, soldOut] });
+    expect(different.variants).toMatchObject([{ compareAtPrice: '9' }, { compareAtPrice: null }]);
+    expect(await patch(different, { compareAtPrice: 9, stock: 4 })).toEqual(different);
+    expect((await patch(different, { compareAtPrice: 8 })).errors).toMatchObject([{ field: 'compareAtPrice' }]);
+    expect((await patch(different, { stock: 3 })).errors).toMatchObject([{ field: 'stock' }]);
+    expect(await patch(different, { compareAtPrice: null })).toMatchObject({ compareAtPrice: null });
+  });
+
+  it('take a SKU of their own, and can be sold out whatever their stock', async () => {
+    const { id } = await create({ sku: 'K-1', stock: 2 });
+    await admin('PATCH', `products/${id}`, { sku: 'K-2', soldOut: true });
+
+    expect((await read(`products/${id}`)).body).toMatchObject({ sku: 'K-2', stock: 2, available: false });
+  });
+
   it.each([
     ['name', { name: undefined }],
     ['name', { name: ' ' }],
@@ -183,7 +205,7 @@ describe('products', () => {
     ['categoryId', { categoryId: '424242' }],
     ['pictures.1', { pictures: ['/a.jpg', '\0'] }],
     ['specification', { specification: { a: [{ '\0': 1 }] } }],
-    ['specification', { specification: { a: JSON.parse('['.repeat(50) + ']'.repeat(50)) } }],
+    ['specification', { specification: { a: JSON.parse('['.repeat(12) + ']'.repeat(12)) } }],
     ['variants.1.price', { variants: [{ price: 1 }, { sku: 'no price' }] }],
     ['variants.0.id', { variants: [{ id: 1, price: 1 }] }],
     ['prize', { prize: 1 }],

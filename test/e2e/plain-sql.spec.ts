@@ -58,7 +58,7 @@ async function servedAfter(path, write) {
   return first;
 }
 
-const loadsDuring = (work, pattern = 'to_json|xmin\\) FROM product_variants') =>
+const loadsDuring = (work, pattern = 'to_json|load_products|load_offers|offer_versions') =>
   countQueries(database, pattern, work);
 
 describe('the load on Postgres', () => {
@@ -111,7 +111,7 @@ describe('the load on Postgres', () => {
     await database.query('UPDATE products SET popularity = popularity + 1 WHERE id = 7');
     const ask = () => read(a, '/products/7/offer');
 
-    expect(await loadsDuring(ask, 'row_to_json')).toBe(0);
+    expect(await loadsDuring(ask, 'load_offers')).toBe(0);
     expect(await loadsDuring(ask)).toBe(1);
   });
 
@@ -122,6 +122,34 @@ describe('the load on Postgres', () => {
     await afterTheBound();
 
     expect(await loadsDuring(() => Promise.all(paths.map(onBoth)))).toBe(0);
+  });
+
+  it('is one row, and no product, after a change of a shop or a category', async () => {
+    const path = `/products?ids=${idsFrom(1, 200).join()}`;
+    const { shop } = (await read(a, path)).body.items[0];
+    await database.query(`UPDATE shops SET good_comment_rate = 0.5 WHERE id = ${shop.id};
+      UPDATE categories SET name = 'Everything' WHERE id = ${bigCategory}`);
+    await afterTheBound();
+
+    const loads = await loadsDuring(async () => {
+      const changed = { shop: { goodCommentRate: 0.5 }, category: { name: 'Everything' } };
+      expect((await read(a, path)).body.items).toMatchObject(idsFrom(1, 200).map(() => changed));
+    });
+
+    expect(loads).toBe(2);
+    expect(await database.query(`SELECT FROM pg_stat_statements WHERE query ~ 'load_products'`)).toEqual([]);
+  });
+
+  it('is none for a warmed product of a shop and a category that no instance had seen', async () => {
+    const id = await rows.product({ category_id: await rows.category() });
+    await afterTheBound();
+    const job = (await (await a.admin('POST', '/admin/warmups', { productIds: [id] })).json()).id;
+    await eventually(async () => {
+      const { instances: holders } = await (await a.admin('GET', `/admin/warmups/${job}`)).json();
+      expect(holders).toMatchObject([{ state: 'complete' }, { state: 'complete' }]);
+    });
+
+    expect(await onBoth(`/products/${id}`)).toMatchObject([{ source: MEMORY_HIT }, { source: MEMORY_HIT }]);
   });
 
   it('is one product, and no list, after a change of price and stock', async () => {
@@ -157,6 +185,38 @@ describe('within the bound, both instances serve', () => {
     });
     expect((await after(`DELETE FROM product_variants WHERE id = ${variant}`)).variants).toEqual([]);
     expect(await after(`DELETE FROM products WHERE id = ${id}`)).toMatchObject({ status: 404 });
+  });
+
+  it('a variant’s price, in the product’s own', async () => {
+    const id = await rows.product({ price: 10 });
+    const [variant] = [await rows.variant(id, { price: 10 }), await rows.variant(id, { price: 12 })];
+
+    const { body } = await servedAfter(`/products/${id}`, `UPDATE product_variants SET price = 15 WHERE id = ${variant}`);
+
+    expect(body.price).toBe('12');
+  });
+
+  it('a category’s ancestors, even in a cycle', async () => {
+    const top = await rows.category({ name: 'Top' });
+    const middle = await rows.category({ name: 'Middle', parent_id: top });
+    const low = await rows.category({ parent_id: middle });
+    const namesAfter = async (change) =>
+      (await servedAfter(`/categories/${low}`, `UPDATE categories SET ${change} WHERE id = ${top}`)).body.ancestors.map(
+        ({ name }) => name,
+      );
+
+    expect(await namesAfter(`name = 'Summit'`)).toEqual(['Summit', 'Middle']);
+    expect(await namesAfter(`parent_id = ${low}`)).toEqual(['Summit', 'Middle']);
+  });
+
+  it('the list of shops', async () => {
+    const { total } = (await read(a, '/shops')).body;
+    const path = `/shops?limit=1&page=${total + 1}`;
+
+    expect((await servedAfter(path, () => rows.shop({ name: 'Kiln' }))).body).toMatchObject({
+      items: [{ name: 'Kiln', level: null }],
+      total: total + 1,
+    });
   });
 
   it('a shop, a category’s children and the list of categories', async () => {

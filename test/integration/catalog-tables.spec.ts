@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import type pg from 'pg';
-import { priceNow } from '../../apps/catalog/src/products/terms.sql.js';
+import { LOAD_PRODUCTS } from '../../apps/catalog/src/products/product.sql.js';
 import { CatalogRows } from '../support/catalog.js';
 import { createDatabase, eventually, type TestDatabase } from '../support/index.js';
 
@@ -36,27 +36,27 @@ it('gives rows their ids without scanning a table that was analysed while small'
 
 describe('a product whose variants are written by SQL', () => {
   async function setUp() {
-    const id = await rows.product({ price: 10, stock: 7 });
-    const small = await rows.variant(id, { price: 10, stock: 3 });
-    const large = await rows.variant(id, { price: 12, stock: 4 });
+    const id = await rows.product({ price: 10 });
+    const small = await rows.variant(id, { price: 10 });
+    const large = await rows.variant(id, { price: 12 });
     return { id, small, large };
   }
+  /** `price` is the column, and `now` is what the product's answer says. */
   const read = async (id: string) =>
     (
-      await database.query(`SELECT price, stock, ${priceNow('p')} AS now FROM products p WHERE id = ${id}`)
+      await database.query(`SELECT price, json::json ->> 'price' AS now
+        FROM products JOIN ${LOAD_PRODUCTS.name}('{${id}}') USING (id)`)
     )[0];
   const reprice = (variant: string, price: number) =>
     `UPDATE product_variants SET price = ${price} WHERE id = ${variant}`;
 
-  it('has their lowest price and their total stock', async () => {
+  it('has their lowest price', async () => {
     const { id, small, large } = await setUp();
 
     await database.query(reprice(small, 15));
-    expect(await read(id)).toMatchObject({ price: '12', stock: 7 });
-    await database.query(`UPDATE product_variants SET stock = 0 WHERE id = ${small}`);
-    expect(await read(id)).toMatchObject({ price: '12', stock: 4 });
+    expect(await read(id)).toMatchObject({ price: '12' });
     await database.query(`DELETE FROM product_variants WHERE id = ${large}`);
-    expect(await read(id)).toMatchObject({ price: '15', stock: 0 });
+    expect(await read(id)).toMatchObject({ price: '15' });
     await rows.variant(id, { price: 9 });
     expect(await read(id)).toMatchObject({ price: '9' });
   });

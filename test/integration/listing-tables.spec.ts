@@ -2,7 +2,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/glo
 import fc from 'fast-check';
 import type { QueryRunner } from 'typeorm';
 import { FOLD_COUNTS_SQL } from '../../apps/catalog/src/listings/fold-counts.sql.js';
-import { isAvailable, salePrice } from '../../apps/catalog/src/products/terms.sql.js';
+import { salePrice, simpleProductIsAvailable, variantIsAvailable } from '../../apps/catalog/src/products/terms.sql.js';
 import { FillListings1798761600201 } from '../../migrations/1798761600201-fill-listings.js';
 import { wordsSql } from '../../migrations/listings/words-sql.js';
 import { CatalogRows } from '../support/catalog.js';
@@ -31,7 +31,11 @@ async function expectInStep(): Promise<void> {
     FROM (SELECT * FROM product_listings WHERE starts_at <= now() AND now() < ends_at) l
     FULL JOIN product_words USING (product_id) ORDER BY 1`;
   const actual = `
-    SELECT id AS product_id, shop_id, category_id, published AND listed AS listed, ${isAvailable('p')} AS available,
+    SELECT id AS product_id, shop_id, category_id, published AND listed AS listed,
+      coalesce(
+        (SELECT bool_or(${variantIsAvailable('v', 'p')}) FROM product_variants v WHERE product_id = p.id),
+        ${simpleProductIsAvailable('p')}
+      ) AS available,
       least(
         coalesce((SELECT min(least(price, ${salePrice('v')})) FROM product_variants v WHERE product_id = p.id), price),
         ${salePrice('p')}

@@ -1,3 +1,4 @@
+import { CategoryLinkCache } from './categories/category-link.cache.js';
 import { CategoryListCache } from './categories/category-list.cache.js';
 import { CategoryCache } from './categories/category.cache.js';
 import { ListingCache, SearchCache } from './listings/listing.caches.js';
@@ -5,7 +6,8 @@ import { MenuCache } from './listings/menu.cache.js';
 import { HandleCache } from './products/handle.cache.js';
 import { OfferCache } from './products/offer.cache.js';
 import { ProductCache } from './products/product.cache.js';
-import { ReviewCache } from './reviews/review.cache.js';
+import { DeepReviewCache, ReviewCache } from './reviews/review.cache.js';
+import { ShopListCache } from './shops/shop-list.cache.js';
 import { ShopCache } from './shops/shop.cache.js';
 
 /** The module provides these, and the migration installs their triggers. */
@@ -17,7 +19,10 @@ export const caches = [
   SearchCache,
   MenuCache,
   ShopCache,
+  ShopListCache,
   CategoryCache,
+  CategoryLinkCache,
   CategoryListCache,
   ReviewCache,
+  DeepReviewCache,
 ];

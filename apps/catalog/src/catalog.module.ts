@@ -10,7 +10,9 @@ import { Listings } from './listings/listings.js';
 import { AdminProductsController } from './products/admin-products.controller.js';
 import { ProductEditor } from './products/product.editor.js';
 import { ProductsController } from './products/products.controller.js';
+import { Products } from './products/products.js';
 import { ReviewsController } from './reviews/reviews.controller.js';
+import { Reviews } from './reviews/reviews.js';
 import { SampleController } from './sample/sample.controller.js';
 import { AdminShopsController } from './shops/admin-shops.controller.js';
 import { ShopEditor } from './shops/shop.editor.js';
@@ -39,6 +41,8 @@ import { StorefrontController } from './storefront/storefront.controller.js';
   ],
   providers: [
     ...caches,
+    Products,
+    Reviews,
     Listings,
     BrowsePage,
     ProductPage,

@@ -1,20 +1,17 @@
 import { Cache, Cached, type LoadContext } from 'nestjs-preheat';
-import { type Block, blockSql, byPosition } from '../http/blocks.js';
+import { tableBlocksSql } from '../database/block.sql.js';
+import { type Block, byPosition } from '../http/blocks.js';
 import { Category } from './category.entity.js';
 import type { ListedCategory } from './category.schemas.js';
 
 export const CATEGORY_BLOCK_SIZE = 1_000;
 
-const CATEGORY_LIST_SQL = `
-  SELECT list.*
-  FROM unnest($1::bigint[]) WITH ORDINALITY key(block, position),
-    LATERAL (${blockSql({
-      item: `json_build_object('id', c.id::text, 'name', c.name, 'parentId', c.parent_id::text)`,
-      source: 'FROM categories c',
-      order: 'c.parent_id NULLS FIRST, c.name, c.id',
-      blockSize: CATEGORY_BLOCK_SIZE,
-    })}) list
-  ORDER BY key.position`;
+const CATEGORY_LIST_SQL = tableBlocksSql({
+  table: 'categories c',
+  order: 'c.parent_id NULLS FIRST, c.name, c.id',
+  fields: 'c.id::text, c.name, c.parent_id::text AS "parentId"',
+  blockSize: CATEGORY_BLOCK_SIZE,
+});
 
 /** Every category: the top level first, and siblings together by name. */
 @Cached({

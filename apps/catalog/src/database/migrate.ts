@@ -1,4 +1,6 @@
 import { type DataSource, MigrationExecutor } from 'typeorm';
+import { buildPendingIndexes } from '../../../../migrations/indexes.js';
+import { PRODUCT_ROUTINES } from '../products/product.sql.js';
 
 /**
  * Applies the pending migrations, all or none, and returns their names.
@@ -6,10 +8,13 @@ import { type DataSource, MigrationExecutor } from 'typeorm';
  * Instances that start together queue on the lock, and the later ones find nothing left to do. The lock
  * belongs to the transaction and not to the session, which a pooler would hand to somebody else.
  */
-export function migrate(dataSource: DataSource): Promise<string[]> {
-  return dataSource.transaction('READ COMMITTED', async (manager) => {
+export async function migrate(dataSource: DataSource): Promise<string[]> {
+  const names = await dataSource.transaction('READ COMMITTED', async (manager) => {
     await manager.query(`SELECT pg_advisory_xact_lock(hashtext('preheat migrations'))`);
     const applied = await new MigrationExecutor(dataSource, manager.queryRunner).executePendingMigrations();
+    for (const routine of PRODUCT_ROUTINES) await routine.install(manager);
     return applied.map(({ name }) => name);
   });
+  await buildPendingIndexes(dataSource);
+  return names;
 }

@@ -7,23 +7,6 @@ export interface Block<Item> {
   total: number | null;
 }
 
-interface ListSql {
-  /** What each row becomes. */
-  item: string;
-  /** The FROM and WHERE clauses. */
-  source: string;
-  order: string;
-  blockSize: number;
-}
-
-/** Selects the `Block` whose number is `key.block`, for use in a lateral join on the keys. */
-export const blockSql = ({ item, source, order, blockSize }: ListSql) => `
-  SELECT
-    to_json(ARRAY(
-      SELECT ${item} ${source} ORDER BY ${order} OFFSET key.block * ${blockSize} LIMIT ${blockSize}
-    )) AS items,
-    CASE WHEN key.block = 0 THEN (SELECT count(*)::int ${source}) END AS total`;
-
 /** Pairs each key with its row, from a query that returns one row a key, in the keys' order. */
 export const byPosition = <Key, Row>(keys: readonly Key[], rows: readonly Row[]) =>
   new Map(rows.map((row, position) => [keys[position] as Key, row]));

@@ -5,11 +5,14 @@ import { type EntityManager, QueryFailedError } from 'typeorm';
 import { AdminDatabase } from '../database/admin-database.js';
 import { ConflictError, NoSuchRecordError, OutdatedError } from './faults.js';
 
-/** A record as Postgres holds it now. The version is the ETag of its public answer. */
+/** A record as Postgres holds it now. */
 export interface Current {
   id: string;
   json: string;
+  /** Gives the ETag, which is the public answer's as long as that shows all that an admin can write. */
   version: ReadyBody;
+  /** The public answer where it differs. If-Match takes its ETag too. */
+  publicVersion?: ReadyBody;
 }
 
 /** Admin writes of one kind of record: atomic, guarded by version, and served everywhere once they return. */
@@ -70,7 +73,9 @@ export abstract class Editor<Draft, Change> {
     if (!(await manager.findOne(this.entity, { select: { id: true }, where: { id }, lock }))) {
       throw this.absent(id);
     }
-    if (ifMatch !== undefined && !(await this.current(manager, id)).version.matches(ifMatch, 'strong')) {
+    if (ifMatch === undefined) return;
+    const { version, publicVersion } = await this.current(manager, id);
+    if (![version, publicVersion].some((body) => body?.matches(ifMatch, 'strong'))) {
       throw new OutdatedError(`The ${this.noun} has changed since that ETag. Read it again, then retry.`);
     }
   }

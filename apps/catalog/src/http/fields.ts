@@ -38,6 +38,11 @@ export const price = matching(
   'must be an amount such as "19.99": not negative, with at most 15 digits and 8 decimals',
 ).meta({ examples: ['19.99'] });
 
+export const time = z.iso
+  .datetime({ offset: true, error: 'must be a time with a UTC offset, such as "2030-11-29T00:00:00+01:00"' })
+  .transform((iso) => new Date(iso))
+  .refine((date) => date.getUTCFullYear() >= 1, 'must be in the year 1 or later');
+
 export const count = matching(/^\d{1,18}$/, 'must be a whole number of at most 18 digits, not negative');
 
 export const rate = matching(/^(0(\.\d{1,20})?|1(\.0{1,20})?)$/, 'must be a number from 0 to 1');

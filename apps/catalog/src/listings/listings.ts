@@ -3,7 +3,7 @@ import { type Answer, Composer, type ReadyAnswer } from 'nestjs-preheat';
 import { readPage } from '../http/blocks.js';
 import { itemsBody, type Paging, parsePaging } from '../http/paging.js';
 import type { QueryString, Read } from '../http/read-route.js';
-import { ProductCache } from '../products/product.cache.js';
+import { Products } from '../products/products.js';
 import type { ProductDetail } from '../products/product.schemas.js';
 import { isWholeScope, listKey, type ListQuery, parseListQuery } from './list-query.js';
 import { blockSizeOf, ListingCache, SearchCache } from './listing.caches.js';
@@ -28,7 +28,7 @@ interface Owner {
 @Injectable()
 export class Listings {
   constructor(
-    private readonly products: ProductCache,
+    private readonly products: Products,
     private readonly listings: ListingCache,
     private readonly searches: SearchCache,
     private readonly composer: Composer,

@@ -1,39 +1,47 @@
-import { Cache, Cached, type Json, type LoadContext, type QueryContext } from 'nestjs-preheat';
-import { Category } from '../categories/category.entity.js';
-import { jsonById, type JsonRow } from '../database/json-rows.js';
-import { Shop } from '../shops/shop.entity.js';
+import { type Answer, Cache, Cached, Json, type LoadContext, type QueryContext } from 'nestjs-preheat';
+import { CategoryLinkCache } from '../categories/category-link.cache.js';
+import type { JsonRow } from '../database/json-rows.js';
+import { ShopCache } from '../shops/shop.cache.js';
+import { referencesOf } from './product-parts.js';
 import { ProductVariant } from './product-variant.entity.js';
 import { Product } from './product.entity.js';
 import type { ProductDetail } from './product.schemas.js';
-import { PRODUCT_SQL } from './product.sql.js';
+import { CHANGES_AHEAD, LOAD_PRODUCTS } from './product.sql.js';
 
 export const PRODUCT_ROW = { entity: Product, ignore: ['popularity'], visible: { published: true } };
 
-type ProductRow = JsonRow & Pick<Product, 'shopId' | 'categoryId'>;
+export type BareProduct = Omit<ProductDetail, 'shop' | 'category'> & { shop: string; category: string | null };
 
-/** A published product with its variants, shop and category. */
+/** A published product with its variants, and with the prices that its coming sales will give it. See `Products`. */
 @Cached({
   name: 'product',
   key: 'id',
   watch: [PRODUCT_ROW, { entity: ProductVariant, by: 'productId' }],
-  joins: [Shop, Category],
-  shape: PRODUCT_SQL,
+  shape: LOAD_PRODUCTS.name,
   ttl: '10m',
   guards: { existenceFilter: true },
   warmup: { blocking: 1_000, background: 10_000, ratePerSecond: 5_000, detectHot: true },
   refresh: { cron: '0 */5 * * * *', onHit: true, tiers: true },
 })
-export class ProductCache extends Cache<string, ProductDetail> {
-  override async load(
-    ids: readonly string[],
-    { manager, dependsOn }: LoadContext<string>,
-  ): Promise<Map<string, Json>> {
-    const rows = await manager.query<ProductRow[]>(PRODUCT_SQL, [ids]);
-    for (const { id, shopId, categoryId } of rows) {
-      dependsOn(id, Shop, shopId);
-      dependsOn(id, Category, categoryId);
+export class ProductCache extends Cache<string, BareProduct> {
+  constructor(
+    private readonly shops: ShopCache,
+    private readonly categories: CategoryLinkCache,
+  ) {
+    super();
+  }
+
+  override async load(ids: readonly string[], { manager, expireAt }: LoadContext<string>): Promise<Map<string, Json>> {
+    const rows = await manager.query<(JsonRow & { since: number | null })[]>(LOAD_PRODUCTS.call, [ids]);
+    const products = new Map<string, Json>();
+    let changes = 0;
+    for (const { id, since, json } of rows) {
+      changes = since === null ? 0 : changes + 1;
+      if (since === null) products.set(id, new Json(json));
+      // We do not know how long the last value lasts, so the entry ends where that one begins.
+      else expireAt(id, new Date(since), changes > CHANGES_AHEAD ? undefined : new Json(json));
     }
-    return jsonById(rows);
+    return products;
   }
 
   override async hotKeys(limit: number, { manager }: QueryContext): Promise<string[]> {
@@ -42,5 +50,13 @@ export class ProductCache extends Cache<string, ProductDetail> {
       [limit],
     );
     return rows.map(({ id }) => id);
+  }
+
+  override afterWarmup(products: readonly Answer<BareProduct>[]): Promise<unknown> {
+    const references = products.flatMap(({ body }) => (body ? referencesOf(body) : []));
+    return Promise.all([
+      this.shops.readMany([...new Set(references.map(({ shopId }) => shopId))]),
+      this.categories.readMany([...new Set(references.flatMap(({ categoryId }) => categoryId ?? []))]),
+    ]);
   }
 }

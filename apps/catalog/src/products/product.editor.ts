@@ -4,62 +4,54 @@ import type { EntityManager } from 'typeorm';
 import { insertRow, updateRow } from '../database/write-rows.js';
 import { type Current, Editor } from '../http/editor.js';
 import { ConflictError, InvalidInputError } from '../http/faults.js';
+import { ADMIN_PRODUCT_SQL, type AdminProductRow } from './admin-product.sql.js';
+import { withoutEchoes } from './echoes.js';
+import { referencesOf, wholeProduct } from './product-parts.js';
 import { Product } from './product.entity.js';
 import type { ProductChange, ProductDraft } from './product.schemas.js';
-import { ANY_PRODUCT_SQL } from './product.sql.js';
-import { replaceVariants, repriceVariants } from './variant-writes.js';
-
-type AdminRow = { json: string } & Pick<Product, 'published' | 'popularity'>;
-
-const adminJson = ({ json, ...fields }: AdminRow) =>
-  `${json.slice(0, -1)},${JSON.stringify(fields).slice(1)}`;
+import { checkSales } from './sale-check.js';
+import { writeVariants } from './variant-writes.js';
 
 @Injectable()
 export class ProductEditor extends Editor<ProductDraft, ProductChange> {
   protected readonly noun = 'product';
   protected readonly entity = Product;
-  protected readonly sql = `
-    SELECT json, published, popularity FROM (${ANY_PRODUCT_SQL}) answer JOIN products USING (id)`;
+  protected readonly sql = ADMIN_PRODUCT_SQL;
 
   /** The admin's JSON of those that exist, in the order of `ids`. */
   async showMany(manager: EntityManager, ids: readonly string[]): Promise<string[]> {
-    const rows = await manager.query<AdminRow[]>(`${this.sql} ORDER BY array_position($1, id)`, [ids]);
-    return rows.map(adminJson);
+    const rows = await manager.query<AdminProductRow[]>(`${this.sql} ORDER BY array_position($1, p.id)`, [ids]);
+    return rows.map(({ json }) => json);
   }
 
-  protected async insert(
-    manager: EntityManager,
-    { variants = [], ...fields }: ProductDraft,
-  ): Promise<string> {
+  protected async insert(manager: EntityManager, draft: ProductDraft): Promise<string> {
+    const { variants = [], ...fields } = draft;
     if (fields.price === undefined && variants.length === 0) {
       throw new InvalidInputError({ field: 'price', message: 'is required, unless there are variants' });
     }
     // Without a price of its own, it takes its variants' before the commit.
     const id = await insertRow(manager.getRepository(Product), { price: '0', ...fields });
-    if (variants.length > 0) await replaceVariants(manager, id, variants, fields);
+    if (variants.length > 0) await writeVariants(manager, id, draft);
+    await checkSales(manager, id, draft);
     return id;
   }
 
-  protected async update(manager: EntityManager, id: string, change: ProductChange): Promise<void> {
-    const { variants, ...fields } = change;
+  protected async update(manager: EntityManager, id: string, given: ProductChange): Promise<void> {
+    const change = withoutEchoes(given, await this.row(manager, id));
+    const { variants: _variants, ...fields } = change;
     await updateRow(manager.getRepository(Product), id, fields);
-    if (variants) {
-      await replaceVariants(manager, id, variants, fields);
-    } else if (fields.price !== undefined) {
-      await repriceVariants(manager, id, fields.price);
-    }
+    await writeVariants(manager, id, change);
+    await checkSales(manager, id, change);
   }
 
   /** Popularity is left out of the version: other systems raise it all day, and would fail every If-Match. */
   protected override async current(manager: EntityManager, id: string): Promise<Current> {
-    const [row] = await manager.query<AdminRow[]>(this.sql, [[id]]);
-    if (!row) throw this.absent(id);
-    const { json } = row;
-    return {
-      id,
-      json: adminJson(row),
-      version: new ReadyBody(row.published ? json : `draft ${json}`),
-    };
+    const { json, product, shop, category, published, unseen } = await this.row(manager, id);
+    const bare = new ReadyBody(product);
+    const [shopBody, categoryBody] = [shop, category].map((part) => (part ? new ReadyBody(part) : undefined));
+    const shown = wholeProduct(bare, referencesOf(bare).at, shopBody, categoryBody);
+    if (unseen === null) return { id, json, version: shown };
+    return { id, json, version: new ReadyBody(shown.etag + unseen), publicVersion: published ? shown : undefined };
   }
 
   protected explain(constraint: string): Error | undefined {
@@ -73,5 +65,11 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
       default:
         return undefined;
     }
+  }
+
+  private async row(manager: EntityManager, id: string): Promise<AdminProductRow> {
+    const [row] = await manager.query<AdminProductRow[]>(this.sql, [[id]]);
+    if (!row) throw this.absent(id);
+    return row;
   }
 }

@@ -3,19 +3,22 @@ import * as field from '../http/fields.js';
 import { shopSchema } from '../shops/shop.schemas.js';
 
 const MAX_VARIANTS = 2_048;
+const MAX_OPTIONS = 50;
 const MAX_PICTURES = 250;
 
 const optionalText = z.string().nullable();
 const attributes = z.record(z.string(), z.unknown());
 
 const terms = {
-  price: z.string(),
-  compareAtPrice: optionalText,
+  price: z.string().describe('While a sale holds, its price.'),
+  compareAtPrice: optionalText.describe('While a sale holds, the regular price.'),
   stock: z.int32().nullable().describe('Null when not tracked.'),
   available: z.boolean(),
 };
 
 const variantOffer = z.object({ id: z.string(), sku: optionalText, ...terms });
+
+const variant = variantOffer.extend({ options: attributes, picture: optionalText });
 
 export const offerSchema = z
   .object({ id: z.string(), ...terms, currency: optionalText, variants: z.array(variantOffer) })
@@ -40,29 +43,48 @@ export const productSchema = z
       .nullable()
       .describe('What a shopper picks from. A variant that leaves an option out comes in any of its values.'),
     memberIds: z.array(z.string()).nullable().describe('The products that a grouped product is made of.'),
-    variants: z.array(variantOffer.extend({ options: attributes, picture: optionalText })),
+    variants: z.array(variant),
     shop: shopSchema,
     category: z.object({ id: z.string(), name: z.string() }).nullable(),
   })
   .meta({ id: 'Product' });
 
+const storedTerms = {
+  price: z.string().describe('The regular price, also during a sale.'),
+  compareAtPrice: optionalText,
+  salePrice: optionalText,
+  saleStartsAt: z.iso.datetime().nullable(),
+  saleEndsAt: z.iso.datetime().nullable(),
+  soldOut: z.boolean(),
+};
+
 export const adminProductSchema = productSchema
-  .extend({ published: z.boolean(), popularity: optionalText })
+  .extend({
+    ...storedTerms,
+    variants: z.array(variant.extend(storedTerms)),
+    published: z.boolean(),
+    listed: z.boolean(),
+    popularity: optionalText,
+  })
   .meta({ id: 'AdminProduct' });
 
 const address = field.text(2_048);
 const label = field.text(255).nullable();
 
 const writableTerms = {
+  sku: label,
   price: field.price,
   compareAtPrice: field.price.nullable(),
+  salePrice: field.price.nullable(),
+  saleStartsAt: field.time.nullable().describe('Null: at once.'),
+  saleEndsAt: field.time.nullable().describe('The first instant without the sale. Null: never.'),
   stock: z.int32().min(0).nullable(),
+  soldOut: z.boolean().describe('Not available, whatever the stock.'),
 };
 
 const variantInput = z
   .strictObject({
     id: field.id.describe('Names a variant to keep and change. Leave it out to add one.'),
-    sku: label,
     options: field.jsonObject,
     ...writableTerms,
     picture: address.nullable(),
@@ -88,19 +110,36 @@ export const productChangeSchema = z
     service: field.text(10_000).nullable(),
     color: label,
     size: label,
+    options: z
+      .array(z.strictObject({ name: field.text(255), values: z.array(field.text(255)).max(MAX_VARIANTS) }))
+      .max(MAX_OPTIONS)
+      .nullable(),
+    memberIds: z.array(field.id).max(MAX_VARIANTS).nullable(),
     popularity: field.count.nullable(),
     published: z.boolean(),
+    listed: z.boolean().describe('False: reachable by its address, but in no list or search.'),
     variants: z.array(variantInput).max(MAX_VARIANTS).describe('The whole list: others are deleted.'),
   })
-  .partial();
+  .partial()
+  .meta({ example: { service: 'Free delivery', listed: true } });
 
 export const productDraftSchema = productChangeSchema.extend({
   id: field.id.optional(),
   shopId: field.id,
   name: field.name,
+}).meta({
+  example: {
+    shopId: '1',
+    name: 'Milk Pan',
+    variants: [
+      { options: { Size: '14 cm' }, price: '24.00', stock: 10 },
+      { options: { Size: '16 cm' }, price: '29.00', stock: 4 },
+    ],
+  },
 });
 
 export type ProductDetail = z.infer<typeof productSchema>;
+export type AdminProduct = z.infer<typeof adminProductSchema>;
 export type Offer = z.infer<typeof offerSchema>;
 export type ProductDraft = z.infer<typeof productDraftSchema>;
 export type ProductChange = z.infer<typeof productChangeSchema>;

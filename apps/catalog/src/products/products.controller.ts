@@ -9,7 +9,7 @@ import { type Read, type QueryString, ReadRoute } from '../http/read-route.js';
 import { describeList, productPageOf } from '../listings/list-query.js';
 import { Listings } from '../listings/listings.js';
 import { OfferCache } from './offer.cache.js';
-import { ProductCache } from './product.cache.js';
+import { Products } from './products.js';
 import { offerSchema, productSchema } from './product.schemas.js';
 
 const MAX_BATCH = 200;
@@ -22,7 +22,7 @@ const batchSchema = z.object({ items: z.array(productSchema), missing: z.array(z
 @ApiTags('Products')
 export class ProductsController {
   constructor(
-    private readonly products: ProductCache,
+    private readonly products: Products,
     private readonly offers: OfferCache,
     private readonly listings: Listings,
     private readonly composer: Composer,

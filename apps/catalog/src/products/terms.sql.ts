@@ -5,24 +5,10 @@
  * too. So the price at any instant is the lowest of the regular price and the sale prices that hold.
  */
 
-export const saleHolds = (row: string, at = 'now()') => `(
-  ${row}.sale_price IS NOT NULL
-  AND (${row}.sale_starts_at <= ${at}) IS NOT FALSE AND (${at} < ${row}.sale_ends_at) IS NOT FALSE)`;
-
 /** Null while no sale holds, which `least` passes over. */
-export const salePrice = (row: string, at = 'now()') =>
-  `CASE WHEN ${saleHolds(row, at)} THEN ${row}.sale_price END`;
-
-/** `products.price` follows the variants, except for the moment that a product spends in `lagging_prices`. */
-export const regularPrice = (product: string) => `coalesce(
-  CASE WHEN ${product}.id IN (SELECT product_id FROM lagging_prices)
-    THEN (SELECT min(price) FROM product_variants WHERE product_id = ${product}.id) END,
-  ${product}.price)`;
-
-/** The `price` of a product's answer. */
-export const priceNow = (product: string) => `least(
-  ${regularPrice(product)}, ${salePrice(product)},
-  (SELECT min(sale_price) FROM product_variants sale WHERE product_id = ${product}.id AND ${saleHolds('sale')}))`;
+export const salePrice = (row: string, at = 'now()') => `
+  CASE WHEN (${row}.sale_starts_at <= ${at}) IS NOT FALSE AND (${at} < ${row}.sale_ends_at) IS NOT FALSE
+    THEN ${row}.sale_price END`;
 
 /** A variant without a stock of its own draws on the product's; without either, it never runs out. */
 export const variantIsAvailable = (variant: string, product: string) =>
@@ -31,11 +17,6 @@ export const variantIsAvailable = (variant: string, product: string) =>
 /** For a product that has no variants. */
 export const simpleProductIsAvailable = (product: string) =>
   `(NOT ${product}.sold_out AND coalesce(${product}.stock, 1) > 0)`;
-
-/** The `available` of a product's answer. */
-export const isAvailable = (product: string) => `coalesce(
-  (SELECT bool_or(${variantIsAvailable('variant', product)}) FROM product_variants variant WHERE product_id = ${product}.id),
-  ${simpleProductIsAvailable(product)})`;
 
 /** Matches a product or a variant by SKU, through the index on the SKU's beginning. */
 export const hasSku = (row: string, sku: string) =>

@@ -1,35 +1,58 @@
-import { type EntityManager, In } from 'typeorm';
+import { type EntityManager, In, IsNull } from 'typeorm';
 import { InvalidInputError } from '../http/faults.js';
 import { ProductVariant } from './product-variant.entity.js';
+import { Product } from './product.entity.js';
 import type { ProductChange, VariantInput } from './product.schemas.js';
 
-/** The product takes its cheapest variant's price; by `$2` also its compare-at price, and by `$3` the total stock. */
+/** The product takes its variants' lowest price. Its stock is their total if all have one; else by `$2` it is cleared. */
 const FOLLOW_SQL = `
   UPDATE products p SET
-    price = cheapest.price,
-    compare_at_price = CASE WHEN $2 THEN cheapest.compare_at_price ELSE p.compare_at_price END,
-    stock = CASE WHEN NOT $3 THEN p.stock WHEN cheapest.tracked THEN least(cheapest.total, 2147483647) END
+    price = v.price,
+    stock = CASE WHEN v.tracked THEN least(v.total, 2147483647) WHEN NOT $2 THEN p.stock END
   FROM (
-    SELECT price, compare_at_price, sum(stock) OVER () AS total, every(stock IS NOT NULL) OVER () AS tracked
-    FROM product_variants WHERE product_id = $1 ORDER BY price, id LIMIT 1
-  ) cheapest
+    SELECT min(price) AS price, sum(stock) AS total, every(stock IS NOT NULL) AS tracked
+    FROM product_variants WHERE product_id = $1 HAVING count(*) > 0
+  ) v
   WHERE p.id = $1`;
+
+const PRICES_SQL = `
+  SELECT min(price) AS lowest, min(price) < max(price) AS differ, min(price) = $2 AS "isLowest"
+  FROM product_variants WHERE product_id = $1`;
+
+interface Prices {
+  lowest: string;
+  differ: boolean;
+  isLowest: boolean | null;
+}
 
 const allHaveStock = (variants: readonly Pick<VariantInput, 'stock'>[]) =>
   variants.length > 0 && variants.every(({ stock }) => typeof stock === 'number');
 
-/** Makes `inputs` the product's variants: one with an id is changed, one without is added, the rest go. */
-export async function replaceVariants(
+/**
+ * What shoppers pay and can buy is their variant's. So this writes the variants that a change lists, and passes on
+ * to them what it says of the product's prices and stock. Where that could mean several things, it is refused.
+ */
+export async function writeVariants(manager: EntityManager, productId: string, change: ProductChange): Promise<void> {
+  const { variants: inputs, price, compareAtPrice, salePrice, stock } = change;
+  if ([inputs, price, compareAtPrice, salePrice, stock].every((given) => given === undefined)) return;
+
+  const stored = await manager.find(ProductVariant, { where: { productId }, lock: { mode: 'pessimistic_write' } });
+  const stockWasTotal = allHaveStock(stored);
+  if (inputs) await replace(manager, productId, stored, inputs);
+  else if (stock !== undefined && stockWasTotal) await passOnStock(manager, productId, stored, stock);
+  if ((inputs ?? stored).length === 0) return;
+
+  await passOnPrices(manager, productId, change);
+  await manager.query(FOLLOW_SQL, [productId, stockWasTotal && stock === undefined]);
+}
+
+/** One with an id is changed, one without is added, and the rest go. */
+async function replace(
   manager: EntityManager,
   productId: string,
+  stored: readonly ProductVariant[],
   inputs: readonly VariantInput[],
-  given: ProductChange,
 ): Promise<void> {
-  const stored = await manager.find(ProductVariant, {
-    where: { productId },
-    lock: { mode: 'pessimistic_write' },
-  });
-  const stockWasTotal = allHaveStock(stored);
   const unlisted = new Map(stored.map((variant) => [variant.id, variant]));
 
   const rows = inputs.map(({ available: _ignored, ...input }, index) => {
@@ -48,29 +71,41 @@ export async function replaceVariants(
 
   if (unlisted.size > 0) await manager.delete(ProductVariant, { id: In([...unlisted.keys()]) });
   if (rows.length > 0) await manager.upsert(ProductVariant, rows, ['id']);
-
-  // A stock that is not the variants' total is one that they share, and stays.
-  const takesStock = given.stock === undefined && (stockWasTotal || allHaveStock(rows));
-  await manager.query(FOLLOW_SQL, [productId, given.compareAtPrice === undefined, takesStock]);
 }
 
-/** A new price for the product is its variants' too, if they all cost the same. Otherwise it is ambiguous. */
-export async function repriceVariants(
+async function passOnStock(
   manager: EntityManager,
   productId: string,
-  price: string,
+  variants: readonly ProductVariant[],
+  stock: number | null,
 ): Promise<void> {
-  const [{ differ, isLowest }] = await manager.query<[{ differ: boolean | null; isLowest: boolean | null }]>(
-    `SELECT min(price) < max(price) AS differ, min(price) = $2 AS "isLowest"
-     FROM product_variants WHERE product_id = $1`,
-    [productId, price],
-  );
-  if (isLowest !== false) return;
-  if (differ) {
-    throw new InvalidInputError({
-      field: 'price',
-      message: 'is the lowest of the variants’ prices, which differ; change those instead',
-    });
+  if (stock === variants.reduce((total, variant) => total + (variant.stock ?? 0), 0)) return;
+  if (stock !== 0 && (stock === null || variants.length > 1)) {
+    throw new InvalidInputError({ field: 'stock', message: 'is the total of the variants’ stock; change theirs instead' });
   }
-  await manager.update(ProductVariant, { productId }, { price });
+  await manager.update(ProductVariant, { productId }, { stock });
+}
+
+async function passOnPrices(manager: EntityManager, productId: string, change: ProductChange): Promise<void> {
+  const { variants: listed, price, compareAtPrice, salePrice } = change;
+  const [{ lowest, differ, isLowest }] = await manager.query<[Prices]>(PRICES_SQL, [productId, price]);
+  const refuseIfTheyDiffer = (field: string) => {
+    if (differ) throw new InvalidInputError({ field, message: 'must be set on the variants, whose prices differ' });
+  };
+
+  // It stays with the product, from where it covers every variant.
+  if (salePrice) refuseIfTheyDiffer('salePrice');
+
+  if (compareAtPrice !== undefined) {
+    if (compareAtPrice && !listed) refuseIfTheyDiffer('compareAtPrice');
+    // Beside a list of variants, it is for the cheapest of them, unless those have their own.
+    const which = listed ? { price: lowest, compareAtPrice: IsNull() } : {};
+    await manager.update(ProductVariant, { productId, ...which }, { compareAtPrice });
+    await manager.update(Product, { id: productId }, { compareAtPrice: null });
+  }
+
+  if (isLowest === false && !listed) {
+    refuseIfTheyDiffer('price');
+    await manager.update(ProductVariant, { productId }, { price });
+  }
 }

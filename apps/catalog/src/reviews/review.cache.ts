@@ -1,6 +1,8 @@
 import { Cache, Cached, type LoadContext } from 'nestjs-preheat';
 import { z } from 'zod';
-import { type Block, blockSql, byPosition } from '../http/blocks.js';
+import { blockItemsSql } from '../database/block.sql.js';
+import { isoTime } from '../database/json-rows.js';
+import { type Block, byPosition } from '../http/blocks.js';
 
 export const REVIEW_BLOCK_SIZE = 50;
 
@@ -13,20 +15,21 @@ export interface ReviewBlock extends Block<z.infer<typeof reviewSchema>> {
   averageRating: number | null;
 }
 
-const OF_THE_PRODUCT = 'FROM reviews r WHERE r.product_id = key.product_id';
+const ITEMS = blockItemsSql({
+  table: 'reviews r',
+  where: 'r.product_id = key.product_id',
+  order: 'r.created_at DESC, r.id DESC',
+  fields: `r.id::text, r.rating, r.body, ${isoTime('r.created_at')} AS "createdAt"`,
+  blockSize: REVIEW_BLOCK_SIZE,
+});
 
 const REVIEWS_SQL = `
-  SELECT list.*,
-    CASE WHEN key.block = 0 THEN (SELECT round(avg(r.rating), 2)::float8 ${OF_THE_PRODUCT}) END AS "averageRating"
-  FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY key(product_id, block, position),
-    LATERAL (${blockSql({
-      item: `json_build_object(
-        'id', r.id::text, 'rating', r.rating, 'body', r.body,
-        'createdAt', to_char(r.created_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'))`,
-      source: OF_THE_PRODUCT,
-      order: 'r.created_at DESC, r.id DESC',
-      blockSize: REVIEW_BLOCK_SIZE,
-    })}) list
+  SELECT ${ITEMS} AS items, summary.*
+  FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY key(product_id, block, position)
+  LEFT JOIN LATERAL (
+    SELECT count(*)::int AS total, round(avg(rating), 2)::float8 AS "averageRating"
+    FROM reviews WHERE product_id = key.product_id AND key.block = 0
+  ) summary ON true
   ORDER BY key.position`;
 
 interface ProductBlock {
@@ -34,18 +37,23 @@ interface ProductBlock {
   block: number;
 }
 
-/** A product's reviews, newest first. Nobody needs one within 100 ms, so the table is spared a trigger. */
-@Cached({
-  name: 'reviews',
+/** Nobody needs a review within 100 ms, so the table is spared a trigger. */
+const REVIEW_BLOCKS = {
   key: { productId: 'id', block: 'integer' },
   policy: 'ttl',
   shape: REVIEWS_SQL,
   ttl: '5s',
-  refresh: { onHit: true },
-})
+} as const;
+
+/** A product's reviews, newest first. Read them through `Reviews`. */
+@Cached({ name: 'reviews', ...REVIEW_BLOCKS, refresh: { onHit: true } })
 export class ReviewCache extends Cache<ProductBlock, ReviewBlock> {
   override async load(keys: readonly ProductBlock[], { manager }: LoadContext<ProductBlock>) {
     const columns = [keys.map((key) => key.productId), keys.map((key) => key.block)];
     return byPosition(keys, await manager.query<ReviewBlock[]>(REVIEWS_SQL, columns));
   }
 }
+
+/** Blocks that take a long scan to reach. They queue apart, on one connection, so that no first page waits for them. */
+@Cached({ name: 'deep-reviews', ...REVIEW_BLOCKS, batchSize: 4, concurrency: 1, guards: { queue: 200 } })
+export class DeepReviewCache extends ReviewCache {}

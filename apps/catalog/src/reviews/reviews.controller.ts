@@ -2,20 +2,20 @@ import { Controller, Param, Query } from '@nestjs/common';
 import { ApiTags } from '@nestjs/swagger';
 import { type Answer, Composer, ReadyBody } from 'nestjs-preheat';
 import { z } from 'zod';
-import { readPage } from '../http/blocks.js';
 import { parseId } from '../http/ids.js';
 import { pageOf, PAGING_QUERY, parsePaging } from '../http/paging.js';
 import { type QueryString, ReadRoute } from '../http/read-route.js';
 import { ProductCache } from '../products/product.cache.js';
 import { NO_SUCH_PRODUCT } from '../products/products.controller.js';
-import { REVIEW_BLOCK_SIZE, ReviewCache, reviewSchema } from './review.cache.js';
+import { reviewSchema } from './review.cache.js';
+import { Reviews } from './reviews.js';
 
 @Controller('products')
 @ApiTags('Products')
 export class ReviewsController {
   constructor(
     private readonly products: ProductCache,
-    private readonly reviews: ReviewCache,
+    private readonly reviews: Reviews,
     private readonly composer: Composer,
   ) {}
 
@@ -32,10 +32,7 @@ export class ReviewsController {
     const product = await this.products.read(productId);
     if (!product.body) return product;
 
-    const { items, total, parts } = await readPage(paging, REVIEW_BLOCK_SIZE, (block) =>
-      this.reviews.read({ productId, block }),
-    );
-    const averageRating = parts[0]?.value?.averageRating;
+    const { items, total, averageRating, parts } = await this.reviews.page(productId, paging);
     const render = () => new ReadyBody(JSON.stringify({ items, ...paging, total, averageRating }));
     return this.composer.compose(
       `reviews ${productId} ${paging.page} ${paging.limit}`,

@@ -9,9 +9,10 @@ export const shopSchema = z
 
 export const shopChangeSchema = z
   .strictObject({ name: field.name, level, goodCommentRate: field.rate.nullable() })
-  .partial();
+  .partial()
+  .meta({ example: { goodCommentRate: 0.98 } });
 
-export const shopDraftSchema = shopChangeSchema.extend({ id: field.id.optional(), name: field.name });
+export const shopDraftSchema = shopChangeSchema.extend({ id: field.id.optional(), name: field.name }).meta({ example: { name: 'Copper Lane', level: 3 } });
 
 export type ShopDetail = z.infer<typeof shopSchema>;
 export type ShopDraft = z.infer<typeof shopDraftSchema>;

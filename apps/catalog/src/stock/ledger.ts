@@ -57,6 +57,7 @@ export class Ledger {
       if (counter.stock === null || by === 0) continue;
       counter.stock += by;
       this.changed.add(counter);
+      this.updateTotal(counter);
     }
     const items = lines.map(({ row: { productId, variantId, sku }, counter: { stock } }) => ({
       productId,
@@ -65,6 +66,14 @@ export class Ledger {
       stock,
     }));
     return { items };
+  }
+
+  private updateTotal(counter: StockRow): void {
+    const [product] = this.familyOf(counter);
+    const counters = this.countersOf(product);
+    if (counters[0] === product) return;
+    product.stock = Math.min(counters.reduce((total, { stock }) => total + (stock ?? 0), 0), MAX_STOCK);
+    this.changed.add(product);
   }
 
   /** The row that a change names, and the row that holds its count. */

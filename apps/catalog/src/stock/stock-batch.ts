@@ -52,7 +52,6 @@ const LOCK_SQL = { skip: lockSql('skip'), wait: lockSql('wait') };
 const RECEIPTS_SQL =
   'SELECT idempotency_key, digest, outcome FROM stock_receipts WHERE idempotency_key = ANY($1)';
 
-/** The table's trigger brings a product's total in line with its variants. */
 const writeCountsSql = (table: string) => `
   UPDATE ${table} t SET stock = counted.stock
   FROM unnest($1::bigint[], $2::int[]) counted(id, stock) WHERE t.id = counted.id`;

@@ -19,7 +19,7 @@ const change = z
 
 export const stockRequestSchema = z
   .strictObject({ changes: z.array(change).min(1, 'must not be empty').max(MAX_CHANGES) })
-  .meta({ example: { changes: [{ productId: '1', by: -1 }] } });
+  .meta({ example: { changes: [{ variantId: '1', by: -1 }] } });
 
 const count = z.object({
   productId: z.string(),

@@ -3,7 +3,7 @@ import type { Answer } from 'nestjs-preheat';
 import { CategoryCache } from '../categories/category.cache.js';
 import type { CategoryDetail } from '../categories/category.schemas.js';
 import { canonicalId } from '../http/ids.js';
-import { ProductCache } from '../products/product.cache.js';
+import { Products } from '../products/products.js';
 import type { ProductDetail } from '../products/product.schemas.js';
 
 /** Also ends the climb if plain SQL has made a cycle. */
@@ -16,7 +16,7 @@ export const valuesOf = <Value>(answers: readonly Answer<Value>[]) =>
 @Injectable()
 export class PageParts {
   constructor(
-    private readonly products: ProductCache,
+    private readonly products: Products,
     private readonly categories: CategoryCache,
   ) {}
 

@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { Composer, type ReadyAnswer, UnavailableError } from 'nestjs-preheat';
-import { readPage } from '../http/blocks.js';
 import type { Read } from '../http/read-route.js';
-import { ProductCache } from '../products/product.cache.js';
-import { REVIEW_BLOCK_SIZE, ReviewCache } from '../reviews/review.cache.js';
+import { Products } from '../products/products.js';
+import { Reviews } from '../reviews/reviews.js';
 import { PageParts, valuesOf } from './page-parts.js';
 import { pagerView } from './pager.js';
 import { productView } from './presentation.js';
@@ -15,8 +14,8 @@ const REVIEWS_A_PAGE = 10;
 @Injectable()
 export class ProductPage {
   constructor(
-    private readonly products: ProductCache,
-    private readonly reviews: ReviewCache,
+    private readonly products: Products,
+    private readonly reviews: Reviews,
     private readonly parts: PageParts,
     private readonly composer: Composer,
   ) {}
@@ -48,14 +47,9 @@ export class ProductPage {
   }
 
   private async reviewsOf(productId: string, page: number) {
-    const { items, total, parts } = await readPage(
-      { page, limit: REVIEWS_A_PAGE },
-      REVIEW_BLOCK_SIZE,
-      (block) => this.reviews.read({ productId, block }),
-    );
+    const reviews = await this.reviews.page(productId, { page, limit: REVIEWS_A_PAGE });
     const urlOf = (number: number) => `/p/${productId}${number > 1 ? `?page=${number}` : ''}#reviews`;
-    const pager = pagerView(page, Math.ceil(total / REVIEWS_A_PAGE), urlOf);
-    return { items, total, parts, pager, averageRating: parts[0]?.value?.averageRating };
+    return { ...reviews, pager: pagerView(page, Math.ceil(reviews.total / REVIEWS_A_PAGE), urlOf) };
   }
 }
 

@@ -1,0 +1,29 @@
+import { hash } from 'node:crypto';
+import type { EntityManager } from 'typeorm';
+
+/**
+ * A query for the ids in `$1`, kept in Postgres as a function. Planning a loader's query costs several times as
+ * much as running it for one id. A function keeps its plan, which a prepared statement cannot do behind every pooler.
+ */
+export class Routine {
+  /** It ends in a hash of the query, so that two releases can run side by side. */
+  readonly name: string;
+  readonly call: string;
+  private readonly definition: string;
+
+  constructor(purpose: string, columns: string, query: string) {
+    // The plan may be made while the tables are small, and must still use their indexes.
+    this.definition = `(bigint[]) RETURNS TABLE (${columns}) LANGUAGE plpgsql STABLE
+      SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+      AS $$ #variable_conflict use_column
+      BEGIN RETURN QUERY ${query}; END $$`;
+    this.name = `${purpose}_${hash('sha1', this.definition).slice(0, 8)}`;
+    this.call = `SELECT * FROM ${this.name}($1)`;
+  }
+
+  /** Runs no DDL if it is there, so a service needs no right to create anything once `preheat migrate` has run. */
+  async install(manager: EntityManager): Promise<void> {
+    const missing = await manager.query<unknown[]>('SELECT WHERE to_regproc($1) IS NULL', [this.name]);
+    if (missing.length > 0) await manager.query(`CREATE FUNCTION ${this.name}${this.definition}`);
+  }
+}
