@@ -72,6 +72,27 @@ describe('with no DATABASE_URL', () => {
     expect(output).toContain(`is in use by the service at ${service.url}`);
   });
 
+  it('accepts the example of every JSON body at /docs, and has a summary for every route', async () => {
+    const { paths } = (await (await service.fetch('/docs-json')).json()) as { paths: object };
+    const routes = Object.entries(paths).flatMap(([path, methods]) =>
+      Object.entries<any>(methods).map(([method, route]) => ({ path, method: method.toUpperCase(), ...route })),
+    );
+    const answers = routes
+      .filter(({ requestBody }) => requestBody?.content['application/json'])
+      .map(async ({ path, method, requestBody }) => {
+        const { status } = await service.fetch(path.replace('{id}', '1').replace('{cache}', 'product'), {
+          method,
+          headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+          body: JSON.stringify(requestBody.content['application/json'].schema.example),
+        });
+        return `${method} ${path} ${status}`;
+      });
+
+    expect(answers.length).toBeGreaterThanOrEqual(9);
+    for (const answer of await Promise.all(answers)) expect(answer).toMatch(/ 20\d$/);
+    expect(routes.filter(({ summary }) => !summary)).toEqual([]);
+  });
+
   it('has synced its log by the time that it acknowledges a write', async () => {
     const wal = join(cwd, '.preheat/postgres/pg_wal');
     const segments = readdirSync(wal).map((name) => String(statSync(join(wal, name)).ino));

@@ -26,7 +26,8 @@ export const warmupRequestSchema = z
   .refine(
     (request) => CHOICES.filter((choice) => request[choice] !== undefined).length === 1,
     `must have exactly one of ${CHOICES.join(', ')}`,
-  );
+  )
+  .meta({ example: { productIds: ['1', '2'], ratePerSecond: 1_000 } });
 
 export type WarmupRequest = z.output<typeof warmupRequestSchema>;
 
