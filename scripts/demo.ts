@@ -1,11 +1,13 @@
 // Two flash sales on a service of its own, one cold and one warmed, and what each cost the database.
+// The warmed one also has its prices drop at one instant, and come back at another.
 import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError } from 'commander';
 import type { SaleJob, Status } from 'nestjs-preheat';
 import { eventually, startService, temporaryFolder } from '../test/support/index.js';
-import { type Crowd, sendCrowd } from './demo-crowd.js';
+import { sendCrowd, summarize, type Visit } from './demo-crowd.js';
 
 const upTo = (most: number) => (text: string) => {
   if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= most) return Number(text);
@@ -20,6 +22,8 @@ const { seconds, products, rate } = new Command('npm run demo --')
   .opts<{ seconds: number; products: number; rate: number }>();
 
 const BEST_SELLERS = 100;
+/** Below every regular price. */
+const SALE_PRICE = '2.49';
 const idsFrom = (first: number, length = products) =>
   Array.from({ length }, (_, offset) => String(first + offset));
 const bestSellers = idsFrom(1, BEST_SELLERS);
@@ -29,9 +33,9 @@ console.log('Starting a service on an embedded database of its own.');
 const folder = temporaryFolder();
 const rows = Array.from(
   { length: BEST_SELLERS + 2 * products },
-  (_, at) => `Bargain ${at + 1},${5 + (at % 90)}.99`,
+  (_, at) => `B-${at + 1},Bargain ${at + 1},${5 + (at % 90)}.99`,
 );
-writeFileSync(join(folder, 'products.csv'), ['name,price', ...rows].join('\n'));
+writeFileSync(join(folder, 'products.csv'), ['sku,name,price', ...rows].join('\n'));
 const token = randomBytes(12).toString('hex');
 const service = await startService({
   cwd: folder,
@@ -47,10 +51,11 @@ const service = await startService({
 });
 console.log(`\n  Dashboard  ${service.url}/admin\n  Token      ${token}\n`);
 
-async function admin<Reply>(path: string, body?: object): Promise<Reply> {
-  const headers = { Authorization: `Bearer ${token}`, 'Content-Type': 'application/json' };
-  const method = body ? 'POST' : 'GET';
-  const response = await service.fetch(`/admin/${path}`, { method, headers, body: JSON.stringify(body) });
+/** An object is sent as JSON, and text as a CSV file. */
+async function admin<Reply>(path: string, content?: object | string): Promise<Reply> {
+  const [type, body] = typeof content === 'string' ? ['text/csv', content] : ['application/json', JSON.stringify(content)];
+  const headers = { Authorization: `Bearer ${token}`, 'Content-Type': type };
+  const response = await service.fetch(`/admin/${path}`, { method: content ? 'POST' : 'GET', headers, body });
   if (!response.ok) throw new Error(`/admin/${path} answered ${response.status}: ${await response.text()}`);
   return (await response.json()) as Reply;
 }
@@ -64,11 +69,36 @@ async function databaseLoad() {
 
 const results: Record<string, object> = {};
 
-async function measure(name: string, step: () => Promise<Crowd | undefined>): Promise<void> {
+async function measure<Result extends Visit[] | undefined>(name: string, step: () => Promise<Result>): Promise<Result> {
   const before = await databaseLoad();
-  const crowd = await step();
+  const visits = await step();
   const after = await databaseLoad();
-  results[name] = { queries: after.loads - before.loads, 'rows read': after.keys - before.keys, ...crowd };
+  const load = { queries: after.loads - before.loads, 'rows read': after.keys - before.keys };
+  results[name] = { ...load, ...(visits && summarize(visits)) };
+  return visits;
+}
+
+/** Imports a sale price for the middle third of a crowd that comes at `crowdAt`. */
+async function schedulePrices(crowdAt: number): Promise<[opens: number, closes: number]> {
+  const [opens, closes] = [1, 2].map((thirds) => Math.round(crowdAt + (thirds * seconds * 1_000) / 3)) as [number, number];
+  const terms = [SALE_PRICE, new Date(opens).toISOString(), new Date(closes).toISOString()].join();
+  const lines = warmedSale.map((id) => `B-${id},${terms}`);
+  await admin('imports', ['sku,sale_price,sale_starts_at,sale_ends_at', ...lines].join('\n'));
+  return [opens, closes];
+}
+
+/** What the shoppers saw before, between and after the instants. One who was being served at an instant is left out. */
+function pricesSeen(visits: Visit[], instants: number[]) {
+  const phaseAt = (time: number) => instants.filter((instant) => instant <= time).length;
+  return Object.fromEntries(
+    ['before it opens', 'while it is open', 'after it closes'].map((name, phase) => {
+      const within = visits.filter(
+        ({ sentAt, milliseconds }) => phaseAt(sentAt) === phase && phaseAt(sentAt + milliseconds + 1) === phase,
+      );
+      const onSale = within.filter(({ price }) => price === SALE_PRICE).length;
+      return [name, { 'regular price': within.length - onSale, 'sale price': onSale, 'p99 ms': summarize(within)['p99 ms'] }];
+    }),
+  );
 }
 
 async function warmUp(): Promise<undefined> {
@@ -87,11 +117,19 @@ try {
   await ordinaryTraffic();
   console.log(`A sale of ${products} cold products: ${rate} requests a second for ${seconds} s.`);
   await measure('sale without warm-up', sale(coldSale));
-  console.log(`Warming up ${products} others.`);
+
+  // Time for the import and the warm-up.
+  const crowdAt = Date.now() + 2_000 + products + (seconds * 1_000) / 4;
+  const instants = await schedulePrices(crowdAt);
+  console.log(`Warming up ${products} others, whose prices drop at ${new Date(instants[0]).toLocaleTimeString()}.`);
   await measure('the warm-up', warmUp);
+  await sleep(Math.max(0, crowdAt - Date.now()));
   console.log('The same sale on those.\n');
-  await measure('sale after warm-up', sale(warmedSale));
+  const visits = await measure('sale after warm-up', sale(warmedSale));
+
   console.table(results);
+  console.log('\nThe answers during the warmed sale:');
+  console.table(pricesSeen(visits, instants));
   // Leaves a person the time to look at the charts.
   if (process.stdout.isTTY) await ordinaryTraffic();
 } finally {
