@@ -53,7 +53,8 @@ console.log(`\n  Dashboard  ${service.url}/admin\n  Token      ${token}\n`);
 
 /** An object is sent as JSON, and text as a CSV file. */
 async function admin<Reply>(path: string, content?: object | string): Promise<Reply> {
-  const [type, body] = typeof content === 'string' ? ['text/csv', content] : ['application/json', JSON.stringify(content)];
+  const [type, body] =
+    typeof content === 'string' ? ['text/csv', content] : ['application/json', JSON.stringify(content)];
   const headers = { Authorization: `Bearer ${token}`, 'Content-Type': type };
   const response = await service.fetch(`/admin/${path}`, { method: content ? 'POST' : 'GET', headers, body });
   if (!response.ok) throw new Error(`/admin/${path} answered ${response.status}: ${await response.text()}`);
@@ -69,7 +70,10 @@ async function databaseLoad() {
 
 const results: Record<string, object> = {};
 
-async function measure<Result extends Visit[] | undefined>(name: string, step: () => Promise<Result>): Promise<Result> {
+async function measure<Result extends Visit[] | undefined>(
+  name: string,
+  step: () => Promise<Result>,
+): Promise<Result> {
   const before = await databaseLoad();
   const visits = await step();
   const after = await databaseLoad();
@@ -80,7 +84,10 @@ async function measure<Result extends Visit[] | undefined>(name: string, step: (
 
 /** Imports a sale price for the middle third of a crowd that comes at `crowdAt`. */
 async function schedulePrices(crowdAt: number): Promise<[opens: number, closes: number]> {
-  const [opens, closes] = [1, 2].map((thirds) => Math.round(crowdAt + (thirds * seconds * 1_000) / 3)) as [number, number];
+  const [opens, closes] = [1, 2].map((thirds) => Math.round(crowdAt + (thirds * seconds * 1_000) / 3)) as [
+    number,
+    number,
+  ];
   const terms = [SALE_PRICE, new Date(opens).toISOString(), new Date(closes).toISOString()].join();
   const lines = warmedSale.map((id) => `B-${id},${terms}`);
   await admin('imports', ['sku,sale_price,sale_starts_at,sale_ends_at', ...lines].join('\n'));
@@ -93,10 +100,18 @@ function pricesSeen(visits: Visit[], instants: number[]) {
   return Object.fromEntries(
     ['before it opens', 'while it is open', 'after it closes'].map((name, phase) => {
       const within = visits.filter(
-        ({ sentAt, milliseconds }) => phaseAt(sentAt) === phase && phaseAt(sentAt + milliseconds + 1) === phase,
+        ({ sentAt, milliseconds }) =>
+          phaseAt(sentAt) === phase && phaseAt(sentAt + milliseconds + 1) === phase,
       );
       const onSale = within.filter(({ price }) => price === SALE_PRICE).length;
-      return [name, { 'regular price': within.length - onSale, 'sale price': onSale, 'p99 ms': summarize(within)['p99 ms'] }];
+      return [
+        name,
+        {
+          'regular price': within.length - onSale,
+          'sale price': onSale,
+          'p99 ms': summarize(within)['p99 ms'],
+        },
+      ];
     }),
   );
 }
@@ -121,7 +136,9 @@ try {
   // Time for the import and the warm-up.
   const crowdAt = Date.now() + 2_000 + products + (seconds * 1_000) / 4;
   const instants = await schedulePrices(crowdAt);
-  console.log(`Warming up ${products} others, whose prices drop at ${new Date(instants[0]).toLocaleTimeString()}.`);
+  console.log(
+    `Warming up ${products} others, whose prices drop at ${new Date(instants[0]).toLocaleTimeString()}.`,
+  );
   await measure('the warm-up', warmUp);
   await sleep(Math.max(0, crowdAt - Date.now()));
   console.log('The same sale on those.\n');

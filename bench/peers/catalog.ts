@@ -44,7 +44,8 @@ export class Catalog {
     const listings = whole((id) => this.listing(id));
     const pages = whole((id) => this.page(id));
     const products: Source = { one: (id) => this.one(id), many: (ids) => this.many(ids) };
-    for (const since of ['', ...this.expiries]) this.productCaches.push(await openCache(`product${since}`, products));
+    for (const since of ['', ...this.expiries])
+      this.productCaches.push(await openCache(`product${since}`, products));
     this.listings = await openCache('listing', listings);
     this.pages = await openCache('page', pages, PAGE_TTL_MS);
     return this;

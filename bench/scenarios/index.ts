@@ -2,6 +2,7 @@ import type { Scenario } from '../harness/lab.js';
 import { absentIds } from './absent-ids.js';
 import { churn } from './churn.js';
 import { coldStart } from './cold-start.js';
+import { deepReviews } from './deep-reviews.js';
 import { hitRatio } from './hit-ratio.js';
 import { hits } from './hits.js';
 import { importing, importingMillion } from './import.js';
@@ -15,9 +16,12 @@ import { redisHits } from './redis-hits.js';
 import { redisOutage } from './redis-outage.js';
 import { restart } from './restart.js';
 import { routes } from './routes.js';
+import { shopChanges } from './shop-changes.js';
 import { stampede } from './stampede.js';
 import { startUp } from './start-up.js';
+import { stock } from './stock.js';
 import { survey } from './survey.js';
+import { timedSale } from './timed-sale.js';
 import { warmUp } from './warm-up.js';
 import { warmUpLatency } from './warm-up-latency.js';
 import { writes } from './writes.js';
@@ -41,6 +45,10 @@ export const SCENARIOS: Record<string, Scenario> = {
   'hit-ratio': hitRatio,
   writes,
   churn,
+  'shop-changes': shopChanges,
+  'deep-reviews': deepReviews,
+  'timed-sale': timedSale,
+  stock,
   'start-up': startUp,
   memory,
   survey,

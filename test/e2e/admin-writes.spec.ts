@@ -169,15 +169,23 @@ describe('products', () => {
 
   it('pass a compare-at price and a stock of 0 on to their variants, and refuse what is ambiguous', async () => {
     const same = await create({ variants: [5, 5].map((price) => ({ price, stock: 2 })) });
-    const different = await create({ compareAtPrice: 9, variants: [5, 6].map((price) => ({ price, stock: 2 })) });
+    const different = await create({
+      compareAtPrice: 9,
+      variants: [5, 6].map((price) => ({ price, stock: 2 })),
+    });
     const patch = async ({ id }, change) => (await admin('PATCH', `products/${id}`, change)).body;
     const soldOut = { compareAtPrice: '8', stock: 0, available: false };
 
     await patch(same, { compareAtPrice: 8, stock: 0 });
-    expect((await read(`products/${same.id}`)).body).toMatchObject({ ...soldOut, variants: [soldOut, soldOut] });
+    expect((await read(`products/${same.id}`)).body).toMatchObject({
+      ...soldOut,
+      variants: [soldOut, soldOut],
+    });
     expect(different.variants).toMatchObject([{ compareAtPrice: '9' }, { compareAtPrice: null }]);
     expect(await patch(different, { compareAtPrice: 9, stock: 4 })).toEqual(different);
-    expect((await patch(different, { compareAtPrice: 8 })).errors).toMatchObject([{ field: 'compareAtPrice' }]);
+    expect((await patch(different, { compareAtPrice: 8 })).errors).toMatchObject([
+      { field: 'compareAtPrice' },
+    ]);
     expect((await patch(different, { stock: 3 })).errors).toMatchObject([{ field: 'stock' }]);
     expect(await patch(different, { compareAtPrice: null })).toMatchObject({ compareAtPrice: null });
   });

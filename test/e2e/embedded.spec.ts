@@ -75,7 +75,11 @@ describe('with no DATABASE_URL', () => {
   it('accepts the example of every JSON body at /docs, and has a summary for every route', async () => {
     const { paths } = (await (await service.fetch('/docs-json')).json()) as { paths: object };
     const routes = Object.entries(paths).flatMap(([path, methods]) =>
-      Object.entries<any>(methods).map(([method, route]) => ({ path, method: method.toUpperCase(), ...route })),
+      Object.entries<any>(methods).map(([method, route]) => ({
+        path,
+        method: method.toUpperCase(),
+        ...route,
+      })),
     );
     const answers = routes
       .filter(({ requestBody }) => requestBody?.content['application/json'])

@@ -191,7 +191,10 @@ describe('within the bound, both instances serve', () => {
     const id = await rows.product({ price: 10 });
     const [variant] = [await rows.variant(id, { price: 10 }), await rows.variant(id, { price: 12 })];
 
-    const { body } = await servedAfter(`/products/${id}`, `UPDATE product_variants SET price = 15 WHERE id = ${variant}`);
+    const { body } = await servedAfter(
+      `/products/${id}`,
+      `UPDATE product_variants SET price = 15 WHERE id = ${variant}`,
+    );
 
     expect(body.price).toBe('12');
   });
@@ -201,9 +204,9 @@ describe('within the bound, both instances serve', () => {
     const middle = await rows.category({ name: 'Middle', parent_id: top });
     const low = await rows.category({ parent_id: middle });
     const namesAfter = async (change) =>
-      (await servedAfter(`/categories/${low}`, `UPDATE categories SET ${change} WHERE id = ${top}`)).body.ancestors.map(
-        ({ name }) => name,
-      );
+      (
+        await servedAfter(`/categories/${low}`, `UPDATE categories SET ${change} WHERE id = ${top}`)
+      ).body.ancestors.map(({ name }) => name);
 
     expect(await namesAfter(`name = 'Summit'`)).toEqual(['Summit', 'Middle']);
     expect(await namesAfter(`parent_id = ${low}`)).toEqual(['Summit', 'Middle']);

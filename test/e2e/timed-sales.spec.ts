@@ -1,8 +1,19 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { afterTheBound, CatalogRows, countQueries, NO_BACKGROUND_WORK } from '../support/catalog.js';
-import { ADMIN_TOKEN, eventually, type Service, startPostgres, startRedis, startService } from '../support/index.js';
+import {
+  ADMIN_TOKEN,
+  eventually,
+  type Service,
+  startPostgres,
+  startRedis,
+  startService,
+} from '../support/index.js';
 
-const [LONG_AGO, RECENTLY, FAR_AHEAD] = ['2001-01-01T00:00:00.000Z', '2002-01-01T00:00:00.000Z', '2999-01-01T00:00:00.000Z'];
+const [LONG_AGO, RECENTLY, FAR_AHEAD] = [
+  '2001-01-01T00:00:00.000Z',
+  '2002-01-01T00:00:00.000Z',
+  '2999-01-01T00:00:00.000Z',
+];
 
 let postgres, redis, database, rows: CatalogRows, shopId: string, a: Service, b: Service;
 
@@ -31,13 +42,20 @@ const create = (fields: object) => admin('POST', '', { shopId, name: 'Kettle', .
 
 /** As `price/compareAtPrice`: the product's, and then each variant's. */
 const pricesOf = (answer): string =>
-  [answer, ...answer.variants].map(({ price, compareAtPrice }) => `${price}/${compareAtPrice ?? ''}`).join(' ');
+  [answer, ...answer.variants]
+    .map(({ price, compareAtPrice }) => `${price}/${compareAtPrice ?? ''}`)
+    .join(' ');
 
 describe('a sale that is written by SQL', () => {
   const CASES: [string, Record<string, unknown>, Record<string, unknown>[], string][] = [
     ['with no times', { sale_price: 8, compare_at_price: 15 }, [], '8/10'],
     ['that is under way', { sale_price: 0, sale_starts_at: LONG_AGO, sale_ends_at: FAR_AHEAD }, [], '0/10'],
-    ['between infinities', { sale_price: 8, sale_starts_at: '-infinity', sale_ends_at: 'infinity' }, [], '8/10'],
+    [
+      'between infinities',
+      { sale_price: 8, sale_starts_at: '-infinity', sale_ends_at: 'infinity' },
+      [],
+      '8/10',
+    ],
     ['that is to come', { sale_price: 8, sale_starts_at: FAR_AHEAD, compare_at_price: 15 }, [], '10/15'],
     ['that has ended', { sale_price: 8, sale_ends_at: RECENTLY }, [], '10/'],
     ['that is no lower', { sale_price: 12 }, [], '10/'],
@@ -66,7 +84,11 @@ it('opens and closes a sale at its instants, on two instances and with no load',
   const id = await rows.product({ shop_id: shopId, price: 10 });
   const path = `/products/${id}`;
   const [opens, closes] = [Date.now() + 2_000, Date.now() + 2_600];
-  await admin('PATCH', `/${id}`, { salePrice: 8, saleStartsAt: new Date(opens), saleEndsAt: new Date(closes) });
+  await admin('PATCH', `/${id}`, {
+    salePrice: 8,
+    saleStartsAt: new Date(opens),
+    saleEndsAt: new Date(closes),
+  });
   for (const instance of [a, b]) await read(path, instance);
   const priceAt = (time: number) => (time >= opens && time < closes ? '8' : '10');
   const wrong: object[] = [];
@@ -120,7 +142,11 @@ describe('the admin routes', () => {
     const { id } = await create({ price: 10, salePrice: 9, saleStartsAt: FAR_AHEAD });
     const etagOf = async (response: Promise<Response>) => String((await response).headers.get('etag'));
     const patch = async (etag: string, salePrice: number) => {
-      const headers = { authorization: `Bearer ${ADMIN_TOKEN}`, 'content-type': 'application/json', 'if-match': etag };
+      const headers = {
+        authorization: `Bearer ${ADMIN_TOKEN}`,
+        'content-type': 'application/json',
+        'if-match': etag,
+      };
       const body = JSON.stringify({ salePrice });
       return (await a.fetch(`/admin/products/${id}`, { method: 'PATCH', headers, body })).status;
     };

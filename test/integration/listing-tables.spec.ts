@@ -2,7 +2,11 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/glo
 import fc from 'fast-check';
 import type { QueryRunner } from 'typeorm';
 import { FOLD_COUNTS_SQL } from '../../apps/catalog/src/listings/fold-counts.sql.js';
-import { salePrice, simpleProductIsAvailable, variantIsAvailable } from '../../apps/catalog/src/products/terms.sql.js';
+import {
+  salePrice,
+  simpleProductIsAvailable,
+  variantIsAvailable,
+} from '../../apps/catalog/src/products/terms.sql.js';
 import { FillListings1798761600201 } from '../../migrations/1798761600201-fill-listings.js';
 import { wordsSql } from '../../migrations/listings/words-sql.js';
 import { CatalogRows } from '../support/catalog.js';

@@ -10,13 +10,18 @@ import { ApiProblems } from '../http/openapi.js';
 export class CacheAdminController extends PreheatAdminController {}
 
 /** The library knows nothing of OpenAPI, so its routes are described here. */
-function document(route: keyof PreheatAdminController, summary: string, ...decorators: MethodDecorator[]): void {
+function document(
+  route: keyof PreheatAdminController,
+  summary: string,
+  ...decorators: MethodDecorator[]
+): void {
   const { prototype } = PreheatAdminController;
   const method = Object.getOwnPropertyDescriptor(prototype, route) as PropertyDescriptor;
   for (const decorate of [ApiOperation({ summary }), ...decorators]) decorate(prototype, route, method);
 }
 
-const Answers = (description: string) => ApiResponse({ status: 200, description, schema: { type: 'object' } });
+const Answers = (description: string) =>
+  ApiResponse({ status: 200, description, schema: { type: 'object' } });
 
 const OfACache = applyDecorators(
   ApiParam({ name: 'cache', example: 'product', description: 'One of the names that /admin/status lists.' }),

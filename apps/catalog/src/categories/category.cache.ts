@@ -54,7 +54,10 @@ export const CHILDREN = { entity: Category, by: 'parentId' };
   refresh: { onHit: true },
 })
 export class CategoryCache extends Cache<string, CategoryDetail> {
-  override async load(ids: readonly string[], { manager, dependsOn }: LoadContext<string>): Promise<Map<string, Json>> {
+  override async load(
+    ids: readonly string[],
+    { manager, dependsOn }: LoadContext<string>,
+  ): Promise<Map<string, Json>> {
     const rows = await manager.query<(JsonRow & { ancestorIds: string[] | null })[]>(CATEGORY_SQL, [ids]);
     for (const id of ids) dependsOn(id, Category, null);
     for (const { id, ancestorIds } of rows) {

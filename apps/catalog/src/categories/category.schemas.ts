@@ -6,7 +6,10 @@ const link = z.object({ id: z.string(), name: z.string() });
 export const listedCategorySchema = link.extend({ parentId: z.string().nullable() });
 
 export const categorySchema = listedCategorySchema
-  .extend({ ancestors: z.array(link).describe('From the top level down to its parent.'), children: z.array(link) })
+  .extend({
+    ancestors: z.array(link).describe('From the top level down to its parent.'),
+    children: z.array(link),
+  })
   .meta({ id: 'Category' });
 
 export const categoryChangeSchema = z
@@ -14,7 +17,9 @@ export const categoryChangeSchema = z
   .partial()
   .meta({ example: { name: 'Pots & Pans' } });
 
-export const categoryDraftSchema = categoryChangeSchema.extend({ id: field.id.optional(), name: field.name }).meta({ example: { name: 'Baking' } });
+export const categoryDraftSchema = categoryChangeSchema
+  .extend({ id: field.id.optional(), name: field.name })
+  .meta({ example: { name: 'Baking' } });
 
 export type CategoryLink = z.infer<typeof link>;
 export type ListedCategory = z.infer<typeof listedCategorySchema>;

@@ -17,12 +17,15 @@ export function withoutEchoes(given: ProductChange, row: AdminProductRow): Produ
     ...change,
     compareAtPrice: change.compareAtPrice === stored.compareAtPrice ? undefined : change.compareAtPrice,
     salePrice: change.salePrice === stored.salePrice ? undefined : change.salePrice,
-    variants: given.variants?.map((variant) => withoutShownPrices(variant, shownVariants.get(variant.id ?? ''))),
+    variants: given.variants?.map((variant) =>
+      withoutShownPrices(variant, shownVariants.get(variant.id ?? '')),
+    ),
   };
 }
 
 function withoutShownPrices<Given extends Prices>(given: Given, shown: Prices | undefined): Given {
   const { price, compareAtPrice, ...rest } = given;
-  const isEcho = price === shown?.price && compareAtPrice === shown?.compareAtPrice && given.salePrice === undefined;
+  const isEcho =
+    price === shown?.price && compareAtPrice === shown?.compareAtPrice && given.salePrice === undefined;
   return isEcho ? (rest as Given) : given;
 }

@@ -11,7 +11,10 @@ interface VersionRow {
 /** Price and stock for a checkout: every read asks Postgres for the version, so none is ever stale. */
 @Cached({ name: 'offer', key: 'id', policy: 'version', shape: LOAD_OFFERS.name, ttl: '10m' })
 export class OfferCache extends Cache<string, Offer> {
-  override async load(ids: readonly string[], { manager, setVersion }: LoadContext<string>): Promise<Map<string, Json>> {
+  override async load(
+    ids: readonly string[],
+    { manager, setVersion }: LoadContext<string>,
+  ): Promise<Map<string, Json>> {
     const rows = await manager.query<(JsonRow & VersionRow)[]>(LOAD_OFFERS.call, [ids]);
     for (const { id, version } of rows) setVersion(id, version);
     return jsonById(rows);

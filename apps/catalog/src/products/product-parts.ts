@@ -30,7 +30,12 @@ export function referencesOf({ bytes }: ReadyBody): References {
 }
 
 /** The whole answer. The same parts give the same ETag, whether they come from the caches or from Postgres. */
-export function wholeProduct(product: ReadyBody, at: number, shop?: ReadyBody, category?: ReadyBody): ReadyBody {
+export function wholeProduct(
+  product: ReadyBody,
+  at: number,
+  shop?: ReadyBody,
+  category?: ReadyBody,
+): ReadyBody {
   return ReadyBody.join([product.slice(0, at), shop ?? 'null', BEFORE_CATEGORY, category ?? 'null', '}']);
 }
 

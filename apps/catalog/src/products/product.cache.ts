@@ -10,7 +10,10 @@ import { CHANGES_AHEAD, LOAD_PRODUCTS } from './product.sql.js';
 
 export const PRODUCT_ROW = { entity: Product, ignore: ['popularity'], visible: { published: true } };
 
-export type BareProduct = Omit<ProductDetail, 'shop' | 'category'> & { shop: string; category: string | null };
+export type BareProduct = Omit<ProductDetail, 'shop' | 'category'> & {
+  shop: string;
+  category: string | null;
+};
 
 /** A published product with its variants, and with the prices that its coming sales will give it. See `Products`. */
 @Cached({
@@ -31,7 +34,10 @@ export class ProductCache extends Cache<string, BareProduct> {
     super();
   }
 
-  override async load(ids: readonly string[], { manager, expireAt }: LoadContext<string>): Promise<Map<string, Json>> {
+  override async load(
+    ids: readonly string[],
+    { manager, expireAt }: LoadContext<string>,
+  ): Promise<Map<string, Json>> {
     const rows = await manager.query<(JsonRow & { since: number | null })[]>(LOAD_PRODUCTS.call, [ids]);
     const products = new Map<string, Json>();
     let changes = 0;

@@ -20,7 +20,9 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
 
   /** The admin's JSON of those that exist, in the order of `ids`. */
   async showMany(manager: EntityManager, ids: readonly string[]): Promise<string[]> {
-    const rows = await manager.query<AdminProductRow[]>(`${this.sql} ORDER BY array_position($1, p.id)`, [ids]);
+    const rows = await manager.query<AdminProductRow[]>(`${this.sql} ORDER BY array_position($1, p.id)`, [
+      ids,
+    ]);
     return rows.map(({ json }) => json);
   }
 
@@ -51,7 +53,12 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
     const [shopBody, categoryBody] = [shop, category].map((part) => (part ? new ReadyBody(part) : undefined));
     const shown = wholeProduct(bare, referencesOf(bare).at, shopBody, categoryBody);
     if (unseen === null) return { id, json, version: shown };
-    return { id, json, version: new ReadyBody(shown.etag + unseen), publicVersion: published ? shown : undefined };
+    return {
+      id,
+      json,
+      version: new ReadyBody(shown.etag + unseen),
+      publicVersion: published ? shown : undefined,
+    };
   }
 
   protected explain(constraint: string): Error | undefined {

@@ -123,20 +123,22 @@ export const productChangeSchema = z
   .partial()
   .meta({ example: { service: 'Free delivery', listed: true } });
 
-export const productDraftSchema = productChangeSchema.extend({
-  id: field.id.optional(),
-  shopId: field.id,
-  name: field.name,
-}).meta({
-  example: {
-    shopId: '1',
-    name: 'Milk Pan',
-    variants: [
-      { options: { Size: '14 cm' }, price: '24.00', stock: 10 },
-      { options: { Size: '16 cm' }, price: '29.00', stock: 4 },
-    ],
-  },
-});
+export const productDraftSchema = productChangeSchema
+  .extend({
+    id: field.id.optional(),
+    shopId: field.id,
+    name: field.name,
+  })
+  .meta({
+    example: {
+      shopId: '1',
+      name: 'Milk Pan',
+      variants: [
+        { options: { Size: '14 cm' }, price: '24.00', stock: 10 },
+        { options: { Size: '16 cm' }, price: '29.00', stock: 4 },
+      ],
+    },
+  });
 
 export type ProductDetail = z.infer<typeof productSchema>;
 export type AdminProduct = z.infer<typeof adminProductSchema>;

@@ -53,7 +53,10 @@ export class Products {
 
   private async readOwners(shopId: string, categoryId: string | undefined) {
     const read = () =>
-      Promise.all([this.shops.read(shopId), categoryId === undefined ? undefined : this.categories.read(categoryId)]);
+      Promise.all([
+        this.shops.read(shopId),
+        categoryId === undefined ? undefined : this.categories.read(categoryId),
+      ]);
     const owners = await read();
     if (owners.every((owner) => !owner || owner.body)) return owners;
     // A shop's absence is cached → the shop and its product commit → the product is loaded, ahead of the feed.

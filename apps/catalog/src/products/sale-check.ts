@@ -22,7 +22,11 @@ const setsSale = ({ salePrice, saleStartsAt, saleEndsAt }: Partial<VariantInput 
   Boolean(salePrice ?? saleStartsAt ?? saleEndsAt);
 
 /** Refuses a sale that has just been written and could never hold. Its other fields may have been stored before. */
-export async function checkSales(manager: EntityManager, productId: string, change: ProductChange): Promise<void> {
+export async function checkSales(
+  manager: EntityManager,
+  productId: string,
+  change: ProductChange,
+): Promise<void> {
   const { variants = [] } = change;
   if (![change, ...variants].some(setsSale)) return;
 
@@ -36,7 +40,9 @@ export async function checkSales(manager: EntityManager, productId: string, chan
     if (!given || !setsSale(given)) continue;
 
     const prefix = index === undefined ? '' : `variants.${index}.`;
-    if (endsFirst) throw new InvalidInputError({ field: `${prefix}saleEndsAt`, message: 'must be after saleStartsAt' });
-    if (isNoLower) throw new InvalidInputError({ field: `${prefix}salePrice`, message: 'must be below the price' });
+    if (endsFirst)
+      throw new InvalidInputError({ field: `${prefix}saleEndsAt`, message: 'must be after saleStartsAt' });
+    if (isNoLower)
+      throw new InvalidInputError({ field: `${prefix}salePrice`, message: 'must be below the price' });
   }
 }

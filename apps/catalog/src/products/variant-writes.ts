@@ -32,11 +32,18 @@ const allHaveStock = (variants: readonly Pick<VariantInput, 'stock'>[]) =>
  * What shoppers pay and can buy is their variant's. So this writes the variants that a change lists, and passes on
  * to them what it says of the product's prices and stock. Where that could mean several things, it is refused.
  */
-export async function writeVariants(manager: EntityManager, productId: string, change: ProductChange): Promise<void> {
+export async function writeVariants(
+  manager: EntityManager,
+  productId: string,
+  change: ProductChange,
+): Promise<void> {
   const { variants: inputs, price, compareAtPrice, salePrice, stock } = change;
   if ([inputs, price, compareAtPrice, salePrice, stock].every((given) => given === undefined)) return;
 
-  const stored = await manager.find(ProductVariant, { where: { productId }, lock: { mode: 'pessimistic_write' } });
+  const stored = await manager.find(ProductVariant, {
+    where: { productId },
+    lock: { mode: 'pessimistic_write' },
+  });
   const stockWasTotal = allHaveStock(stored);
   if (inputs) await replace(manager, productId, stored, inputs);
   else if (stock !== undefined && stockWasTotal) await passOnStock(manager, productId, stored, stock);
@@ -81,7 +88,10 @@ async function passOnStock(
 ): Promise<void> {
   if (stock === variants.reduce((total, variant) => total + (variant.stock ?? 0), 0)) return;
   if (stock !== 0 && (stock === null || variants.length > 1)) {
-    throw new InvalidInputError({ field: 'stock', message: 'is the total of the variants’ stock; change theirs instead' });
+    throw new InvalidInputError({
+      field: 'stock',
+      message: 'is the total of the variants’ stock; change theirs instead',
+    });
   }
   await manager.update(ProductVariant, { productId }, { stock });
 }
@@ -90,7 +100,8 @@ async function passOnPrices(manager: EntityManager, productId: string, change: P
   const { variants: listed, price, compareAtPrice, salePrice } = change;
   const [{ lowest, differ, isLowest }] = await manager.query<[Prices]>(PRICES_SQL, [productId, price]);
   const refuseIfTheyDiffer = (field: string) => {
-    if (differ) throw new InvalidInputError({ field, message: 'must be set on the variants, whose prices differ' });
+    if (differ)
+      throw new InvalidInputError({ field, message: 'must be set on the variants, whose prices differ' });
   };
 
   // It stays with the product, from where it covers every variant.

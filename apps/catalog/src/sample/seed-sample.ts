@@ -18,7 +18,11 @@ export function seedSample(dataSource: DataSource): Promise<void> {
       const shopId = await insertRow(manager.getRepository(Shop), { ...shop, isSample: true });
       for (const [name, products] of Object.entries(categories)) {
         const parentId = categoryIds.get(SAMPLE_PARENTS[name]);
-        const categoryId = await insertRow(manager.getRepository(Category), { name, parentId, isSample: true });
+        const categoryId = await insertRow(manager.getRepository(Category), {
+          name,
+          parentId,
+          isSample: true,
+        });
         categoryIds.set(name, categoryId);
         for (const product of products) await insertProduct(manager, product, { shopId, categoryId });
       }

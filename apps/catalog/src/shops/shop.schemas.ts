@@ -12,7 +12,9 @@ export const shopChangeSchema = z
   .partial()
   .meta({ example: { goodCommentRate: 0.98 } });
 
-export const shopDraftSchema = shopChangeSchema.extend({ id: field.id.optional(), name: field.name }).meta({ example: { name: 'Copper Lane', level: 3 } });
+export const shopDraftSchema = shopChangeSchema
+  .extend({ id: field.id.optional(), name: field.name })
+  .meta({ example: { name: 'Copper Lane', level: 3 } });
 
 export type ShopDetail = z.infer<typeof shopSchema>;
 export type ShopDraft = z.infer<typeof shopDraftSchema>;

@@ -26,7 +26,9 @@ export class ShopsController {
   @ReadRoute('', { summary: 'A page of shops, by id', schema: pageOf(shopSchema), query: PAGING_QUERY })
   async list(@Query() query: QueryString): Promise<ReadyAnswer> {
     const paging = parsePaging(query);
-    const { items, total, parts } = await readPage(paging, SHOP_BLOCK_SIZE, (block) => this.shopList.read(block));
+    const { items, total, parts } = await readPage(paging, SHOP_BLOCK_SIZE, (block) =>
+      this.shopList.read(block),
+    );
     const shops = await this.shops.readMany(items.map(({ id }) => id));
     return this.composer.compose(`shops ${paging.page} ${paging.limit}`, [...parts, ...shops], () =>
       itemsBody(shops, { ...paging, total }),

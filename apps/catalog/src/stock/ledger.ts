@@ -72,7 +72,10 @@ export class Ledger {
     const [product] = this.familyOf(counter);
     const counters = this.countersOf(product);
     if (counters[0] === product) return;
-    product.stock = Math.min(counters.reduce((total, { stock }) => total + (stock ?? 0), 0), MAX_STOCK);
+    product.stock = Math.min(
+      counters.reduce((total, { stock }) => total + (stock ?? 0), 0),
+      MAX_STOCK,
+    );
     this.changed.add(product);
   }
 
