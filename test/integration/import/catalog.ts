@@ -5,7 +5,7 @@ import type { DataSource } from 'typeorm';
 import { createDataSource } from '../../../apps/catalog/src/database/data-source.js';
 import { importCatalog } from '../../../apps/catalog/src/import/import-catalog.js';
 import { importOptionsSchema } from '../../../apps/catalog/src/import/import-options.js';
-import { isAvailable, priceNow } from '../../../apps/catalog/src/products/terms.sql.js';
+import { productAt, REFERENCES } from '../../../apps/catalog/src/products/product.sql.js';
 import { createDatabase, temporaryFolder, type TestDatabase } from '../../support/index.js';
 
 export const lines = (...rows: string[]) => `${rows.join('\n')}\n`;
@@ -19,11 +19,13 @@ const PRODUCTS = `
     SELECT id, name AS path FROM categories WHERE parent_id IS NULL
     UNION ALL SELECT c.id, path || ' > ' || name FROM categories c JOIN paths ON c.parent_id = paths.id
   )
-  SELECT p.*, ${priceNow('p')}::text AS price_now, ${isAvailable('p')} AS available, path AS category, s.name AS shop, (
+  SELECT p.*, answer.price AS price_now, answer.available, path AS category, s.name AS shop, (
     SELECT coalesce(jsonb_agg(to_jsonb(v) || jsonb_build_object('price', price::text) ORDER BY id), '[]')
     FROM product_variants v WHERE product_id = p.id
   ) AS variants
-  FROM products p JOIN shops s ON s.id = shop_id LEFT JOIN paths ON paths.id = category_id ORDER BY p.id`;
+  FROM products p JOIN shops s ON s.id = shop_id LEFT JOIN paths ON paths.id = category_id,
+    ${productAt('now()', REFERENCES)}
+  ORDER BY p.id`;
 
 /** A catalog that is empty at the start of each test in the calling file. */
 export function useCatalog() {

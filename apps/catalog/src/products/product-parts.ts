@@ -16,7 +16,7 @@ export interface References {
 }
 
 /** Reads the ids from the last bytes, since parsing the product would cost far more than sending it. */
-export function referencesOf({ bytes }: ReadyBody): References {
+export function referencesOf(bytes: Buffer): References {
   const end = bytes.length - '}'.length;
   const hasCategory = bytes[end - 1] === QUOTE;
   const categoryAt = hasCategory ? openingQuote(bytes, end) : end - 'null'.length;

@@ -59,7 +59,7 @@ export class ProductCache extends Cache<string, BareProduct> {
   }
 
   override afterWarmup(products: readonly Answer<BareProduct>[]): Promise<unknown> {
-    const references = products.flatMap(({ body }) => (body ? referencesOf(body) : []));
+    const references = products.flatMap(({ json }) => (json ? referencesOf(json) : []));
     return Promise.all([
       this.shops.readMany([...new Set(references.map(({ shopId }) => shopId))]),
       this.categories.readMany([...new Set(references.flatMap(({ categoryId }) => categoryId ?? []))]),

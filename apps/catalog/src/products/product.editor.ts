@@ -51,7 +51,7 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
     const { json, product, shop, category, published, unseen } = await this.row(manager, id);
     const bare = new ReadyBody(product);
     const [shopBody, categoryBody] = [shop, category].map((part) => (part ? new ReadyBody(part) : undefined));
-    const shown = wholeProduct(bare, referencesOf(bare).at, shopBody, categoryBody);
+    const shown = wholeProduct(bare, referencesOf(bare.bytes).at, shopBody, categoryBody);
     if (unseen === null) return { id, json, version: shown };
     return {
       id,

@@ -38,7 +38,7 @@ export class Products {
   private complete(id: string, product: Answer<BareProduct>): Whole | Promise<Whole> {
     const { body } = product;
     if (!body) return product as Answer<never>;
-    const { shopId, categoryId, at } = referencesOf(body);
+    const { shopId, categoryId, at } = referencesOf(body.bytes);
 
     const compose = (shop: Answer<unknown>, category: Answer<unknown> | undefined) =>
       this.composer.compose<ProductDetail>(id, category ? [product, shop, category] : [product, shop], () =>
