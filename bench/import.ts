@@ -12,6 +12,8 @@ export interface ImportBenchmark {
   importSeconds: number;
   /** The same file again, which changes nothing. */
   reimportSeconds: number;
+  /** A file of `SKU,Price,Stock` with a row for each product, all of which it changes. */
+  updateSeconds: number;
   /** COPY of the finished rows into the catalog's own tables. */
   copySeconds: number;
   /** COPY of the same rows into tables with no index, foreign key or trigger. */
@@ -43,6 +45,9 @@ export async function benchmarkImport(serverUrl: string, products: number): Prom
     const again = await timeImport(source, file, `${all} unchanged`);
 
     await dump(source, folder);
+    await pipeline(updateBySku(products), createWriteStream(file));
+    const update = await timeImport(source, file, `${all} changed`);
+
     const copySeconds = await timeCopy(target, folder, 'public');
     await target.query(
       `CREATE SCHEMA bare; ${TABLES.map((t) => `CREATE TABLE bare.${t} (LIKE ${t})`).join(';')}`,
@@ -55,10 +60,11 @@ export async function benchmarkImport(serverUrl: string, products: number): Prom
       fileMegabytes: (await stat(file)).size / 2 ** 20,
       importSeconds: first.seconds,
       reimportSeconds: again.seconds,
+      updateSeconds: update.seconds,
       copySeconds,
       unindexedCopySeconds,
       ratio: first.seconds / copySeconds,
-      peakMegabytes: Math.max(first.peakMegabytes, again.peakMegabytes),
+      peakMegabytes: Math.max(first.peakMegabytes, again.peakMegabytes, update.peakMegabytes),
     };
   } finally {
     await Promise.all([source.drop(), target.drop(), rm(folder, { recursive: true })]);
@@ -87,6 +93,11 @@ function* shopifyExport(products: number): Generator<string> {
     });
     yield rows.join('');
   }
+}
+
+function* updateBySku(products: number): Generator<string> {
+  yield 'SKU,Price,Stock\n';
+  for (let id = 1; id <= products; id++) yield `B-${id}-0,${9 + (id % 90)}.50,${(id % 40) + 1}\n`;
 }
 
 async function dump(database: TestDatabase, folder: string): Promise<void> {

@@ -4,7 +4,8 @@ import { format, type Row } from '../harness/report.js';
 import { benchmarkImport } from '../import.js';
 
 export const importing: Scenario = {
-  about: 'A Shopify export of 100,000 products is imported, against COPY of the finished rows',
+  about:
+    'A Shopify export of 100,000 products is imported, against COPY of the finished rows, and updated by SKU',
   run: (lab) => measure(lab, lab.sizes(100_000)),
 };
 
@@ -32,6 +33,7 @@ async function measure(lab: Lab, sizes: number[]): Promise<Row[]> {
         targets: [{ atMost: 5, of: 'COPY' }],
       },
       { measure: `${size}: seconds for the same file again`, values: { preheat: run.reimportSeconds } },
+      { measure: `${size}: seconds for an update of each by SKU`, values: { preheat: run.updateSeconds } },
       {
         measure: `${size}: peak resident MB`,
         values: { preheat: run.peakMegabytes },

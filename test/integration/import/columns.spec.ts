@@ -55,6 +55,7 @@ describe('a column that is not understood', () => {
     ['Lifecycle', 'Draft', 'hide a product'],
     ['Publish from', '2999-01-01', 'hide a product'],
     ['On sale', 'no', 'decide a price'],
+    ['Sale ends', '2999-01-01', 'decide a price'],
     ['Discount', '10', 'decide a price'],
     ['Rabatt', '10%', 'decide a price'],
     ['Unit price', '20', 'decide a price'],
@@ -86,6 +87,12 @@ describe('a sale price', () => {
     expect(await column('price_now')).toEqual(['10.00', '8.00', '10.00']);
   });
 
+  it('ends at the regular price, although "Price" repeats it', async () => {
+    await load(lines('Name,Price,Regular price,Sale price,Sale ends', 'Mug,8,10,8,2001-01-01'));
+
+    expect(await column('price_now')).toEqual(['10.00']);
+  });
+
   it('is stored with its start and end, in UTC or in --time-zone', async () => {
     const file = lines(
       'name,price,special_price,special_price_from_date,special_price_to_date',
@@ -113,6 +120,14 @@ describe('a sale price', () => {
 });
 
 describe('stock and categories', () => {
+  it('take "In stock" for a count if it holds more than 0 and 1', async () => {
+    await load(lines('name,price,in stock', 'Mug,5,1', 'Jug,5,0'));
+    expect(await column('stock')).toEqual([null, 0]);
+
+    await load(lines('name,price,in stock', 'Mug,5,1', 'Jug,5,25'));
+    expect(await column('stock')).toEqual([1, 25]);
+  });
+
   it('follow "in stock" over a count, and slashes from a shared top', async () => {
     await load(lines('sku,name,price,categories,qty,is_in_stock', 'A,Mug,10,"Root/Home,Root/Home/Mugs",5,0'));
     await load(lines('name,price,category', 'Jug,5,"Root/Home,Root/Home/Jugs"', 'Cap,5,Hats/Caps'));
@@ -131,6 +146,7 @@ describe('the report says what was assumed', () => {
       /no count/,
     ],
     ['availability in other words', lines('name,price,availability', 'Mug,€5,soon'), /taken as "in stock"/],
+    ['a sale price above the price', lines('name,price,sale price', 'Mug,€5,€9'), /above the price/],
     ['an empty switch', lines('name,price,visible', 'Mug,€5,x', 'Jug,€5,'), /Line 3: .* is published/],
   ])('for %s', async (_, file, note) => {
     expect((await load(file)).notes).toEqual([expect.stringMatching(note)]);

@@ -63,7 +63,7 @@ describe("another platform's export needs no option", () => {
 
   it('Magento', async () => {
     const file = lines(
-      'sku,store_view_code,attribute_set_code,product_type,categories,name,product_online,visibility,price,special_price,special_price_to_date,url_key,msrp_display_actual_price_type,qty,is_in_stock,enable_qty_increments,bundle_price_type,associated_skus,configurable_variations',
+      'sku,store_view_code,attribute_set_code,product_type,categories,name,product_online,visibility,price,special_price,special_price_to_date,url_key,msrp_display_actual_price_type,qty,is_in_stock,website_id,bundle_price_type,associated_skus,configurable_variations',
       'T-S,,Default,simple,,Tee-S,1,Not Visible Individually,20.0000,15.0000,2/19/18,t-s,Use config,5.0000,1,0,,,',
       'T-M,,Default,simple,,Tee-M,2,Not Visible Individually,1.0000,,,t-m,,5.0000,1,0,,,',
       'T,,Default,configurable,"Default Category/Wear,Default Category/Wear/Tops\\/Tees",Tee,1,"Catalog, Search",,,,tee,,0.0000,1,0,,,"sku=T-S,shirt_size=S|sku=T-M,shirt_size=M"',

@@ -34,11 +34,15 @@ describe('a stored product', () => {
     expect(await products()).toMatchObject([{ price_now: '12.00', sale_ends_at: null }]);
   });
 
-  it('is known by its SKU and name when a file first gives its handle', async () => {
-    await load(lines('sku,name,price', 'A,Mug,5'));
+  it('is still known when a file first gives its handle, but not taken for its namesake', async () => {
+    await load(lines('sku,name,price', 'A,Mug,5', ',Jug,6', ',Pot,7'));
+    await load(lines('handle,name,price', 'cup,Cup,8'));
 
-    expect(await load(lines('sku,name,price,url_key', 'A,Mug,5,blue-mug'))).toMatchObject({ added: 0 });
-    expect(await column('handle')).toEqual(['blue-mug']);
+    await load(
+      lines('sku,name,price,url_key', 'A,Mug,5,blue-mug', ',Jug,6,big-jug', ',Pot,1,pot-2', ',Cup,1,red-cup'),
+    );
+
+    expect(await column('handle')).toEqual(['blue-mug', 'big-jug', 'pot', 'cup', 'pot-2', 'red-cup']);
   });
 
   it('is not left on sale beside the product that it has become a variant of', async () => {

@@ -41,7 +41,7 @@ export async function importCatalog(
       const merge = columns.givesProducts ? mergeProducts : mergeUpdates;
       const outcome = await merge(session, layout.gives, options);
       await rememberFile(session, path, digest);
-      if (!dryRun) await session.commit();
+      if (!dryRun) await session.commit(outcome.added);
       const notes = [...file.notes, ...outcome.notes];
       return { format: columns.format, encoding: table.encoding, dryRun, ...outcome, notes };
     } finally {

@@ -1,7 +1,7 @@
 import type { Cell } from '../files/table.js';
 import { ImportError, quote, quoteAll } from '../import-error.js';
 import { toKey } from '../values/words.js';
-import { FIELDS, MANY_COLUMNS, MONEY, UPDATABLE, type ColumnMap, type Field } from './fields.js';
+import { FIELDS, MANY_COLUMNS, MONEY, NEEDS, UPDATABLE, type ColumnMap, type Field } from './fields.js';
 import { keysOf, parseHeader, type Header } from './header.js';
 import { optionColumnsIn, type OptionColumns } from './option-columns.js';
 import { PLATFORMS, recognisePlatform, type Platform, type PlatformName } from './platforms.js';
@@ -113,8 +113,7 @@ export class Columns {
 
     if (this.map[field] !== undefined) {
       for (const header of found) this.passedOver.add(header);
-    } else if (field !== 'onSale' || this.has('salePrice', 'compareAtPrice')) {
-      // Without a second price, "On sale" may as well mean "for sale", and stays unread.
+    } else if (!NEEDS[field] || this.has(...NEEDS[field])) {
       const takesAll = MANY_COLUMNS.has(field) || (field === 'price' && pricesInEveryCurrency);
       this.byField[field] = this.take(takesAll ? found : found.slice(0, 1));
     }

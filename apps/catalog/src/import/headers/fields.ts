@@ -11,9 +11,9 @@ export const ENGLISH = {
   salePrice: 'sale price, special price, discount price, discounted price, promo price, offer price',
   compareAtPrice: `variant compare at price, compare at price, compare price, regular price, original price,
     old price, was price, list price, msrp, msrp price, rrp, mrp`,
-  onSale: 'on sale',
   discountAmount: 'discount amount',
   discountPercent: 'discount percent, discount percentage, percent discount, percent off',
+  onSale: 'on sale',
   saleStarts: `sale starts, sale starts at, sale start, sale start date, sale from, sale price start date,
     date sale price starts, sale price dates from, special price from date, special from date, discount from`,
   saleEnds: `sale ends, sale ends at, sale end, sale end date, sale to, sale until, sale price end date,
@@ -77,6 +77,16 @@ export const MANY_COLUMNS = new Set<Field>(['published', 'hidden', 'status', 'in
 
 /** Their headers may name a currency, as in `Price (EUR)`. */
 export const MONEY = new Set<Field>(['price', 'salePrice', 'compareAtPrice', 'discountAmount']);
+
+export const SALE_PRICES: Field[] = ['salePrice', 'discountAmount', 'discountPercent'];
+
+/** These mean nothing without one of the other fields: "On sale" alone may as well mean "for sale". */
+export const NEEDS: Partial<Record<Field, Field[]>> = {
+  onSale: [...SALE_PRICES, 'compareAtPrice'],
+  saleStarts: SALE_PRICES,
+  saleEnds: SALE_PRICES,
+  salePeriod: SALE_PRICES,
+};
 
 /** What a file can change without giving whole products. */
 export const UPDATABLE: Field[] = [

@@ -10,7 +10,7 @@ const anyOf = (words: string, stems: string) =>
 
 const HIDING = anyOf(
   `hidden hide (un)?publish(ed)? drafts? archived? deleted discontinued (un|de)listed embargo(ed)? statut
-   publiee? masquee? brouillon estado situacao`,
+   (available|active|valid|live).(from|to|until) publiee? masquee? brouillon estado situacao`,
   `visib visivel status sichtbar veroffentlich versteckt ausgeblendet entwurf publicad ocult pubblicat publik
    gepubliceerd zichtbaar опублик видимост статус 上架 下架 发布 發佈 可见 隐藏 状态 公開 非表示 ステータス`,
 );
@@ -18,7 +18,7 @@ const HIDING = anyOf(
 /** "Display" is a screen's size as often as a switch, so these count only with a yes or a no. */
 const SWITCH = anyOf(
   `(in)?active (de)?activated (en|dis)abled? show shown display(ed)? online offline live public private listed
-   (un)?available approved removed retired sell sell?able sale?able web website store(front)? exclude(d)? state
+   (un)?available approved removed retired sell sell?able sale?able web (website|store)(?!.id) storefront exclude(d)? state
    actif activo ativo attivo actief`,
   'aktiv 启用 禁用 在售 显示 表示 販売中',
 );
@@ -32,9 +32,9 @@ const REDUCTION = anyOf(
 
 /** What the shop pays, and what only sounds like a price or a status. */
 const HARMLESS = anyOf(
-  `cost wholesale purchase buy(ing)? supplier shipping delivery tax.(status|class) ^meta tags measure sale.qty
+  `cost wholesale purchase buy(ing)? supplier shipping delivery tax.(status|class) ^meta(dado)? tags measure sale.qty
    achat compra costo custo tva impuesto imposto`,
-  'einkauf steuer versand 成本 进货 进价 采购 批发 评价 評價 評価 原価 仕入 卸 税状态 課税',
+  '^メタ einkauf steuer versand 成本 进货 进价 采购 批发 评价 評價 評価 原価 仕入 卸 税状态 課税',
 );
 
 const HIDDEN_WORD =

@@ -12,7 +12,8 @@ const code = (column: string) =>
   `CASE WHEN ${column} LIKE '%0' THEN regexp_replace(${column}, '^(\\d+)[.,]00?$', '\\1') ELSE ${column} END AS ${column}`;
 
 export const STORED_PRODUCTS = `(
-  SELECT id, shop_id, name, price, handle, coalesce(source, 0) AS source, ${code('source_id')}, ${code('sku')}
+  SELECT id, shop_id, name, price, handle, handle AS slug, source IS NOT NULL AS has_source,
+         coalesce(source, 0) AS source, ${code('source_id')}, ${code('sku')}
   FROM products)`;
 
 const NO_HANDLE = 'handle IS NULL';
@@ -26,6 +27,12 @@ const productPasses = (sources: number[]): Pass[] => [
   { by: ['sku', 'name'] },
   { by: ['name', 'price'], staged: NO_HANDLE, stored: NO_CODE },
   { by: ['name'], staged: NO_HANDLE, stored: NO_CODE },
+  // The stored handle was made from the name, and the file now gives the real one. `mug-2` is another mug's.
+  {
+    by: ['name', 'slug'],
+    staged: `NOT starts_with(handle, slug || '-')`,
+    stored: `${NO_CODE} AND NOT has_source`,
+  },
 ];
 
 const VARIANT_PASSES: Pass[] = [['options', 'sku'], ['options'], ['sku']].map((by) => ({

@@ -22,9 +22,6 @@ import {
   updateVariants,
 } from './write.js';
 
-/** From this many new products on, the planner should learn of them before the first reader comes. */
-const WORTH_ANALYZING = 1_000;
-
 /** Brings the catalog in line with a file of whole products, a whole set at each step. */
 export async function mergeProducts(
   session: Session,
@@ -70,11 +67,6 @@ export async function mergeProducts(
   const currencies = await assumeCurrencies(session);
   const added = await insertProducts(session, sources.own);
   await insertVariants(session);
-  if (added >= WORTH_ANALYZING && !options.dryRun) {
-    await session.run(
-      'ANALYZE products (id, shop_id, category_id, published), product_variants (product_id)',
-    );
-  }
 
   const changed = await countChanged(session);
   return {

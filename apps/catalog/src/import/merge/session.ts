@@ -13,6 +13,9 @@ export interface Deadlines {
 
 const DEADLINES: Deadlines = { statementMs: 30 * 60_000, silenceMs: 60_000 };
 
+/** From this many new products on, the planner should learn of them before the first reader comes. */
+const WORTH_ANALYZING = 1_000;
+
 /** The one transaction of an import. Its tables are temporary and end with it, which suits a pooler. */
 export class Session {
   private readonly clock = new SystemClock();
@@ -50,9 +53,14 @@ export class Session {
     await this.run(`SELECT pg_advisory_xact_lock(hashtext('preheat import'))`);
   }
 
-  async commit(): Promise<void> {
+  async commit(addedProducts: number): Promise<void> {
     // Deferred triggers would otherwise do their work in COMMIT, which Postgres does not time.
     await this.run('SET CONSTRAINTS ALL IMMEDIATE');
+    if (addedProducts >= WORTH_ANALYZING) {
+      await this.run(`
+        ANALYZE products (id, shop_id, category_id, published), product_variants (product_id),
+          product_listings, product_words`);
+    }
     await this.answer(this.runner.commitTransaction());
   }
 

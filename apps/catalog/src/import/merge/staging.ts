@@ -20,6 +20,7 @@ const PRODUCT = {
   sourceId: 'text',
   sku: 'text',
   name: 'text',
+  slug: 'text',
   shop: 'text',
   published: 'boolean',
   listed: 'boolean',
@@ -36,7 +37,6 @@ const PRODUCT = {
 /** The bulk of a product lies apart, so that it is written once however often the rest is updated. */
 const DETAILS = {
   line: 'int',
-  slug: 'text',
   category: 'text',
   description: 'text',
   pictures: 'text[]',

@@ -130,7 +130,7 @@ export async function insertProducts(session: Session, source: number): Promise<
     CREATE TEMP TABLE taken_slugs ON COMMIT DROP AS
     SELECT line FROM (
       SELECT line, shop_id, slug, min(line) OVER (PARTITION BY shop_id, slug COLLATE "C") AS first_line
-      FROM staged_products s JOIN staged_details USING (line) WHERE id IS NULL AND problem IS NULL AND handle IS NULL
+      FROM staged_products WHERE id IS NULL AND problem IS NULL AND handle IS NULL
     ) wanted
     LEFT JOIN (
       SELECT shop_id, handle AS slug FROM products UNION ALL SELECT shop_id, handle FROM staged_products
@@ -143,8 +143,8 @@ export async function insertProducts(session: Session, source: number): Promise<
     shop_id: 's.shop_id',
     name: 's.name',
     price: 's.price',
-    handle: `coalesce(s.handle, CASE WHEN taken.line IS NULL THEN d.slug ELSE d.slug || '--' || n.id END)`,
-    source: `CASE WHEN s.source_id IS NOT NULL THEN ${source} END`,
+    handle: `coalesce(s.handle, CASE WHEN taken.line IS NULL THEN s.slug ELSE s.slug || '--' || n.id END)`,
+    source: `CASE WHEN coalesce(s.source_id, s.handle) IS NOT NULL THEN ${source} END`,
     source_id: 's.source_id',
     sku: 's.sku',
     currency: `nullif(coalesce(s.currency, assumed.currency), '${UNCLEAR_CURRENCY}')`,

@@ -3,6 +3,7 @@ const NOTES = {
   oneOfSeveralCurrencies:
     'There are prices in several currencies, and the first was taken. Choose with --currency',
   withoutTax: 'A price is given without tax, and was imported as it is',
+  saleIsDearer: 'The sale price is above the price, and was left out',
   noCount: 'Stock is tracked, but no count is given, so a new product is sold without a limit',
   unknownAvailability: 'The words on availability are not understood, and were taken as "in stock"',
   noVisibility: 'The cell that says whether to publish is empty, so a new product is published',

@@ -12,11 +12,10 @@ type Sale = Pick<Offer, 'salePrice' | 'saleStartsAt' | 'saleEndsAt'>;
 
 /** The prices and the stock that a row gives. Whether its sale holds is for Postgres to say, at each read. */
 export function readOffer(row: ProductRow): Offer {
-  const [regular, reduced, compareAt] = [
-    row.amount('price'),
-    row.amount('salePrice'),
-    row.amount('compareAtPrice'),
-  ];
+  const [reduced, compareAt] = [row.amount('salePrice'), row.amount('compareAtPrice')];
+  // Beside "Regular price" and "Sale price", "Price" is whichever held when the file was made.
+  const hasAllThree = reduced && compareAt && row.column('compareAtPrice')?.key === 'regularprice';
+  const regular = hasAllThree ? compareAt : row.amount('price');
   const currency = (regular ?? reduced) && readCurrency(row, regular ?? reduced);
   const offer: Offer = Object.assign(readStock(row), readSale(row, regular, reduced, currency));
   offer.currency = currency;
@@ -34,11 +33,13 @@ export function readOffer(row: ProductRow): Offer {
 }
 
 function readSale(row: ProductRow, regular?: Amount, reduced?: Amount, currency?: string): Sale {
-  const price = reduced?.value ?? (regular && discounted(row, regular, currency));
+  const price = reduced?.value ?? discounted(row, regular, currency);
   if (price === undefined) return {};
   if (Number(price) === 0 && !row.columns.platform.hasFreeSales) return {};
-  if (regular && Number(price) >= Number(regular.value)) return {};
   if (row.columns.has('onSale') && !row.yesOrNo(row.column('onSale'))) return {};
+  const saving = regular ? Number(regular.value) - Number(price) : Infinity;
+  if (saving < 0) row.reading.assumptions.note('saleIsDearer', row.line);
+  if (saving <= 0) return {};
 
   const [from = '', to = ''] = row.value('salePeriod')?.split(BETWEEN_DATES) ?? [];
   if (from && !to)
@@ -49,8 +50,7 @@ function readSale(row: ProductRow, regular?: Amount, reduced?: Amount, currency?
 }
 
 /** A percentage is rounded to the currency's smallest coin. */
-function discounted(row: ProductRow, regular: Amount, currency?: string): string | undefined {
-  const price = Number(regular.value);
+function discounted(row: ProductRow, regular?: Amount, currency?: string): string | undefined {
   const amount = Number(row.amount('discountAmount')?.value ?? 0);
   const percent = Number(row.amount('discountPercent')?.value ?? 0);
   if (amount === 0 && percent === 0) return undefined;
@@ -58,6 +58,8 @@ function discounted(row: ProductRow, regular: Amount, currency?: string): string
   if (percent > 0 && percent < 1) {
     return row.refuse(row.column('discountPercent'), 'may be a fraction or a percentage. Write 20 for 20%');
   }
+  if (!regular) return row.skip('It has a discount, but no price.');
+  const price = Number(regular.value);
   const rest = price - amount - (price * percent) / 100;
   if (rest < 0) return row.skip('Its discount is more than its price.');
   // 10.05 at half price is 5.0249999… as a float, and must round up.

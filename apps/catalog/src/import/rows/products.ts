@@ -1,10 +1,12 @@
 import { toCell } from '../files/table.js';
 import type { Columns } from '../headers/columns.js';
+import { SALE_PRICES } from '../headers/fields.js';
 import type { Header } from '../headers/header.js';
 import { plainLetters } from '../values/words.js';
 import { readCategory } from './categories.js';
 import type { Parts, ProductEntry } from './entries.js';
 import type { ProductRow } from './product-row.js';
+import { givesStock } from './stock.js';
 import { readVisibility } from './visibility.js';
 
 const MAX_SLUG_LENGTH = 100;
@@ -37,12 +39,13 @@ export const partsIn = (columns: Columns): Parts => ({
   members: columns.has('members'),
   pictures: columns.has('pictures'),
   popularity: columns.has('popularity'),
-  sale: columns.has('salePrice', 'discountAmount', 'discountPercent'),
+  sale: columns.has(...SALE_PRICES),
   service: columns.has('service'),
   size: columns.has('size'),
-  soldOut: columns.has('inStock', 'soldOut'),
+  // In a table of one's own, "Status" may say "Sold out".
+  soldOut: columns.has('inStock', 'soldOut') || (columns.has('status') && columns.format === 'table'),
   specification: columns.has('specification', 'brand'),
-  stock: columns.has('stock', 'inStock', 'soldOut'),
+  stock: givesStock(columns),
 });
 
 /** What a row is known by, and whether it is shown. An update says no more, beside its offer. */
@@ -88,7 +91,7 @@ export function readProduct(row: ProductRow, facts: readonly Fact[]): ProductEnt
 
 /** "Product URL" holds a handle on one platform, and a whole address elsewhere. */
 export function readHandle(row: ProductRow): string | undefined {
-  if (row.text('handle')?.includes('://')) return undefined;
+  if (row.column('handle')?.key === 'producturl' && row.text('handle')?.includes('/')) return undefined;
   const handle = row.label('handle');
   return row.columns.platform.lowerCaseHandles ? handle?.toLowerCase() : handle;
 }

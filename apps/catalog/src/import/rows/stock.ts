@@ -1,12 +1,15 @@
+import type { Columns } from '../headers/columns.js';
 import { namesAvailability, saysBackordered, saysInStock, saysYes } from '../values/words.js';
 import type { Offer } from './entries.js';
 import type { ProductRow } from './product-row.js';
 
 const MAX_STOCK = 2 ** 31 - 1;
 
+export const givesStock = (columns: Columns): boolean => columns.has('stock', 'inStock', 'soldOut');
+
 /** The count, and whether the row says that the product cannot be had, whatever the count. */
 export function readStock(row: ProductRow): Offer {
-  const count = row.count('stock') ?? countAmongFlags(row);
+  const count = row.count('stock');
   const isInStock = readAvailability(row, count);
   const tracker = row.text('tracker');
   const isTracked = tracker !== undefined && saysYes(tracker) !== false;
@@ -15,7 +18,7 @@ export function readStock(row: ProductRow): Offer {
   if (count === undefined) {
     if (isTracked && !sellsAnyway && isInStock !== false) row.reading.assumptions.note('noCount', row.line);
     // An update keeps the stored count, for when the product is back.
-    if (isInStock === false && row.columns.givesProducts) return { stock: 0 };
+    if (isInStock === false && row.columns.givesProducts && givesStock(row.columns)) return { stock: 0 };
     return { soldOut: isInStock === undefined ? undefined : !isInStock };
   }
   // A product that is sold whatever its count has no stock to track, and a 0 would show it as sold out.
@@ -25,12 +28,6 @@ export function readStock(row: ProductRow): Offer {
     stock: Math.min(count, MAX_STOCK),
     soldOut: isInStock === undefined ? undefined : !isInStock && count > 0,
   };
-}
-
-/** "In stock" and "Available" are sometimes the headers of a count. */
-function countAmongFlags(row: ProductRow): number | undefined {
-  const text = row.text('inStock');
-  return text && /^-?\d+$/.test(text) && saysYes(text) === undefined ? row.count('inStock') : undefined;
 }
 
 /** Any column that says no decides. */
