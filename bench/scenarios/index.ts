@@ -22,6 +22,7 @@ import { startUp } from './start-up.js';
 import { stock } from './stock.js';
 import { survey } from './survey.js';
 import { timedSale } from './timed-sale.js';
+import { warmRedis } from './warm-redis.js';
 import { warmUp } from './warm-up.js';
 import { warmUpLatency } from './warm-up-latency.js';
 import { writes } from './writes.js';
@@ -40,6 +41,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   'mass-expiry': massExpiry,
   races,
   'warm-up': warmUp,
+  'warm-redis': warmRedis,
   'warm-up-latency': warmUpLatency,
   restart,
   'hit-ratio': hitRatio,

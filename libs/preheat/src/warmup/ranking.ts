@@ -70,7 +70,7 @@ export class Ranking {
     return firstDistinct(limit, observed.ids, saved.ids, await path.source.hotKeys(limit));
   }
 
-  /** The keys that the fleet has lately read, most read first. */
+  /** The keys that the fleet has lately read, most read first, and then those that an instance was last seen to hold. */
   async workingSet(path: ReadPath): Promise<string[]> {
     const [observed, saved] = await Promise.all([this.observed(path, LARGEST_WORKING_SET), this.saved(path)]);
     return firstDistinct(LARGEST_WORKING_SET, observed.ids, saved.ids);
@@ -95,14 +95,13 @@ export class Ranking {
       !(await redis.takeTurn(`ranking:${path.name}`, SAVE_PERIOD / 2))
     )
       return;
+    const { workingSet } = path.definition.warmup;
     const depth = this.depthOf(path);
-    const { ids, reads, total } = await this.observed(
-      path,
-      path.definition.warmup.workingSet ? Math.max(depth, LARGEST_WORKING_SET) : depth,
-    );
+    const { ids, reads, total } = await this.observed(path, workingSet ? Math.max(depth, LARGEST_WORKING_SET) : depth);
     if (total === 0) return;
+    const current = workingSet ? firstDistinct(Math.max(depth, LARGEST_WORKING_SET), ids, this.held(path)) : ids;
     const { ids: earlier } = await this.saved(path);
-    const ranking: Ranked = { ids: firstDistinct(Math.max(depth, ids.length), ids, earlier), reads, total };
+    const ranking: Ranked = { ids: firstDistinct(Math.max(depth, current.length), current, earlier), reads, total };
     await this.query(
       `INSERT INTO preheat.rankings (cache, ranking) VALUES ($1, $2)
        ON CONFLICT (cache) DO UPDATE SET ranking = excluded.ranking, saved_at = now()`,
@@ -137,6 +136,15 @@ export class Ranking {
     return fallback;
   }
 
+  /** The window forgets a key after minutes, while memory may go on serving it. */
+  private held({ memory }: ReadPath): string[] {
+    const now = this.clock.now();
+    const ids: string[] = [];
+    for (const { id, isAbsent, endsAt } of memory.values())
+      if (!isAbsent && now < endsAt && ids.push(id) === LARGEST_WORKING_SET) break;
+    return ids;
+  }
+
   private rowOf({ name }: ReadPath): string {
     return `${this.deployment.scope}:${name}`;
   }
@@ -147,7 +155,9 @@ export class Ranking {
 }
 
 function firstDistinct(limit: number, ...lists: (readonly string[])[]): string[] {
-  return [...new Set(lists.flat())].slice(0, limit);
+  const distinct = new Set<string>();
+  for (const list of lists) for (const id of list) if (distinct.size < limit) distinct.add(id);
+  return [...distinct];
 }
 
 /** A ranking may have been left by a release whose keys had another type. */
