@@ -10,6 +10,8 @@ export interface Setup {
   onDemand?: boolean;
   /** Instants at which every product changes. We learn them from the rows, and a peer is told. */
   expiries?: readonly number[];
+  /** Postgres is reached through PgBouncer, in transaction mode. */
+  hasPooler?: boolean;
   /** Overrides of the environment. */
   env?: Record<string, string>;
 }

@@ -8,6 +8,7 @@ import {
   freePort,
   PROJECT_ROOT,
   type RedisServer,
+  startPgBouncer,
   unprivilegedFolder,
 } from '../../test/support/index.js';
 import type { Catalog } from './catalogs.js';
@@ -23,6 +24,7 @@ const ON_DEMAND = { WARMUP_BLOCKING: '0', WARMUP_BACKGROUND: '0', REFRESH_CRON: 
 /** One contender's own database and Redis, and the instances that it runs on them. */
 export class Site {
   private readonly instances: Instance[] = [];
+  private pooler: Awaited<ReturnType<typeof startPgBouncer>> | undefined;
 
   constructor(
     readonly contender: Contender,
@@ -68,6 +70,7 @@ export class Site {
 
   async close(): Promise<void> {
     await this.stopInstances();
+    await this.pooler?.stop();
     await Promise.all([this.redis.kill(), this.database.drop()]);
   }
 
@@ -82,7 +85,9 @@ export class Site {
       new Instance(port, process.execPath, args, {
         NODE_ENV: 'production',
         PORT: String(port),
-        DATABASE_URL: this.database.url,
+        DATABASE_URL: setup.hasPooler
+          ? (this.pooler ??= await startPgBouncer(this.database.url)).url
+          : this.database.url,
         DATABASE_POOL_SIZE: String(POOL_SIZE),
         REDIS_URL: this.redis.url,
         ADMIN_TOKEN,

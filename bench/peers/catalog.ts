@@ -15,6 +15,12 @@ const PAGE_TTL_MS = 5_000;
 /** A peer loads one product at a time, and would spend most of each query on planning it. So it is prepared. */
 const ONE_PRODUCT = { name: 'product', text: PRODUCT_SQL.replace('ANY($1::bigint[])', '$1') };
 
+/** Behind a transaction pooler a statement cannot stay prepared, so there a function keeps the plan, as ours does. */
+const ONE_PRODUCT_FUNCTION = `
+  CREATE OR REPLACE FUNCTION load_products_singly(bigint) RETURNS TABLE (id bigint, "json" text) STABLE LANGUAGE plpgsql AS $$
+  #variable_conflict use_column
+  BEGIN RETURN QUERY ${ONE_PRODUCT.text}; END $$`;
+
 export type OpenCache = (name: string, source: Source, ttlMs?: number) => PeerCache | Promise<PeerCache>;
 
 /** The catalog on a peer, with the service's own SQL and templates. Listings and pages are cached whole. */
@@ -24,6 +30,7 @@ export class Catalog {
 
   /** One for each span between `expiries`. That ends every entry on time, at no cost. */
   private readonly productCaches: PeerCache[] = [];
+  private oneProduct: pg.QueryConfig = ONE_PRODUCT;
 
   constructor(
     private readonly pool: pg.Pool,
@@ -51,6 +58,11 @@ export class Catalog {
     return this;
   }
 
+  async prepareForPooler(): Promise<void> {
+    await this.pool.query(ONE_PRODUCT_FUNCTION);
+    this.oneProduct = { text: 'SELECT * FROM load_products_singly($1)' };
+  }
+
   async batch(ids: string[]): Promise<{ items: string; missing: string[] }> {
     const found = new Map((await this.products.getMany(ids)).map((json) => [idOf(json), json]));
     return {
@@ -65,7 +77,7 @@ export class Catalog {
   }
 
   private async one(id: string): Promise<string> {
-    const { rows } = await this.pool.query<JsonRow>({ ...ONE_PRODUCT, values: [id] });
+    const { rows } = await this.pool.query<JsonRow>({ ...this.oneProduct, values: [id] });
     return rows[0]?.json ?? ABSENT;
   }
 

@@ -14,7 +14,7 @@ import type { Adapter } from './peer-cache.js';
 const ENTRY_BYTES = 2_200;
 
 const { PEER, SETUP = '', DATABASE_URL, REDIS_URL = '', PORT } = process.env;
-const { memoryMb, ttlSeconds, needs, expiries = [] } = JSON.parse(SETUP) as Setup;
+const { memoryMb, ttlSeconds, hasPooler, needs, expiries = [] } = JSON.parse(SETUP) as Setup;
 const { open } = (await import(`./adapters/${PEER}.js`)) as { open: Adapter };
 
 const pool = new pg.Pool({ connectionString: DATABASE_URL, max: POOL_SIZE }).on('error', () => {});
@@ -29,6 +29,7 @@ const catalog = await new Catalog(pool, expiries).open((name, source, ttlMs = tt
     rereadsFromRedis: needs === 'several instances' || needs === 'refresh',
   }),
 );
+if (hasPooler) await catalog.prepareForPooler();
 
 @Module({ controllers: [CatalogController], providers: [{ provide: Catalog, useValue: catalog }] })
 class PeerModule {}

@@ -32,7 +32,11 @@ export const restart: Scenario = {
       for (const key of Object.keys(MEASURES) as (keyof typeof MEASURES)[]) {
         rows.push({
           measure: `${trace.name}, Redis ${redis}: ${MEASURES[key]}`,
-          values: { preheat: warm[key], [NEVER_RESTARTED]: steady[key], ...(redis === 'kept' && { 'without warm-up': cold[key] }) },
+          values: {
+            preheat: warm[key],
+            [NEVER_RESTARTED]: steady[key],
+            ...(redis === 'kept' && { 'without warm-up': cold[key] }),
+          },
           targets: key === 'memory' ? [{ atLeast: steady.memory - 2 }] : [],
         });
       }

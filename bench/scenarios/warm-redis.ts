@@ -8,7 +8,8 @@ import type { Site } from '../harness/site.js';
 const SETUP = { memoryMb: 512, onDemand: true };
 
 export const warmRedis: Scenario = {
-  about: 'Products a second that a new instance takes from a warm Redis, beside the quickest peer unless --only names others',
+  about:
+    'Products a second that a new instance takes from a warm Redis, beside the quickest peer unless --only names others',
   async run(lab) {
     const ids = idsFrom(1, lab.size(100_000));
     const runs: Record<string, () => Promise<number>> = {};
@@ -34,7 +35,8 @@ export const warmRedis: Scenario = {
 async function startDuringSale(site: Site, ids: readonly string[]): Promise<number> {
   const instance = await site.start(SETUP);
   const last = await instance.expect(`/products/${ids.at(-1)}`);
-  if (!String(last.headers['cache-status']).includes('memory')) throw new Error('It was ready before it was warm.');
+  if (!String(last.headers['cache-status']).includes('memory'))
+    throw new Error('It was ready before it was warm.');
   return Number(/Warm after (\d+) ms/.exec(instance.logs)?.[1]) / 1_000;
 }
 

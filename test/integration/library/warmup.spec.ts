@@ -207,7 +207,7 @@ describe('the working set', () => {
       const { start } = await fleetOf(type, { items: 900, ...withRedis() });
       const first = await start();
       await first.cache.getMany(range(301, 600));
-    await warm(first.path, range(601, 900).map(String));
+      await warm(first.path, range(601, 900).map(String));
       await first.app.close();
       if (state === 'emptied') await redis.command('FLUSHALL');
 

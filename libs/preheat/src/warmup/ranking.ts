@@ -97,11 +97,20 @@ export class Ranking {
       return;
     const { workingSet } = path.definition.warmup;
     const depth = this.depthOf(path);
-    const { ids, reads, total } = await this.observed(path, workingSet ? Math.max(depth, LARGEST_WORKING_SET) : depth);
+    const { ids, reads, total } = await this.observed(
+      path,
+      workingSet ? Math.max(depth, LARGEST_WORKING_SET) : depth,
+    );
     if (total === 0) return;
-    const current = workingSet ? firstDistinct(Math.max(depth, LARGEST_WORKING_SET), ids, this.held(path)) : ids;
+    const current = workingSet
+      ? firstDistinct(Math.max(depth, LARGEST_WORKING_SET), ids, this.held(path))
+      : ids;
     const { ids: earlier } = await this.saved(path);
-    const ranking: Ranked = { ids: firstDistinct(Math.max(depth, current.length), current, earlier), reads, total };
+    const ranking: Ranked = {
+      ids: firstDistinct(Math.max(depth, current.length), current, earlier),
+      reads,
+      total,
+    };
     await this.query(
       `INSERT INTO preheat.rankings (cache, ranking) VALUES ($1, $2)
        ON CONFLICT (cache) DO UPDATE SET ranking = excluded.ranking, saved_at = now()`,
