@@ -14,8 +14,9 @@ export class Listings1798761600200 implements MigrationInterface {
 
   async down(runner: QueryRunner): Promise<void> {
     await runner.query(`
-      DROP FUNCTION queue_products, queue_product_variants, clear_listings, work_off_listing_queue, queue_listing,
-        refresh_listings, refresh_words, search_words, without_markup CASCADE;
+      DROP FUNCTION queue_products, queue_product_variants, queue_lagging_price, clear_listings,
+        work_off_listing_queue, queue_listing, refresh_listings, refresh_words, search_words, without_markup
+        CASCADE;
       DROP TABLE product_listings, product_words, listing_counts, listing_queue`);
   }
 }

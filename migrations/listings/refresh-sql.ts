@@ -21,14 +21,20 @@ const PERIODS = `
 
 /** The rules of a product's answer, at a given time. A product with no variants stands in for its only one. */
 const TERMS = `
-  SELECT min(price) AS price, bool_or(available) AS available,
-    bool_or(price < greatest(regular_price, compare_at_price)) OR (min(price) < p.compare_at_price) IS TRUE AS on_sale
+  SELECT price, available, has_reduced_offer OR price < greatest(regular, compare_at) AS on_sale
   FROM (
-    SELECT least(coalesce(v.price, p.price), ${salePrice('p')}, ${salePrice('v')}) AS price,
-      coalesce(v.price, p.price) AS regular_price, v.compare_at_price,
-      NOT p.sold_out AND v.sold_out IS NOT TRUE AND coalesce(v.stock, p.stock, 1) > 0 AS available
-    FROM (SELECT) product LEFT JOIN product_variants v ON v.product_id = p.id
-  ) offer`;
+    SELECT min(sale) AS sale, bool_or(available) AS available,
+      CASE WHEN p.price <> min(regular) AND EXISTS (SELECT FROM lagging_prices WHERE product_id = p.id OFFSET 0)
+        THEN min(regular) ELSE p.price END AS regular,
+      coalesce((min(ARRAY[least(regular, sale), regular, id, compare_at]))[4], p.compare_at_price) AS compare_at,
+      bool_or(least(regular, sale) < greatest(regular, compare_at)) AS has_reduced_offer
+    FROM (
+      SELECT v.id, coalesce(v.price, p.price) AS regular, least(${salePrice('p')}, ${salePrice('v')}) AS sale,
+        v.compare_at_price AS compare_at,
+        NOT p.sold_out AND v.sold_out IS NOT TRUE AND coalesce(v.stock, p.stock, 1) > 0 AS available
+      FROM (SELECT) product LEFT JOIN product_variants v ON v.product_id = p.id
+    ) offer
+  ) offers, LATERAL (SELECT least(regular, sale) AS price) lowest`;
 
 export const REFRESH_LISTINGS = `
   WITH due AS MATERIALIZED (

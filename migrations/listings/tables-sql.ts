@@ -19,7 +19,8 @@ export const TABLES = `
   );
   CREATE INDEX listings_by_category ON product_listings (category_id, product_id) INCLUDE (starts_at) WHERE listed;
   CREATE INDEX listings_by_shop ON product_listings (shop_id, category_id, product_id) INCLUDE (starts_at) WHERE listed;
-  CREATE INDEX listings_by_price ON product_listings (price, product_id) INCLUDE (starts_at, ends_at) WHERE listed;
+  CREATE INDEX listings_by_price ON product_listings (price, product_id) INCLUDE (starts_at, ends_at, category_id)
+    WHERE listed;
   CREATE INDEX listings_by_start ON product_listings (starts_at) WHERE starts_at > '-infinity';
   CREATE INDEX listings_on_sale ON product_listings (ends_at) WHERE on_sale;
   CREATE INDEX listings_sold_out ON product_listings (product_id) WHERE NOT available;

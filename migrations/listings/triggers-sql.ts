@@ -113,5 +113,13 @@ export function triggersSql(schema: string): string {
       RETURN NULL;
     END $$;
 
+    -- From here on, the product's price is read from its variants.
+    CREATE FUNCTION queue_lagging_price() RETURNS trigger ${routine} AS $$
+    BEGIN
+      PERFORM queue_listing(NEW.product_id, false, false);
+      RETURN NULL;
+    END $$;
+    CREATE TRIGGER queue_listing AFTER INSERT ON lagging_prices FOR EACH ROW EXECUTE FUNCTION queue_lagging_price();
+
     ${queueing.join('\n')}`;
 }

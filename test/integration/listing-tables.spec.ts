@@ -1,13 +1,9 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import type { QueryRunner } from 'typeorm';
+import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
+import { migrate } from '../../apps/catalog/src/database/migrate.js';
 import { FOLD_COUNTS_SQL } from '../../apps/catalog/src/listings/fold-counts.sql.js';
-import {
-  salePrice,
-  simpleProductIsAvailable,
-  variantIsAvailable,
-} from '../../apps/catalog/src/products/terms.sql.js';
-import { FillListings1798761600201 } from '../../migrations/1798761600201-fill-listings.js';
+import { productAt, REFERENCES } from '../../apps/catalog/src/products/product.sql.js';
 import { wordsSql } from '../../migrations/listings/words-sql.js';
 import { CatalogRows } from '../support/catalog.js';
 import { createDatabase, eventually, TestDatabase } from '../support/index.js';
@@ -22,32 +18,25 @@ beforeAll(async () => {
     INSERT INTO shops (id, name) VALUES (1, 'One'), (2, 'Two');
     INSERT INTO categories (id, name) VALUES (1, 'One'), (2, 'Two')`);
 });
-beforeEach(() => database.query('DELETE FROM products'));
+beforeEach(() => database.query('DELETE FROM products; SELECT catch_up_prices()'));
 afterAll(() => database.drop());
 
 const insert = (id: number) =>
   `INSERT INTO products (id, shop_id, category_id, name, price) VALUES (${id}, 1, 1, 'Mug', 10)`;
 
-/** What the kept tables say, against what the products and variants say. */
+/** What the kept tables say, against the products’ own answers. */
 async function expectInStep(): Promise<void> {
   const kept = `
-    SELECT product_id, shop_id, category_id, listed, available, price, words
+    SELECT product_id, shop_id, category_id, listed, available, price, on_sale, words
     FROM (SELECT * FROM product_listings WHERE starts_at <= now() AND now() < ends_at) l
     FULL JOIN product_words USING (product_id) ORDER BY 1`;
   const actual = `
-    SELECT id AS product_id, shop_id, category_id, published AND listed AS listed,
-      coalesce(
-        (SELECT bool_or(${variantIsAvailable('v', 'p')}) FROM product_variants v WHERE product_id = p.id),
-        ${simpleProductIsAvailable('p')}
-      ) AS available,
-      least(
-        coalesce((SELECT min(least(price, ${salePrice('v')})) FROM product_variants v WHERE product_id = p.id), price),
-        ${salePrice('p')}
-      ) AS price,
+    SELECT p.id AS product_id, shop_id, category_id, published AND listed AS listed, answer.available, answer.price,
+      jsonb_path_exists(to_jsonb(answer), '$.** ? (@.compareAtPrice.double() > @.price.double())') AS on_sale,
       array_to_tsvector(ARRAY(
-        SELECT '^' || lower(name) UNION SELECT '^' || sku FROM product_variants WHERE product_id = p.id AND sku <> ''
+        SELECT '^' || lower(p.name) UNION SELECT '^' || sku FROM product_variants WHERE product_id = p.id AND sku <> ''
       )) AS words
-    FROM products p ORDER BY 1`;
+    FROM products p, ${productAt('now()', REFERENCES)} ORDER BY 1`;
   expect(await database.query(kept)).toEqual(await database.query(actual));
 
   expect(
@@ -85,6 +74,7 @@ it('follows any sequence of plain SQL', async () => {
   const times = ['NULL', `now() - interval '1h'`, `now() + interval '1h'`, `'infinity'`];
   const terms = {
     price: [5, 20],
+    compare_at_price: ['NULL', 9],
     sale_price: ['NULL', 3, 15],
     sale_starts_at: times,
     sale_ends_at: times,
@@ -154,6 +144,18 @@ it('keeps a row for each price that a product will have', async () => {
 });
 
 describe('concurrent writers', () => {
+  it('change a variant’s price while its product is locked', async () => {
+    await database.query(insert(1));
+    await rows.variant('1', { price: 10 });
+
+    await inSessions(1, async (locker) => {
+      await locker('BEGIN; UPDATE products SET popularity = 1');
+      await database.query('UPDATE product_variants SET price = 30');
+    });
+
+    expect(await database.query('SELECT price FROM product_listings')).toEqual([{ price: '30' }]);
+  });
+
   it.each(['READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'])(
     'add to one category and delete from it without waiting or failing, under %s',
     async (level) => {
@@ -235,12 +237,15 @@ it('survives bulk writes, TRUNCATE, replication’s role and a writer with no ri
   ]);
 });
 
-it('lists the products that were there before its triggers, once each', async () => {
-  await database.query(`ALTER TABLE products DISABLE TRIGGER queue_listing; ${insert(1)}; ${insert(2)}`);
+it('lists the products that were there before its triggers, once each, when two instances start', async () => {
+  await database.query(`ALTER TABLE products DISABLE TRIGGER queue_listing;
+    INSERT INTO products (id, shop_id, name, price) SELECT id, 1, 'Mug', 10 FROM generate_series(-5, 1100) id`);
   await database.query(`ALTER TABLE products ENABLE ALWAYS TRIGGER queue_listing`);
-  await database.query(`UPDATE products SET price = 11 WHERE id = 1; ${insert(3)}`);
+  await database.query(`UPDATE products SET price = 11 WHERE id = 1; ${insert(5_000)}`);
+  await database.query(`DROP TABLE listing_backfill; DELETE FROM migrations WHERE name LIKE 'FillListings%'`);
 
-  await new FillListings1798761600201().up(database as unknown as QueryRunner);
+  const dataSource = await createDataSource({ connectionString: database.url }).initialize();
+  await Promise.all([migrate(dataSource), migrate(dataSource)]).finally(() => dataSource.destroy());
 
   await expectInStep();
 });

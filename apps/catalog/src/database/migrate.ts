@@ -1,4 +1,5 @@
 import { type DataSource, MigrationExecutor } from 'typeorm';
+import { fillPendingListings } from '../../../../migrations/1798761600201-fill-listings.js';
 import { buildPendingIndexes } from '../../../../migrations/indexes.js';
 import { PRODUCT_ROUTINES } from '../products/product.sql.js';
 
@@ -16,5 +17,6 @@ export async function migrate(dataSource: DataSource): Promise<string[]> {
     return applied.map(({ name }) => name);
   });
   await buildPendingIndexes(dataSource);
+  await fillPendingListings(dataSource);
   return names;
 }
