@@ -20,7 +20,6 @@ import { ShopsController } from './shops/shops.controller.js';
 import { StockController } from './stock/stock.controller.js';
 import { Stock } from './stock/stock.js';
 import { BrowsePage } from './storefront/browse-page.js';
-import { PageParts } from './storefront/page-parts.js';
 import { ProductPage } from './storefront/product-page.js';
 import { StorefrontController } from './storefront/storefront.controller.js';
 
@@ -46,7 +45,6 @@ import { StorefrontController } from './storefront/storefront.controller.js';
     Listings,
     BrowsePage,
     ProductPage,
-    PageParts,
     AdminDatabase,
     ProductEditor,
     ShopEditor,

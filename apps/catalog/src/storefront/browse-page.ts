@@ -1,12 +1,14 @@
 import { Injectable } from '@nestjs/common';
 import { Composer, type ReadyAnswer } from 'nestjs-preheat';
+import { CategoryCache } from '../categories/category.cache.js';
 import { parsePaging } from '../http/paging.js';
 import type { QueryString, Read } from '../http/read-route.js';
 import { listKey, type ListQuery, parseListQuery } from '../listings/list-query.js';
 import { Listings } from '../listings/listings.js';
 import { MenuCache } from '../listings/menu.cache.js';
+import { Products } from '../products/products.js';
 import { ShopCache } from '../shops/shop.cache.js';
-import { PageParts, valuesOf } from './page-parts.js';
+import { memberIdsOf, trailTo, valuesOf } from './page-parts.js';
 import { pagerView } from './pager.js';
 import { cardView } from './presentation.js';
 import { renderPage } from './views.js';
@@ -18,7 +20,8 @@ export class BrowsePage {
     private readonly listings: Listings,
     private readonly menu: MenuCache,
     private readonly shops: ShopCache,
-    private readonly parts: PageParts,
+    private readonly categories: CategoryCache,
+    private readonly products: Products,
     private readonly composer: Composer,
   ) {}
 
@@ -30,9 +33,10 @@ export class BrowsePage {
   private async compose(key: string, given: QueryString): Promise<ReadyAnswer> {
     const query = parseListQuery({ ...withPricesInOrder(given), descendants: undefined });
     const paging = parsePaging({ page: given.page });
-    const trail = await this.parts.trailTo(query.category);
-    const shop = query.shop === undefined ? [] : [await this.shops.read(query.shop)];
-    const absent = [...trail.slice(-1), ...shop].find(({ body }) => !body);
+    const category = query.category === undefined ? undefined : await this.categories.read(query.category);
+    const shop = query.shop === undefined ? undefined : await this.shops.read(query.shop);
+    const owners = [category, shop].filter((owner) => owner !== undefined);
+    const absent = owners.find(({ body }) => !body);
     if (absent) return absent;
 
     const [menu, list] = await Promise.all([
@@ -40,9 +44,9 @@ export class BrowsePage {
       this.listings.page(query.category ? { ...query, descendants: true } : query, paging),
     ]);
     const products = valuesOf(list.products);
-    const members = await Promise.all(products.map((product) => this.parts.membersOf(product)));
+    const members = await Promise.all(products.map((product) => this.products.readMany(memberIdsOf(product))));
 
-    return this.composer.compose(key, [menu, ...trail, ...shop, ...list.parts, ...members.flat()], () => {
+    return this.composer.compose(key, [menu, ...owners, ...list.parts, ...members.flat()], () => {
       const urlWith = (changes: Partial<ListQuery> & { page?: number }) =>
         browseUrl({ ...query, ...changes });
       const pages = Math.ceil(list.total / paging.limit);
@@ -50,8 +54,8 @@ export class BrowsePage {
         query,
         urlWith,
         menu: menu.value,
-        trail: valuesOf(trail),
-        shop: shop[0]?.value,
+        trail: trailTo(category?.value),
+        shop: shop?.value,
         cards: products.map((product, at) => cardView(product, valuesOf(members[at] ?? []))),
         total: list.total,
         isCapped: list.isCapped,

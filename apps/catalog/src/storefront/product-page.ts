@@ -1,9 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { Composer, type ReadyAnswer, UnavailableError } from 'nestjs-preheat';
+import { CategoryCache } from '../categories/category.cache.js';
 import type { Read } from '../http/read-route.js';
 import { Products } from '../products/products.js';
 import { Reviews } from '../reviews/reviews.js';
-import { PageParts, valuesOf } from './page-parts.js';
+import { memberIdsOf, trailTo, valuesOf } from './page-parts.js';
 import { pagerView } from './pager.js';
 import { productView } from './presentation.js';
 import { renderPage } from './views.js';
@@ -16,7 +17,7 @@ export class ProductPage {
   constructor(
     private readonly products: Products,
     private readonly reviews: Reviews,
-    private readonly parts: PageParts,
+    private readonly categories: CategoryCache,
     private readonly composer: Composer,
   ) {}
 
@@ -30,20 +31,20 @@ export class ProductPage {
     const { value } = product;
     if (!value) return product;
 
-    const [trail, members, reviews] = await Promise.all([
-      this.parts.trailTo(value.category?.id).catch(doWithout),
-      this.parts.membersOf(value),
+    const [category, members, reviews] = await Promise.all([
+      this.categories.readMany(value.category ? [value.category.id] : []).catch(doWithout),
+      this.products.readMany(memberIdsOf(value)),
       this.reviewsOf(productId, page).catch(doWithout),
     ]);
-    const parts = [product, ...(trail ?? []), ...members, ...(reviews?.parts ?? [])];
+    const parts = [product, ...(category ?? []), ...members, ...(reviews?.parts ?? [])];
     const render = () =>
       renderPage('product', {
         product: productView(value, valuesOf(members)),
-        trail: trail ? valuesOf(trail) : [value.category],
+        trail: category ? trailTo(category[0]?.value) : [value.category],
         reviews,
       });
     // A page that lacks a part is not kept, or it would be recalled as the whole page.
-    return trail && reviews ? this.composer.compose(key, parts, render) : { source: 'stale', body: render() };
+    return category && reviews ? this.composer.compose(key, parts, render) : { source: 'stale', body: render() };
   }
 
   private async reviewsOf(productId: string, page: number) {
