@@ -39,7 +39,8 @@ const QUERIES: Record<string, string> = {
 };
 
 export const search: Scenario = {
-  about: 'Uncached searches and sorted pages among 100,000 products, and product reads during a flood of them',
+  about:
+    'Uncached searches and sorted pages among 100,000 products, and product reads during a flood of them',
   run: (lab) => measure(lab, lab.size(100_000)),
 };
 
@@ -69,7 +70,8 @@ async function timeQueries(instance: Instance, rounds: number): Promise<Row[]> {
   for (const [name, query] of Object.entries(QUERIES)) {
     const times: number[] = [];
     for (let round = 0; round < rounds; round++) {
-      const empty = (cache: string) => instance.call('POST', `/admin/cache/caches/${cache}/invalidate`, { all: true });
+      const empty = (cache: string) =>
+        instance.call('POST', `/admin/cache/caches/${cache}/invalidate`, { all: true });
       await Promise.all(['listing', 'search'].map(empty));
       const { milliseconds, headers } = await instance.expect(`/products?${query}`);
       if (!headers['cache-status']?.includes('miss')) throw new Error(`?${query} was cached.`);
@@ -85,7 +87,8 @@ async function flood(instance: Instance, products: number): Promise<Row[]> {
   const hot = idsFrom(1, 200);
   await instance.fill(hot);
   const timeReads = async (firstCold: number) => {
-    const time = (ids: string[]) => atRate(ids, 100, async (id) => (await instance.ask(productPath(id))).milliseconds);
+    const time = (ids: string[]) =>
+      atRate(ids, 100, async (id) => (await instance.ask(productPath(id))).milliseconds);
     return Promise.all([time([...hot, ...hot]), time(idsFrom(firstCold, firstCold + 399))]);
   };
   const alone = await timeReads(Math.floor(products / 2));

@@ -44,7 +44,9 @@ export class BrowsePage {
       this.listings.page(query.category ? { ...query, descendants: true } : query, paging),
     ]);
     const products = valuesOf(list.products);
-    const members = await Promise.all(products.map((product) => this.products.readMany(memberIdsOf(product))));
+    const members = await Promise.all(
+      products.map((product) => this.products.readMany(memberIdsOf(product))),
+    );
 
     return this.composer.compose(key, [menu, ...owners, ...list.parts, ...members.flat()], () => {
       const urlWith = (changes: Partial<ListQuery> & { page?: number }) =>

@@ -44,7 +44,9 @@ export class ProductPage {
         reviews,
       });
     // A page that lacks a part is not kept, or it would be recalled as the whole page.
-    return category && reviews ? this.composer.compose(key, parts, render) : { source: 'stale', body: render() };
+    return category && reviews
+      ? this.composer.compose(key, parts, render)
+      : { source: 'stale', body: render() };
   }
 
   private async reviewsOf(productId: string, page: number) {
