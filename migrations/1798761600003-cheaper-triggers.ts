@@ -1,5 +1,4 @@
 import { preheatMigration } from 'nestjs-preheat';
-import { caches } from '../apps/catalog/src/caches.js';
 
-/** Gives the triggers the library's current functions, which cost writers less. */
-export class CheaperTriggers1798761600003 extends preheatMigration(caches) {}
+/** Databases of the first release have run this, and need it to be here to undo it. */
+export class CheaperTriggers1798761600003 extends preheatMigration([]) {}

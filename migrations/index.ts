@@ -8,8 +8,8 @@ import { FollowVariants1798761600102 } from './1798761600102-follow-variants.js'
 import { SkuAndSaleIndexes1798761600103 } from './1798761600103-sku-and-sale-indexes.js';
 import { Listings1798761600200 } from './1798761600200-listings.js';
 import { FillListings1798761600201 } from './1798761600201-fill-listings.js';
-import { ListTriggers1798761600202 } from './1798761600202-list-triggers.js';
 import { ImportRecords1798761600300 } from './1798761600300-import-records.js';
+import { OneTriggerATable1798761600900 } from './1798761600900-one-trigger-a-table.js';
 
 export const migrations = [
   Catalog1798761600000,
@@ -22,6 +22,6 @@ export const migrations = [
   SkuAndSaleIndexes1798761600103,
   Listings1798761600200,
   FillListings1798761600201,
-  ListTriggers1798761600202,
   ImportRecords1798761600300,
+  OneTriggerATable1798761600900,
 ];

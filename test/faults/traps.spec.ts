@@ -14,14 +14,15 @@ describe('a poll', () => {
     const { database } = await fleetOf(itemCache());
 
     const [after] = await database.query(
-      `SELECT preheat.poll(NULL, NULL, '{}', '{}', 1); SELECT pg_current_xact_id_if_assigned() AS xid`,
+      `SELECT preheat.report(NULL, NULL, NULL, NULL, 1); SELECT pg_current_xact_id_if_assigned() AS xid`,
     );
 
     expect(after).toEqual({ xid: null });
   });
 
   it('reads only new rows of a long log, although a transaction has been open all along', async () => {
-    const { database } = await fleetOf(itemCache());
+    const { database, start } = await fleetOf(itemCache());
+    await start();
     const open = await database.connect();
     cleanUpLater(() => open.end());
     await open.query('BEGIN; UPDATE items SET price = 12 WHERE id = 1');
@@ -40,7 +41,7 @@ describe('a poll', () => {
       await poller.query(`SELECT seq_tup_read + idx_tup_fetch AS count FROM pg_stat_xact_user_tables
       WHERE relid = 'preheat.changes'::regclass`);
 
-    expect(polled.rows).toMatchObject([{ changes_between: [{ keys: ['2'] }] }]);
+    expect(polled.rows).toMatchObject([{ changes_between: [{ keys: [expect.stringContaining("'2'")] }] }]);
     expect(Number(read.rows[0].count)).toBeLessThan(10);
   });
 
@@ -51,7 +52,7 @@ describe('a poll', () => {
     const poll = await log.poll({ ...cursor, position: cursor.position + 1_000_000 });
 
     expect(poll.epoch).not.toBe(cursor.epoch);
-    expect(poll.changes).toBeUndefined();
+    expect(poll.changes).toBe('lost');
   });
 });
 
@@ -66,7 +67,7 @@ describe('a trigger', () => {
     expect((await cache.get(1))?.price).toBe(12);
   });
 
-  it('logs a delete that comes after 10,000 other rows as one, so the row is never served stale', async () => {
+  it('logs a delete that comes after 10,000 other rows, so the row is never served stale', async () => {
     const { start, commit, database, clock } = await fleetOf(itemCache(), { items: 10_010 });
     const network = await startProxy(database.url);
     const { app, cache } = await start({ url: network.url });
@@ -84,7 +85,7 @@ describe('a trigger', () => {
 it('installs and prunes the log in a database that publishes all its tables', async () => {
   const options = { sql: 'CREATE PUBLICATION everything FOR ALL TABLES', realTime: true };
   const { start, database } = await fleetOf(itemCache(), options);
-  await database.query('UPDATE items SET price = 12');
+  await database.query('SELECT preheat.log_for(3600); UPDATE items SET price = 12');
   expect(await database.query('SELECT FROM preheat.changes')).not.toEqual([]);
 
   await start({ feed: { retention: '100ms' } });

@@ -13,7 +13,13 @@ export { ReadyBody } from './cache/ready-body.js';
 export { Freshness } from './freshness/freshness.js';
 export type { WatchOptions } from './tables/watched-table.js';
 export type { InstallOptions } from './nest/install-sql.js';
-export { preheatMigration, type PreheatSql, preheatSql, preheatSqlOf } from './nest/migration.js';
+export {
+  type Installable,
+  preheatMigration,
+  type PreheatSql,
+  preheatSql,
+  preheatSqlOf,
+} from './nest/migration.js';
 
 export { BackgroundWarmup } from './warmup/background-warmup.js';
 export { BlockingWarmup } from './warmup/blocking-warmup.js';
@@ -52,6 +58,8 @@ export { HttpErrorsInterceptor } from './http/http-errors.interceptor.js';
 export { SendAnswer, type SendAnswerOptions } from './http/send-answer.js';
 export { cacheStatus, type ReadyAnswer, Responder, type ResponderOptions } from './http/responder.js';
 
+export { Schedule } from './nest/schedule.js';
+export { cronFault } from './tuning.js';
 export { isOutage } from './stores/outage.js';
 export type { QueryContext } from './stores/postgres.js';
 export { Clock, SystemClock } from './time/clock.js';

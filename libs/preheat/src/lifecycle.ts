@@ -7,12 +7,10 @@ import {
 } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import { Presence } from './admin/presence.js';
-import { SetupError } from './errors.js';
 import { Feed } from './freshness/feed.js';
-import { HOW_TO_INSTALL } from './freshness/postgres-change-log.js';
-import { tableSql } from './freshness/watch.js';
 import { Maintenance } from './maintenance.js';
 import { CacheRegistry } from './nest/cache-registry.js';
+import { Installer } from './nest/installer.js';
 import { Schedule } from './nest/schedule.js';
 import { Audit } from './refresh/audit.js';
 import { CronRefresh } from './refresh/cron-refresh.js';
@@ -45,6 +43,7 @@ export class Lifecycle
 {
   constructor(
     private readonly registry: CacheRegistry,
+    private readonly installer: Installer,
     private readonly feed: Feed,
     private readonly deployment: Deployment,
     private readonly redis: RedisStore,
@@ -55,7 +54,12 @@ export class Lifecycle
   async onModuleInit(): Promise<void> {
     try {
       await this.registry.discover();
-      await Promise.all([this.startFeed(), this.redis.connect(), this.deployment.identify()]);
+      const definitions = this.registry.paths.map((path) => path.definition);
+      await Promise.all([
+        this.installer.start(definitions),
+        this.redis.connect(),
+        this.deployment.identify(),
+      ]);
       this.redis.scope = this.deployment.scope;
     } catch (error) {
       // Nest runs no shutdown hooks for an application that failed to start.
@@ -78,23 +82,5 @@ export class Lifecycle
   async onApplicationShutdown(): Promise<void> {
     this.redis.close();
     await this.feed.stop();
-  }
-
-  private async startFeed(): Promise<void> {
-    const definitions = this.registry.paths.map((path) => path.definition);
-    const watches = new Map(
-      definitions.flatMap(({ triggered }) => triggered.map((watch) => [watch.name, watch] as const)),
-    );
-    await this.feed.start(
-      [...watches.values()],
-      definitions.some(({ policy }) => policy === 'event'),
-    );
-
-    const [missing] = this.feed.unreported;
-    if (!missing) return;
-    const owner = definitions.find(({ triggered }) => triggered.some(({ name }) => name === missing.name));
-    throw new SetupError(
-      `Cache "${owner?.name}" needs the trigger ${missing.name} on ${tableSql(missing.table)}, which is missing or disabled. ${HOW_TO_INSTALL}`,
-    );
   }
 }

@@ -32,6 +32,7 @@ import { Instruments } from './metrics/instruments.js';
 import { PreheatMetrics } from './metrics/preheat-metrics.js';
 import { CacheBinder } from './nest/cache-binder.js';
 import { CacheRegistry } from './nest/cache-registry.js';
+import { Installer } from './nest/installer.js';
 import { Schedule } from './nest/schedule.js';
 import { RefreshCounts } from './refresh/refresh-counts.js';
 import { type PreheatOptions, Settings } from './settings.js';
@@ -72,7 +73,13 @@ const foundations: Provider[] = [
   },
 ];
 const stores = [MemoryStore, RedisStore, Records, Postgres, Deployment, InstanceIdentity];
-const freshness = [FeedConnection, { provide: ChangeLog, useClass: PostgresChangeLog }, Feed, Freshness];
+const freshness = [
+  FeedConnection,
+  { provide: ChangeLog, useClass: PostgresChangeLog },
+  Feed,
+  Freshness,
+  Installer,
+];
 const guards = [KeyCheck, KeyScan, ExistenceFilters, SingleFlight, Lease, Bulkhead, Jitter];
 const exclusions = { provide: Exclusions, useFactory: () => Exclusions.load() };
 const caches = [

@@ -48,6 +48,8 @@ export interface PreheatOptions {
     /** Request headers that the answers of all `@SendAnswer` routes depend on. */
     vary?: readonly string[];
   };
+  /** Installs and updates the triggers at boot, for development and tests. Without it the library runs no DDL. */
+  install?: boolean;
   /** Overrides of what `@Cached` says, by cache name. */
   caches?: Record<string, CacheTuning>;
   /** Default: the DataSource that `TypeOrmModule.forRoot` provides. */
@@ -111,6 +113,7 @@ const schema = z.strictObject({
       vary: z.array(z.string()).default([]),
     })
     .prefault({}),
+  install: z.boolean().default(false),
   caches: z.record(z.string(), override).default({}),
   dataSource: z.custom<DataSource>().optional(),
   pool: z.custom<pg.Pool>(isPool, 'must be a Pool of the package pg').optional(),
@@ -128,6 +131,7 @@ export abstract class Settings {
   abstract readonly database: Parsed['database'];
   abstract readonly warmup: Parsed['warmup'];
   abstract readonly http: Parsed['http'];
+  abstract readonly install: boolean;
   abstract readonly caches: Parsed['caches'];
   abstract readonly dataSource?: DataSource;
   abstract readonly pool?: pg.Pool;

@@ -158,7 +158,7 @@ describe('the boot fails, and says the fix, for', () => {
 
       await dataSource.query(preheatSql(dataSource, [Items]).up);
       await expect(start([Items, cacheOf({ name: 'maker', watch: Maker })], { dataSource })).rejects.toThrow(
-        /"maker" needs the trigger preheat_makers_\w+ on "makers".*extends preheatMigration/,
+        /"maker" needs a trigger on makers.*extends preheatMigration/,
       );
     });
 

@@ -4,7 +4,7 @@ import { DataSource } from 'typeorm';
 import { Presence } from '../../../libs/preheat/src/admin/presence.js';
 import { eventually, freePort, startProxy, startRedis, withPort } from '../../support/index.js';
 import { Item, Maker, Part } from './entities.js';
-import { cleanUpLater, fleetOf, itemCache, range } from './fleet.js';
+import { cleanUpLater, fleetOf, triggerOn, itemCache, range } from './fleet.js';
 
 let redis;
 beforeAll(async () => {
@@ -79,7 +79,10 @@ describe('the doctor', () => {
 
   it('names triggers that are disabled, missing or left over, with fixes that work', async () => {
     const { start, examine, database } = await setUp();
-    const [items, parts, makers] = (await start()).path.definition.triggered.map(({ name }) => name);
+    await start();
+    const [items, parts, makers] = await Promise.all(
+      ['items', 'parts', 'makers'].map((table) => triggerOn(database, table)),
+    );
     await database.query(`
       ALTER TABLE items DISABLE TRIGGER ${items};
       ALTER TABLE parts ENABLE TRIGGER ${parts};
@@ -89,9 +92,9 @@ describe('the doctor', () => {
 
     const found = about(await examine(), 'triggers');
     expect(found).toEqual([
-      finding('fault', 'on items is disabled', 'ENABLE ALWAYS'),
-      finding('fault', 'on parts is not set to fire always', 'ENABLE ALWAYS'),
-      finding('fault', 'on makers is missing', 'Create it again'),
+      finding('fault', 'on items is disabled', 'install_trigger'),
+      finding('fault', 'on parts is not set to fire always', 'install_trigger'),
+      finding('fault', 'on makers is missing', 'install_trigger'),
       finding('warning', 'preheat_old on items is left over', 'DROP FUNCTION'),
     ]);
 

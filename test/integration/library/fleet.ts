@@ -180,5 +180,10 @@ interface InstanceOptions<C> extends PreheatOptions {
 export const inRedis = async (path: ReadPath, id: string) =>
   (await path.redis.read([id], 'live'))[0] as Entry;
 
+export async function triggerOn(database: TestDatabase, table: string): Promise<string> {
+  const sql = `SELECT tgname FROM pg_trigger WHERE tgrelid = $1::regclass AND tgname LIKE 'preheat%'`;
+  return (await database.query<{ tgname: string }>(sql, [table]))[0]!.tgname;
+}
+
 export const range = (from: number, to: number) =>
   Array.from({ length: to - from + 1 }, (_, at) => from + at);

@@ -14,6 +14,8 @@ import {
   TableInheritance,
 } from 'typeorm';
 import { Cache, Cached, type LoadContext } from 'nestjs-preheat';
+import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
+import { CacheRegistry } from '../../../libs/preheat/src/nest/cache-registry.js';
 import { cacheOf, ownApps } from './own-app.js';
 
 const { appOf } = ownApps();
@@ -109,9 +111,13 @@ describe('the default loader', () => {
       Promise.all([Members, Checked].map(async (type) => (await app.get(type).get(1))?.displayName));
     expect(await names()).toEqual(['Ada', 'Ada']);
 
+    const feed = app.get(Feed);
+    const before = feed.stamp;
+
     await commit(`UPDATE member SET ${hide}`);
     expect(await names()).toEqual([undefined, undefined]);
-    expect(await dataSource.query('SELECT gone FROM preheat.changes')).toEqual([{ gone: true }]);
+    const [members] = app.get(CacheRegistry).paths.flatMap(({ definition }) => definition.triggered);
+    expect(feed.topic(members!).gone.since(before, '1')).toBe(true);
     await commit(`UPDATE member SET ${restore}`);
     expect(await names()).toEqual(['Ada', 'Ada']);
   });

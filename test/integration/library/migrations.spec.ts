@@ -23,6 +23,9 @@ async function installed() {
   return row?.schema === null && row.tables.length === 0 ? undefined : row?.tables;
 }
 
+const watches = () =>
+  database().query(`SELECT json_array_elements(preheat.describe() #> '{tables,0,layout,watches}')`);
+
 async function migrated(...migrations: Type<MigrationInterface>[]) {
   const dataSource = await tablesOf({ entities, migrations });
   await dataSource.runMigrations();
@@ -79,15 +82,15 @@ it('replaces the trigger of a watch that has changed, so that the columns it nam
   );
 });
 
-it('can leave the replaced trigger to a release that is still running', async () => {
+it('can leave the replaced watch to a release that is still running', async () => {
   class Overlap1800000000002 extends preheatMigration([ItemsByNotes], { keepReplaced: true }) {}
   class Tidy1800000000003 extends preheatMigration([ItemsByNotes]) {}
   await migrated(First1800000000001);
 
   await released(Overlap1800000000002);
-  expect(await installed()).toEqual(['items', 'items']);
+  expect(await watches()).toHaveLength(2);
   await released(Tidy1800000000003);
-  expect(await installed()).toEqual(['items']);
+  expect(await watches()).toHaveLength(1);
 });
 
 it('replays on a new database, though the caches now watch what a later migration creates', async () => {
@@ -123,6 +126,6 @@ it('finds the DataSource and the caches among exports, without connecting', asyn
   expect(
     await preheatSqlOf([{ default: Promise.resolve(dataSource) }, { Items, Item, all: [Items, Makers] }]),
   ).toEqual(expected);
-  await expect(preheatSqlOf([{ Items }])).rejects.toThrow('export 0 DataSources');
+  await expect(preheatSqlOf([{ Items }])).rejects.toThrow('there is no TypeORM DataSource');
   await expect(preheatSqlOf([{ dataSource }])).rejects.toThrow('no class with @Cached');
 });

@@ -3,6 +3,7 @@ import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually } from '../../support/index.js';
 import { itemCache } from './fleet.js';
 import { redis } from './redis.js';
+import { triggerOn } from './fleet.js';
 import { twoInstances } from './two-instances.js';
 
 describe('Redis is not trusted', () => {
@@ -64,9 +65,9 @@ describe('an instance that starts later', () => {
   });
 
   it('distrusts what is older than a spell with the trigger off', async () => {
-    const { a, start, commit } = await twoInstances();
+    const { a, database, start, commit } = await twoInstances();
     await a.cache.pin(1);
-    const trigger = a.path.definition.watches[0]?.name;
+    const trigger = await triggerOn(database, 'items');
     await commit(`ALTER TABLE items DISABLE TRIGGER ${trigger}; UPDATE items SET price = 12;
       ALTER TABLE items ENABLE ALWAYS TRIGGER ${trigger}`);
 
@@ -120,9 +121,9 @@ describe('pruning', () => {
 
 describe('a new epoch', () => {
   it('voids every entry, and drops log rows that came with a dump', async () => {
-    const { a, database, prices, commit } = await twoInstances();
+    const { database, prices, commit } = await twoInstances();
     await prices();
-    const trigger = a.path.definition.watches[0]?.name;
+    const trigger = await triggerOn(database, 'items');
 
     await commit(`UPDATE items SET price = 12; DELETE FROM preheat.changes; DELETE FROM preheat.epoch;
       INSERT INTO preheat.changes VALUES ('999999999', '${trigger}', '1', false)`);

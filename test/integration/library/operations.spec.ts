@@ -187,7 +187,7 @@ describe('explaining a key', () => {
     clock.advance('90s');
     expect([await verdictOf(1), await verdictOf(99)]).toEqual(['due', 'expired']);
 
-    await commit(`ALTER TABLE items DISABLE TRIGGER ${path.definition.triggered[0]?.name}`);
+    await commit('ALTER TABLE items DISABLE TRIGGER USER');
     expect(await verdictOf(1)).toBe('unverified');
   });
 });

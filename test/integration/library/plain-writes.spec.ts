@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { PreheatAdmin } from 'nestjs-preheat';
+import { triggerOn } from './fleet.js';
 import { twoInstances } from './two-instances.js';
 
 describe('a change made with plain SQL', () => {
@@ -52,26 +53,15 @@ describe('a change made with plain SQL', () => {
     expect(await prices()).toEqual([undefined, undefined]);
   });
 
-  it('logs nothing if it changes no watched column, json included', async () => {
-    const { database, commit } = await twoInstances({ sql: `UPDATE items SET notes = '{"a": 1}'` });
+  it('reloads nothing if it changes no watched column, json included', async () => {
+    const { a, commit } = await twoInstances({ sql: `UPDATE items SET notes = '{"a": 1}'` });
+    await a.cache.getMany([1, 2]);
 
     await commit('UPDATE items SET views = views + 1, price = price');
-    expect(await database.query('SELECT * FROM preheat.changes')).toEqual([]);
     await commit(`UPDATE items SET notes = '{"a": 2}' WHERE id = 2`);
-    expect(await database.query('SELECT key FROM preheat.changes')).toEqual([{ key: '2' }]);
-  });
+    await a.cache.getMany([1, 2]);
 
-  it('is logged as one table-wide change past 10,000 rows, and the next transaction counts afresh', async () => {
-    const { database, prices, commit } = await twoInstances({ items: 15_000 });
-    await prices(15_000);
-
-    await commit('UPDATE items SET price = 12');
-    expect(await prices(15_000)).toEqual([12, 12]);
-    await commit('UPDATE items SET price = 13 WHERE id = 1');
-
-    const counted =
-      'SELECT count(key)::int AS keys, count(*) FILTER (WHERE key IS NULL)::int AS wide FROM preheat.changes';
-    expect(await database.query(counted)).toEqual([{ keys: 10_001, wide: 1 }]);
+    expect(a.cache.loads).toEqual([[1, 2], [2]]);
   });
 
   it('is seen when made by a role with no rights in the preheat schema', async () => {
@@ -113,8 +103,8 @@ describe('a change made with plain SQL', () => {
 
 describe('a missing trigger', () => {
   it('is reported, and its cache reads from Postgres until it is back', async () => {
-    const { a, commit } = await twoInstances();
-    const trigger = a.path.definition.watches[0]?.name;
+    const { a, database, commit } = await twoInstances();
+    const trigger = await triggerOn(database, 'items');
     await a.cache.get(1);
 
     await commit(`ALTER TABLE items DISABLE TRIGGER ${trigger}`);
@@ -123,9 +113,7 @@ describe('a missing trigger', () => {
 
     expect(await a.cache.read(1)).toMatchObject({ source: 'database', value: { price: 12 } });
     expect(a.health()).toMatchObject({ status: 'degraded', reasons: ['A trigger is missing or disabled.'] });
-    expect((await a.app.get(PreheatAdmin).status()).troubles).toEqual([
-      expect.stringContaining(`${trigger}`),
-    ]);
+    expect((await a.app.get(PreheatAdmin).status()).troubles).toEqual(['The trigger on items is disabled.']);
 
     await commit(`UPDATE items SET price = 13; ALTER TABLE items ENABLE ALWAYS TRIGGER ${trigger}`);
     expect((await a.cache.get(1))?.price).toBe(13);

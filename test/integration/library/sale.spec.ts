@@ -87,7 +87,7 @@ describe('a sale', () => {
     const job = await a.sell({ keys: [1] });
     let setting;
     jest.spyOn(a.app.get(ChangeLog), 'append').mockImplementationOnce(async (_, manager) => {
-      [setting] = await manager!.query('SHOW idle_in_transaction_session_timeout');
+      [setting] = (await manager!.query('SHOW idle_in_transaction_session_timeout', [])) as unknown[];
     });
 
     await a.sales.cancel(job.id);

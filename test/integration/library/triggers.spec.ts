@@ -1,92 +1,124 @@
 import { describe, expect, it } from '@jest/globals';
-import { EntitySchema } from 'typeorm';
-import { type CacheOptions, preheatSql } from 'nestjs-preheat';
-import { Item, Maker, Part } from './entities.js';
-import { cleanUpLater } from './fleet.js';
-import { cacheOf, ownApps } from './own-app.js';
+import { preheatSql } from 'nestjs-preheat';
+import { eventually } from '../../support/index.js';
+import { Item } from './entities.js';
+import { cacheOf } from './own-app.js';
+import { BY_MAKER, Label, LISTED, watchedTables } from './watching.js';
 
-const { database, tablesOf } = ownApps();
+const { database, session, watching } = watchedTables();
 
-const Label = new EntitySchema({ name: 'labels', columns: { id: { type: 'text', primary: true } } });
-const LISTED = { entity: Item, ignore: ['views'], visible: { listed: true } };
-const BY_MAKER = { entity: Item, by: 'makerId', columns: ['price'] };
 const BY_TWO = { entity: Item, by: ['makerId', 'price'] };
+const ITEMS = '"public"."items"';
 
-/** Items 1 and 2, then `sql`, then the trigger of one watch. */
-async function watching(watch: NonNullable<CacheOptions['joins']>, sql = '') {
-  const dataSource = await tablesOf({ entities: [Item, Maker, Part, Label] });
-  await database().query(`INSERT INTO items (id) VALUES (1), (2); ${sql}`);
-  const { up } = preheatSql(dataSource, [cacheOf({ key: 'integer', joins: watch })]);
-  await database().query(up);
-  const writer = await session();
-
-  /** What one transaction logs, in order. */
-  const logOf = async (statements: string) => {
-    await database().query('TRUNCATE preheat.changes');
-    await writer.query(statements);
-    const rows = await database().query('SELECT key, gone FROM preheat.changes ORDER BY ctid');
-    return rows.map(({ key, gone }) => `${key ?? 'every key'}${gone ? ' gone' : ''}`);
-  };
-  return { up, writer, logOf };
-}
-
-async function session() {
-  const client = await database().connect();
-  cleanUpLater(() => client.end());
-  return client;
-}
-
-const addItems = (count: number) => `INSERT INTO items (id) SELECT generate_series(101, ${100 + count})`;
-
-describe('a trigger logs', () => {
+describe('a watch hears of', () => {
   it('old and new keys, as gone where a row was deleted, hidden or given another key', async () => {
-    const { logOf } = await watching(LISTED);
+    const { newsOf } = await watching([LISTED, BY_MAKER]);
 
-    expect(await logOf('INSERT INTO items (id, listed) VALUES (3, false)')).toEqual(['3']);
-    expect(await logOf('UPDATE items SET price = 12 WHERE id = 1')).toEqual(['1']);
-    expect(await logOf('UPDATE items SET views = 1, price = price')).toEqual([]);
-    expect(await logOf('UPDATE items SET listed = false WHERE id = 1')).toEqual(['1 gone']);
-    expect(await logOf('UPDATE items SET id = 4 WHERE id = 2')).toEqual(['2 gone', '4']);
-    expect(await logOf('DELETE FROM items WHERE id = 4')).toEqual(['4 gone']);
+    expect(await newsOf('INSERT INTO items (id, listed) VALUES (3, false)')).toEqual(['3']);
+    expect(await newsOf('UPDATE items SET price = 12 WHERE id = 1')).toEqual(['1']);
+    expect(await newsOf('UPDATE items SET views = 1, price = price')).toEqual([]);
+    expect(await newsOf('UPDATE items SET listed = false WHERE id = 1')).toEqual(['1 gone']);
+    expect(await newsOf('UPDATE items SET id = 4 WHERE id = 2')).toEqual(['2 gone', '4']);
+    expect(await newsOf('DELETE FROM items WHERE id = 4')).toEqual(['4 gone']);
   });
 
-  it('a row whose key and watched columns are all null', async () => {
-    const { logOf } = await watching({ entity: Item, by: 'makerId', columns: ['notes'] });
+  it('its own columns alone, and of rows whose key is null', async () => {
+    const { newsOf } = await watching([{ entity: Item, by: 'makerId', columns: ['id', 'notes'] }, BY_MAKER]);
 
-    expect(await logOf('INSERT INTO items VALUES (3)')).toEqual(['']);
-    expect(await logOf('UPDATE items SET "makerId" = 7 WHERE id = 1')).toEqual([' gone', '7']);
-    expect(await logOf('DELETE FROM items WHERE id = 3')).toEqual([' gone']);
+    expect(await newsOf('INSERT INTO items VALUES (3)')).toEqual(['']);
+    expect(await newsOf('UPDATE items SET "makerId" = 7 WHERE id = 1')).toEqual([' gone', '7']);
+    expect(await newsOf('UPDATE items SET price = 12')).toEqual([]);
+    expect(await newsOf(`UPDATE items SET notes = '{}' WHERE id = 1`)).toEqual(['7']);
+    expect(await newsOf('UPDATE items SET id = 5 WHERE id = 1')).toEqual(['7']);
+    expect(await newsOf('DELETE FROM items WHERE id = 3')).toEqual([' gone']);
   });
 
-  it('both spellings of a key that its collation calls equal', async () => {
-    const { logOf } = await watching(
+  it('any text as it was written', async () => {
+    const { newsOf } = await watching(Label);
+    const texts = ['', 'NULL', "'", "''", "E'x'", 'a,b', '\\', "\\'", "a'\\\\,'b", 'two\nlines', '%s', '茶'];
+
+    const rows = texts.map((text) => `($text$${text}$text$)`).join(', ');
+
+    expect(await newsOf(`INSERT INTO labels VALUES ${rows}`)).toEqual(texts);
+  });
+
+  it('a citext key in any case', async () => {
+    const { commit, topics } = await watching(
+      Label,
+      'CREATE EXTENSION citext; ALTER TABLE labels ALTER id TYPE citext',
+    );
+
+    const before = await commit(`INSERT INTO labels VALUES ('Ann@Example.com')`);
+
+    const keys = ['ann@example.com', 'ANN@EXAMPLE.COM', 'bob@example.com'];
+    expect(keys.map((key) => topics[0]?.changed.since(before, key))).toEqual([true, true, false]);
+  });
+
+  it('every key, under a collation that calls different texts equal', async () => {
+    const { newsOf } = await watching(
       Label,
       `CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-       ALTER TABLE labels ALTER id TYPE text COLLATE caseless; INSERT INTO labels VALUES ('sale')`,
+       ALTER TABLE labels ALTER id TYPE text COLLATE caseless`,
     );
 
-    expect(await logOf(`UPDATE labels SET id = 'SALE'`)).toEqual(['sale gone', 'SALE']);
+    expect(await newsOf(`INSERT INTO labels VALUES ('SALE')`)).toEqual(['every key']);
   });
+});
 
-  it('10,000 keys, then every key once and as gone once, and starts again in the next transaction', async () => {
-    const { logOf } = await watching(LISTED);
+it('logs keys, and the content of no other column', async () => {
+  const { commit } = await watching(
+    [{ entity: Item, columns: ['notes', 'price'], visible: { views: 424_242 } }],
+    'ALTER TABLE items ADD UNIQUE ("makerId") INCLUDE (price)',
+  );
 
-    const log = await logOf(
-      `${addItems(10_002)}; DELETE FROM items WHERE id < 3; INSERT INTO items VALUES (3)`,
+  await commit(
+    `UPDATE items SET notes = '"secret"', price = 424242, views = 424242, "makerId" = 777 WHERE id = 1`,
+  );
+
+  const [{ key } = {}] = await database().query('SELECT key FROM preheat.changes');
+  expect(key).toContain("'777'");
+  expect(key).not.toMatch(/secret|424242/);
+});
+
+describe('a dependency', () => {
+  it('changes with any column of the rows that had or have its value', async () => {
+    const { feed, commit } = await watching(
+      LISTED,
+      `INSERT INTO makers VALUES (7, 'a'), (8, 'b'), (9, 'c'); ALTER TABLE items ADD FOREIGN KEY ("makerId") REFERENCES makers;
+       UPDATE items SET "makerId" = 7 WHERE id = 1`,
     );
+    const ofMakers = ['7', '8', '9'].map((id) => ({ table: ITEMS, column: 'makerId', values: [id] }));
+    const others = [{ table: ITEMS }, { table: ITEMS, column: 'price', values: ['0'] }];
+    expect([...feed.table(ITEMS)!.columns]).toEqual(['id', 'makerId']);
 
-    expect(log.slice(9_999)).toEqual(['10100', 'every key', 'every key gone']);
-    expect(await logOf('DELETE FROM items WHERE id = 3')).toEqual(['3 gone']);
+    let before = await commit('UPDATE items SET price = price');
+    expect([...ofMakers, ...others].some((one) => feed.changedSince(before, one))).toBe(false);
+    before = await commit('UPDATE items SET views = 1 WHERE id = 1');
+    expect([...ofMakers, ...others].map((one) => feed.changedSince(before, one))).toEqual([
+      true,
+      false,
+      false,
+      true,
+      true,
+    ]);
+    expect(ofMakers.some((one) => feed.goneSince(before, one))).toBe(false);
+    before = await commit('UPDATE items SET "makerId" = 8 WHERE id = 1');
+    expect(ofMakers.map((one) => feed.changedSince(before, one))).toEqual([true, true, false]);
+    expect(ofMakers.map((one) => feed.goneSince(before, one))).toEqual([true, false, false]);
   });
 
-  it('every key again when a savepoint has taken the first such row back', async () => {
-    const { logOf } = await watching(LISTED);
+  it('counts as changed until its table has a trigger, which may come later', async () => {
+    const { feed, commit } = await watching(LISTED);
+    const table = '"public"."makers"';
+    const { schemaVersion } = feed;
+    expect([feed.table(table), feed.changedSince(feed.stamp, { table })]).toEqual([undefined, true]);
 
-    const log = await logOf(`BEGIN; ${addItems(10_000)};
-      SAVEPOINT attempt; DELETE FROM items WHERE id = 1; ROLLBACK TO attempt;
-      UPDATE items SET price = 12 WHERE id = 2; COMMIT`);
+    const before = await commit(preheatSql(['makers']).up);
 
-    expect(log.slice(10_000)).toEqual(['every key']);
+    expect([before, feed.stamp].map((stamp) => feed.changedSince(stamp, { table }))).toEqual([true, false]);
+    expect(feed.schemaVersion).toBeGreaterThan(schemaVersion);
+    const keys = [7, '007', 7n, 7.5, '7 ', null].map((value) => feed.table(table)?.toKey('id', value));
+    expect(keys).toEqual(['7', '7', '7', undefined, undefined, undefined]);
   });
 });
 
@@ -123,43 +155,67 @@ describe('a trigger, which runs with its owner’s rights, takes no name from th
     database().query(`DROP SCHEMA IF EXISTS decoy CASCADE; CREATE SCHEMA decoy; ${DECOYS}`);
 
   it('in any of its branches', async () => {
-    const { logOf, writer } = await watching([LISTED, BY_MAKER, BY_TWO]);
+    const { newsOf, writer } = await watching([LISTED, BY_MAKER, BY_TWO]);
     await addDecoys();
     await writer.query(ON_DECOYS);
     await expect(writer.query('SELECT 1 = 1')).rejects.toThrow('A decoy ran.');
 
-    const log = await logOf(`UPDATE items SET price = 12; UPDATE items SET "makerId" = 7, listed = false;
-      ${addItems(10_000)}; DELETE FROM items`);
-
-    expect(log.filter((entry) => entry === 'every key gone')).toHaveLength(3);
+    expect(await newsOf('UPDATE items SET price = price; UPDATE items SET price = 12')).toEqual(['1', '2']);
+    expect(await newsOf('DELETE FROM items')).toEqual(['1 gone', '2 gone']);
+    await database().query('SELECT preheat.log_for(-10)');
+    await writer.query('INSERT INTO items VALUES (3)');
   });
 
-  it('through the cast of a key whose type is the application’s own', async () => {
-    const { logOf, writer } = await watching(
+  it('nor runs the cast of a key whose type is the application’s own', async () => {
+    const { newsOf } = await watching(
       Label,
       `CREATE TYPE season AS ENUM ('summer'); ALTER TABLE labels ALTER id TYPE season USING 'summer';
-       CREATE FUNCTION spell(season) RETURNS text LANGUAGE sql AS $$ SELECT concat('', 'summer') $$;
-       CREATE CAST (season AS text) WITH FUNCTION spell`,
+       CREATE FUNCTION spell(season) RETURNS text LANGUAGE sql AS $$ SELECT 'the cast ran' $$;
+       CREATE CAST (season AS text) WITH FUNCTION spell AS IMPLICIT`,
     );
-    await addDecoys();
-    await writer.query(ON_DECOYS);
 
-    expect(await logOf(`INSERT INTO labels VALUES ('summer')`)).toEqual(['summer']);
+    expect(await newsOf(`INSERT INTO labels VALUES ('summer')`)).toEqual(['summer']);
   });
 });
 
-it('installs the same triggers again without waiting for a writer', async () => {
-  const { up, writer } = await watching(LISTED);
-  await writer.query('BEGIN; UPDATE items SET price = 12');
+describe('an install', () => {
+  it('of the same triggers waits for no writer, and voids nothing', async () => {
+    const { up, newsOf } = await watching(LISTED);
+    await (await session()).query('BEGIN; UPDATE items SET price = 12');
 
-  await expect((await session()).query(`SET lock_timeout = '1s'; ${up}`)).resolves.toBeDefined();
-});
+    expect(await newsOf(`SET lock_timeout = '1s'; ${up}`)).toEqual([]);
+  });
 
-it('serves open sessions after a key has changed its type, once it is installed again', async () => {
-  const { up, logOf } = await watching(LISTED);
-  await logOf('UPDATE items SET price = 11');
+  it('of another watch misses no row of a transaction that began before it', async () => {
+    const { feed, topics, commit } = await watching(LISTED, 'ALTER TABLE items ADD code text');
+    const early = await session();
+    await early.query('BEGIN; UPDATE items SET price = 12 WHERE id = 1');
+    await commit(preheatSql([cacheOf({ name: 'other', watch: { table: 'items', by: 'code' } })]).up);
+    const before = feed.stamp;
 
-  await database().query(`ALTER TABLE items ALTER id TYPE bigint; ${up}`);
+    await early.query('COMMIT');
+    await feed.catchUp();
 
-  expect(await logOf('UPDATE items SET price = 12 WHERE id = 1')).toEqual(['1']);
+    expect(topics[0]?.changed.since(before, '1')).toBe(true);
+  });
+
+  it('lets writers pass while it waits for a table, and says why it gives up', async () => {
+    const { writer } = await watching(LISTED);
+    const [holder, installer] = [await session(), await session()];
+    await holder.query(`BEGIN; INSERT INTO makers VALUES (1, 'a')`);
+    const { up } = preheatSql(['makers']);
+
+    await expect(installer.query(`SET lock_timeout = '100ms'; ${up}`)).rejects.toThrow(
+      'End that transaction',
+    );
+    const installing = installer.query(`RESET lock_timeout; ${up}`);
+    await eventually(
+      async () =>
+        (await writer.query(`SELECT FROM pg_locks WHERE NOT granted AND relation = 'makers'::regclass`))
+          .rowCount,
+    );
+    await writer.query(`INSERT INTO makers VALUES (2, 'b')`);
+    await holder.query('COMMIT');
+    await installing;
+  });
 });

@@ -14,14 +14,14 @@ import {
 import { z } from 'zod';
 import { Doctor } from '../doctor/doctor.js';
 import type { Finding } from '../doctor/finding.js';
-import { MAX_KEYS_PER_TRANSACTION } from '../freshness/trigger-sql.js';
+import { MAX_INVALIDATED_KEYS } from '../freshness/change-log.js';
 import { HttpErrorsInterceptor } from '../http/http-errors.interceptor.js';
 import type { Explanation } from './explanation.js';
 import { PreheatAdmin, type Status, UnknownCacheError } from './preheat-admin.js';
 
 const invalidation = z.union([
   z
-    .strictObject({ keys: z.array(z.unknown()).min(1).max(MAX_KEYS_PER_TRANSACTION) })
+    .strictObject({ keys: z.array(z.unknown()).min(1).max(MAX_INVALIDATED_KEYS) })
     .transform(({ keys }) => keys),
   z.strictObject({ all: z.literal(true) }).transform(() => 'all' as const),
 ]);
@@ -62,7 +62,7 @@ export abstract class PreheatAdminController {
     const { data: keys } = invalidation.safeParse(body);
     if (!keys) {
       throw new BadRequestException(
-        `Send { "keys": [...] } with 1 to ${MAX_KEYS_PER_TRANSACTION} keys, or { "all": true }.`,
+        `Send { "keys": [...] } with 1 to ${MAX_INVALIDATED_KEYS} keys, or { "all": true }.`,
       );
     }
     return this.preheatAdmin.invalidate(cache, keys).catch(notFound);

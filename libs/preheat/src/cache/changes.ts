@@ -58,7 +58,9 @@ export class Changes {
     if (stamp.epoch !== feed.stamp.epoch || this.someTopic(kind, stamp, entry)) return true;
     if (!entry.hasDependencies) return false;
     return (
-      entry.dependencies.length > 0 ||
+      entry.dependencies.some((one) =>
+        kind === 'gone' ? feed.goneSince(stamp, one) : feed.changedSince(stamp, one),
+      ) ||
       entry.cacheReads.some(([namespace, id, links]) => {
         const other = ofCaches.get(namespace);
         return !other?.areReported || other.someTopic(kind, stamp, { id, links });

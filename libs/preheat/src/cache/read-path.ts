@@ -126,7 +126,7 @@ export class ReadPath {
 
     let isFeedDown = false;
     if (this.mustWaitForFeed(arrival)) {
-      if (definition.policy === 'event') isFeedDown = !(await feed.becomeCurrent());
+      if (definition.policy === 'event') isFeedDown = !(await feed.becomeCurrent(takesStale));
       else await feed.waitBriefly();
     }
     if (versionCheck) need = { ...need, ...(await versionCheck.needFor(ids, need.lane)) };

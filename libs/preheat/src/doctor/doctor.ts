@@ -4,6 +4,7 @@ import { messageOf } from '../errors.js';
 import { Feed } from '../freshness/feed.js';
 import type { Watch } from '../freshness/watch.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
+import { distinctWatches } from '../nest/installer.js';
 import { Settings } from '../settings.js';
 import { Postgres } from '../stores/postgres.js';
 import { RedisStore } from '../stores/redis.js';
@@ -12,8 +13,9 @@ import { Ranking } from '../warmup/ranking.js';
 import { checkEntries } from './entry-check.js';
 import { checkFeed, MEND_FEED } from './feed-check.js';
 import { type Finding, findingsOf } from './finding.js';
-import { checkConnection, checkLog, checkTriggers, hasChangeLog } from './postgres-checks.js';
+import { checkConnection, checkLog, hasChangeLog } from './postgres-checks.js';
 import { checkRedis } from './redis-checks.js';
+import { checkTriggers } from './trigger-checks.js';
 
 /** What a process that is not an instance must do first. Each step may fail, which is a finding. */
 export interface Arrival {
@@ -63,15 +65,19 @@ export class Doctor {
   private async examineCaches(arrival: Arrival): Promise<Finding[]> {
     const { registry, postgres, settings } = this;
     const definitions = registry.paths.map(({ definition }) => definition);
-    const triggered = definitions.flatMap((definition) => definition.triggered);
-    const watches = [...new Map(triggered.map((watch) => [watch.name, watch])).values()];
+    const watches = distinctWatches(definitions);
 
     const findings: Finding[] = [];
     if (await hasChangeLog(postgres)) {
       findings.push(...(await checkTriggers(postgres, watches)));
       findings.push(...(await checkLog(postgres, settings.feed.retention)));
     } else if (definitions.some(({ policy }) => policy === 'event')) {
-      return [findingsOf('log').fault('The change log is not installed.', 'Run the migrations.')];
+      return [
+        findingsOf('log').fault(
+          'The change log is not installed, or is from an earlier version.',
+          'Run the migrations.',
+        ),
+      ];
     }
     return [...findings, ...(await attempt('feed', () => this.examineFreshness(arrival, watches)))];
   }

@@ -1,6 +1,5 @@
 import { type INestApplicationContext, Module, type ModuleMetadata } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import type { DataSource } from 'typeorm';
 import { ChangeLog } from '../freshness/change-log.js';
 import { FeedConnection } from '../freshness/feed-connection.js';
 import { Feed } from '../freshness/feed.js';
@@ -19,14 +18,14 @@ class Examination {}
 
 /**
  * The doctor's checks from outside any instance, so that they also work where none can start.
- * `caches` provides the application's caches. A DataSource that is not connected yet is left so.
+ * `options` has the DataSource or the pool, and `caches` provides the application's caches. A DataSource that is not connected yet is left so.
  */
 export async function examineDeployment(
-  options: PreheatOptions & { dataSource: DataSource },
+  options: PreheatOptions,
   caches: Pick<ModuleMetadata, 'imports' | 'providers'>,
 ): Promise<Finding[]> {
   const { dataSource } = options;
-  const wasConnected = dataSource.isInitialized;
+  const unconnected = dataSource?.isInitialized ? undefined : dataSource;
   const preheat = PreheatModule.forRoot(options);
   // With no lifecycle no job starts, and so nothing is warmed, pruned or announced.
   preheat.providers?.push({ provide: Lifecycle, useValue: {} });
@@ -42,7 +41,7 @@ export async function examineDeployment(
       .catch(() => {});
     return await app.get(Doctor).examine({
       async connect() {
-        if (!wasConnected) await dataSource.initialize();
+        await unconnected?.initialize();
         await app.get(CacheRegistry).discover();
       },
       joinFeed: (watches) => joinFeed(app, watches),
@@ -51,7 +50,7 @@ export async function examineDeployment(
     app.get(RedisStore).close();
     await app.get(Feed).stop();
     await app.close();
-    if (!wasConnected && dataSource.isInitialized) await dataSource.destroy();
+    if (unconnected?.isInitialized) await unconnected.destroy();
   }
 }
 
@@ -61,7 +60,7 @@ async function joinFeed(app: INestApplicationContext, watches: readonly Watch[])
   await app.get(Deployment).identify();
   app.get(RedisStore).scope = app.get(Deployment).scope;
   // The first feed after a restart of Postgres begins an epoch, which is a write.
-  const hasNoEpoch = `SELECT WHERE preheat.poll(NULL, NULL, '{}', '{}', 0) ->> 'floor' IS NULL`;
+  const hasNoEpoch = `SELECT WHERE preheat.report(NULL, NULL, NULL, NULL, 0) ->> 'floor' IS NULL`;
   if (log.isInstalled && (await app.get(FeedConnection).query(hasNoEpoch)).length > 0) return false;
   await app.get(Feed).start(watches, false);
   return true;

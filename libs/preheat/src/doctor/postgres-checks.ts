@@ -1,6 +1,5 @@
 import bytes from 'bytes';
-import { createTrigger } from '../freshness/trigger-sql.js';
-import { tableLabel, tableSql, type Watch } from '../freshness/watch.js';
+import { INSTALLED } from '../freshness/postgres-change-log.js';
 import type { Postgres } from '../stores/postgres.js';
 import { type Finding, findingsOf } from './finding.js';
 
@@ -27,62 +26,7 @@ export async function checkConnection(postgres: Postgres): Promise<Finding[]> {
 }
 
 export async function hasChangeLog(postgres: Postgres): Promise<boolean> {
-  return (await postgres.query(`SELECT WHERE to_regproc('preheat.poll') IS NOT NULL`)).length > 0;
-}
-
-interface Trigger {
-  name: string;
-  table: string;
-  state: 'A' | 'D' | 'O' | 'R';
-  isWanted: boolean;
-}
-
-/** The feed's own test says which triggers are at fault, and the catalog says how. */
-export async function checkTriggers(postgres: Postgres, watches: readonly Watch[]): Promise<Finding[]> {
-  const { ok, warning } = findingsOf('triggers');
-  const wanted = [watches.map(({ name }) => name), watches.map(({ table }) => tableSql(table))];
-  const [row] = await postgres.query<{ intact: object }>(
-    'SELECT preheat.fingerprints($1, $2) AS intact',
-    wanted,
-  );
-  const installed = await postgres.query<Trigger>(
-    `SELECT tgname AS name, tgrelid::regclass::text AS table, tgenabled AS state, tgname = ANY($1) AS "isWanted"
-     FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
-     WHERE pronamespace = 'preheat'::regnamespace AND (tgparentid = 0 OR tgname = ANY($1)) ORDER BY 1, 2`,
-    [wanted[0]],
-  );
-
-  const faults = watches
-    .filter(({ name }) => !(name in (row?.intact ?? {})))
-    .map((watch) => describeFault(watch, installed));
-  const leftOver = installed
-    .filter(({ isWanted }) => !isWanted)
-    .map(({ name, table }) =>
-      warning(
-        `Trigger ${name} on ${table} is left over: it slows writes, and no cache here uses it.`,
-        `Unless another release or application needs it: DROP FUNCTION preheat.${name}() CASCADE;`,
-      ),
-    );
-  return [
-    ...(faults.length > 0 ? faults : [ok(`All ${watches.length} triggers are in place.`)]),
-    ...leftOver,
-  ];
-}
-
-function describeFault(watch: Watch, installed: readonly Trigger[]): Finding {
-  const { fault } = findingsOf('triggers');
-  const { name: trigger, table } = watch;
-  const off = installed.find(({ name, state }) => name === trigger && state !== 'A');
-  if (!off) {
-    const message = `Trigger ${trigger} on ${tableLabel(table)} is missing.`;
-    return {
-      ...fault(message, 'Create it again, or run the migration that adds it.'),
-      sql: createTrigger(watch),
-    };
-  }
-  const sql = `ALTER TABLE ${off.table} ENABLE ALWAYS TRIGGER ${trigger};`;
-  const state = off.state === 'D' ? 'disabled' : 'not set to fire always';
-  return { ...fault(`Trigger ${trigger} on ${off.table} is ${state}.`, sql), sql };
+  return (await postgres.query(`SELECT WHERE ${INSTALLED}`)).length > 0;
 }
 
 /** Instances add marks while rows arrive, and keep just one mark that is past retention. */

@@ -1,10 +1,10 @@
-import type { EntityManager } from 'typeorm';
+import type { Schema } from './schema.js';
 import type { Watch } from './watch.js';
 
 export interface Change {
-  /** A trigger's name, or a cache's for explicit invalidations. */
+  /** A trigger's name, a watch's, or a cache's for explicit invalidations. */
   readonly topic: string;
-  /** `null` stands for every key. */
+  /** `null` stands for every key. A trigger's keys are whole lines, which `TableLog` reads. */
   readonly keys: readonly string[] | null;
   /** The rows were deleted or hidden, so they must not be served even as stale. */
   readonly gone: boolean;
@@ -20,7 +20,7 @@ export interface Mark {
   readonly position: number;
   readonly xmin: number;
   readonly xmax: number;
-  /** By trigger name; it changes with any DDL that could hide a write. A missing trigger has none. */
+  /** As `fingerprintsOf` gives them. */
   readonly fingerprints: Readonly<Record<string, string>>;
 }
 
@@ -28,8 +28,23 @@ export interface Poll extends Mark {
   readonly epoch: number;
   /** Postgres's time of day, where there is a Postgres. */
   readonly time?: number;
-  /** Since the cursor, or `undefined` if they cannot all be told: a new epoch, a pruned log, too many. */
-  readonly changes: readonly LoggedChange[] | undefined;
+  /** The same object until there is DDL. */
+  readonly schema: Schema;
+  /** Since the cursor. They are `lost` after a new epoch or a pruned log. */
+  readonly changes: readonly LoggedChange[] | 'too many' | 'lost';
+}
+
+/** Takes the changes that were too many for one poll. */
+export interface BacklogReader {
+  /** Called first, with the names of the topics that have any. */
+  expect(topics: readonly string[]): void;
+  take(changes: readonly LoggedChange[]): void;
+  readonly signal: AbortSignal;
+}
+
+/** A transaction of the application's: a TypeORM manager, a `pg` client, or anything like them. */
+export interface Runner {
+  query(sql: string, parameters: unknown[]): Promise<unknown>;
 }
 
 /** What changed before a poll, as far back as can be told. */
@@ -39,17 +54,21 @@ export interface History {
   readonly steps: readonly { readonly mark: Mark; readonly changes: readonly LoggedChange[] }[];
 }
 
+/** More keys than this in one invalidation count as every key. */
+export const MAX_INVALIDATED_KEYS = 10_000;
+
 /** Where commits are recorded. Postgres keeps the real one, and tests can keep one in memory. */
 export abstract class ChangeLog {
   /** False when no cache needs the library's tables and they are not installed. */
   abstract readonly isInstalled: boolean;
-  abstract readonly databaseName: string;
 
   abstract open(watches: readonly Watch[], isNeeded: boolean): Promise<void>;
   abstract poll(cursor: Poll | undefined): Promise<Poll>;
   abstract history(upTo: Poll): Promise<History>;
-  /** Joins the manager's transaction, if it has one. */
-  abstract append(change: Change, manager?: EntityManager): Promise<void>;
+  /** Hands over the changes between two polls in slices, between which other work gets its turn. */
+  abstract readBacklog(from: Poll, to: Poll, reader: BacklogReader): Promise<void>;
+  /** Joins the runner's transaction, if it has one. */
+  abstract append(change: Change, runner?: Runner): Promise<void>;
   /** Records a mark for instances that start later, and prunes what is past retention. */
   abstract tidy(latest: Poll): Promise<void>;
   abstract close(): Promise<void>;

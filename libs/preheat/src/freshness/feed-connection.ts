@@ -3,12 +3,20 @@ import pg from 'pg';
 import { UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { Database } from '../stores/database.js';
+import { outsideLoads } from '../stores/load-context.js';
 import { isOutage } from '../stores/outage.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 
 const CONNECT_TIMEOUT = 3_000;
 const QUERY_TIMEOUT = 2_000;
+
+/** Were the database's default serializable, reading the log could make its writers fail to serialize. */
+const READ_COMMITTED = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED; ';
+
+/** Several statements in one round trip can have no parameters. */
+export const literals = (...values: (string | number | null | undefined)[]) =>
+  values.map((value) => (typeof value === 'string' ? pg.escapeLiteral(value) : (value ?? 'NULL'))).join(', ');
 
 /** A broken connection also fails the query on it, which is where that is dealt with. */
 const ignore = () => {};
@@ -27,13 +35,13 @@ export class FeedConnection {
     private readonly clock: Clock,
   ) {}
 
-  async query<Row extends object>(sql: string, parameters: unknown[] = []): Promise<Row[]> {
+  async query<Row extends object>(sql: string): Promise<Row[]> {
     try {
-      return await this.queryOnce<Row>(sql, parameters);
+      return await this.queryOnce<Row>(sql);
     } catch (error) {
       // A connection that was cut says nothing about Postgres; a second one does.
       if (!isOutage(error) || error instanceof UnavailableError) throw error;
-      return this.queryOnce<Row>(sql, parameters);
+      return this.queryOnce<Row>(sql);
     }
   }
 
@@ -42,20 +50,16 @@ export class FeedConnection {
     this.ownPool = undefined;
   }
 
-  private async queryOnce<Row extends object>(sql: string, parameters: unknown[]): Promise<Row[]> {
-    const client = await this.pool().connect();
+  private async queryOnce<Row extends object>(sql: string): Promise<Row[]> {
+    const client = await outsideLoads(() => this.pool().connect());
     client.on('error', ignore);
     let isSound = false;
     try {
       const giveUp = () => new UnavailableError(`no answer within ${QUERY_TIMEOUT} ms`);
-      const { rows } = await withDeadline(
-        this.clock,
-        QUERY_TIMEOUT,
-        client.query<Row>(sql, parameters),
-        giveUp,
-      );
+      const answer = client.query(READ_COMMITTED + sql) as Promise<unknown> as Promise<pg.QueryResult<Row>[]>;
+      const [, result] = await withDeadline(this.clock, QUERY_TIMEOUT, answer, giveUp);
       isSound = true;
-      return rows;
+      return result?.rows ?? [];
     } finally {
       client.off('error', ignore);
       client.release(!isSound);

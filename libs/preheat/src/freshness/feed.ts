@@ -1,232 +1,160 @@
-import { Injectable, Logger } from '@nestjs/common';
-import { messageOf } from '../errors.js';
+import { Injectable } from '@nestjs/common';
 import { Settings } from '../settings.js';
 import { Clock } from '../time/clock.js';
-import { withDeadline } from '../time/deadline.js';
-import { ChangeLog, type LoggedChange, type Mark, type Poll } from './change-log.js';
-import type { Stamp } from './stamp.js';
-import { Topic } from './topic.js';
-import { tableSql, type Watch } from './watch.js';
+import { Backlog } from './backlog.js';
+import { ChangeLog, type History, type LoggedChange, type Mark, type Poll } from './change-log.js';
+import type { Dependency } from './dependency.js';
+import { Heartbeat } from './heartbeat.js';
+import { faultOf, findTable, outdatedColumns } from './schema.js';
+import { everythingIn, type Stamp } from './stamp.js';
+import type { CoveredTable } from './table-log.js';
+import type { Topic } from './topic.js';
+import { Topics } from './topics.js';
+import { tableLabel, type Watch } from './watch.js';
 
-/** How long readers wait for one poll before they take Postgres to be out of reach. */
-const PATIENCE = 1_000;
-const POLLS_PER_BOUND = 4;
-const IDLE_AFTER = 10_000;
-const IDLE_PERIOD = 1_000;
-const RETRY_PERIOD = 100;
+/** `undefined` stands for every topic. */
+type VoidListener = (topics: ReadonlySet<Topic> | undefined) => void;
 
-/**
- * Follows the change log, and keeps the heartbeat.
- *
- * A poll sees every commit made before it began. So once it has completed, and until `maxStaleness`
- * after it began, what the topics know is enough to keep the promise. Under traffic the next poll
- * completes well within that time and no reader waits. Otherwise readers share one poll.
- */
+/** Follows the change log, and tells what has changed since a stamp. */
 @Injectable()
-export class Feed {
+export class Feed extends Heartbeat {
   /** As of the last poll. The object stays the same until a transaction finishes. */
   stamp: Stamp = { epoch: 0, position: 0, xmin: 0 };
-  /** Why the last poll failed, if it did. */
-  failure: string | undefined;
   readonly counts = { polls: 0, changes: 0, restarts: 0 };
 
-  private readonly logger = new Logger('Preheat');
-  private readonly topics = new Map<string, Topic>();
-  private readonly restartListeners: (() => void)[] = [];
-  private readonly stopping = new AbortController();
-  private watches: readonly Watch[] = [];
+  private readonly topics = new Topics();
+  private readonly backlog: Backlog;
+  private readonly voidListeners: VoidListener[] = [];
   private cursor: Poll | undefined;
-  private polledAt = -Infinity;
-  private currentUntil = -Infinity;
-  private lastReadAt = -Infinity;
-  /** The next poll was planned while idle, and is too far off for readers. */
-  private isDozing = false;
-  /** From a brief wait that was in vain, until a poll is quick again. */
-  private isSlow = false;
-  private polling: { readonly done: Promise<void>; readonly doneOrLate: Promise<void> } | undefined;
-  private cancelTimer: (() => void) | undefined;
+  private complaints: readonly string[] = [];
 
   constructor(
     private readonly log: ChangeLog,
-    private readonly settings: Settings,
-    private readonly clock: Clock,
-  ) {}
-
-  /** Milliseconds since the last successful poll began. */
-  get lag(): number {
-    return this.clock.elapsed() - this.polledAt;
+    settings: Settings,
+    clock: Clock,
+  ) {
+    super(settings.maxStaleness, clock);
+    const events = { onChanges: this.count.bind(this), onRead: this.announceVoid.bind(this) };
+    this.backlog = new Backlog(log, this.topics, events, this.stopping.signal);
   }
 
-  /** With no readers the feed polls seldom, so its lag grows and harms nobody. */
-  get isIdle(): boolean {
-    return this.clock.elapsed() - this.lastReadAt > IDLE_AFTER;
+  /** Rises with DDL on a table that has our trigger, and on views, functions and policies. */
+  get schemaVersion(): number {
+    return this.topics.schemaVersion;
   }
 
-  get unreported(): Watch[] {
-    return this.watches.filter((watch) => !this.topic(watch).isReported);
+  /** The watches whose table has no working trigger, each with the reason. */
+  get unreported(): { watch: Watch; fault: string }[] {
+    const { watches, schema } = this.topics;
+    return watches.flatMap((watch) => {
+      const fault = faultOf(schema, watch.table);
+      return fault === undefined ? [] : { watch, fault };
+    });
   }
 
   /** Changes are remembered only for topics that were asked for before `start`. */
   topic(subject: Watch | string): Topic {
-    const name = typeof subject === 'string' ? subject : subject.name;
-    const topic = this.topics.get(name) ?? new Topic(name);
-    this.topics.set(name, topic);
-    return topic;
+    return this.topics.get(subject);
   }
 
-  /** Called when the feed has lost its thread, after which most entries need loading again. */
-  onRestart(listener: () => void): void {
-    this.restartListeners.push(listener);
+  /** By its quoted name, with the schema. `undefined` if a change to it could go unlogged. */
+  table(id: string): CoveredTable | undefined {
+    return this.topics.table(id);
+  }
+
+  changedSince(stamp: Stamp, dependency: Dependency): boolean {
+    return stamp.epoch !== this.stamp.epoch || this.topics.since('changed', stamp, dependency);
+  }
+
+  goneSince(stamp: Stamp, dependency: Dependency): boolean {
+    return stamp.epoch !== this.stamp.epoch || this.topics.since('gone', stamp, dependency);
+  }
+
+  /** Called when many entries need loading again: after a bulk change, TRUNCATE, DDL, or a restart of Postgres. */
+  onVoid(listener: VoidListener): void {
+    this.voidListeners.push(listener);
   }
 
   async start(watches: readonly Watch[], needsLog: boolean): Promise<void> {
-    this.watches = watches;
+    this.topics.watches = watches;
     await this.log.open(watches, needsLog);
-    await this.advance();
-    this.lastReadAt = this.clock.elapsed();
-    this.planNextPoll();
+    await this.startPolling();
   }
 
   async stop(): Promise<void> {
-    this.stopping.abort();
-    this.cancelTimer?.();
-    await this.polling?.done;
+    await this.stopPolling();
+    await this.backlog.done;
     await this.log.close();
   }
 
-  /** Whether the topics are up to date for a read that arrives at `arrival`, on the elapsed clock. */
-  isCurrent(arrival: number): boolean {
-    this.lastReadAt = arrival;
-    if (this.isDozing) this.planNextPoll();
-    return arrival <= this.currentUntil;
-  }
-
-  /** For caches that are fresh by other means: they wait for invalidations, but not for a feed that is down or slow. */
-  isWorthWaitingFor(arrival: number): boolean {
-    return this.log.isInstalled && !this.isCurrent(arrival) && this.failure === undefined && !this.isSlow;
-  }
-
-  /** Their wait, which ends within `maxStaleness`. */
-  async waitBriefly(): Promise<void> {
-    const giveUp = () => new Error('The feed is slow.');
-    await withDeadline(this.clock, this.settings.maxStaleness, this.becomeCurrent(), giveUp).catch(
-      () => (this.isSlow = true),
-    );
-  }
-
-  /** Waits until the topics are up to date for a read that arrives now. False if Postgres is out of reach. */
-  async becomeCurrent(): Promise<boolean> {
-    const arrival = this.clock.elapsed();
-    while (!this.isCurrent(arrival)) {
-      if (this.failure !== undefined || this.stopping.signal.aborted) return false;
-      await this.poll();
-    }
-    return true;
-  }
-
-  /** Afterwards, every commit made before this call is known, or else answers are marked stale. */
-  async catchUp(): Promise<void> {
-    await this.polling?.doneOrLate;
-    await this.poll();
+  override isWorthWaitingFor(arrival: number): boolean {
+    return this.log.isInstalled && super.isWorthWaitingFor(arrival);
   }
 
   async tidyLog(): Promise<void> {
     if (this.cursor && this.failure === undefined) await this.log.tidy(this.cursor);
   }
 
-  private async poll(): Promise<void> {
-    if (!this.polling && !this.stopping.signal.aborted) {
-      this.cancelTimer?.();
-      const done = this.advance()
-        .catch((error: unknown) => this.fail(error))
-        .finally(() => {
-          this.polling = undefined;
-          this.planNextPoll();
-        });
-      const giveUp = () => new Error(`no answer within ${PATIENCE} ms`);
-      const doneOrLate = withDeadline(this.clock, PATIENCE, done, giveUp).catch((error: unknown) =>
-        this.fail(error),
-      );
-      this.polling = { done, doneOrLate };
-    }
-    await this.polling?.doneOrLate;
-  }
-
-  private planNextPoll(): void {
-    if (this.stopping.signal.aborted) return;
-    this.cancelTimer?.();
-    this.isDozing = this.isIdle;
-    const period = this.isDozing ? IDLE_PERIOD : this.settings.maxStaleness / POLLS_PER_BOUND;
-    const wait = this.failure === undefined ? Math.max(period - this.lag, 1) : RETRY_PERIOD;
-    this.cancelTimer = this.clock.after(wait, () => void this.poll());
-  }
-
-  private async advance(): Promise<void> {
-    const startedAt = this.clock.elapsed();
+  protected async advance(startedAt: number): Promise<void> {
     const previous = this.cursor;
     const poll = await this.log.poll(previous);
     if (poll.time !== undefined) this.clock.align(poll.time, startedAt);
-    const history = previous && poll.changes ? undefined : await this.log.history(poll);
+    const history = previous && poll.changes !== 'lost' ? undefined : await this.log.history(poll);
 
     // No await from here on: readers must see the topics and the stamp move together.
-    if (history) {
-      for (const topic of this.topics.values()) topic.reset(everythingIn(history.start));
-      history.steps.forEach(({ mark, changes }, index) =>
-        this.apply(history.steps[index - 1]?.mark ?? history.start, mark, changes),
-      );
-    } else if (previous && poll.changes) {
-      this.apply(previous, poll, poll.changes);
-    }
+    this.topics.describe(poll.schema);
+    let altered: Topic[] = [];
+    if (history) this.replay(history);
+    else if (previous) altered = this.apply(previous, poll, Array.isArray(poll.changes) ? poll.changes : []);
+    if (previous && poll.changes === 'too many') this.backlog.add(previous, poll);
     if (history || poll.position !== this.stamp.position) {
       this.stamp = { epoch: poll.epoch, position: poll.position, xmin: poll.xmin };
     }
-    this.noteTriggers(poll);
+    if (poll.schema !== previous?.schema) this.complain();
     this.cursor = poll;
-    this.beat(startedAt);
-    if (history && previous) this.announceRestart();
-  }
-
-  private apply(from: Mark, to: Mark, changes: readonly LoggedChange[]): void {
-    for (const change of changes) {
-      this.counts.changes += change.keys?.length ?? 1;
-      this.topics.get(change.topic)?.record(change, { position: to.position, xid: change.xid });
-    }
-    // TRUNCATE, and DDL that could hide a write, show as a new fingerprint.
-    for (const { name: trigger } of this.watches) {
-      if (from.fingerprints[trigger] === to.fingerprints[trigger]) continue;
-      this.topic(trigger).record({ topic: trigger, keys: null, gone: true }, everythingIn(to));
-    }
-  }
-
-  private noteTriggers({ fingerprints }: Mark): void {
-    for (const { name: trigger, table } of this.watches) {
-      const topic = this.topic(trigger);
-      const isReported = trigger in fingerprints;
-      if (this.cursor && topic.isReported && !isReported) {
-        this.logger.error(
-          `Trigger ${trigger} on ${tableSql(table)} is missing or not ENABLE ALWAYS. ` +
-            'Its caches read from Postgres until the SQL of preheatSql() is run again.',
-        );
-      }
-      topic.isReported = isReported;
-    }
-  }
-
-  private beat(startedAt: number): void {
     this.counts.polls++;
-    this.polledAt = startedAt;
-    this.currentUntil = startedAt + this.settings.maxStaleness;
-    if (this.lag < this.settings.maxStaleness) this.isSlow = false;
-    if (this.failure !== undefined) this.logger.log('The change feed is back.');
-    this.failure = undefined;
+    if (history && previous) this.announceRestart();
+    if (altered.length > 0) this.announceVoid(new Set(altered));
   }
 
-  private fail(error: unknown): void {
-    if (this.failure === undefined && !this.stopping.signal.aborted) {
-      this.logger.warn(`The change feed is down (${messageOf(error)}). What is held is served marked stale.`);
-    }
-    this.failure = messageOf(error);
-    this.currentUntil = -Infinity;
+  private replay({ start, steps }: History): void {
+    this.backlog.forget();
+    for (const topic of this.topics.all) topic.reset(everythingIn(start));
+    steps.forEach(({ mark, changes }, index) => this.apply(steps[index - 1]?.mark ?? start, mark, changes));
+  }
+
+  private apply(from: Mark, to: Mark, changes: readonly LoggedChange[]): Topic[] {
+    this.count(changes);
+    return this.topics.apply(from, to, changes);
+  }
+
+  private count(changes: readonly LoggedChange[]): void {
+    for (const { keys } of changes) this.counts.changes += keys?.length ?? 1;
+  }
+
+  /** Says once what is wrong with each trigger. At boot a missing one is an error, and is not logged here. */
+  private complain(): void {
+    const { watches, schema } = this.topics;
+    const faults = this.cursor ? this.unreported.map(({ fault }) => fault) : [];
+    const outdated = schema.tables.filter(
+      (table) =>
+        outdatedColumns(table).length > 0 ||
+        watches.some(
+          (watch) => findTable(schema, watch.table) === table && !table.layout.watches.includes(watch.name),
+        ),
+    );
+    const complaints = new Set([
+      ...faults.map(
+        (fault) => `${fault} Its caches read from Postgres until the triggers are installed again.`,
+      ),
+      ...outdated.map(
+        (table) =>
+          `The trigger on ${tableLabel(table)} was made for other columns or watches. Its caches stay fresh, ` +
+          'but reload more than they need to until the triggers are installed again.',
+      ),
+    ]);
+    for (const complaint of complaints) if (!this.complaints.includes(complaint)) this.logger.warn(complaint);
+    this.complaints = [...complaints];
   }
 
   private announceRestart(): void {
@@ -234,8 +162,10 @@ export class Feed {
     this.logger.warn(
       'Postgres was restarted or replaced, or this instance fell far behind. Warming up again.',
     );
-    for (const listener of this.restartListeners) listener();
+    this.announceVoid(undefined);
+  }
+
+  private announceVoid(topics: ReadonlySet<Topic> | undefined): void {
+    for (const listener of this.voidListeners) listener(topics);
   }
 }
-
-const everythingIn = (mark: Mark) => ({ position: mark.position, xid: mark.xmax - 1 });

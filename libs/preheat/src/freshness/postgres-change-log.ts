@@ -1,51 +1,60 @@
 import { Injectable } from '@nestjs/common';
 import { randomInt } from 'node:crypto';
-import type { EntityManager } from 'typeorm';
 import { SetupError, UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { ON_A_STANDBY, Postgres } from '../stores/postgres.js';
 import { Clock } from '../time/clock.js';
 import {
+  type BacklogReader,
   type Change,
   ChangeLog,
   type History,
   type LoggedChange,
   type Mark,
+  MAX_INVALIDATED_KEYS,
   type Poll,
+  type Runner,
 } from './change-log.js';
-import { FeedConnection } from './feed-connection.js';
-import { MAX_KEYS_PER_TRANSACTION } from './trigger-sql.js';
-import { tableSql, type Watch } from './watch.js';
+import { FeedConnection, literals } from './feed-connection.js';
+import { readBacklog } from './read-backlog.js';
+import { fingerprintsOf, NO_SCHEMA, type Schema } from './schema.js';
+import type { Watch } from './watch.js';
 
-/** More rows than this are cheaper to treat as "anything may have changed". */
-const MAX_ROWS = 100_000;
+/** More rows than this in one poll would hold hits up, and are read as a backlog. */
+const MOST_ROWS_IN_A_POLL = 10_000;
+const MOST_ROWS_OF_HISTORY = 100_000;
 const HISTORY_TIME_LIMIT = 500;
-const TIDY_TIMEOUT = 60_000;
+const SLOW_TIMEOUT = 60_000;
 const MARKS_PER_RETENTION = 60;
+/** How long the triggers go on logging after the last instance has stopped, at the least. */
+const LOGGING_GRACE = 3_600_000;
 
 export const HOW_TO_INSTALL =
   'Add a migration, `export class Preheat<timestamp> extends preheatMigration([YourCache]) {}`, and run it; ' +
-  'or run the SQL that `npx preheat sql` prints.';
+  'or run the SQL that `npx nestjs-preheat sql` prints. In development, `install: true` does it at boot.';
 
-const POLL = 'SELECT preheat.poll($1, $2, $3, $4, $5) AS report';
-const MARK_ROW = 'ROW($1, $2, $3, $4, now())::preheat.marks';
+export const INSTALLED = `to_regproc('preheat.report') IS NOT NULL`;
+
+/** With what the next poll needs to tell whether it still holds. */
+interface DescribedSchema extends Schema {
+  readonly digest?: string;
+  readonly relations?: string;
+}
 
 interface Report {
   isStandby?: true;
   epoch: number | null;
-  lineage: string;
   snapshot: string;
   time: number;
   floor: number | null;
-  fingerprints: Mark['fingerprints'];
+  /** Only if it has changed. */
+  schema: DescribedSchema | null;
   changes: LoggedChange[] | null;
 }
 
 @Injectable()
 export class PostgresChangeLog extends ChangeLog {
   isInstalled = false;
-  databaseName = '';
-  private watches: readonly Watch[] = [];
 
   constructor(
     private readonly connection: FeedConnection,
@@ -56,66 +65,64 @@ export class PostgresChangeLog extends ChangeLog {
     super();
   }
 
-  async open(watches: readonly Watch[], isNeeded: boolean): Promise<void> {
-    this.watches = watches;
-    const identity = `SELECT to_regproc('preheat.poll') IS NOT NULL AS "isInstalled", pg_is_in_recovery() AS "isStandby",
-      (pg_control_system()).system_identifier AS server, current_database() AS name`;
-    type Identity = { isInstalled: boolean; isStandby: boolean; server: string; name: string };
+  private get secondsToLog(): number {
+    return Math.ceil(Math.max(LOGGING_GRACE, this.settings.feed.retention) / 1_000);
+  }
+
+  async open(_: readonly Watch[], isNeeded: boolean): Promise<void> {
+    const identity = `SELECT ${INSTALLED} AS "isInstalled", to_regclass('preheat.changes') IS NOT NULL AS "hasLog",
+      pg_is_in_recovery() AS "isStandby", (pg_control_system()).system_identifier AS server, current_database() AS name`;
+    type Identity = Record<'isInstalled' | 'hasLog' | 'isStandby', boolean> &
+      Record<'server' | 'name', string>;
     const [polled] = await this.connection.query<Identity>(identity);
     if (polled?.isStandby) throw new SetupError(ON_A_STANDBY);
-    const [loaded] = await this.postgres.query<Identity>(identity, [], TIDY_TIMEOUT);
+    const [loaded] = await this.postgres.query<Identity>(identity, [], SLOW_TIMEOUT);
 
     if (polled?.server !== loaded?.server || polled?.name !== loaded?.name) {
       throw new SetupError(
         "feed.url leads to another database than the DataSource's. Point both at the same one.",
       );
     }
-    this.databaseName = polled?.name ?? '';
     this.isInstalled = polled?.isInstalled ?? false;
-    if (isNeeded && !this.isInstalled)
-      throw new SetupError(`The change log is not installed. ${HOW_TO_INSTALL}`);
+    if (this.isInstalled) return;
+    if (polled?.hasLog)
+      throw new SetupError(`The change log is from an earlier version of nestjs-preheat. ${HOW_TO_INSTALL}`);
+    if (isNeeded) throw new SetupError(`The change log is not installed. ${HOW_TO_INSTALL}`);
   }
 
   async poll(cursor: Poll | undefined): Promise<Poll> {
     if (!this.isInstalled) return this.pollClockOnly();
     let report = await this.report(cursor);
-    const fell = cursor && report.epoch === cursor.epoch && toMark(report).position < cursor.position;
+    const fell = cursor && report.epoch === cursor.epoch && report.position < cursor.position;
     if (report.epoch === null || report.floor === null || fell) {
-      const firstMark = markRow(randomInt(1, 2 ** 48), toMark(report));
-      await this.connection.query(`SELECT preheat.begin_epoch($5, $6, ${MARK_ROW})`, [
-        ...firstMark,
-        report.epoch,
-        report.lineage,
-      ]);
+      const firstMark = markRow(randomInt(1, 2 ** 48), report);
+      await this.connection.query(
+        `SELECT preheat.start_epoch(${literals(report.epoch)}, ${firstMark}, ${this.secondsToLog})`,
+      );
       report = await this.report(undefined);
     }
-    if (report.epoch === null || report.floor === null)
-      throw new UnavailableError('Postgres restarted again.');
-    const isPruned = !cursor || cursor.position < report.floor;
-    return {
-      ...toMark(report),
-      epoch: report.epoch,
-      time: report.time,
-      changes: isPruned ? undefined : (report.changes ?? undefined),
-    };
+    const { epoch, floor, changes } = report;
+    if (epoch === null || floor === null) throw new UnavailableError('Postgres restarted again.');
+    const isLost = cursor?.epoch !== epoch || cursor.position < floor;
+    return { ...report, epoch, changes: isLost ? 'lost' : (changes ?? 'too many') };
   }
 
   /** Walks back from mark to mark, until the rows or the time run out. */
   async history(upTo: Poll): Promise<History> {
     if (!this.isInstalled) return { start: upTo, steps: [] };
     const giveUpAt = this.clock.elapsed() + HISTORY_TIME_LIMIT;
+    const ofEpoch = `FROM preheat.marks WHERE epoch = ${upTo.epoch}`;
     const marks = await this.connection.query<Pick<Mark, 'snapshot' | 'fingerprints'>>(
-      'SELECT snapshot::text, fingerprints FROM preheat.marks WHERE epoch = $1 AND position < $2 ORDER BY position DESC',
-      [upTo.epoch, upTo.position],
+      `SELECT snapshot::text, fingerprints ${ofEpoch} AND position < ${upTo.position} ORDER BY position DESC`,
     );
     const steps: History['steps'][number][] = [];
     let start: Mark = upTo;
-    let rowsLeft = MAX_ROWS;
+    let rowsLeft = MOST_ROWS_OF_HISTORY;
     for (const earlier of marks.map(toMark)) {
       // No row comes back if the mark, and so what it leads to, was pruned meanwhile.
       const [step] = await this.connection.query<{ changes: LoggedChange[] | null }>(
-        'SELECT preheat.changes_between(snapshot, $3, $4) AS changes FROM preheat.marks WHERE epoch = $1 AND position = $2',
-        [upTo.epoch, earlier.position, start.snapshot, rowsLeft],
+        `SELECT preheat.changes_between(snapshot, ${literals(start.snapshot, rowsLeft)}) AS changes
+         ${ofEpoch} AND position = ${earlier.position}`,
       );
       if (!step?.changes) break;
       steps.push({ mark: start, changes: step.changes });
@@ -126,43 +133,49 @@ export class PostgresChangeLog extends ChangeLog {
     return { start, steps: steps.reverse() };
   }
 
-  async append({ topic, keys, gone }: Change, manager?: EntityManager): Promise<void> {
+  readBacklog(from: Poll, to: Poll, reader: BacklogReader): Promise<void> {
+    return this.postgres.transaction((query) => readBacklog(query, from, to, reader), SLOW_TIMEOUT);
+  }
+
+  async append({ topic, keys, gone }: Change, runner?: Runner): Promise<void> {
     if (!this.isInstalled) throw new SetupError(`Invalidating needs the change log. ${HOW_TO_INSTALL}`);
     const sql = 'INSERT INTO preheat.changes (topic, key, gone) SELECT $1, unnest($2::text[]), $3';
-    const parameters = [topic, keys && keys.length <= MAX_KEYS_PER_TRANSACTION ? keys : [null], gone];
-    await (manager ?? this.postgres).query(sql, parameters);
+    const parameters = [topic, keys && keys.length <= MAX_INVALIDATED_KEYS ? keys : [null], gone];
+    await (runner ?? this.postgres).query(sql, parameters);
   }
 
   async tidy(latest: Poll): Promise<void> {
     if (!this.isInstalled) return;
     const { retention } = this.settings.feed;
     const intervals = [retention / MARKS_PER_RETENTION, retention].map((time) => `${Math.round(time)} ms`);
-    await this.postgres.query(
-      `SELECT preheat.tidy(${MARK_ROW}, $5, $6)`,
-      [...markRow(latest.epoch, latest), ...intervals],
-      TIDY_TIMEOUT,
-    );
+    const sql = `SELECT preheat.keep_logging(${this.secondsToLog}),
+      preheat.tidy(${markRow(latest.epoch, latest)}, ${literals(...intervals)})`;
+    await this.postgres.transaction((query) => query(sql), SLOW_TIMEOUT);
   }
 
   close(): Promise<void> {
     return this.connection.close();
   }
 
-  private async report(cursor: Poll | undefined): Promise<Report> {
-    const triggers = this.watches.map((watch) => watch.name);
-    const tables = this.watches.map((watch) => tableSql(watch.table));
-    const [row] = await this.connection.query<{ report: Report }>(POLL, [
+  private async report(cursor: Poll | undefined) {
+    const known: DescribedSchema = cursor?.schema ?? NO_SCHEMA;
+    const given = literals(
       cursor?.epoch,
       cursor?.snapshot,
-      triggers,
-      tables,
-      MAX_ROWS,
-    ]);
-    if (row && !row.report.isStandby) return row.report;
-    this.postgres.recheckConnections();
-    // The next connection may find the primary.
-    await this.connection.close();
-    throw new UnavailableError(ON_A_STANDBY);
+      known.digest,
+      known.relations,
+      MOST_ROWS_IN_A_POLL,
+    );
+    const [row] = await this.connection.query<{ report: Report }>(`SELECT preheat.report(${given})`);
+    if (!row || row.report.isStandby) {
+      this.postgres.recheckConnections();
+      // The next connection may find the primary.
+      await this.connection.close();
+      throw new UnavailableError(ON_A_STANDBY);
+    }
+    const { snapshot, schema } = row.report;
+    const fingerprints = schema ? fingerprintsOf(schema) : (cursor?.fingerprints ?? {});
+    return { ...row.report, ...toMark({ snapshot, fingerprints }), schema: schema ?? known };
   }
 
   /** With no log, a poll still tells the time, and which database the entries in Redis must be from. */
@@ -175,6 +188,7 @@ export class PostgresChangeLog extends ChangeLog {
       ...toMark({ snapshot: '1:1:', fingerprints: {} }),
       epoch: row?.epoch ?? 0,
       time: row?.time,
+      schema: NO_SCHEMA,
       changes: [],
     };
   }
@@ -187,9 +201,5 @@ function toMark({ snapshot, fingerprints }: Pick<Mark, 'snapshot' | 'fingerprint
   return { snapshot, fingerprints, position, xmin: Number(xmin), xmax: Number(xmax) };
 }
 
-const markRow = (epoch: number, mark: Mark) => [
-  epoch,
-  mark.position,
-  mark.snapshot,
-  JSON.stringify(mark.fingerprints),
-];
+const markRow = (epoch: number, { position, snapshot, fingerprints }: Mark) =>
+  `ROW(${literals(epoch, position, snapshot, JSON.stringify(fingerprints))}, now())::preheat.marks`;

@@ -30,3 +30,8 @@ export function later(a: Sighting | undefined, b: Sighting): Sighting {
   if (a === undefined || (b.position >= a.position && b.xid >= a.xid)) return b;
   return { position: Math.max(a.position, b.position), xid: Math.max(a.xid, b.xid) };
 }
+
+/** For changes that a snapshot holds, when it is not known which transactions made them. */
+export function everythingIn(snapshot: { readonly position: number; readonly xmax: number }): Sighting {
+  return { position: snapshot.position, xid: snapshot.xmax - 1 };
+}

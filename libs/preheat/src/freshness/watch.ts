@@ -36,7 +36,7 @@ export function defineWatch({ table, by = [], columns, ignored = [], visible = {
   };
   const digest = createHash('sha256').update(JSON.stringify(watch)).digest('hex').slice(0, 10);
   const label = table.name.toLowerCase().replace(/\W/g, '_').slice(0, 40);
-  return { name: `preheat_${label}_${digest}`, ...watch };
+  return { name: `${label}_${digest}`, ...watch };
 }
 
 export const tableSql = ({ schema, name }: TableName) =>

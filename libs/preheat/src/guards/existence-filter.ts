@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { BloomFilter } from 'bloomfilter';
 import type { Change } from '../freshness/change-log.js';
 import { Feed } from '../freshness/feed.js';
+import type { Topic } from '../freshness/topic.js';
 import type { Watch } from '../freshness/watch.js';
 import { KeyScan } from './key-scan.js';
 
@@ -58,6 +59,7 @@ export class ExistenceFilter {
 
   constructor(
     readonly watch: Watch,
+    private readonly topic: Topic,
     private readonly scan: KeyScan,
   ) {}
 
@@ -70,27 +72,29 @@ export class ExistenceFilter {
   }
 
   excludes(key: string): boolean {
-    return this.current !== undefined && !this.current.mayHave(key);
+    const { current, topic } = this;
+    return current !== undefined && !topic.isBehind && !current.mayHave(topic.normalize(key));
   }
 
   learn({ keys, gone }: Change): void {
     if (keys === null) this.current = this.next = undefined;
     for (const set of [this.current, this.next]) {
       if (!set || !keys) continue;
-      for (const key of keys) set.add(key);
+      for (const key of keys) set.add(this.topic.normalize(key));
       if (gone) set.gone += keys.length;
     }
   }
 
   async rebuildIfNeeded(signal: AbortSignal): Promise<void> {
-    if (!this.isPossible || (this.current && !this.current.isWorn)) return;
+    const { isReported, keyColumns } = this.topic;
+    if (!isReported || !keyColumns || !this.isPossible || (this.current && !this.current.isWorn)) return;
     this.isPossible = await this.scan.isComplete(this.watch);
     if (!this.isPossible) return;
     const set = (this.next = new KeySet(await this.scan.count(this.watch)));
     try {
-      for await (const keys of this.scan.pages(this.watch)) {
+      for await (const keys of this.scan.pages(this.watch, keyColumns)) {
         if (signal.aborted || this.next !== set) return;
-        for (const key of keys) set.add(key);
+        for (const key of keys) set.add(this.topic.normalize(key));
       }
       this.current = this.next;
     } finally {
@@ -116,15 +120,14 @@ export class ExistenceFilters {
   for(watch: Watch): ExistenceFilter {
     const existing = this.filters.get(watch.name);
     if (existing) return existing;
-    const filter = new ExistenceFilter(watch, this.scan);
-    this.feed.topic(watch).listen((change) => filter.learn(change));
+    const topic = this.feed.topic(watch);
+    const filter = new ExistenceFilter(watch, topic, this.scan);
+    topic.listen((change) => filter.learn(change));
     this.filters.set(watch.name, filter);
     return filter;
   }
 
   async maintain(signal: AbortSignal): Promise<void> {
-    for (const [trigger, filter] of this.filters) {
-      if (this.feed.topic(trigger).isReported) await filter.rebuildIfNeeded(signal);
-    }
+    for (const filter of this.filters.values()) await filter.rebuildIfNeeded(signal);
   }
 }

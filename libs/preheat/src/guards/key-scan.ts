@@ -25,21 +25,21 @@ export class KeyScan {
     return Number(row?.count);
   }
 
-  async *pages(watch: Watch): AsyncGenerator<string[]> {
-    const columns = watch.by.map(pg.escapeIdentifier).join(', ');
-    const afterLast = `WHERE (${columns}) > (${watch.by.map((_, index) => `$${index + 1}`).join(', ')})`;
+  async *pages({ table }: Watch, by: readonly string[]): AsyncGenerator<string[]> {
+    const columns = by.map(pg.escapeIdentifier).join(', ');
+    const afterLast = `WHERE (${columns}) > (${by.map((_, index) => `$${index + 1}`).join(', ')})`;
     let last: string[] = [];
     for (;;) {
       const [page] = await this.query<{ keys: string[] | null }>(
-        `SELECT json_agg(${keySql(watch.by, 'page')} ORDER BY ${columns}) AS keys
-         FROM (SELECT ${columns} FROM ${tableSql(watch.table)} ${last.length > 0 ? afterLast : ''} ORDER BY ${columns} LIMIT ${PAGE_SIZE}) page`,
+        `SELECT json_agg(${keySql(by, 'page')} ORDER BY ${columns}) AS keys
+         FROM (SELECT ${columns} FROM ${tableSql(table)} ${last.length > 0 ? afterLast : ''} ORDER BY ${columns} LIMIT ${PAGE_SIZE}) page`,
         last,
       );
       const keys = page?.keys ?? [];
       yield keys;
       const lastKey = keys[PAGE_SIZE - 1];
       if (lastKey === undefined) return;
-      last = watch.by.length === 1 ? [lastKey] : (JSON.parse(lastKey) as string[]);
+      last = by.length === 1 ? [lastKey] : (JSON.parse(lastKey) as string[]);
     }
   }
 

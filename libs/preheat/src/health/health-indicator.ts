@@ -3,7 +3,6 @@ import { DiscoveryService } from '@nestjs/core';
 import type { HealthIndicatorResult } from '@nestjs/terminus';
 import { Feed } from '../freshness/feed.js';
 import { Bulkhead } from '../guards/bulkhead.js';
-import { tableSql } from '../freshness/watch.js';
 import { Postgres } from '../stores/postgres.js';
 import { RedisStore } from '../stores/redis.js';
 import { Readiness } from './readiness.js';
@@ -54,9 +53,7 @@ export class PreheatHealthIndicator {
 
   /** Why the instance is degraded, if it is. For operators, since it names tables. */
   reasons(): string[] {
-    const triggers = this.feed.unreported.map(
-      ({ name, table }) => `Trigger ${name} on ${tableSql(table)} is missing or disabled.`,
-    );
+    const triggers = new Set(this.feed.unreported.map(({ fault }) => fault));
     return [...triggers, ...this.namelessReasons()];
   }
 
@@ -64,9 +61,13 @@ export class PreheatHealthIndicator {
     const reasons: string[] = [];
     if (this.feed.failure !== undefined || this.postgres.breaker.isOpen)
       reasons.push('Postgres is out of reach.');
+    else if (this.feed.isStruggling) reasons.push('Postgres is slow, so answers are marked stale.');
     if (this.postgres.connector.isAtConnectionLimit) reasons.push('Postgres refuses new connections.');
     if (this.bulkhead.failingSources.length > 0) reasons.push("A cache's loads keep failing or timing out.");
-    if (this.redis.state === 'down') reasons.push('Redis is out of reach.');
+    if (this.redis.state === 'down')
+      reasons.push(
+        this.redis.refusesWrites === undefined ? 'Redis is out of reach.' : 'Redis takes no writes.',
+      );
     if (this.readiness.state === 'timed out') reasons.push('The warm-up passed its time limit.');
     return reasons;
   }

@@ -1,80 +1,64 @@
 import pg from 'pg';
-import { CHANGE_LOG_SQL } from '../freshness/change-log-sql.js';
-import { createTrigger } from '../freshness/trigger-sql.js';
-import type { Watch } from '../freshness/watch.js';
+import { CHANGE_LOG_SQL } from '../freshness/sql/change-log-sql.js';
+import { INSTALLS_SQL } from '../freshness/sql/installs-sql.js';
+import { SCHEMA_WATCH_SQL } from '../freshness/sql/schema-watch-sql.js';
+import { TRIGGER_SQL } from '../freshness/sql/trigger-sql.js';
+import { type TableName, tableSql, type Watch } from '../freshness/watch.js';
 import { WARMUP_TABLES_SQL } from '../stores/warmup-tables-sql.js';
 
-/** The triggers that one migration or script gives to one cache. */
+/** The triggers that one migration or script asks for. */
 export interface Install {
-  readonly cache: string;
-  readonly watches: readonly Watch[];
+  /** The name under which it is undone. */
+  readonly installer: string;
+  readonly caches: readonly { readonly cache: string; readonly watches: readonly Watch[] }[];
+  /** Tables that no cache names, for cached methods. */
+  readonly tables: readonly TableName[];
 }
 
 export interface InstallOptions {
   /**
-   * Leaves in place the triggers that these caches had before, for a release that is still running.
-   * The next install without it drops them. Do that before a column that they watch is dropped or renamed.
+   * Keeps what these caches watched before, for a release that is still running.
+   * The next install without it forgets that.
    */
   keepReplaced?: boolean;
 }
 
-const INSTALLS_SQL = `
--- Who needs which trigger, so that undoing one migration spares what another relies on.
-CREATE TABLE IF NOT EXISTS preheat.installs (installer text NOT NULL, cache text, trigger text);
-ALTER TABLE preheat.installs REPLICA IDENTITY FULL;
+/** All but the triggers. The lock makes installs that run at once take turns. */
+export const SCHEMA_SQL = `SELECT pg_advisory_xact_lock(hashtext('preheat.install'));
+CREATE SCHEMA IF NOT EXISTS preheat;
+${CHANGE_LOG_SQL}${SCHEMA_WATCH_SQL}${WARMUP_TABLES_SQL}${TRIGGER_SQL}${INSTALLS_SQL}`;
 
-CREATE OR REPLACE FUNCTION preheat.drop_unused_triggers() RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  unused regprocedure;
-BEGIN
-  FOR unused IN
-    SELECT oid FROM pg_proc
-    WHERE pronamespace = 'preheat'::regnamespace AND prorettype = 'trigger'::regtype
-      AND NOT EXISTS (SELECT FROM preheat.installs WHERE trigger = proname)
-  LOOP
-    EXECUTE format('DROP FUNCTION %s CASCADE', unused);
-  END LOOP;
-END $$;
-`;
-
-const literal = (text: string | null) => (text === null ? 'NULL' : pg.escapeLiteral(text));
-const array = (texts: readonly string[]) => `ARRAY[${texts.map(literal).join(', ')}]::text[]`;
-
-export function installSql(installer: string, installs: readonly Install[], options: InstallOptions): string {
-  const triggers = new Map(installs.flatMap(({ watches }) => watches.map((watch) => [watch.name, watch])));
-  // The row with no trigger stands for the schema itself.
-  const rows = [
-    [installer, null, null],
-    ...installs.flatMap(({ cache, watches }) => watches.map(({ name }) => [installer, cache, name])),
+/**
+ * Runs after `SCHEMA_SQL`. A table or a column that does not exist is an error if `isStrict`.
+ * Otherwise it is left out, and named in a row's `problem`.
+ */
+export function triggersSql(install: Install, options: InstallOptions & { isStrict: boolean }): string {
+  const { installer, caches, tables } = install;
+  const wanted = [
+    { installer },
+    ...tables.map((table) => ({ installer, table_name: tableSql(table) })),
+    ...caches.flatMap(({ cache, watches }) =>
+      watches.map(({ name, table, by, columns, ignored, visible }) => ({
+        installer,
+        cache,
+        table_name: tableSql(table),
+        watch: { name, by, columns, ignored, visible },
+      })),
+    ),
   ];
-  const forgetReplaced = `
-DELETE FROM preheat.installs
-WHERE cache = ANY (${array(installs.map(({ cache }) => cache))})
-  AND trigger <> ALL (${array([...triggers.keys()])});`;
-
-  return [
-    'CREATE SCHEMA IF NOT EXISTS preheat;\n',
-    CHANGE_LOG_SQL,
-    WARMUP_TABLES_SQL,
-    INSTALLS_SQL,
-    ...[...triggers.values()].map(createTrigger),
-    options.keepReplaced ? '' : forgetReplaced,
-    `
-INSERT INTO preheat.installs
-VALUES ${rows.map((row) => `(${row.map(literal).join(', ')})`).join(',\n  ')}
-EXCEPT SELECT * FROM preheat.installs;
-SELECT preheat.drop_unused_triggers();
-`,
-  ].join('');
+  const list = `[\n${wanted.map((one) => `  ${JSON.stringify(one)}`).join(',\n')}\n]`;
+  const replacing = options.keepReplaced ? [] : caches.map(({ cache }) => pg.escapeLiteral(cache));
+  return `
+SELECT preheat.install(${pg.escapeLiteral(list)}, ARRAY[${replacing.join(', ')}]::text[], NULL, ${options.isStrict}) AS problem;
+`;
 }
 
 export function uninstallSql(installer: string): string {
   return `-- Drops the triggers that nothing else has installed, and the schema if nothing else needs it.
 DO $preheat$ BEGIN
-  IF to_regclass('preheat.installs') IS NULL THEN RETURN; END IF;
-  DELETE FROM preheat.installs WHERE installer = ${literal(installer)};
-  PERFORM preheat.drop_unused_triggers();
-  IF NOT EXISTS (SELECT FROM preheat.installs) THEN DROP SCHEMA preheat CASCADE; END IF;
+  IF to_regnamespace('preheat') IS NULL THEN RETURN; END IF;
+  PERFORM preheat.install('[]', '{}', ${pg.escapeLiteral(installer)}, false);
+  IF NOT EXISTS (SELECT FROM preheat.installed()) THEN DROP SCHEMA preheat CASCADE; END IF;
 END $preheat$;
 `;
 }

@@ -1,94 +1,121 @@
 import { Logger } from '@nestjs/common';
+import { pathToFileURL } from 'node:url';
 import type { DataSource, MigrationInterface, QueryRunner } from 'typeorm';
 import { hasCacheOptions } from '../cache/cached.js';
-import { type CacheClass, watchesOf } from '../cache/declaration.js';
-import { SetupError } from '../errors.js';
-import { tableSql, type Watch } from '../freshness/watch.js';
-import { type Install, type InstallOptions, installSql, uninstallSql } from './install-sql.js';
+import { watchesOf } from '../cache/declaration.js';
+import { messageOf, SetupError } from '../errors.js';
+import { tableLabel, type TableName } from '../freshness/watch.js';
+import { tableNamed } from '../tables/table-watch.js';
+import type { Entity } from '../tables/watched-table.js';
 import { dataSourceOf, isDataSource, unconnected } from '../typeorm/data-source.js';
+import { metadataOf } from '../typeorm/entity-watch.js';
+import { type Install, type InstallOptions, SCHEMA_SQL, triggersSql, uninstallSql } from './install-sql.js';
 
 export interface PreheatSql {
   readonly up: string;
   readonly down: string;
 }
 
-/** `export class Preheat1798761600000 extends preheatMigration([ProductCache]) {}` */
+/** A class with `@Cached`; or, for cached methods, an entity or the name of a table that they read. */
+export type Installable = Entity;
+
+/** `export class Preheat1798761600000 extends preheatMigration([ProductCache, Article, 'tags']) {}` */
 export function preheatMigration(
-  caches: readonly CacheClass[],
+  wanted: readonly Installable[],
   options: InstallOptions = {},
 ): new () => MigrationInterface {
   return class {
     async up(runner: QueryRunner): Promise<void> {
+      const install = { installer: this.constructor.name, ...resolve(wanted, dataSourceOf(runner)) };
+      await runner.query(SCHEMA_SQL);
       // On a new database an old migration runs with today's caches, which may watch what a later one creates.
-      const installs: Install[] = [];
-      for (const { cache, watches } of installsOf(caches, dataSourceOf(runner))) {
-        const possible: Watch[] = [];
-        for (const watch of watches) {
-          if (await hasColumns(runner, watch)) possible.push(watch);
-          else
-            new Logger('Preheat').warn(
-              `${tableSql(watch.table)} is not yet as cache "${cache}" watches it. A later migration must install that trigger.`,
-            );
-        }
-        installs.push({ cache, watches: possible });
-      }
-      await runner.query(installSql(this.constructor.name, installs, options));
+      const sql = triggersSql(install, { ...options, isStrict: false });
+      for (const { problem } of (await runner.query(sql)) as { problem: string }[])
+        new Logger('Preheat').warn(`${problem} A later migration must install that trigger.`);
     }
 
     async down(runner: QueryRunner): Promise<void> {
-      await runner.query(uninstallSql(this.constructor.name));
+      // An earlier version may have run `up`.
+      await runner.query(SCHEMA_SQL + uninstallSql(this.constructor.name));
     }
   };
 }
 
 /**
- * The SQL that installs the schema `preheat` and the triggers of these caches, and the SQL that
- * removes them. Both can be run again. The DataSource supplies only names, and is not queried.
+ * The SQL that installs the schema `preheat` and these triggers, and the SQL that removes them.
+ * Both can be run again. Entities need their DataSource, which supplies only names and is not queried.
  */
+export function preheatSql(wanted: readonly Installable[], options?: InstallOptions): PreheatSql;
 export function preheatSql(
-  dataSource: DataSource,
-  caches: readonly CacheClass[],
-  options: InstallOptions = {},
-): PreheatSql {
-  const installs = installsOf(caches, dataSource);
-  const installer = `SQL for ${installs
-    .map(({ cache }) => cache)
-    .sort()
-    .join(', ')}`;
-  return { up: installSql(installer, installs, options), down: uninstallSql(installer) };
+  dataSource: DataSource | undefined,
+  wanted: readonly Installable[],
+  options?: InstallOptions,
+): PreheatSql;
+export function preheatSql(...given: unknown[]): PreheatSql {
+  const [dataSource, wanted, options] = (Array.isArray(given[0]) ? [undefined, ...given] : given) as [
+    DataSource | undefined,
+    readonly Installable[],
+    InstallOptions?,
+  ];
+  const { caches, tables } = resolve(wanted, dataSource);
+  const names = [...caches.map(({ cache }) => cache), ...tables.map(tableLabel)];
+  const installer = `SQL for ${names.sort().join(', ')}`;
+  return {
+    up: SCHEMA_SQL + triggersSql({ installer, caches, tables }, { ...options, isStrict: true }),
+    down: uninstallSql(installer),
+  };
 }
 
-/** `preheatSql` for the one DataSource and all the caches that these modules export. It connects to nothing. */
+/** `preheatSql` for these tables, and for the caches that these modules, or compiled files, export. It connects to nothing. */
 export async function preheatSqlOf(
-  modules: readonly object[],
-  options?: InstallOptions,
+  sources: readonly (object | string)[],
+  { tables = [], ...options }: InstallOptions & { tables?: readonly string[] } = {},
 ): Promise<PreheatSql> {
+  const modules: object[] = [];
+  for (const source of sources) modules.push(...(typeof source === 'string' ? await load(source) : [source]));
   const exported = [...new Set<unknown>(await Promise.all(modules.flatMap(Object.values).flat()))];
-  const dataSources = exported.filter((value) => isDataSource(value));
-  const caches = exported.filter((value) => typeof value === 'function' && hasCacheOptions(value));
-  const [dataSource] = dataSources;
-  if (!dataSource || dataSources.length > 1) {
+  const [dataSource, ...others] = exported.filter(isDataSource);
+  const caches = exported.filter(isCacheClass);
+  if (others.length > 0) {
     throw new SetupError(
-      `The files export ${dataSources.length} DataSources. Include exactly one, as you would for TypeORM's own command.`,
+      `The files export ${others.length + 1} DataSources. Include exactly one, as you would for TypeORM's own command.`,
     );
   }
-  if (caches.length === 0) {
-    throw new SetupError('The files export no class with @Cached. Include those that define your caches.');
+  if (caches.length + tables.length === 0) {
+    throw new SetupError(
+      'The files export no class with @Cached. Include those that define your caches, or name tables with --tables.',
+    );
   }
-  return preheatSql(await unconnected(dataSource.options), caches as CacheClass[], options);
+  return preheatSql(dataSource && (await unconnected(dataSource.options)), [...caches, ...tables], options);
 }
 
-function installsOf(caches: readonly CacheClass[], dataSource: DataSource): Install[] {
-  return caches.map((type) => watchesOf(type, dataSource));
+async function load(file: string): Promise<object[]> {
+  try {
+    const module = (await import(pathToFileURL(file).href)) as { default?: object };
+    // Seen from here, the exports of a CommonJS module are its default export.
+    return [module, module.default ?? {}];
+  } catch (error) {
+    const fix = 'Build the application, and name its compiled .js files.';
+    throw new SetupError(`Cannot load ${file}. ${fix} (${messageOf(error)})`);
+  }
 }
 
-async function hasColumns(
-  runner: QueryRunner,
-  { table, by, columns = [], ignored, visible }: Watch,
-): Promise<boolean> {
-  const sql = 'SELECT attname AS name FROM pg_attribute WHERE attrelid = to_regclass($1)';
-  const present = (await runner.query(sql, [tableSql(table)])) as { name: string }[];
-  return [...by, ...columns, ...ignored, ...Object.keys(visible)].every((column) =>
-    present.some(({ name }) => name === column),
-  );
+const isCacheClass = (value: unknown): value is Extract<Installable, abstract new () => object> =>
+  typeof value === 'function' && hasCacheOptions(value);
+
+function resolve(wanted: readonly Installable[], dataSource?: DataSource): Omit<Install, 'installer'> {
+  if (wanted.some((one) => one === undefined))
+    throw new SetupError('One of the caches or entities is undefined. Two files probably import each other.');
+  return {
+    caches: wanted.filter(isCacheClass).map((type) => watchesOf(type, dataSource)),
+    tables: wanted.flatMap((one) => (isCacheClass(one) ? [] : tablesOf(one, dataSource))),
+  };
+}
+
+/** An entity brings the junctions of its many-to-many relations, which have no class to be named by. */
+function tablesOf(entity: Entity, dataSource: DataSource | undefined): TableName[] {
+  if (typeof entity === 'string' && !dataSource?.hasMetadata(entity)) return [tableNamed(entity)];
+  const metadata = metadataOf(entity, dataSource);
+  const junctions = metadata.manyToManyRelations.flatMap((relation) => relation.junctionEntityMetadata ?? []);
+  return [metadata, ...junctions].map(({ schema, tableName }) => ({ schema, name: tableName }));
 }

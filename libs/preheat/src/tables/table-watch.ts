@@ -8,7 +8,7 @@ export interface NamedTable extends Watch {
   readonly options: WatchedTable['options'];
 }
 
-function tableNamed(given: string): TableName {
+export function tableNamed(given: string): TableName {
   const dot = given.indexOf('.');
   return dot === -1 ? { name: given } : { schema: given.slice(0, dot), name: given.slice(dot + 1) };
 }

@@ -9,6 +9,8 @@ import {
   type Mark,
   type Poll,
 } from '../freshness/change-log.js';
+import { NO_SCHEMA, type Schema } from '../freshness/schema.js';
+import { tableSql } from '../freshness/watch.js';
 import type { Entity, WatchedTable } from '../tables/watched-table.js';
 import { differs, idOf, isOf, isVisible } from './rows.js';
 
@@ -22,10 +24,10 @@ export interface RowChange {
 /** A change log with no Postgres behind it. Several instances can share one, as they would a database. */
 export class MemoryChangeLog extends ChangeLog {
   readonly isInstalled = false;
-  readonly databaseName = 'memory';
   /** While false, polls and invalidations fail as they do in an outage. */
   isReachable = true;
   private readonly watches = new Map<string, WatchedTable>();
+  private schema = NO_SCHEMA;
   private epoch = newEpoch();
   /** A transaction's id is its index here. */
   private transactions: LoggedChange[][] = [];
@@ -48,13 +50,13 @@ export class MemoryChangeLog extends ChangeLog {
 
   async open(watches: readonly WatchedTable[]): Promise<void> {
     for (const watch of watches) this.watches.set(watch.name, watch);
+    this.schema = schemaOf([...this.watches.values()]);
   }
 
   async poll(cursor: Poll | undefined): Promise<Poll> {
     this.checkReach();
-    const changes =
-      cursor?.epoch === this.epoch ? this.transactions.slice(cursor.position).flat() : undefined;
-    return { ...this.markAt(this.transactions.length), epoch: this.epoch, changes };
+    const changes = cursor?.epoch === this.epoch ? this.transactions.slice(cursor.position).flat() : 'lost';
+    return { ...this.markAt(this.transactions.length), epoch: this.epoch, schema: this.schema, changes };
   }
 
   async history(upTo: Poll): Promise<History> {
@@ -62,6 +64,9 @@ export class MemoryChangeLog extends ChangeLog {
     const changes = this.transactions.slice(0, upTo.position).flat();
     return { start: this.markAt(0), steps: [{ mark: upTo, changes }] };
   }
+
+  /** A poll here never has too many changes. */
+  async readBacklog(): Promise<void> {}
 
   /** Commits at once, since there is no transaction to join. */
   async append(change: Change): Promise<void> {
@@ -79,8 +84,13 @@ export class MemoryChangeLog extends ChangeLog {
   }
 
   private markAt(position: number): Mark {
-    const fingerprints = Object.fromEntries([...this.watches.keys()].map((trigger) => [trigger, 'intact']));
-    return { snapshot: `${position}:${position}:`, position, xmin: position, xmax: position, fingerprints };
+    return {
+      snapshot: `${position}:${position}:`,
+      position,
+      xmin: position,
+      xmax: position,
+      fingerprints: {},
+    };
   }
 
   private checkReach(): void {
@@ -89,6 +99,25 @@ export class MemoryChangeLog extends ChangeLog {
 }
 
 const newEpoch = () => randomInt(1, 2 ** 48);
+
+/** The tables' triggers are in place, but log no lines: changes come under the watches' own names. */
+function schemaOf(watches: readonly WatchedTable[]): Schema {
+  const tables = new Map(watches.map(({ table }) => [tableSql(table), table]));
+  return {
+    definitions: '',
+    tables: [...tables].map(([trigger, { schema, name }]) => ({
+      schema: schema ?? '',
+      name,
+      isOnSearchPath: schema === undefined,
+      trigger,
+      layout: { id: '', watches: watches.map((watch) => watch.name), keys: [], columns: {} },
+      fingerprint: '',
+      parts: [],
+      primaryKey: [],
+      columns: [],
+    })),
+  };
+}
 
 function triggered(watch: WatchedTable, { before, after }: RowChange): Change[] {
   if (before && after && !differs(watch, before, after)) return [];

@@ -29,7 +29,7 @@ export class BackgroundWarmup {
       const { blocking, background } = path.definition.warmup;
       if (blocking + background === 0) continue;
       if (background > 0) this.due.set(path, blocking);
-      this.feed.onRestart(() => this.due.set(path, 0));
+      this.feed.onVoid((topics) => topics ?? this.due.set(path, 0));
 
       const name = `background warm-up of ${path.name}`;
       const job = (signal: AbortSignal) => this.runIfDue(path, signal);

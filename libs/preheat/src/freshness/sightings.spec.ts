@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { Sightings } from './topic.js';
+import { Sightings } from './sightings.js';
 
 const stampAt = (position: number, xmin = 0) => ({ epoch: 1, position, xmin });
 
@@ -22,15 +22,27 @@ it('remembers the higher transaction when a lower one commits later', () => {
   expect(sightings.since(stampAt(105, 105), 'kettle')).toBe(true);
 });
 
-it('takes what it has forgotten for a change to every key, and still trusts later stamps', () => {
+/** A thousand keys at each position from 1. */
+function sightingsOf(positions: number) {
   const sightings = new Sightings();
+  for (let position = 1; position <= positions; position++)
+    sightings.record(keysAt(position), { position, xid: position });
+  return sightings;
+}
 
-  for (let position = 1; position <= 150; position++) {
-    const keys = Array.from({ length: 1_000 }, (_, at) => `${position}.${at}`);
-    sightings.record(keys, { position, xid: position });
-  }
+const keysAt = (position: number) => Array.from({ length: 1_000 }, (_, at) => `${position}.${at}`);
 
-  expect(sightings.since(stampAt(0), '1.0')).toBe(true);
+it('misses none of 200,000 keys, and takes few others for changed', () => {
+  const sightings = sightingsOf(200);
+  const changed = (position: number) => keysAt(position).filter((key) => sightings.since(stampAt(0), key));
+
+  expect([1, 20, 21, 100, 200].map((position) => changed(position).length)).toEqual(Array(5).fill(1_000));
+  expect(changed(201).length).toBeLessThan(20);
+});
+
+it('takes what it has forgotten for a change to every key, and still trusts later stamps', () => {
+  const sightings = sightingsOf(1_070);
+
   expect(sightings.since(stampAt(10), 'untouched')).toBe(true);
-  expect(sightings.since(stampAt(75), 'untouched')).toBe(false);
+  expect(sightings.since(stampAt(1_050), 'untouched')).toBe(false);
 });

@@ -1,0 +1,89 @@
+import type { ChangeLog, LoggedChange, Poll } from './change-log.js';
+import { everythingIn } from './stamp.js';
+import type { Topic } from './topic.js';
+import { type Topics, voidAll } from './topics.js';
+
+interface Gap {
+  readonly from: Poll;
+  readonly to: Poll;
+  /** Unknown at first, when it may be any of them. */
+  concerned?: ReadonlySet<Topic>;
+}
+
+export interface BacklogEvents {
+  onChanges(changes: readonly LoggedChange[]): void;
+  onRead(topics: ReadonlySet<Topic>): void;
+}
+
+/**
+ * The changes that were too many for one poll, as when a job updates 100,000 rows.
+ *
+ * To read them at once would hold every hit up. So the feed goes on past them, and they are read beside it:
+ *
+ *     every older entry is in doubt → only those of the changed tables are → only the changed rows' are
+ *
+ * An entry in doubt is loaded again if it is asked for. The others are as good as before once the doubt is gone.
+ */
+export class Backlog {
+  private gaps: Gap[] = [];
+  private reading: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly log: ChangeLog,
+    private readonly topics: Topics,
+    private readonly events: BacklogEvents,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Resolves once all that has been added so far is read. */
+  get done(): Promise<void> {
+    return this.reading;
+  }
+
+  add(from: Poll, to: Poll): void {
+    const gap = { from, to };
+    this.gaps.push(gap);
+    this.castDoubt();
+    this.reading = this.reading.then(() => this.read(gap));
+  }
+
+  /** For when the feed starts over, and its history takes the place of these. */
+  forget(): void {
+    this.gaps = [];
+    this.castDoubt();
+  }
+
+  private async read(gap: Gap): Promise<void> {
+    const { topics, events, signal } = this;
+    const isWanted = () => this.gaps.includes(gap) && !signal.aborted;
+    if (!isWanted()) return;
+    try {
+      await this.log.readBacklog(gap.from, gap.to, {
+        signal,
+        expect: (names) => {
+          gap.concerned = new Set(names.flatMap((name) => topics.fedBy(name)));
+          this.castDoubt();
+        },
+        take: (changes) => {
+          if (!isWanted()) return;
+          events.onChanges(changes);
+          topics.record(changes, gap.to.position);
+        },
+      });
+    } catch {
+      // The feed reports outages. All that matters here is that these changes will never be known.
+      if (isWanted()) voidAll(gap.concerned ?? topics.all, everythingIn(gap.to));
+    }
+    if (!isWanted()) return;
+    this.gaps = this.gaps.filter((other) => other !== gap);
+    this.castDoubt();
+    events.onRead(gap.concerned ?? new Set(topics.all));
+  }
+
+  private castDoubt(): void {
+    for (const topic of this.topics.all) {
+      const latest = this.gaps.findLast(({ concerned }) => concerned?.has(topic) ?? true);
+      topic.expect(latest && everythingIn(latest.to));
+    }
+  }
+}

@@ -1,0 +1,208 @@
+import { Logger } from '@nestjs/common';
+import { messageOf } from '../errors.js';
+import { outsideLoads } from '../stores/load-context.js';
+import type { Clock } from '../time/clock.js';
+import { withDeadline } from '../time/deadline.js';
+
+/** How long a read that accepts a stale answer waits for the feed. */
+const STALE_AFTER = 250;
+/** How long other reads wait for one poll before they take Postgres to be out of reach. */
+const PATIENCE = 1_000;
+/** Health stays degraded this long after a run of slow polls, so that it does not flap. */
+const RECOVERY = 5_000;
+const RETRY_PERIOD = 100;
+
+/** The pause between polls, as a share of `maxStaleness`: under traffic, and with a read now and then. */
+const BUSY_SHARE = 0.25;
+const QUIET_SHARE = 0.7;
+const QUIET_AFTER = 10_000;
+const IDLE_AFTER = 300_000;
+const IDLE_PERIOD = 1_000;
+
+const LATE = new Error('The feed is late.');
+
+/**
+ * Decides when to poll, and whether a read may rely on the last poll.
+ *
+ * A poll sees every commit made before it began. So once it has completed, and until `maxStaleness`
+ * after it began, what the topics know is enough to keep the promise. Under traffic the next poll
+ * completes well within that time and no reader waits. Otherwise readers share one poll.
+ */
+export abstract class Heartbeat {
+  /** Why the last poll failed, if it did. */
+  failure: string | undefined;
+
+  protected readonly logger = new Logger('Preheat');
+  protected readonly stopping = new AbortController();
+  private polledAt = -Infinity;
+  private currentUntil = -Infinity;
+  private lastReadAt = -Infinity;
+  private lastPollTook = 0;
+  /** Commits made by this process: how many were noted, and how many of those a poll has seen. */
+  private readonly commits = { noted: 0, seen: 0 };
+  /** The next poll was planned with no traffic, and is too far off for readers. */
+  private isDozing = false;
+  /** From a brief wait that was in vain, until a poll is quick again. */
+  private outlastsBriefWaits = false;
+  /** From a poll that is slow, until one is not. */
+  private isSlow = false;
+  private strugglesUntil = -Infinity;
+  private polling: { readonly done: Promise<void>; readonly doneOrLate: Promise<void> } | undefined;
+  private cancelTimer: (() => void) | undefined;
+
+  constructor(
+    private readonly maxStaleness: number,
+    protected readonly clock: Clock,
+  ) {}
+
+  /** Polls once, and brings the topics up to date. */
+  protected abstract advance(startedAt: number): Promise<void>;
+
+  /** Milliseconds since the last successful poll began. */
+  get lag(): number {
+    return this.clock.elapsed() - this.polledAt;
+  }
+
+  /** With no readers the feed polls seldom, so its lag grows and harms nobody. */
+  get isIdle(): boolean {
+    return this.clock.elapsed() - this.lastReadAt > IDLE_AFTER;
+  }
+
+  /** Whether polls are so slow that what is held is served marked stale, or were a moment ago. */
+  get isStruggling(): boolean {
+    return this.isSlow || this.clock.elapsed() < this.strugglesUntil;
+  }
+
+  /** Whether the topics are up to date for a read that arrives at `arrival`, on the elapsed clock. */
+  isCurrent(arrival: number, commits = this.commits.noted): boolean {
+    this.lastReadAt = arrival;
+    if (this.isDozing) this.planNextPoll();
+    return arrival <= this.currentUntil && commits <= this.commits.seen;
+  }
+
+  /** This process has committed a write. Reads from now on wait for a poll that has seen it. */
+  noteCommit(): void {
+    this.commits.noted++;
+  }
+
+  /** Waits until the topics are up to date for a read that arrives now. False if Postgres is too slow or out of reach. */
+  async becomeCurrent(acceptsStale = false): Promise<boolean> {
+    if (!acceptsStale) return this.pollUntilCurrent();
+    if (this.isSlow || this.failure !== undefined) return this.isCurrent(this.clock.elapsed());
+    return withDeadline(this.clock, STALE_AFTER, this.pollUntilCurrent(), () => LATE).catch(() => false);
+  }
+
+  /** Afterwards, every commit made before this call is known, or else answers are marked stale. */
+  async catchUp(): Promise<void> {
+    await this.polling?.doneOrLate;
+    await this.poll();
+  }
+
+  /** Whether caches that are fresh by other means should wait for invalidations: not for a feed that is down or slow. */
+  isWorthWaitingFor(arrival: number): boolean {
+    return !this.isCurrent(arrival) && this.failure === undefined && !this.outlastsBriefWaits;
+  }
+
+  /** Their wait, which ends within `maxStaleness`. */
+  async waitBriefly(): Promise<void> {
+    await withDeadline(this.clock, this.maxStaleness, this.pollUntilCurrent(), () => LATE).catch(
+      () => (this.outlastsBriefWaits = true),
+    );
+  }
+
+  /** The first poll's failure is the caller's. */
+  protected async startPolling(): Promise<void> {
+    await this.beat();
+    this.isSlow = false;
+    this.lastReadAt = this.clock.elapsed();
+    this.planNextPoll();
+  }
+
+  protected async stopPolling(): Promise<void> {
+    this.stopping.abort();
+    this.cancelTimer?.();
+    await this.polling?.done;
+  }
+
+  private async pollUntilCurrent(): Promise<boolean> {
+    const arrival = this.clock.elapsed();
+    const { noted } = this.commits;
+    while (!this.isCurrent(arrival, noted)) {
+      if (this.failure !== undefined || this.stopping.signal.aborted) return false;
+      await this.poll();
+    }
+    return true;
+  }
+
+  private async poll(): Promise<void> {
+    if (!this.stopping.signal.aborted) this.polling ??= outsideLoads(() => this.beginPoll());
+    await this.polling?.doneOrLate;
+  }
+
+  private beginPoll() {
+    this.cancelTimer?.();
+    const done = this.beat()
+      .catch((error: unknown) => this.fail(messageOf(error)))
+      .finally(() => {
+        this.polling = undefined;
+        this.planNextPoll();
+      });
+    // A Postgres that is known to be slow is not taken for a lost one at each poll.
+    const patience = Math.max(PATIENCE, Math.round(this.lastPollTook * 2));
+    const doneOrLate = withDeadline(this.clock, patience, done, () => LATE).catch(() =>
+      this.fail(`no answer within ${patience} ms`),
+    );
+    return { done, doneOrLate };
+  }
+
+  private async beat(): Promise<void> {
+    const { clock, maxStaleness } = this;
+    const startedAt = clock.elapsed();
+    const { noted } = this.commits;
+    const wasSlow = this.isSlow;
+    let isSlow = false;
+    const advancing = this.advance(startedAt);
+    withDeadline(clock, Math.max(STALE_AFTER, maxStaleness / 2), advancing, () => LATE).catch((error) => {
+      if (error === LATE) this.isSlow = isSlow = true;
+    });
+    await advancing;
+
+    this.polledAt = startedAt;
+    this.currentUntil = startedAt + maxStaleness;
+    this.commits.seen = noted;
+    this.lastPollTook = isSlow ? this.lag : 0;
+    this.isSlow = isSlow;
+    if (this.lag < maxStaleness) this.outlastsBriefWaits = false;
+    if (this.failure !== undefined) this.logger.log('The change feed is back.');
+    this.failure = undefined;
+    if (isSlow && wasSlow) this.struggle();
+  }
+
+  private struggle(): void {
+    const now = this.clock.elapsed();
+    if (now >= this.strugglesUntil) {
+      this.logger.warn(
+        `Postgres takes ${Math.round(this.lag)} ms over a poll. What is held is served marked stale.`,
+      );
+    }
+    this.strugglesUntil = now + RECOVERY;
+  }
+
+  private planNextPoll(): void {
+    if (this.stopping.signal.aborted) return;
+    this.cancelTimer?.();
+    this.isDozing = this.clock.elapsed() - this.lastReadAt > QUIET_AFTER;
+    const share = this.isDozing ? QUIET_SHARE : BUSY_SHARE;
+    const period = Math.max(this.maxStaleness * share, this.isIdle ? IDLE_PERIOD : 0);
+    const wait = this.failure === undefined ? Math.max(period - this.lag, 1) : RETRY_PERIOD;
+    this.cancelTimer = outsideLoads(() => this.clock.after(wait, () => void this.poll()));
+  }
+
+  private fail(reason: string): void {
+    if (this.failure === undefined && !this.stopping.signal.aborted) {
+      this.logger.warn(`The change feed is down (${reason}). What is held is served marked stale.`);
+    }
+    this.failure = reason;
+    this.currentUntil = -Infinity;
+  }
+}

@@ -1,0 +1,107 @@
+import type { LoggedChange, Mark } from './change-log.js';
+import type { Dependency } from './dependency.js';
+import { findTable, NO_SCHEMA, type Schema, type TriggeredTable } from './schema.js';
+import { EVERY_TOPIC } from './sql/change-log-sql.js';
+import { everythingIn, type Sighting, type Stamp } from './stamp.js';
+import { TableLog } from './table-log.js';
+import { Topic } from './topic.js';
+import { tableSql, type Watch } from './watch.js';
+
+/** All that this instance knows of what has changed. */
+export class Topics {
+  schema: Schema = NO_SCHEMA;
+  /** Rises with DDL on a table that has our trigger, and on views, functions and policies. */
+  schemaVersion = 0;
+  watches: readonly Watch[] = [];
+  private readonly keyed = new Map<Watch, Watch>();
+  private readonly byName = new Map<string, Topic>();
+  private tables = new Map<string, TableLog>();
+  /** Partitions and children too. */
+  private tablesByPart = new Map<string, TableLog>();
+  /** A child that stops inheriting keeps its parent's trigger, so one can serve several tables. */
+  private tablesByTrigger = new Map<string, TableLog[]>();
+
+  get all(): Topic[] {
+    return [...new Set([...this.byName.values(), ...[...this.tables.values()].flatMap((log) => log.topics)])];
+  }
+
+  get(subject: Watch | string): Topic {
+    const name = typeof subject === 'string' ? subject : subject.name;
+    const topic = this.byName.get(name) ?? new Topic(name);
+    this.byName.set(name, topic);
+    return topic;
+  }
+
+  table(id: string): TableLog | undefined {
+    const log = this.tables.get(id) ?? this.tablesByPart.get(id);
+    return log?.isIntact ? log : undefined;
+  }
+
+  since(kind: 'changed' | 'gone', stamp: Stamp, { table, column, values }: Dependency): boolean {
+    const log = this.tables.get(table);
+    if (!log?.isIntact) return true;
+    const sightings = log.topicOf(column)[kind];
+    return sightings.since(stamp, null) && (values?.some((value) => sightings.since(stamp, value)) ?? true);
+  }
+
+  /** The topics that the log's rows of this name can concern. */
+  fedBy(name: string): Topic[] {
+    if (name === EVERY_TOPIC) return this.all;
+    return (
+      this.tablesByTrigger.get(name)?.flatMap((log) => log.topics) ?? [this.byName.get(name) ?? []].flat()
+    );
+  }
+
+  /** Call it before `apply`, with the schema of the same poll. */
+  describe(schema: Schema): void {
+    if (schema === this.schema) return;
+    this.schema = schema;
+    this.schemaVersion++;
+    const known = this.tables;
+    this.tables = new Map();
+    this.tablesByPart = new Map();
+    this.tablesByTrigger = new Map();
+    for (const watch of this.watches) this.get(watch).isReported = false;
+    for (const table of schema.tables) {
+      const log = known.get(tableSql(table)) ?? new TableLog(table);
+      const watches = this.watches.filter((watch) => findTable(schema, watch.table) === table);
+      log.describe(table, new Map(watches.map((watch) => [this.withKey(watch, table), this.get(watch)])));
+      for (const watch of watches) this.get(watch).isReported = log.isIntact;
+      this.tables.set(log.id, log);
+      for (const part of table.parts) this.tablesByPart.set(tableSql(part), log);
+      this.tablesByTrigger.set(table.trigger, [...(this.tablesByTrigger.get(table.trigger) ?? []), log]);
+    }
+  }
+
+  /** Returns the topics in which TRUNCATE or DDL may have changed anything. */
+  apply(from: Mark, to: Mark, changes: readonly LoggedChange[]): Topic[] {
+    this.record(changes, to.position);
+    if (from.fingerprints === to.fingerprints) return [];
+    const altered = [...this.tables.values()]
+      .filter(({ id }) => from.fingerprints[id] !== to.fingerprints[id])
+      .flatMap((log) => log.topics);
+    const unreported = this.watches.map((watch) => this.get(watch)).filter((topic) => !topic.isReported);
+    voidAll([...altered, ...unreported], everythingIn(to));
+    return altered;
+  }
+
+  record(changes: readonly LoggedChange[], position: number): void {
+    for (const { topic, keys, gone, xid } of changes) {
+      const sighting = { position, xid };
+      const tables = this.tablesByTrigger.get(topic);
+      if (tables) for (const log of tables) log.record(keys, sighting);
+      else for (const fed of this.fedBy(topic)) fed.record(keys, gone, sighting);
+    }
+  }
+
+  /** A cache goes on using the primary key that it started with, whatever DDL does later. */
+  private withKey(watch: Watch, { primaryKey }: TriggeredTable): Watch {
+    const keyed = this.keyed.get(watch) ?? (watch.by.length > 0 ? watch : { ...watch, by: primaryKey });
+    this.keyed.set(watch, keyed);
+    return keyed;
+  }
+}
+
+export function voidAll(topics: Iterable<Topic>, sighting: Sighting): void {
+  for (const topic of topics) topic.record(null, true, sighting);
+}
