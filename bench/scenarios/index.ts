@@ -1,5 +1,6 @@
 import type { Scenario } from '../harness/lab.js';
 import { absentIds } from './absent-ids.js';
+import { bulkChange } from './bulk-change.js';
 import { churn } from './churn.js';
 import { coldStart } from './cold-start.js';
 import { deepReviews } from './deep-reviews.js';
@@ -10,8 +11,10 @@ import { libraryGet } from './library-get.js';
 import { massExpiry } from './mass-expiry.js';
 import { memory } from './memory.js';
 import { misses } from './misses.js';
+import { polls } from './polls.js';
 import { postgresOutage } from './postgres-outage.js';
 import { races } from './races.js';
+import { rareReads } from './rare-reads.js';
 import { redisHits } from './redis-hits.js';
 import { redisOutage } from './redis-outage.js';
 import { restart } from './restart.js';
@@ -47,6 +50,9 @@ export const SCENARIOS: Record<string, Scenario> = {
   'hit-ratio': hitRatio,
   writes,
   churn,
+  'bulk-change': bulkChange,
+  'rare-reads': rareReads,
+  polls,
   'shop-changes': shopChanges,
   'deep-reviews': deepReviews,
   'timed-sale': timedSale,

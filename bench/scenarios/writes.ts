@@ -2,10 +2,9 @@ import { Catalogs } from '../harness/catalogs.js';
 import type { Scenario } from '../harness/lab.js';
 import { updateRows } from '../harness/pgbench.js';
 import type { Row } from '../harness/report.js';
-import { switchTriggers } from '../harness/seed.js';
 
 const PRODUCTS = 10_000;
-const LEAST_SHARE = { off: 0.65, on: 0.85 };
+const LEAST_SHARE = { off: 0.7, on: 0.85 };
 
 export const writes: Scenario = {
   about: 'Single-row updates a second, with the triggers on and off',
@@ -15,7 +14,9 @@ export const writes: Scenario = {
       const catalogs = await Catalogs.start({ fsync, full_page_writes: fsync });
       try {
         const [watched, unwatched] = [await catalogs.clone(PRODUCTS), await catalogs.clone(PRODUCTS)];
-        await switchTriggers(unwatched, 'off');
+        // The catalog's own triggers stay. Ours log only while an instance asks them to.
+        await unwatched.query('DROP SCHEMA preheat CASCADE');
+        await watched.query('SELECT preheat.log_for(3600)');
         for (const protocol of ['extended', 'prepared'] as const) {
           const updates = { table: 'products', rows: PRODUCTS, seconds: lab.options.seconds, protocol };
           const values = await lab.interleave({
@@ -28,6 +29,8 @@ export const writes: Scenario = {
             targets: [{ atLeast: LEAST_SHARE[fsync], of: 'triggers off' }],
           });
         }
+        if ((await watched.query('SELECT FROM preheat.changes WHERE key IS NOT NULL LIMIT 1')).length === 0)
+          throw new Error('The triggers logged no row.');
       } finally {
         await catalogs.server.stop();
       }

@@ -1,8 +1,9 @@
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import type { DataSource } from 'typeorm';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
+import { addIndexes, buildPendingIndexes } from '../../migrations/indexes.js';
 import { CatalogRows } from '../support/catalog.js';
-import { createDatabase, type TestDatabase } from '../support/index.js';
+import { createDatabase, eventually, type TestDatabase } from '../support/index.js';
 
 let database: TestDatabase;
 let dataSource: DataSource;
@@ -32,4 +33,29 @@ it('deletes a category without reading the products of the others', async () => 
     .finally(() => session.end());
 
   expect(counts).toEqual([{ seq_tup_read: 0, n_tup_upd: 1 }]);
+});
+
+it('builds an index on a table in use while writes go on, once, and again if it was interrupted', async () => {
+  const id = await new CatalogRows(database).product();
+  await dataSource.transaction(({ queryRunner }) =>
+    addIndexes(queryRunner!, { by_color: 'products (color)' }),
+  );
+  const builds = () =>
+    database.query('SELECT pid FROM pg_stat_progress_create_index WHERE datname = current_database()');
+  const open = await database.connect();
+  await open.query(`BEGIN; UPDATE products SET color = 'red' WHERE id = ${id}`);
+
+  const interrupted = buildPendingIndexes(dataSource).catch((error: Error) => error.message);
+  await eventually(async () => (await builds()).length === 1);
+  await new CatalogRows(database).product();
+  await database.query('SELECT pg_cancel_backend($1)', [(await builds())[0]?.pid]);
+  expect(await interrupted).toContain('canceling');
+  await open.end();
+  await database.query(`UPDATE pending_indexes SET claimed_at = claimed_at - interval '5 seconds'`);
+  await Promise.all([buildPendingIndexes(dataSource), buildPendingIndexes(dataSource)]);
+
+  const valid = await database.query(
+    `SELECT indisvalid FROM pg_index WHERE indexrelid = 'by_color'::regclass`,
+  );
+  expect(valid).toEqual([{ indisvalid: true }]);
 });
