@@ -198,6 +198,22 @@ describe('hot detection', () => {
   });
 });
 
+it('tells a cache of what a warm-up has brought in, and not of what was there', async () => {
+  const told: unknown[] = [];
+  class Items extends itemCache({ warmup: { blocking: 2 } }) {
+    override async afterWarmup(answers) {
+      told.push(answers.map(({ json }) => JSON.parse(json).price));
+      throw new Error('It fails no batch.');
+    }
+  }
+  const { start } = await fleetOf(Items);
+  const { cache } = await start();
+
+  await cache.warm([1, 2, 3]);
+
+  expect(told).toEqual([[10, 10], [10]]);
+});
+
 describe('the working set', () => {
   const type = itemCache({ warmup: { blocking: 1, workingSet: true, detectHot: true } });
 

@@ -61,8 +61,8 @@ export class ProductCache extends Cache<string, BareProduct> {
   override afterWarmup(products: readonly Answer<BareProduct>[]): Promise<unknown> {
     const references = products.flatMap(({ json }) => (json ? referencesOf(json) : []));
     return Promise.all([
-      this.shops.readMany([...new Set(references.map(({ shopId }) => shopId))]),
-      this.categories.readMany([...new Set(references.flatMap(({ categoryId }) => categoryId ?? []))]),
+      this.shops.warm([...new Set(references.map(({ shopId }) => shopId))]),
+      this.categories.warm([...new Set(references.flatMap(({ categoryId }) => categoryId ?? []))]),
     ]);
   }
 }

@@ -105,6 +105,12 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     await this.announce(null, options);
   }
 
+  /** Brings what it lacks of these keys into memory, behind live reads. It does not count as a read. */
+  async warm(keys: K | readonly K[]): Promise<void> {
+    const { error } = await warm(this.bound.path, this.idsOf(keys));
+    if (error !== undefined) throw error;
+  }
+
   /** Loads the keys and keeps them in this instance's memory, and in Redis, where only a change reloads them. */
   async pin(keys: K | readonly K[], { until }: { until?: Date } = {}): Promise<void> {
     const { path } = this.bound;

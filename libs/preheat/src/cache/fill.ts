@@ -55,7 +55,7 @@ export class Filler {
     this.batcher = new Batcher({
       ...parts.batching,
       maxSize: () => this.batchSize,
-      run: (flights, priority) => this.load(flights, priority),
+      run: (flights, priority, onLoaded) => this.load(flights, priority, onLoaded),
       refuse: (flights, error) => this.store(flights, () => new Failure(error)),
     });
   }
@@ -197,7 +197,7 @@ export class Filler {
     }
   }
 
-  private async load(flights: Flight[], priority: Priority): Promise<void> {
+  private async load(flights: Flight[], priority: Priority, onLoaded: () => void): Promise<void> {
     const load = ++this.loads;
     const places = new Map<string, number>();
     let depth = 0;
@@ -206,7 +206,7 @@ export class Filler {
       if (!places.has(flight.id)) places.set(flight.id, places.size);
       depth = Math.max(depth, flight.depth);
     }
-    const results = await this.parts.source.load([...places.keys()], priority, depth);
+    const results = await this.parts.source.load([...places.keys()], { priority, depth, onLoaded });
     this.store(flights, ({ id }) => results[places.get(id) as number] as Entry | Failure);
   }
 
@@ -227,6 +227,7 @@ export class Filler {
       this.keep(result, flight.request.need);
       entries.push(result);
     }
+    shareSlabs(entries);
     redis.release(unusedLeases);
     const written = redis.write(entries, { endsLeases: flights.some(({ hasLease }) => hasLease), areNew });
     for (const flight of flights) {

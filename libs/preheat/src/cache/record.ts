@@ -50,6 +50,8 @@ export interface EncodedValue {
   readonly expiresAt: number;
 }
 
+export type Allocate = (length: number) => Buffer;
+
 export interface RecordParts {
   readonly loadedAt: number;
   readonly renewAt: number;
@@ -59,12 +61,15 @@ export interface RecordParts {
   readonly values: readonly EncodedValue[];
 }
 
-export function encodeRecord({ loadedAt, renewAt, hasDependencies, notes, values }: RecordParts): Buffer {
+export function encodeRecord(
+  { loadedAt, renewAt, hasDependencies, notes, values }: RecordParts,
+  allocate: Allocate,
+): Buffer {
   const notesSize = Buffer.byteLength(notes);
   let length = HEAD.end + notesSize + CHECKSUM_SIZE;
   for (const { text } of values) length += VALUE.text + Buffer.byteLength(text);
 
-  const record = Buffer.allocUnsafeSlow(length);
+  const record = values.length > 1 ? Buffer.allocUnsafe(length) : allocate(length);
   record.writeDoubleBE(loadedAt, HEAD.loadedAt);
   record.writeDoubleBE(renewAt, HEAD.renewAt);
   record.writeDoubleBE(0, HEAD.pinnedUntil);

@@ -1,6 +1,8 @@
 import { SpanStatusCode, trace } from '@opentelemetry/api';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf, SetupError } from '../errors.js';
 import type { Feed } from '../freshness/feed.js';
+import type { Stamp } from '../freshness/stamp.js';
 import type { Bulkhead } from '../guards/bulkhead.js';
 import type { LoadSource } from '../guards/load-source.js';
 import { isOutage } from '../stores/outage.js';
@@ -13,7 +15,8 @@ import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 import type { CheckedLoader } from './checked-loader.js';
 import { type Expiry, LoaderCall, type LoadInspector } from './loader-call.js';
-import { type EncodedValue, encodeRecord } from './record.js';
+import { type Allocate, type EncodedValue, encodeRecord } from './record.js';
+import { ownBuffers, slabs } from './slab.js';
 
 interface Parts {
   readonly definition: Definition;
@@ -27,6 +30,14 @@ interface Parts {
   readonly clock: Clock;
 }
 
+interface LoadOptions {
+  readonly priority: Priority;
+  /** How many loads wait for this one, each for the next. */
+  readonly depth: number;
+  /** Called when the source has done its part. */
+  readonly onLoaded: () => void;
+}
+
 /** Why one key has no result. */
 export class Failure {
   constructor(readonly error: unknown) {}
@@ -34,6 +45,8 @@ export class Failure {
 
 /** The most extra calls spent on finding which keys make a batch fail. */
 const MAX_SPLITS = 64;
+/** Fewer would leave most of a slab empty. */
+const MANY_KEYS = 100;
 const NO_EXPIRIES: readonly Expiry[] = [];
 
 const tracer = trace.getTracer('nestjs-preheat');
@@ -47,8 +60,8 @@ export class SourceLoader {
   constructor(private readonly parts: Parts) {}
 
   /** One result for each of the ids, which must be distinct. Never rejects. */
-  load(ids: readonly string[], priority: Priority, depth = 0): Promise<(Entry | Failure)[]> {
-    return isolatingFailures(ids, (some) => this.loadTraced(some, priority, depth));
+  load(ids: readonly string[], options: LoadOptions): Promise<(Entry | Failure)[]> {
+    return isolatingFailures(ids, (some) => this.loadTraced(some, options));
   }
 
   /** As `load`. A key that does not exist has no version. */
@@ -66,7 +79,7 @@ export class SourceLoader {
     return bulkhead.run('background', (context) => loader.hotKeys(limit, context), { source });
   }
 
-  private async loadTraced(ids: readonly string[], priority: Priority, depth: number) {
+  private async loadTraced(ids: readonly string[], { priority, depth, onLoaded }: LoadOptions) {
     const { definition, bulkhead, source, feed, clock } = this.parts;
     this.counts.loads++;
     this.counts.rows += ids.length;
@@ -91,9 +104,13 @@ export class SourceLoader {
       });
     const values = await bulkhead.run(priority, work, { source, observer: call });
 
+    onLoaded();
+    // The next batch's query goes out first, so that Postgres works while this one is encoded.
+    if (priority === 'background') await nextTurn();
+    const allocate = priority === 'background' && ids.length >= MANY_KEYS ? slabs() : ownBuffers;
     return ids.map((id) => {
       try {
-        return this.encode(id, values.get(id), call, stamp, loadedAt);
+        return this.encode(id, values.get(id), call, { stamp, loadedAt, allocate });
       } catch (error) {
         return new Failure(error);
       }
@@ -141,8 +158,7 @@ export class SourceLoader {
     id: string,
     first: unknown,
     call: LoaderCall,
-    stamp: Entry['stamp'],
-    loadedAt: number,
+    { stamp, loadedAt, allocate }: { stamp: Stamp; loadedAt: number; allocate: Allocate },
   ): Entry {
     const { codec, lifetime, definition } = this.parts;
     const values: EncodedValue[] = [];
@@ -163,13 +179,16 @@ export class SourceLoader {
     add(value, lastExpiresAt);
 
     const notes = call.notesOf(id);
-    const record = encodeRecord({
-      loadedAt,
-      renewAt: lifetime.renewAt(loadedAt, first === undefined),
-      hasDependencies: notes[2] !== undefined,
-      notes: JSON.stringify(notes),
-      values,
-    });
+    const record = encodeRecord(
+      {
+        loadedAt,
+        renewAt: lifetime.renewAt(loadedAt, first === undefined),
+        hasDependencies: notes[2] !== undefined,
+        notes: JSON.stringify(notes),
+        values,
+      },
+      allocate,
+    );
     const entry = new Entry(id, stamp, record, codec);
     if (!call.keeps(id)) this.counts.uncached++;
     entry.keptIn = !call.keeps(id) ? 'nowhere' : isPrivate ? 'memory' : 'everywhere';

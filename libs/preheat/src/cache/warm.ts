@@ -50,7 +50,8 @@ export async function warm(
     const lacksPin = entry.pinnedUntil < pinUntil;
     if (lacksPin || (isHot && outcome.source === 'memory')) path.memory.keep(entry, options);
     if (share && !entry.isAbsent && (outcome.source !== 'database' || lacksPin)) toShare.push(entry);
-    if (afterWarmup && !entry.isAbsent) answers.push(new Answer('memory', entry, path));
+    if (afterWarmup && !entry.isAbsent && outcome.source !== 'memory')
+      answers.push(new Answer('memory', entry, path));
     tally[entry.isAbsent ? 'missing' : 'warmed']++;
   });
   // Background work waits for Redis, so that it cannot outrun it.

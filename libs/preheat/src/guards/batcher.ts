@@ -29,8 +29,8 @@ export interface BatcherOptions<T> {
   readonly maxSize: () => number;
   /** Keys of different groups never share a batch. */
   readonly groupOf: ((id: string) => unknown) | undefined;
-  /** Settles each job, and never rejects. */
-  run(jobs: T[], priority: Priority): Promise<void>;
+  /** Settles each job, and never rejects. It may call `makeWay` to let the next batch leave before it has ended. */
+  run(jobs: T[], priority: Priority, makeWay: () => void): Promise<void>;
   refuse(jobs: T[], error: unknown): void;
 }
 
@@ -160,12 +160,16 @@ export class Batcher<T extends Job> {
     const liveKeys = lane === 'live' ? jobs.length : 0;
     this.batchesOut[lane]++;
     this.liveKeysOut += liveKeys;
-    void this.options.run(jobs, lane === 'background' ? lane : 'live').then(() => {
+    let isOut = true;
+    const makeWay = () => {
+      if (!isOut) return;
+      isOut = false;
       this.batchesOut[lane]--;
       this.liveKeysOut -= liveKeys;
       this.crowd *= CROWD_MEMORY;
       if (this.queues.live.size + this.queues.background.size > 0) this.dispatch(false);
-    });
+    };
+    void this.options.run(jobs, lane === 'background' ? lane : 'live', makeWay).then(makeWay);
   }
 
   private take(lane: Lane): T[] {

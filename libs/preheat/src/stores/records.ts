@@ -1,12 +1,13 @@
 import { Injectable } from '@nestjs/common';
 import { Settings } from '../settings.js';
+import { sendBulk } from './bulk-command.js';
 import type { Priority } from './priority.js';
 import type { RedisClient } from './redis-client.js';
 import { RedisStore, Script } from './redis.js';
 
 /** A record begins with its epoch, its position, its xmin and the time of its load, as big-endian doubles. */
 const RECORD_HEAD = 32;
-/** From this many new records on, it pays to keep them out of Lua, which copies and hashes each argument. */
+/** From this many on, it pays to send records in bulk, and past Lua, which copies and hashes each argument. */
 const MANY_RECORDS = 8;
 
 // KEYS: the records, and then their leases. ARGV: a lease's life, and the head of each record that will not do.
@@ -79,7 +80,11 @@ export class Records {
 
   /** `null` for a key that has no record. */
   read(keys: readonly string[], priority: Priority): Promise<(Buffer | null | undefined)[]> {
-    return this.send(keys, priority, (client, some) => client.mgetBuffer(some as string[]));
+    return this.send(keys, priority, (client, some) =>
+      some.length < MANY_RECORDS
+        ? client.mgetBuffer(some as string[])
+        : sendBulk<(Buffer | null)[]>(client, 'mget', some),
+    );
   }
 
   /** Gets each record. If there is none, or only the rejected one, tries for its lease: 1 if it is ours now, else 0. */
@@ -141,11 +146,17 @@ async function storeIfAllNew(
 ): Promise<boolean> {
   const pairs: (string | Buffer)[] = [];
   for (const { key, record } of writes) pairs.push(key, record);
-  const replies = await client
-    .multi()
-    .msetnx(pairs)
-    .eval(EXPIRE_NEW, keys.length, ...keys, ...writes.map(lifeOf))
-    .exec()
-    .catch(() => null);
-  return replies?.[0]?.[1] === 1;
+  // Sent in one turn, so no other command can come between them.
+  const [, , , done] = await Promise.allSettled([
+    client.call('multi'),
+    sendBulk(client, 'msetnx', pairs),
+    sendBulk(client, 'eval', [
+      EXPIRE_NEW,
+      String(keys.length),
+      ...keys,
+      ...writes.map((write) => String(lifeOf(write))),
+    ]),
+    client.call('exec'),
+  ]);
+  return done.status === 'fulfilled' && (done.value as unknown[] | null)?.[0] === 1;
 }

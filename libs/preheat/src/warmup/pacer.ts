@@ -19,7 +19,7 @@ export interface Pace extends WarmOptions {
 /** Small batches keep each interruption of live hits short. */
 const BATCHES_PER_SECOND = 50;
 /** Enough to keep Redis, Postgres and this process busy at once. */
-const BATCHES_AT_ONCE = 4;
+const BATCHES_AT_ONCE = 6;
 const YIELD_TO_LIVE_READS = 50;
 const RETRY_AFTER = 500;
 

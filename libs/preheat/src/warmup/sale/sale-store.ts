@@ -17,6 +17,7 @@ const LONGEST_SILENCE = 10_000;
 const LEASE_END = `now() + interval '3 s'`;
 const IS_ALIVE = `seen_at > now() - interval '10 s'`;
 const IS_OURS = 'coalesce(scope = $1, true)';
+const DIGITS_ONLY = /^\["\d+(","\d+)*"\]$/;
 const COUNTED = 'warmed + missing + failed';
 
 const SALE = `id::text, cache, label, total, warmed, missing, failed, outcome, error,
@@ -155,15 +156,16 @@ export class SaleStore {
   }
 
   /**
-   * Postgres takes the list apart. `JSON.parse` would intern each id, and V8 hashes digits by their value,
+   * `JSON.parse` would intern each id, and V8 hashes digits by their value,
    * so a million ids that entries keep alive would fill a stretch of its string table and slow all parsing.
    */
   private async chunk(id: string, position: number): Promise<string[]> {
-    const rows = await this.postgres.query<{ id: string }>(
-      'SELECT json_array_elements_text(ids::json) AS id FROM preheat.sale_keys WHERE sale = $1 AND position = $2',
+    const [row] = await this.postgres.query<{ ids: string }>(
+      'SELECT ids FROM preheat.sale_keys WHERE sale = $1 AND position = $2',
       [id, position],
     );
-    return rows.map((row) => row.id);
+    if (!row) return [];
+    return DIGITS_ONLY.test(row.ids) ? row.ids.slice(2, -2).split('","') : (JSON.parse(row.ids) as string[]);
   }
 
   private async update(id: string, changes: string, condition: string, values: number[] = []) {
