@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import type pg from 'pg';
+import { CHORES_SQL } from '../../apps/catalog/src/database/housekeeping.js';
 import { LOAD_PRODUCTS } from '../../apps/catalog/src/products/product.sql.js';
 import { CatalogRows } from '../support/catalog.js';
 import { createDatabase, eventually, type TestDatabase } from '../support/index.js';
@@ -32,6 +33,17 @@ it('gives rows their ids without scanning a table that was analysed while small'
   await ann.query('ROLLBACK');
 
   expect(counts).toEqual([{ seq_tup_read: 0 }]);
+});
+
+it('remembers an idempotency key for a day', async () => {
+  await database.query(`INSERT INTO stock_receipts VALUES
+    ('old', '', '{}', now() - interval '25 hours'), ('recent', '', '{}', now() - interval '23 hours')`);
+
+  await database.query(CHORES_SQL);
+
+  expect(await database.query('SELECT idempotency_key FROM stock_receipts')).toEqual([
+    { idempotency_key: 'recent' },
+  ]);
 });
 
 describe('a product whose variants are written by SQL', () => {
@@ -76,9 +88,14 @@ describe('a product whose variants are written by SQL', () => {
       const { id, small, large } = await setUp();
 
       await ann.query(`BEGIN ISOLATION LEVEL ${level}; ${reprice(small, 20)}`);
-      await bob.query(`BEGIN ISOLATION LEVEL ${level}; ${reprice(large, 30)}`);
+      const bobsWrite = `BEGIN ISOLATION LEVEL ${level}; ${reprice(large, 30)}`;
+      await bob.query(bobsWrite);
       await ann.query('COMMIT');
-      await bob.query('COMMIT');
+      await bob.query('COMMIT').catch((error) => {
+        // Both change the product's place in the lists, so at the stricter level the later one must try again.
+        if (level === 'READ COMMITTED' || error.code !== '40001') throw error;
+        return bob.query(`${bobsWrite}; COMMIT`);
+      });
 
       expect(await read(id)).toMatchObject({ now: '20' });
     },
@@ -98,7 +115,7 @@ describe('a product whose variants are written by SQL', () => {
     await ann.query('COMMIT');
 
     expect(await read(id)).toMatchObject({ now: '8' });
-    await database.query('SELECT catch_up_prices()');
+    await database.query(CHORES_SQL);
     expect(await read(id)).toMatchObject({ price: '8', now: '8' });
     expect(await database.query('TABLE lagging_prices')).toEqual([]);
   });

@@ -4,6 +4,7 @@ import { AdminCategoriesController } from './categories/admin-categories.control
 import { CategoriesController } from './categories/categories.controller.js';
 import { CategoryEditor } from './categories/category.editor.js';
 import { AdminDatabase } from './database/admin-database.js';
+import { Housekeeping } from './database/housekeeping.js';
 import { AdminListingController } from './listings/admin-listing.controller.js';
 import { ListingsController } from './listings/listings.controller.js';
 import { Listings } from './listings/listings.js';
@@ -50,6 +51,7 @@ import { StorefrontController } from './storefront/storefront.controller.js';
     ShopEditor,
     CategoryEditor,
     Stock,
+    Housekeeping,
   ],
   exports: caches,
 })

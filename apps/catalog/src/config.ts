@@ -1,4 +1,3 @@
-import { Cron } from 'croner';
 import { z } from 'zod';
 
 const DURATION = /^\d+(\.\d+)?(ms|s|m|h|d)$/;
@@ -54,14 +53,6 @@ const origin = z
     'must list origins such as https://shop.example, separated by commas, or be *',
   )
   .transform((text) => (text === '*' ? text : new URL(text).origin));
-
-function comesDue(expression: string, timeZone?: string): boolean {
-  try {
-    return new Cron(expression, { timezone: timeZone }).nextRun() !== null;
-  } catch {
-    return false;
-  }
-}
 
 const tier = z
   .string()
@@ -135,15 +126,8 @@ const variables = databaseVariables
     REFRESH_CRON: z
       .union([toggle, z.string()])
       .default(true)
-      .transform((cron) => (cron === true ? EVERY_FIVE_MINUTES : cron))
-      .refine(
-        (cron) => cron === false || comesDue(cron),
-        `must be off, or a cron expression that comes due, such as "${EVERY_FIVE_MINUTES}"`,
-      ),
-    REFRESH_TIME_ZONE: z
-      .string()
-      .refine((zone) => comesDue(EVERY_FIVE_MINUTES, zone), 'must be an IANA name, such as Asia/Shanghai')
-      .optional(),
+      .transform((cron) => (cron === true ? EVERY_FIVE_MINUTES : cron)),
+    REFRESH_TIME_ZONE: z.string().optional(),
     REFRESH_TOP: wholeNumber(1, 10_000_000).optional(),
     REFRESH_ON_HIT: toggle.optional(),
     REFRESH_TIERS: z

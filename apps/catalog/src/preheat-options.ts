@@ -1,4 +1,4 @@
-import type { CacheTuning, PreheatOptions } from 'nestjs-preheat';
+import { type CacheTuning, cronFault, type PreheatOptions } from 'nestjs-preheat';
 import type { Config } from './config.js';
 
 /** The environment, in the library's terms. */
@@ -27,6 +27,14 @@ export function preheatOptions(config: Config): PreheatOptions {
 
 function productTuning(config: Config): CacheTuning {
   const { REFRESH_CRON: expression, REFRESH_TIME_ZONE: timeZone, REFRESH_TOP: top } = config;
+  // Checked here and not with the other variables, which are read before the library has loaded.
+  const fault = expression !== false && cronFault(expression, timeZone);
+  if (fault) {
+    throw new Error(
+      'REFRESH_CRON must be off, or a cron expression such as "0 */5 * * * *", and REFRESH_TIME_ZONE ' +
+        `an IANA name such as Asia/Shanghai (${fault}).`,
+    );
+  }
   return {
     ttl: config.PRODUCT_TTL,
     warmup: {
