@@ -45,8 +45,9 @@ export async function benchmarkImport(serverUrl: string, products: number): Prom
     const again = await timeImport(source, file, `${all} unchanged`);
 
     await dump(source, folder);
-    await pipeline(updateBySku(products), createWriteStream(file));
-    const update = await timeImport(source, file, `${all} changed`);
+    const updates = join(folder, 'updates.csv');
+    await pipeline(updateBySku(products), createWriteStream(updates));
+    const update = await timeImport(source, updates, `${all} changed`);
 
     const copySeconds = await timeCopy(target, folder, 'public');
     await target.query(

@@ -54,14 +54,14 @@ export class Session {
   }
 
   async commit(addedProducts: number): Promise<void> {
-    // Deferred triggers would otherwise do their work in COMMIT, which Postgres does not time.
-    await this.run('SET CONSTRAINTS ALL IMMEDIATE');
-    if (addedProducts >= WORTH_ANALYZING) {
-      await this.run(`
-        ANALYZE products (id, shop_id, category_id, published), product_variants (product_id),
-          product_listings, product_words`);
-    }
+    // Deferred triggers do their work now, and must not inherit the planner settings of the staged tables.
+    await this.run('SET LOCAL enable_nestloop = DEFAULT; SET LOCAL enable_mergejoin = DEFAULT');
     await this.answer(this.runner.commitTransaction());
+    if (addedProducts < WORTH_ANALYZING) return;
+    const tables = `products (id, shop_id, category_id, published), product_variants (product_id),
+      product_listings, product_words`;
+    // The import has happened, even if this fails.
+    await this.run(`ANALYZE ${tables}`).catch(() => undefined);
   }
 
   /** Rolls back what was not committed. */

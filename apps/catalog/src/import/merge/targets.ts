@@ -94,6 +94,7 @@ export async function updateTargets(session: Session, gives: Parts): Promise<voi
     from,
     where: 'stored.id = t.variant_id AND s.problem IS NULL',
   });
+  if (gives.stock) await totalVariantStock(session);
 
   const product = {
     ...terms,
@@ -106,6 +107,21 @@ export async function updateTargets(session: Session, gives: Parts): Promise<voi
     where: 'stored.id = t.product_id AND t.variant_id IS NULL AND s.problem IS NULL',
   });
 }
+
+/** Where all of a product's variants are counted, its own stock is their total. */
+const totalVariantStock = (session: Session) =>
+  updateDiffering(
+    session,
+    'products',
+    { stock: 'counted.total' },
+    {
+      from: `(
+        SELECT product_id, least(sum(stock), 2147483647) AS total FROM product_variants
+        WHERE product_id IN (SELECT id FROM changed_products) GROUP BY product_id HAVING every(stock IS NOT NULL)
+      ) counted`,
+      where: 'stored.id = counted.product_id',
+    },
+  );
 
 export const countTargets = (session: Session): Promise<number> =>
   session.count(
