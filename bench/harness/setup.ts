@@ -12,6 +12,8 @@ export interface Setup {
   expiries?: readonly number[];
   /** Postgres is reached through PgBouncer, in transaction mode. */
   hasPooler?: boolean;
+  /** A file that every contender runs, in place of its own application. */
+  app?: string;
   /** Overrides of the environment. */
   env?: Record<string, string>;
 }
@@ -19,4 +21,4 @@ export interface Setup {
 export const DEFAULT_SETUP: Setup = { memoryMb: 256, ttlSeconds: 600 };
 
 /** What our process may have resident on top of its cache's cap. */
-export const MEMORY_ALLOWANCE_MB = 400;
+export const MEMORY_ALLOWANCE_MB = 250;

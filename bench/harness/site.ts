@@ -35,6 +35,7 @@ export class Site {
   ) {}
 
   start(setup: Partial<Setup> = {}): Promise<Instance> {
+    if (setup.app) return this.startNode([...this.nodeFlags, QUICK_TICKS, TYPESCRIPT, setup.app], setup);
     switch (this.contender) {
       case 'preheat':
         return this.startService(setup);

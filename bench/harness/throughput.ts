@@ -16,6 +16,8 @@ export interface Contest {
   products: number;
   paths: string[];
   setup?: Partial<Setup>;
+  /** Sent with every request. */
+  headers?: Record<string, string>;
   /** Default 200. For 304, each request carries the ETag that the contender gave. */
   status?: 200 | 304 | 404;
   /** A part of the `Cache-Status` that each of our answers must have. */
@@ -34,7 +36,7 @@ export interface Contest {
 export async function throughput(lab: Lab, contenders: readonly Contender[], contest: Contest) {
   const { paths, setup, status = 200, around = (_, run) => run(), maxSeconds = Infinity } = contest;
   const seconds = Math.min(lab.options.seconds, maxSeconds);
-  const headers: Record<string, string> = setup?.needs === 'gzip' ? { 'Accept-Encoding': 'gzip' } : {};
+  const headers = { ...contest.headers, ...(setup?.needs === 'gzip' && { 'Accept-Encoding': 'gzip' }) };
   const distinct = [...new Set(paths)];
   const runs: Record<string, () => Promise<number>> = {};
   let agreed: string | undefined;

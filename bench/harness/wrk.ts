@@ -8,6 +8,21 @@ import { temporaryFolder } from '../../test/support/index.js';
 import type { Instance } from './instance.js';
 
 export const CONNECTIONS = 64;
+/** What Chrome sends with a `fetch`, but for `Accept-Encoding`, which is the scenario's to choose. */
+export const BROWSER_HEADERS = {
+  Connection: 'keep-alive',
+  'sec-ch-ua-platform': '"Linux"',
+  'User-Agent': 'Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36',
+  'sec-ch-ua': '"Chromium";v="140", "Not=A?Brand";v="24", "Google Chrome";v="140"',
+  'sec-ch-ua-mobile': '?0',
+  Accept: '*/*',
+  'Sec-Fetch-Site': 'same-origin',
+  'Sec-Fetch-Mode': 'cors',
+  'Sec-Fetch-Dest': 'empty',
+  Referer: 'https://shop.example/collections/kitchen?page=2',
+  'Accept-Language': 'en-GB,en-US;q=0.9,en;q=0.8',
+  Cookie: '_ga=GA1.1.1893452211.1767225600; cart=6f1c2a9e4b7d40c8a3e5f60718293a4b; currency=EUR',
+};
 const SCRIPT = fileURLToPath(new URL('wrk.lua', import.meta.url));
 const folder = temporaryFolder();
 let files = 0;

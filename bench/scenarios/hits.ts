@@ -1,33 +1,38 @@
 import { CACHES, CEILINGS } from '../harness/contenders.js';
 import { productPath, zipfIds } from '../harness/keys.js';
 import type { Scenario } from '../harness/lab.js';
-import { BEST_PEER, type Row } from '../harness/report.js';
+import { BEST_PEER, type Row, type Target } from '../harness/report.js';
 import { throughput } from '../harness/throughput.js';
+import { BROWSER_HEADERS } from '../harness/wrk.js';
 
 const ZIPF = { name: 'Zipf', products: 10_000, ids: zipfIds(100_000, 10_000) };
 
+const LEVEL_WITH_CEILINGS: Target[] = [
+  { atLeast: 1.4, of: 'bare' },
+  { atLeast: 1, of: 'nginx' },
+];
 const ENCODINGS = [
-  { name: 'plain', setup: {}, lead: 2 },
-  { name: 'gzip', setup: { needs: 'gzip' }, lead: 3.5 },
-] as const;
+  { name: 'plain', setup: {}, targets: [{ atLeast: 2.2, of: BEST_PEER }, ...LEVEL_WITH_CEILINGS] },
+  { name: 'gzip', setup: { needs: 'gzip' } as const, targets: [{ atLeast: 5, of: BEST_PEER }] },
+];
 
 export const hits: Scenario = {
   about: 'Memory hits a second on GET /products/:id, with every feature on',
   async run(lab) {
-    const contenders = lab.choose([...CACHES, 'no-cache', ...CEILINGS], [...CACHES, ...CEILINGS]);
+    const able = [...CACHES, 'no-cache', ...CEILINGS] as const;
+    const all = lab.choose(able, [...CACHES, ...CEILINGS]);
+    const quickest = lab.choose(able, ['preheat', 'layered-loader', ...CEILINGS]);
+    const traffics = [
+      { ...ZIPF, headers: {}, contenders: all },
+      { ...ZIPF, name: "Zipf, a browser's headers", headers: BROWSER_HEADERS, contenders: quickest },
+      // The first trace only: the rest are there for the hit ratio.
+      ...lab.options.traces.slice(0, 1).map((trace) => ({ ...trace, headers: {}, contenders: quickest })),
+    ];
     const rows: Row[] = [];
-    // The first trace only: the rest are there for the hit ratio.
-    for (const { name, products, ids } of [ZIPF, ...lab.options.traces.slice(0, 1)]) {
-      for (const { name: encoding, setup, lead } of ENCODINGS) {
-        const contest = { products, paths: ids.map(productPath), setup, cacheStatus: 'detail=memory' };
-        rows.push({
-          measure: `${encoding}, ${name}`,
-          values: await throughput(lab, contenders, contest),
-          targets: [
-            { atLeast: lead, of: BEST_PEER },
-            { atLeast: 0.85, of: 'bare' },
-          ],
-        });
+    for (const { name, products, ids, headers, contenders } of traffics) {
+      for (const { name: encoding, setup, targets } of ENCODINGS) {
+        const contest = { products, paths: ids.map(productPath), setup, headers, cacheStatus: 'detail=memory' };
+        rows.push({ measure: `${encoding}, ${name}`, values: await throughput(lab, contenders, contest), targets });
       }
     }
     return rows;

@@ -12,6 +12,7 @@ import { massExpiry } from './mass-expiry.js';
 import { memory } from './memory.js';
 import { misses } from './misses.js';
 import { polls } from './polls.js';
+import { offTheLane } from './off-the-lane.js';
 import { postgresOutage } from './postgres-outage.js';
 import { races } from './races.js';
 import { rareReads } from './rare-reads.js';
@@ -20,6 +21,7 @@ import { redisOutage } from './redis-outage.js';
 import { restart } from './restart.js';
 import { routes } from './routes.js';
 import { shopChanges } from './shop-changes.js';
+import { slowClients } from './slow-clients.js';
 import { stampede } from './stampede.js';
 import { startUp } from './start-up.js';
 import { stock } from './stock.js';
@@ -36,6 +38,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   'redis-hits': redisHits,
   'library-get': libraryGet,
   routes,
+  'off-the-lane': offTheLane,
   stampede,
   'absent-ids': absentIds,
   'cold-start': coldStart,
@@ -59,6 +62,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   stock,
   'start-up': startUp,
   memory,
+  'slow-clients': slowClients,
   survey,
   import: importing,
   'import-million': importingMillion,

@@ -41,11 +41,15 @@ function traffics(products: number) {
     `/products?ids=${ids.join()}`,
     `/categories/${1 + (at % CATEGORIES)}/products?limit=${1 + (at % 97)}&page=${1 + (at % 11)}`,
   ]);
+  const ordinary = zipfIds(200_000, products).map((id, at) =>
+    at % 4 === 0 ? `/products?limit=100&page=${1 + (Number(id) % (products / 100))}` : productPath(id),
+  );
   return [
     { name: 'a crawler', paths: all.map(productPath) },
     { name: 'a crawler that takes gzip', paths: all.map(productPath), headers: gzip },
     { name: 'a crawler of pages', paths: all.map((id) => `/p/${id}`), headers: gzip },
     { name: 'absent ids', paths: idsFrom(5_000_001, 5_200_000).map(productPath), status: 404 },
+    { name: 'products and pages of 100', paths: ordinary },
     { name: '40,000 different lists', paths: lists, headers: gzip },
   ];
 }

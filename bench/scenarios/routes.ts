@@ -5,6 +5,7 @@ import type { Scenario } from '../harness/lab.js';
 import { BEST_PEER, type Row } from '../harness/report.js';
 import { CATEGORIES } from '../harness/seed.js';
 import { type Contest, throughput } from '../harness/throughput.js';
+import { BROWSER_HEADERS } from '../harness/wrk.js';
 
 const PRODUCTS = 10_000;
 const popular = zipfIds(20_000, 1_000);
@@ -27,13 +28,14 @@ const ROUTES: Record<string, Partial<Contest> & Pick<Contest, 'paths'>> = {
 };
 
 export const routes: Scenario = {
-  about: 'Answers a second on the other routes, against the peer with the quickest hits',
+  about: 'Answers a second on the other routes, with a browser’s headers, against the peer with the quickest hits',
   async run(lab) {
     const contenders = lab.choose(CACHES, ['preheat', 'layered-loader']);
     const rows: Row[] = [];
     for (const [measure, route] of Object.entries(ROUTES)) {
       const values = await throughput(lab, contenders, {
         products: PRODUCTS,
+        headers: BROWSER_HEADERS,
         cacheStatus: 'detail=memory',
         ...route,
       });
