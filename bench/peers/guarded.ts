@@ -69,7 +69,9 @@ async function withPeer() {
     @Get(':id')
     async find(@Param('id') id: string, @Res() reply: FastifyReply) {
       const found = products.get(id);
-      void reply.type('application/json; charset=utf-8').send(typeof found === 'string' ? found : await found);
+      void reply
+        .type('application/json; charset=utf-8')
+        .send(typeof found === 'string' ? found : await found);
     }
   }
 

@@ -31,8 +31,18 @@ export const hits: Scenario = {
     const rows: Row[] = [];
     for (const { name, products, ids, headers, contenders } of traffics) {
       for (const { name: encoding, setup, targets } of ENCODINGS) {
-        const contest = { products, paths: ids.map(productPath), setup, headers, cacheStatus: 'detail=memory' };
-        rows.push({ measure: `${encoding}, ${name}`, values: await throughput(lab, contenders, contest), targets });
+        const contest = {
+          products,
+          paths: ids.map(productPath),
+          setup,
+          headers,
+          cacheStatus: 'detail=memory',
+        };
+        rows.push({
+          measure: `${encoding}, ${name}`,
+          values: await throughput(lab, contenders, contest),
+          targets,
+        });
       }
     }
     return rows;

@@ -8,6 +8,7 @@ import { hitRatio } from './hit-ratio.js';
 import { hits } from './hits.js';
 import { importing, importingMillion } from './import.js';
 import { libraryGet } from './library-get.js';
+import { lists } from './lists.js';
 import { massExpiry } from './mass-expiry.js';
 import { memory } from './memory.js';
 import { misses } from './misses.js';
@@ -20,6 +21,7 @@ import { redisHits } from './redis-hits.js';
 import { redisOutage } from './redis-outage.js';
 import { restart } from './restart.js';
 import { routes } from './routes.js';
+import { search, searchMillion } from './search.js';
 import { shopChanges } from './shop-changes.js';
 import { slowClients } from './slow-clients.js';
 import { stampede } from './stampede.js';
@@ -60,6 +62,9 @@ export const SCENARIOS: Record<string, Scenario> = {
   'deep-reviews': deepReviews,
   'timed-sale': timedSale,
   stock,
+  lists,
+  search,
+  'search-million': searchMillion,
   'start-up': startUp,
   memory,
   'slow-clients': slowClients,

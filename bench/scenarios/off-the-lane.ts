@@ -20,7 +20,11 @@ export const offTheLane: Scenario = {
         setup: { app: 'bench/peers/guarded.ts', env: { FRAMEWORK } },
         cacheStatus: 'detail=memory',
       });
-      rows.push({ measure: `a guarded route on ${FRAMEWORK}`, values, targets: [{ atLeast: 1, of: BEST_PEER }] });
+      rows.push({
+        measure: `a guarded route on ${FRAMEWORK}`,
+        values,
+        targets: [{ atLeast: 1, of: BEST_PEER }],
+      });
     }
     return rows;
   },
@@ -44,5 +48,11 @@ async function mixedTraffic(lab: Lab): Promise<Row[]> {
   }
   const values = await lab.interleave(runs);
   await lab.clear();
-  return [{ measure: 'hits, with 1 in 100 for another route', values, targets: [{ atLeast: 0.85, of: 'hits alone' }] }];
+  return [
+    {
+      measure: 'hits, with 1 in 100 for another route',
+      values,
+      targets: [{ atLeast: 0.85, of: 'hits alone' }],
+    },
+  ];
 }

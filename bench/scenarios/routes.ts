@@ -28,7 +28,8 @@ const ROUTES: Record<string, Partial<Contest> & Pick<Contest, 'paths'>> = {
 };
 
 export const routes: Scenario = {
-  about: 'Answers a second on the other routes, with a browser’s headers, against the peer with the quickest hits',
+  about:
+    'Answers a second on the other routes, with a browser’s headers, against the peer with the quickest hits',
   async run(lab) {
     const contenders = lab.choose(CACHES, ['preheat', 'layered-loader']);
     const rows: Row[] = [];

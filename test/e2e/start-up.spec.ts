@@ -33,10 +33,17 @@ describe('preheat serve', () => {
     expect((await service.fetch('/health/live')).status).toBe(200);
     const early = await service.fetch('/products/1');
     expect([early.status, early.headers.get('retry-after')]).toEqual([503, '1']);
+    const typeForBrowser = async (path: string) => {
+      const { status, headers } = await service.fetch(path, { headers: { accept: 'text/html,*/*' } });
+      return `${status} ${headers.get('content-type')}`;
+    };
+    expect(await typeForBrowser('/')).toBe('503 text/html; charset=utf-8');
 
     await network.start();
     await service.ready();
 
+    expect(await typeForBrowser('/nope')).toBe('404 text/html; charset=utf-8');
+    expect(await typeForBrowser('/products/1')).toBe('404 application/problem+json');
     expect(await database.query('SELECT FROM products')).toEqual([]);
     expect(await service.stop()).toBe(0);
     expect(service.logs).not.toContain('hush-hush');

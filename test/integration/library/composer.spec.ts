@@ -102,6 +102,77 @@ describe('a composed body', () => {
     expect(recalled()).toBe('[]');
   });
 
+  it('keeps only the layout of a join, and has the same bytes and ETag however it is held', async () => {
+    const { cache, composer } = await setUp();
+    const [one, two] = [await cache.read(1), await cache.read(2)];
+    const pair = () =>
+      composer.recall('pair') ??
+      composer.compose('pair', [one, two], () =>
+        ReadyBody.join([one.body!.slice(0, -1), ',"next":', two.body!, '}']),
+      );
+    const list = (key: string) => {
+      const part = pair();
+      return composer.compose(key, [part], () => ReadyBody.join(['[', part.body!, ']'])).body;
+    };
+
+    const lists = Array.from({ length: 30 }, (_, turn) => list(`list ${turn % 10}`));
+
+    expect(new Set(lists.map((body) => `${body?.etag} ${body?.bytes.toString()}`)).size).toBe(1);
+    expect(JSON.parse(String(lists[0]?.bytes))).toMatchObject([{ price: 10, next: { price: 10 } }]);
+    expect(lists[0]?.chunks[1]?.buffer).toBe(one.body?.bytes.buffer);
+  });
+
+  describe('of many parts, recalled again and again,', () => {
+    async function setUpList(options: Partial<CacheOptions> = {}) {
+      const all = await setUp(options);
+      const parts = await all.cache.readMany([1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
+      all.composer.compose('prices', parts, () => new ReadyBody('many'));
+      expect([all.recalled(), all.recalled()]).toEqual(['many', 'many']);
+      return all;
+    }
+
+    it('ends when any part changes', async () => {
+      const { recalled, database, catchUp } = await setUpList();
+      await database.query('UPDATE items SET price = 12 WHERE id = 2');
+      await catchUp();
+
+      expect(recalled()).toBeUndefined();
+    });
+
+    it('ends when the feed falls behind', async () => {
+      const { recalled, clock } = await setUpList();
+      clock.advance('101ms');
+
+      expect(recalled()).toBeUndefined();
+    });
+
+    it('ends with its oldest part', async () => {
+      const { recalled, clock, cache, composer, catchUp } = await setUp({ policy: 'ttl', ttl: '1m' });
+      await cache.read(1);
+      clock.advance('40s');
+      await catchUp();
+      composer.compose(
+        'prices',
+        await cache.readMany([1, 2, 3, 4, 5, 6, 7, 8, 9, 10]),
+        () => new ReadyBody('many'),
+      );
+      expect([recalled(), recalled()]).toEqual(['many', 'many']);
+
+      clock.advance('20s');
+      await catchUp();
+
+      expect([cache.peek(10)?.source, recalled()]).toEqual(['memory', undefined]);
+    });
+
+    it('counts every read of every part', async () => {
+      const { recalled, path } = await setUpList();
+
+      for (let recall = 2; recall < 35; recall++) recalled();
+
+      expect(path.counts.memory).toBe(350);
+    });
+  });
+
   it('is not recalled past the end of a part', async () => {
     const { compose, recalled, clock } = await setUp({ policy: 'ttl', ttl: '10ms' });
     await compose();

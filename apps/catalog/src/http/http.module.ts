@@ -1,5 +1,6 @@
 import { type DynamicModule, Module } from '@nestjs/common';
 import { APP_FILTER } from '@nestjs/core';
+import { PAGE_HEADERS, problemPage } from '../storefront/templates.js';
 import { HttpSettings } from './http-settings.js';
 import { ProblemFilter } from './problem.filter.js';
 
@@ -12,7 +13,7 @@ export class HttpModule {
       global: true,
       providers: [
         { provide: HttpSettings, useValue: settings },
-        { provide: APP_FILTER, useValue: new ProblemFilter() },
+        { provide: APP_FILTER, useValue: new ProblemFilter({}, { headers: PAGE_HEADERS, problemPage }) },
       ],
       exports: [HttpSettings],
     };

@@ -9,10 +9,14 @@ export interface PageStyle {
   problemPage?: (problem: Problem) => string;
 }
 
-/** Answers every error that reaches Nest with a problem document, or on a page's route with a page. */
+/** Answers every error that reaches Nest with a problem document, or with a page where a browser expects one. */
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
-  constructor(private readonly style: PageStyle = {}) {}
+  /** `ofUnknownPaths` is for an address that no route has, which a person may have typed. */
+  constructor(
+    private readonly style: PageStyle = {},
+    private readonly ofUnknownPaths = style,
+  ) {}
 
   catch(error: unknown, host: ArgumentsHost): void {
     const reply = host.switchToHttp().getResponse<FastifyReply>();
@@ -22,7 +26,7 @@ export class ProblemFilter implements ExceptionFilter {
     if (problem.status === 413) reply.header('Connection', 'close');
     reply.status(problem.status).headers(problem.headers);
 
-    const { problemPage, headers } = this.style;
+    const { problemPage, headers } = reply.request.is404 ? this.ofUnknownPaths : this.style;
     if (problemPage && reply.request.headers.accept?.includes('text/html')) {
       reply.headers({ ...headers, 'Content-Type': CONTENT_TYPES['.html'] }).send(problemPage(problem));
     } else {

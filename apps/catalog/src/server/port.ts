@@ -1,14 +1,15 @@
 import { once } from 'node:events';
 import {
   createServer,
+  type IncomingMessage,
   type RequestListener,
   type Server,
   type ServerResponse,
-  STATUS_CODES,
 } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Config } from '../config.js';
 import { describeError } from '../describe-error.js';
+import { PAGE_HEADERS, problemPage } from '../storefront/templates.js';
 
 /** Longer than a load balancer's idle timeout (commonly 60 s), which would otherwise reuse a closed socket. */
 const KEEP_ALIVE_MS = 72_000;
@@ -32,7 +33,7 @@ export class Port {
   private readonly server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
     if (this.draining) response.setHeader('Connection', 'close');
     if (this.handler) this.handler.listener(request, response);
-    else this.answerWhileStarting(request.url, response);
+    else this.answerWhileStarting(request, response);
   });
 
   /** Returns the address at which this machine reaches it. */
@@ -69,11 +70,11 @@ export class Port {
     clearTimeout(cutOff);
   }
 
-  private answerWhileStarting(url: string | undefined, response: ServerResponse): void {
-    const send = (status: number, type: string, body: object) =>
+  private answerWhileStarting({ url, headers }: IncomingMessage, response: ServerResponse): void {
+    const send = (status: number, type: string, body: object | string, more = {}) =>
       response
-        .writeHead(status, { 'Content-Type': type, 'Cache-Control': 'no-store' })
-        .end(JSON.stringify(body));
+        .writeHead(status, { 'Content-Type': type, 'Cache-Control': 'no-store', ...more })
+        .end(typeof body === 'string' ? body : JSON.stringify(body));
     const path = url?.split('?')[0];
 
     if (path === '/health/live') {
@@ -83,13 +84,14 @@ export class Port {
       send(503, 'application/json', { status: 'error', info: {}, error: details, details });
     } else {
       response.setHeader('Retry-After', '1');
-      const detail = 'The service is starting. Try again shortly.';
-      send(503, 'application/problem+json', {
-        type: 'about:blank',
-        title: STATUS_CODES[503],
+      const problem = {
+        title: 'Service Unavailable',
         status: 503,
-        detail,
-      });
+        detail: 'The service is starting. Try again shortly.',
+      };
+      if (headers.accept?.includes('text/html'))
+        send(503, 'text/html; charset=utf-8', problemPage(problem), PAGE_HEADERS);
+      else send(503, 'application/problem+json', { type: 'about:blank', ...problem });
     }
   }
 }

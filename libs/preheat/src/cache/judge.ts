@@ -15,6 +15,6 @@ export function judge(entry: Entry, isUnchanged: boolean, now: number, margin: n
   return now >= entry.dueAt ? 'due' : 'fresh';
 }
 
-export const isCalm = (entry: Entry, now: number) => now < entry.calmUntil * 1_000;
+export const isCalm = (entry: Pick<Entry, 'calmUntil'>, now: number) => now < entry.calmUntil * 1_000;
 
 export const isServable = (verdict: Verdict) => verdict === 'fresh' || verdict === 'due';

@@ -45,6 +45,8 @@ export class ReadyBody implements Derived {
   onGrow: Derived['onGrow'] = undefined;
   /** @internal */
   derived: Derived = this;
+  /** What it was joined from. */
+  private members: readonly (ReadyBody | string)[] | undefined = undefined;
   private readonly content: Buffer | readonly Piece[];
 
   constructor(
@@ -66,7 +68,9 @@ export class ReadyBody implements Derived {
       else if (part.pieces) for (const piece of part.pieces) pieces.push(piece);
       else pieces.push({ of: part, start: 0, end: part.length });
     }
-    return new ReadyBody(pieces);
+    const joined = new ReadyBody(pieces);
+    joined.members = parts;
+    return joined;
   }
 
   /** @internal What a joined body is made of. */
@@ -76,7 +80,10 @@ export class ReadyBody implements Derived {
 
   /** For a joined body, a new copy each time. */
   get bytes(): Buffer {
-    return Buffer.isBuffer(this.content) ? this.content : Buffer.concat(this.chunks, this.length);
+    if (Buffer.isBuffer(this.content)) return this.content;
+    const copy = Buffer.allocUnsafe(this.length);
+    this.copyTo(copy, 0);
+    return copy;
   }
 
   /** The bytes in order, with no copy. */
@@ -87,9 +94,23 @@ export class ReadyBody implements Derived {
     );
   }
 
+  /** @internal Returns where the copy ends. */
+  copyTo(target: Buffer, at: number): number {
+    if (Buffer.isBuffer(this.content)) target.set(this.content, at);
+    else {
+      let next = at;
+      for (const { of, start, end } of this.content) {
+        const bytes = of.content as Buffer;
+        target.set(end - start === of.length ? bytes : bytes.subarray(start, end), next);
+        next += end - start;
+      }
+    }
+    return at + this.length;
+  }
+
   /** From the content alone, so that all instances agree. */
   get etag(): string {
-    return (this.derived.tag ??= etagOf(this.pieces ? outline(this.pieces) : this.bytes));
+    return (this.derived.tag ??= etagOf(this.members ? ReadyBody.outline(this.members) : this.bytes));
   }
 
   get gzipEtag(): string {
@@ -98,7 +119,7 @@ export class ReadyBody implements Derived {
 
   /** A range of the bytes, to be joined. A negative offset counts from the end. */
   slice(start = 0, end = this.length): ReadyBody {
-    const of = this.pieces ? new ReadyBody(this.bytes) : this;
+    const of = this.pieces ? new ReadyBody(this.bytes, this.type, this.etag) : this;
     const from = offsetIn(this.length, start);
     return new ReadyBody([{ of, start: from, end: Math.max(from, offsetIn(this.length, end)) }], this.type);
   }
@@ -121,6 +142,20 @@ export class ReadyBody implements Derived {
         : promisify(gzip)(this.bytes).then((bytes) => this.keep(bytes)));
   }
 
+  /** Stands for the members' bytes, and is far shorter. */
+  private static outline(members: readonly (ReadyBody | string)[]): string {
+    let text = '';
+    for (const member of members) {
+      if (typeof member === 'string') {
+        text += member;
+        continue;
+      }
+      const slice = member.members || member.derived !== member ? undefined : member.pieces?.[0];
+      text += slice ? `\0${slice.of.etag}${slice.start}-${slice.end}` : `\0${member.etag}`;
+    }
+    return text;
+  }
+
   private keep(compressed: Buffer): Buffer {
     this.derived.onGrow?.(compressed.length + BUFFER_OVERHEAD);
     return (this.derived.compressed = unpooled(compressed));
@@ -129,14 +164,6 @@ export class ReadyBody implements Derived {
 
 const offsetIn = (length: number, offset: number) =>
   offset < 0 ? Math.max(length + offset, 0) : Math.min(offset, length);
-
-/** Stands for the pieces' bytes, and is far shorter. */
-function outline(pieces: readonly Piece[]): string {
-  let text = '';
-  for (const { of, start, end } of pieces)
-    text += end - start === of.length ? of.etag : `${of.etag}${start}-${end}`;
-  return text;
-}
 
 const MAX_GLUE_LENGTH = 16;
 const MAX_GLUES = 1_000;

@@ -11,9 +11,11 @@ import type { ReadyBody } from '../cache/ready-body.js';
 import { UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { Connection } from './connection.js';
-import { type CorsHeaders, FastLane } from './fast-lane.js';
+import { FastLane } from './fast-lane.js';
 import { type AnswerRoute, LaneRoutes } from './lane-routes.js';
-import { MAX_SINGLE_WRITE, type Responder } from './responder.js';
+import { type CorsHeaders, LaneWriter } from './lane-writer.js';
+import { MAX_SINGLE_WRITE } from './outgoing.js';
+import type { Responder } from './responder.js';
 import { UnreadAnswers } from './unread-answers.js';
 
 /** Marks the prototype of a controller with a `@SendAnswer` route. */
@@ -120,7 +122,9 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
   private intercept(server: Server, mayHaveLane: boolean, cors?: CorsHeaders): void {
     const { router } = this.routes;
     const hasLane = mayHaveLane && this.settings.http.lane && router;
-    const lane = hasLane ? new FastLane(server, router, this.unread, cors) : undefined;
+    const lane = hasLane
+      ? new FastLane(server, router, new LaneWriter(server, router.headerLines, this.unread, cors))
+      : undefined;
     const listeners = server.listeners('request') as RequestListener[];
     const dispatch = (request: IncomingMessage, response: ServerResponse) => {
       for (const each of listeners) each.call(server, request, response);

@@ -6,11 +6,10 @@ import {
   validateHeaderName,
   validateHeaderValue,
 } from 'node:http';
-import { pipeline, Readable } from 'node:stream';
-import { createGzip } from 'node:zlib';
 import type { Source } from '../cache/answer.js';
 import { ReadyBody } from '../cache/ready-body.js';
 import { type Duration, toMilliseconds } from '../time/duration.js';
+import { type FastifyReply, type Head, type Outgoing, writeResponse } from './outgoing.js';
 
 /** What a cache's `read` or the `Composer` gives, or any other ready bytes. No body is a 404. */
 export interface ReadyAnswer {
@@ -36,31 +35,22 @@ export interface ResponderOptions {
 
 type Asked = Pick<IncomingHttpHeaders, 'accept-encoding' | 'if-none-match'>;
 
-/** An answer as it goes out to one request. */
-export interface Outgoing {
-  readonly status: 200 | 304 | 404;
-  /** Names and values in turn. */
-  readonly headers: string[];
-  readonly chunks: readonly Buffer[];
-  /** Of the chunks together. */
-  readonly length: number;
-  /** The chunks are too long to compress and keep, so they are compressed as the client reads. */
-  readonly needsGzip: boolean;
+/** `tombstone` is a 404 for a shared cache that still holds an answer. */
+type Form = 'plain' | 'gzip' | 'unchanged' | 'absent' | 'tombstone';
+
+/** A head, and what it was made for. */
+interface KnownHead extends Head {
+  readonly source: Source;
+  readonly form: Form;
+  readonly type: string | undefined;
+  readonly varyAlso: string | undefined;
+  readonly edgeSeconds: number;
 }
 
-/** The part of Fastify's reply that is used here. */
-export interface FastifyReply {
-  readonly raw: ServerResponse;
-  readonly sent: boolean;
-  getHeader(name: string): string | number | string[] | undefined;
-  header(name: string, value: string): unknown;
-  status(code: number): { send(content?: Buffer | Readable): unknown };
-}
-
-/** A longer body is streamed from its parts, so that a client that reads slowly holds no copy of it. */
-export const MAX_SINGLE_WRITE = 256 * 1024;
 const MAX_GZIPPED_JOIN = 1024 * 1024;
-const STREAM_SLICE = 64 * 1024;
+const MAX_REMEMBERED_HEADERS = 100;
+const EDGE_STEPS = 20;
+const EMPTY = new ReadyBody('');
 
 const CACHE_STATUS: Record<Source, string> = {
   memory: 'preheat; hit; detail=memory',
@@ -79,6 +69,7 @@ export function isAnswer(answer: unknown): answer is ReadyAnswer {
 
 /** Decides an answer's status, headers and encoding, for the fast lane and for the frameworks alike. */
 export class Responder {
+  private readonly heads: KnownHead[] = [];
   private readonly vary: string;
   private readonly extraHeaders: string[];
   private readonly edgeSeconds: number;
@@ -104,10 +95,10 @@ export class Responder {
     answer: ReadyAnswer,
   ): void {
     // Middleware such as CORS may have said what else the answer varies by.
-    const outgoing = this.prepare(request.headers, answer, response.getHeader('vary')?.toString());
-    if ('status' in outgoing) return write(request.method, response, outgoing);
-    outgoing
-      .then((ready) => write(request.method, response, ready))
+    const prepared = this.prepare(request.headers, answer, response.getHeader('vary')?.toString());
+    if ('head' in prepared) return writeResponse(request.method, response, prepared);
+    prepared
+      .then((ready) => writeResponse(request.method, response, ready))
       .catch((error: Error) => ('raw' in response ? response.raw : response).destroy(error));
   }
 
@@ -118,104 +109,82 @@ export class Responder {
 
   /** @internal */
   prepare(asked: Asked, { body, source }: ReadyAnswer, varyAlso?: string): Outgoing | Promise<Outgoing> {
-    if (!body) return this.notFound(asked, source, varyAlso);
+    const known = asked['if-none-match'];
+    if (!body) {
+      const form = this.edgeSeconds > 0 && known !== undefined ? 'tombstone' : 'absent';
+      return outgoing(
+        this.headFor(source, form, this.absent?.type, varyAlso),
+        undefined,
+        this.absent ?? EMPTY,
+      );
+    }
 
     const isGzip = acceptsGzip(asked['accept-encoding']);
-    // prettier-ignore
-    const headers = [
-      'ETag', isGzip ? body.gzipEtag : body.etag,
-      'Cache-Status', CACHE_STATUS[source],
-      'Cache-Control', this.cacheControl(source),
-      'Vary', varyAlso === undefined ? this.vary : `${this.vary}, ${varyAlso}`,
-    ];
-    for (const header of this.extraHeaders) headers.push(header);
-    const known = asked['if-none-match'];
+    const etag = isGzip ? body.gzipEtag : body.etag;
     if (known !== undefined && body.matches(known))
-      return { status: 304, headers, chunks: [], length: 0, needsGzip: false };
+      return outgoing(this.headFor(source, 'unchanged', undefined, varyAlso), etag, undefined);
 
-    headers.push('Content-Type', body.type);
-    if (!isGzip) return sized(200, headers, body.chunks, body.length);
-    headers.push('Content-Encoding', 'gzip');
-    if (body.pieces && body.length > MAX_GZIPPED_JOIN)
-      return { status: 200, headers, chunks: body.chunks, length: body.length, needsGzip: true };
+    const head = this.headFor(source, isGzip ? 'gzip' : 'plain', body.type, varyAlso);
+    if (!isGzip) return outgoing(head, etag, body);
+    if (body.length > MAX_GZIPPED_JOIN && body.pieces) return outgoing(head, etag, body, true);
     const gzipped = body.gzipped();
     return Buffer.isBuffer(gzipped)
-      ? sized(200, headers, [gzipped], gzipped.length)
-      : gzipped.then((bytes) => sized(200, headers, [bytes], bytes.length));
+      ? outgoing(head, etag, new ReadyBody(gzipped))
+      : gzipped.then((bytes) => outgoing(head, etag, new ReadyBody(bytes)));
   }
 
-  /**
-   * @internal When a revalidation gives a 404 that may not be stored, nginx keeps the old answer, and serves
-   * it in the next outage. A time in the past makes it store the 404 in its place, already expired.
-   */
-  headersOfAbsence(asked: Asked, source: Source): string[] {
-    const isRevalidation = this.edgeSeconds > 0 && asked['if-none-match'] !== undefined;
-    const tombstone = isRevalidation ? ['X-Accel-Expires', '@1'] : [];
-    return [...tombstone, 'Cache-Status', CACHE_STATUS[source], 'Cache-Control', 'no-store'];
+  private headFor(source: Source, form: Form, type: string | undefined, varyAlso: string | undefined): Head {
+    // A few different lifetimes are enough to keep a shared cache's entries from expiring together.
+    const spread = this.edgeSeconds > 0 ? Math.round(Math.random() * EDGE_STEPS) / EDGE_STEPS : 0;
+    const edgeSeconds = Math.round(this.edgeSeconds * (1 + spread));
+    for (const head of this.heads) {
+      const isSameKind = head.source === source && head.form === form && head.edgeSeconds === edgeSeconds;
+      if (isSameKind && head.type === type && head.varyAlso === varyAlso) return head;
+    }
+    const status = form === 'unchanged' ? 304 : form === 'plain' || form === 'gzip' ? 200 : 404;
+    const made = { source, form, type, varyAlso, edgeSeconds, status, encoded: undefined } as const;
+    const head = { ...made, headers: this.headersOf(made) };
+    if (this.heads.length >= MAX_REMEMBERED_HEADERS) this.heads.length = 0;
+    this.heads.push(head);
+    return head;
   }
 
-  private notFound(asked: Asked, source: Source, vary: string | undefined): Outgoing {
-    const { absent } = this;
-    const headers = this.headersOfAbsence(asked, source);
-    if (vary !== undefined) headers.push('Vary', vary);
-    if (absent) headers.push('Content-Type', absent.type);
-    return sized(404, headers, absent?.chunks ?? [], absent?.length ?? 0);
-  }
-
-  private cacheControl(source: Source): string {
-    if (this.noStore || source === 'stale') return 'no-store';
-    if (this.edgeSeconds === 0) return 'no-cache';
-    return `max-age=0, s-maxage=${Math.round(this.edgeSeconds * (1 + Math.random()))}`;
-  }
-}
-
-function sized(status: 200 | 404, headers: string[], chunks: readonly Buffer[], length: number): Outgoing {
-  headers.push('Content-Length', String(length));
-  return { status, headers, chunks, length, needsGzip: false };
-}
-
-function write(
-  method: string | undefined,
-  response: ServerResponse | FastifyReply,
-  outgoing: Outgoing,
-): void {
-  const { status, headers } = outgoing;
-  const content = contentOf(method, outgoing);
-  setHeaders(response, headers);
-  if ('raw' in response) return void response.status(status).send(content);
-  response.statusCode = status;
-  if (content instanceof Readable) pipeline(content, response, () => {});
-  else response.end(content);
-}
-
-export function setHeaders(response: ServerResponse | FastifyReply, headers: readonly string[]): void {
-  for (let at = 0; at < headers.length; at += 2) {
-    const name = headers[at] as string;
-    const value = headers[at + 1] as string;
-    if ('raw' in response) response.header(name, value);
-    else response.setHeader(name, value);
+  private headersOf({
+    status,
+    source,
+    form,
+    type,
+    varyAlso,
+    edgeSeconds,
+  }: Omit<KnownHead, 'headers'>): string[] {
+    const isStorable = status !== 404 && !this.noStore && source !== 'stale';
+    const sharing = this.edgeSeconds > 0 ? `max-age=0, s-maxage=${edgeSeconds}` : 'no-cache';
+    const headers = {
+      // When a revalidation gives a 404 that may not be stored, nginx keeps the old answer, and serves it
+      // in the next outage. A time in the past makes it store the 404 in its place, already expired.
+      'X-Accel-Expires': form === 'tombstone' ? '@1' : undefined,
+      'Cache-Status': CACHE_STATUS[source],
+      'Cache-Control': isStorable ? sharing : 'no-store',
+      Vary: status === 404 ? varyAlso : [this.vary, varyAlso ?? []].flat().join(', '),
+      'Content-Type': type,
+      'Content-Encoding': form === 'gzip' ? 'gzip' : undefined,
+    };
+    const own = Object.entries(headers).flatMap(([name, value]) =>
+      value === undefined ? [] : [name, value],
+    );
+    return status === 404 ? own : [...own, ...this.extraHeaders];
   }
 }
 
-function contentOf(
-  method: string | undefined,
-  { chunks, length, needsGzip }: Outgoing,
-): Buffer | Readable | undefined {
-  // Fastify measures whatever else a HEAD is given, and would give a 304 a length of 0.
-  if (method === 'HEAD') return Readable.from([]);
-  if (length <= MAX_SINGLE_WRITE) return chunks.length > 1 ? Buffer.concat(chunks, length) : chunks[0];
-  const stream = Readable.from(slicesOf(chunks), { objectMode: false });
-  return needsGzip ? pipeline(stream, createGzip(), () => {}) : stream;
+function outgoing(
+  head: Head,
+  etag: string | undefined,
+  body: ReadyBody | undefined,
+  needsGzip = false,
+): Outgoing {
+  return { head, etag, body, length: body?.length ?? 0, needsGzip };
 }
 
-/** Short writes show whether a slow client is still reading. */
-function* slicesOf(chunks: readonly Buffer[]): Generator<Buffer> {
-  for (const chunk of chunks) {
-    for (let at = 0; at < chunk.length; at += STREAM_SLICE) yield chunk.subarray(at, at + STREAM_SLICE);
-  }
-}
-
-const MAX_REMEMBERED_HEADERS = 100;
 /** Clients send only a handful of different `Accept-Encoding` headers. */
 const negotiated = new Map<string, boolean>();
 

@@ -5,7 +5,8 @@ import type { Settings } from '../settings.js';
 import { AnswerServer, SENDS_ANSWERS } from './answer-server.js';
 import { httpErrorFor, type Reply } from './http-errors.interceptor.js';
 import type { AnswerRoute } from './lane-routes.js';
-import { type FastifyReply, isAnswer, Responder, type ResponderOptions, setHeaders } from './responder.js';
+import { type FastifyReply, type Outgoing, setHeaders } from './outgoing.js';
+import { isAnswer, Responder, type ResponderOptions } from './responder.js';
 
 export interface SendAnswerOptions extends Omit<ResponderOptions, 'absent'> {
   /** For a public route: answer it straight from the socket, as long as nothing else would run for it. */
@@ -76,7 +77,7 @@ class SendingRoute implements AnswerRoute {
         );
       }
       if (!responder.canSend(answer)) {
-        setHeaders(response, responder.headersOfAbsence(request.headers, answer.source));
+        setHeaders(response, (responder.prepare(request.headers, answer) as Outgoing).head.headers);
         throw new NotFoundException(this.options.absent);
       }
       const write = () => responder.send(request, response, answer);

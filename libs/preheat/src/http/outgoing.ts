@@ -1,0 +1,89 @@
+import type { ServerResponse } from 'node:http';
+import { pipeline, Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { createGzip } from 'node:zlib';
+import type { ReadyBody } from '../cache/ready-body.js';
+
+/** The status and the headers that many answers of a route share. */
+export interface Head {
+  readonly status: 200 | 304 | 404;
+  /** Names and values in turn. */
+  readonly headers: readonly string[];
+  /** The fast lane keeps the head's bytes here. */
+  encoded?: { second: number; by: object; extra: string; bytes: Buffer };
+}
+
+/** An answer as it goes out to one request. */
+export interface Outgoing {
+  readonly head: Head;
+  readonly etag: string | undefined;
+  /** A 304 has none. */
+  readonly body: ReadyBody | undefined;
+  readonly length: number;
+  /** The body is too long to compress and keep, so it is compressed as the client reads. */
+  readonly needsGzip: boolean;
+}
+
+/** The part of Fastify's reply that is used here. */
+export interface FastifyReply {
+  readonly raw: ServerResponse;
+  readonly sent: boolean;
+  getHeader(name: string): string | number | string[] | undefined;
+  header(name: string, value: string): unknown;
+  status(code: number): { send(content?: Buffer | Readable): unknown };
+}
+
+/** A longer body is streamed from its parts, so that a client that reads slowly holds no copy of it. */
+export const MAX_SINGLE_WRITE = 256 * 1024;
+const STREAM_SLICE = 64 * 1024;
+
+export function writeResponse(
+  method: string | undefined,
+  response: ServerResponse | FastifyReply,
+  outgoing: Outgoing,
+): void {
+  const { head, etag, body, length, needsGzip } = outgoing;
+  const content = contentOf(method, outgoing);
+  setHeaders(response, head.headers);
+  if (etag !== undefined) setHeader(response, 'ETag', etag);
+  if (body && !needsGzip) setHeader(response, 'Content-Length', String(length));
+  if ('raw' in response) return void response.status(head.status).send(content);
+  response.statusCode = head.status;
+  if (content instanceof Readable) pipeline(content, response, () => {});
+  else response.end(content);
+}
+
+export function setHeaders(response: ServerResponse | FastifyReply, headers: readonly string[]): void {
+  for (let at = 0; at < headers.length; at += 2)
+    setHeader(response, headers[at] as string, headers[at + 1] as string);
+}
+
+function setHeader(response: ServerResponse | FastifyReply, name: string, value: string): void {
+  if ('raw' in response) response.header(name, value);
+  else response.setHeader(name, value);
+}
+
+function contentOf(
+  method: string | undefined,
+  { body, length, needsGzip }: Outgoing,
+): Buffer | Readable | undefined {
+  // Fastify measures whatever else a HEAD is given, and would give a 304 a length of 0.
+  if (method === 'HEAD') return Readable.from([]);
+  if (!body || length <= MAX_SINGLE_WRITE) return body?.bytes;
+  const stream = Readable.from(slicesOf(body.chunks), { objectMode: false });
+  return needsGzip ? pipeline(stream, createGzip(), () => {}) : stream;
+}
+
+/** Short writes show whether a slow client is still reading, and other connections get a turn between them. */
+async function* slicesOf(chunks: readonly Buffer[]): AsyncGenerator<Buffer> {
+  let sinceTurn = 0;
+  for (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; at += STREAM_SLICE) {
+      const slice = chunk.subarray(at, at + STREAM_SLICE);
+      yield slice;
+      if ((sinceTurn += slice.length) < STREAM_SLICE) continue;
+      sinceTurn = 0;
+      await nextTurn();
+    }
+  }
+}
