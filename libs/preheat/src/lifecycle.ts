@@ -13,6 +13,7 @@ import { CacheRegistry } from './nest/cache-registry.js';
 import { Installer } from './nest/installer.js';
 import { Schedule } from './nest/schedule.js';
 import { Audit } from './refresh/audit.js';
+import { BulkChangeRefresh } from './refresh/bulk-change-refresh.js';
 import { CronRefresh } from './refresh/cron-refresh.js';
 import { OnHitRefresh } from './refresh/on-hit-refresh.js';
 import { TieredRefresh } from './refresh/tiered-refresh.js';
@@ -31,6 +32,7 @@ export const JOBS = [
   OnHitRefresh,
   CronRefresh,
   TieredRefresh,
+  BulkChangeRefresh,
   Audit,
   Maintenance,
   Presence,

@@ -1,5 +1,4 @@
 import { Injectable } from '@nestjs/common';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ReadPath } from './cache/read-path.js';
 import { restamp } from './cache/warm.js';
 import { Feed } from './freshness/feed.js';
@@ -17,7 +16,6 @@ const CHECK_PERIOD = 1_000;
 const SWEEP_PERIOD = 15_000;
 const LONGEST_TIDY_PERIOD = 5_000;
 const LONGEST_RESTAMP_PERIOD = 60_000;
-const ENTRIES_PER_TURN = 1_000;
 const RESTAMPS_PER_STEP = 2_000;
 
 /** The chores that keep entries trustworthy and stores small. None of them loads a value. */
@@ -59,7 +57,7 @@ export class Maintenance {
 
     const restampPeriod = Math.min(retention / 3, LONGEST_RESTAMP_PERIOD);
     for (const path of this.registry.paths) {
-      schedule.every(`sweep of ${path.name}`, SWEEP_PERIOD, (signal) => this.sweep(path, signal));
+      schedule.every(`sweep of ${path.name}`, SWEEP_PERIOD, () => this.sweep(path));
       schedule.every(`restamp of ${path.name}`, restampPeriod, async (signal) => {
         if (await redis.takeTurn(`restamp:${path.name}`, restampPeriod * 0.9))
           await this.restamp(path, signal);
@@ -68,18 +66,12 @@ export class Maintenance {
   }
 
   /** Judging an entry raises its stamp, before the feed forgets the changes that the verdict rests on. */
-  async sweep(path: ReadPath, signal: AbortSignal): Promise<void> {
-    const { memory, changes } = path;
-    let now = this.clock.now();
-    let left = memory.count;
-    for (const entry of memory.values()) {
+  sweep({ memory, changes }: ReadPath): Promise<void> {
+    const now = this.clock.now();
+    return memory.visit((entry) => {
       changes.isUnchanged(entry);
       if (entry.pinnedUntil > 0 && entry.pinnedUntil <= now) memory.pin(entry, 0);
-      if (--left % ENTRIES_PER_TURN !== 0) continue;
-      if (left === 0 || signal.aborted) return;
-      await nextTurn();
-      now = this.clock.now();
-    }
+    });
   }
 
   /** Keeps the hot and the pinned entries in Redis usable by instances that have yet to start. */

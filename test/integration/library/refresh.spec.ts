@@ -127,6 +127,26 @@ describe('tiered refresh', () => {
   });
 });
 
+describe('after a bulk change', () => {
+  it.each([
+    ['all that a warmed cache held', { blocking: 1 }, [3, 1, 2]],
+    ['what was read again, in any other', {}, [3]],
+  ])('%s is reloaded unasked, the most read first', async (_, warmup, reloaded) => {
+    const { start, commit } = await fleetOf(itemCache({ warmup }), { items: 10_010 });
+    const { app, cache } = await start();
+    for (const ids of [[2, 3, 4], [3]]) await cache.getMany(ids);
+    cache.loads.length = 0;
+
+    await commit('UPDATE items SET price = 12 WHERE id <> 4');
+
+    await eventually(async () => {
+      await app.get(Feed).catchUp();
+      expect(cache.peek(3)?.value?.price).toBe(12);
+    });
+    expect(cache.loads).toEqual([reloaded]);
+  });
+});
+
 describe('the audit', () => {
   async function audited() {
     const fleet = await fleetOf(itemCache({ refresh: { cron } }));

@@ -1,5 +1,6 @@
 import { type MemoryStore, Partition } from '../stores/memory.js';
 import type { Clock } from '../time/clock.js';
+import { inTurns } from '../time/in-turns.js';
 import type { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 
@@ -41,6 +42,11 @@ export class MemoryTier extends Partition<Entry> {
     const pinned = ids.flatMap((id) => this.get(id) ?? []).filter(({ pinnedUntil }) => pinnedUntil > 0);
     for (const entry of pinned) this.pin(entry, 0);
     return pinned;
+  }
+
+  /** Visits about as many entries as there are now, however many come meanwhile. */
+  visit(visit: (entry: Entry) => void): Promise<void> {
+    return inTurns(this.values(), visit, this.count);
   }
 
   /** Goes on to the value that follows an entry's expiry. That takes no load. */

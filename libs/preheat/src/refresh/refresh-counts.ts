@@ -3,7 +3,7 @@ import type { Tally } from '../cache/warm.js';
 import { messageOf } from '../errors.js';
 import { isOutage } from '../stores/outage.js';
 
-type Strategy = 'cron' | 'on-hit' | 'tiers';
+type Strategy = 'cron' | 'on-hit' | 'tiers' | 'bulk-change';
 
 /** How many keys each refresh job has handled, by cache. */
 @Injectable()

@@ -1,13 +1,11 @@
 import { setMaxListeners } from 'node:events';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ReadPath } from '../../cache/read-path.js';
 import type { Tally } from '../../cache/warm.js';
 import type { Clock } from '../../time/clock.js';
+import { inTurns } from '../../time/in-turns.js';
 import type { Pace, Pacer } from '../pacer.js';
 import type { SaleStore } from './sale-store.js';
 import type { Sale, SaleHolder } from './sale.js';
-
-const KEYS_PER_TURN = 1_000;
 
 interface Parts {
   readonly path: ReadPath;
@@ -137,14 +135,5 @@ export class HeldSale {
       if (path === this.path && ids.has(id)) pinUntil = Math.max(pinUntil, sale.keepUntil);
     }
     this.path.memory.pin(entry, pinUntil);
-  }
-}
-
-/** Live hits get their turn in between. */
-async function inTurns(ids: Iterable<string>, visit: (id: string) => void): Promise<void> {
-  let visited = 0;
-  for (const id of ids) {
-    visit(id);
-    if (++visited % KEYS_PER_TURN === 0) await nextTurn();
   }
 }

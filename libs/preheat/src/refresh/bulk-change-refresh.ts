@@ -1,0 +1,57 @@
+import { Injectable } from '@nestjs/common';
+import type { Entry } from '../cache/entry.js';
+import type { ReadPath } from '../cache/read-path.js';
+import { Feed } from '../freshness/feed.js';
+import { CacheRegistry } from '../nest/cache-registry.js';
+import { Schedule } from '../nest/schedule.js';
+import { Pacer } from '../warmup/pacer.js';
+import { RefreshCounts } from './refresh-counts.js';
+
+/** Reloads what a bulk change, a TRUNCATE or DDL has made void, at the cache's pace and the most read first. */
+@Injectable()
+export class BulkChangeRefresh {
+  private readonly due = new Set<ReadPath>();
+
+  constructor(
+    private readonly registry: CacheRegistry,
+    private readonly pacer: Pacer,
+    private readonly counts: RefreshCounts,
+    private readonly feed: Feed,
+    private readonly schedule: Schedule,
+  ) {}
+
+  start(): void {
+    // After a restart of Postgres, which voids every topic, the background warm-up goes by the ranking instead.
+    this.feed.onVoid((topics) => {
+      for (const path of topics ? this.registry.paths : []) {
+        this.due.add(path);
+        void this.schedule.run(`refresh of ${path.name} after a bulk change`, (signal) =>
+          this.run(path, signal),
+        );
+      }
+    });
+  }
+
+  private async run(path: ReadPath, signal: AbortSignal): Promise<void> {
+    const { blocking, background, ratePerSecond } = path.definition.warmup;
+    // In a cache that nobody warms, most keys may be one-off questions.
+    const isWanted = ({ uses, pinnedUntil }: Entry) =>
+      blocking + background > 0 || uses > 0 || pinnedUntil > 0;
+    while (this.due.delete(path) && !signal.aborted && path.changes.areReported) {
+      const changed: Entry[] = [];
+      await path.memory.visit((entry) => {
+        if (!entry.isAbsent && isWanted(entry) && path.judge(entry) === 'changed') changed.push(entry);
+      });
+      const ids = changed.sort((a, b) => b.uses - a.uses).map(({ id }) => id);
+      changed.length = 0;
+      if (ids.length === 0) continue;
+      // Another bulk change starts it over, from the most read.
+      const isEnough = () => this.due.has(path);
+      this.counts.add(
+        path.name,
+        'bulk-change',
+        await this.pacer.run(path, ids, { ratePerSecond, signal, isEnough }),
+      );
+    }
+  }
+}

@@ -1,0 +1,17 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
+const ITEMS_PER_TURN = 1_000;
+
+/** Visits up to `most` items, and lets live hits have their turn in between. */
+export async function inTurns<T>(
+  items: Iterable<T>,
+  visit: (item: T) => void,
+  most = Infinity,
+): Promise<void> {
+  let visited = 0;
+  for (const item of items) {
+    visit(item);
+    if (++visited >= most) return;
+    if (visited % ITEMS_PER_TURN === 0) await nextTurn();
+  }
+}
