@@ -36,7 +36,7 @@ const rules = [
   },
   {
     name: 'no-development-package-in-the-product',
-    from: {},
+    from: { pathNot: `${LIBRARY}/zod\\.ts$` },
     to: { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only', 'npm-peer'] },
   },
 ];

@@ -2,11 +2,11 @@ import bytes from 'bytes';
 import type { ConnectionOptions } from 'node:tls';
 import type pg from 'pg';
 import type { DataSource } from 'typeorm';
-import { z } from 'zod';
 import { SetupError } from './errors.js';
 import type { Clock } from './time/clock.js';
 import { type Duration, duration } from './time/duration.js';
 import { type CacheTuning, tuningSchema } from './tuning.js';
+import { z } from './zod.js';
 
 export interface PreheatOptions {
   /** One server, Sentinel or Cluster. Without it, each instance caches in its own memory only. */

@@ -1,7 +1,7 @@
 import { Cron } from 'croner';
-import { z } from 'zod';
 import { messageOf } from './errors.js';
 import { type Duration, duration } from './time/duration.js';
+import { z } from './zod.js';
 
 /** The options of a cache that change how hard it works, and never what it answers. */
 export interface CacheTuning {

@@ -11,11 +11,11 @@ import {
   Query,
   UseInterceptors,
 } from '@nestjs/common';
-import { z } from 'zod';
 import { Doctor } from '../doctor/doctor.js';
 import type { Finding } from '../doctor/finding.js';
 import { MAX_INVALIDATED_KEYS } from '../freshness/change-log.js';
 import { HttpErrorsInterceptor } from '../http/http-errors.interceptor.js';
+import { z } from '../zod.js';
 import type { Explanation } from './explanation.js';
 import { PreheatAdmin, type Status, UnknownCacheError } from './preheat-admin.js';
 

@@ -1,6 +1,5 @@
 import type { Type } from '@nestjs/common';
 import type { DataSource } from 'typeorm';
-import { z } from 'zod';
 import { SetupError } from '../errors.js';
 import type { Watch } from '../freshness/watch.js';
 import { KEY_TYPES } from '../guards/key-check.js';
@@ -11,6 +10,7 @@ import { type CacheTuning, overlay, tuningSchema } from '../tuning.js';
 import { isEntitySchema } from '../typeorm/data-source.js';
 import { EntityGraph, relationPaths, type Relations } from '../typeorm/entity-graph.js';
 import { type EntityWatch, isEntityWatch, watchEntity } from '../typeorm/entity-watch.js';
+import { z } from '../zod.js';
 import { Cache } from './cache.js';
 import { cacheOptionsOf } from './cached.js';
 import type { Loader } from './loader.js';

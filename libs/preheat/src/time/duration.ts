@@ -1,5 +1,5 @@
 import ms from 'ms';
-import { z } from 'zod';
+import { z } from '../zod.js';
 
 /** A number and a unit: `'100ms'`, `'30s'`, `'10m'`, `'12h'`, `'7d'`. */
 export type Duration = string;

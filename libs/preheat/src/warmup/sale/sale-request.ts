@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { z } from 'zod';
 import { messageOf } from '../../errors.js';
 import type { Keys } from '../../guards/key-check.js';
+import { z } from '../../zod.js';
 import type { SalePlan } from './sale.js';
 
 export const SALE_LIMITS = {

@@ -1,6 +1,7 @@
-// Adds a CommonJS copy to the built library, for packing. Node never loads it: `require` and `import` both
-// get the ES modules, so a process holds one copy of each class. It is for Jest, whose `require` cannot
-// load ES modules, and for compilers that resolve as CommonJS.
+// Readies the built library for packing: it bundles zod, and adds a CommonJS copy.
+//
+// Node never loads that copy: `require` and `import` both get the ES modules, so a process holds each class
+// once. It is for Jest, whose `require` cannot load ES modules, and for compilers that resolve as CommonJS.
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join, relative } from 'node:path';
 import { build } from 'rolldown';
@@ -11,7 +12,17 @@ const COMMONJS = 'libs/preheat/dist/commonjs';
 /** These have no CommonJS build of their own, so the copy includes them. */
 const ESM_ONLY = new Set(['bloomfilter', 'devalue']);
 /** An application may have no types for these. Ours then fall back to `any`, rather than fail its build. */
-const OPTIONAL_TYPES = /^import .* from '(typeorm|pg|@nestjs\/terminus)';$/gm;
+const OPTIONAL_TYPES = /^(import|export) .* from '(typeorm|pg|zod|@nestjs\/terminus)';$/gm;
+
+await build({
+  input: 'libs/preheat/src/zod.ts',
+  output: {
+    file: `${ESM}/zod.js`,
+    minify: true,
+    keepNames: true,
+    postBanner: `/*! zod\n${readFileSync('node_modules/zod/LICENSE', 'utf8')}*/`,
+  },
+});
 
 rmSync(COMMONJS, { recursive: true, force: true });
 await build({
