@@ -12,7 +12,7 @@ const COMMONJS = 'libs/preheat/dist/commonjs';
 /** These have no CommonJS build of their own, so the copy includes them. */
 const ESM_ONLY = new Set(['bloomfilter', 'devalue']);
 /** An application may have no types for these. Ours then fall back to `any`, rather than fail its build. */
-const OPTIONAL_TYPES = /^(import|export) .* from '(typeorm|pg|zod|@nestjs\/terminus)';$/gm;
+const OPTIONAL_TYPES = /^.*(from |import\()['"](typeorm|pg|zod|@nestjs\/terminus)['"].*$/gm;
 
 await build({
   input: 'libs/preheat/src/zod.ts',

@@ -164,7 +164,7 @@ it('loads eager relations unasked, unless the watch leaves them out', async () =
   expect(await roles()).toEqual([{ id: 2, name: 'guest' }, undefined, { id: 2, name: 'guest' }]);
 });
 
-it.skip('finds a row by a citext column in any case, and follows it in every case', async () => {
+it('finds a row by a citext column in any case, and follows it in every case', async () => {
   const { cache, commit } = await cacheWith<Writer>({ watch: { entity: Writer, by: 'email' } });
   const names = async () =>
     (await cache.getMany(['ann@example.com', 'ANN@EXAMPLE.COM', 'Dee@example.com'])).map((one) => one?.name);

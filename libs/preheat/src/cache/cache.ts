@@ -1,7 +1,7 @@
 import { Inject, Optional } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
-import type { ChangeLog } from '../freshness/change-log.js';
+import type { ChangeLog, Runner } from '../freshness/change-log.js';
 import type { Feed } from '../freshness/feed.js';
 import type { QueryContext } from '../stores/postgres.js';
 import { Answer, KNOWN_ABSENT } from './answer.js';
@@ -14,6 +14,8 @@ import { warm } from './warm.js';
 export interface InvalidateOptions {
   /** Takes effect when this manager's transaction commits, and not at all if it rolls back. */
   manager?: EntityManager;
+  /** The same for the transaction on a `pg` client. */
+  client?: Runner;
   /** The rows were deleted or hidden, so their entries must not be served even as stale. */
   gone?: boolean;
 }
@@ -94,7 +96,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     return id !== undefined && path.refuses(id) ? KNOWN_ABSENT : undefined;
   }
 
-  /** For changes that no trigger sees. Without a `manager`, this instance has caught up when it resolves. */
+  /** For changes that no trigger sees. Without a `manager` or a `client`, this instance has caught up when it resolves. */
   async invalidate(keys: K | readonly K[], options: InvalidateOptions = {}): Promise<void> {
     if (!this.preheat) await this.lateBinder?.bind(this);
     await this.announce(this.idsOf(keys), options);
@@ -186,9 +188,12 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     return hits.map((hit) => (hit ? new Answer('memory', hit, path) : read[next++])) as Answer<V>[];
   }
 
-  private async announce(keys: string[] | null, { manager, gone = false }: InvalidateOptions): Promise<void> {
+  private async announce(
+    keys: string[] | null,
+    { manager, client, gone = false }: InvalidateOptions,
+  ): Promise<void> {
     const { path, log, feed } = this.bound;
-    await log.append({ topic: invalidationTopic(path.name), keys, gone }, manager);
-    if (!manager?.queryRunner?.isTransactionActive) await feed.catchUp();
+    await log.append({ topic: invalidationTopic(path.name), keys, gone }, manager ?? client);
+    if (!client && !manager?.queryRunner?.isTransactionActive) await feed.catchUp();
   }
 }

@@ -34,6 +34,8 @@ export abstract class Heartbeat {
 
   protected readonly logger = new Logger('Preheat');
   protected readonly stopping = new AbortController();
+  /** Until then it polls only when asked, and leaves no timer behind. */
+  private isStarted = false;
   private polledAt = -Infinity;
   private currentUntil = -Infinity;
   private lastReadAt = -Infinity;
@@ -113,6 +115,7 @@ export abstract class Heartbeat {
   /** The first poll's failure is the caller's. */
   protected async startPolling(): Promise<void> {
     await this.beat();
+    this.isStarted = true;
     this.isSlow = false;
     this.lastReadAt = this.clock.elapsed();
     this.planNextPoll();
@@ -189,7 +192,7 @@ export abstract class Heartbeat {
   }
 
   private planNextPoll(): void {
-    if (this.stopping.signal.aborted) return;
+    if (!this.isStarted || this.stopping.signal.aborted) return;
     this.cancelTimer?.();
     this.isDozing = this.clock.elapsed() - this.lastReadAt > QUIET_AFTER;
     const share = this.isDozing ? QUIET_SHARE : BUSY_SHARE;
