@@ -3,6 +3,7 @@ export type { PreheatOptions } from './settings.js';
 export type { CacheTuning } from './tuning.js';
 export { InvalidKeyError, SetupError, UnavailableError } from './errors.js';
 
+export { CachedMethod, type CachedMethodOptions } from './methods/cached-method.js';
 export { Cache, type InvalidateOptions } from './cache/cache.js';
 export { Cached, type CacheOptions } from './cache/cached.js';
 export type { Answer, Source } from './cache/answer.js';

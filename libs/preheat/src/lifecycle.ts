@@ -9,6 +9,7 @@ import { ModuleRef } from '@nestjs/core';
 import { Presence } from './admin/presence.js';
 import { Feed } from './freshness/feed.js';
 import { Maintenance } from './maintenance.js';
+import { MethodCaches } from './methods/method-caches.js';
 import { CacheRegistry } from './nest/cache-registry.js';
 import { Installer } from './nest/installer.js';
 import { Schedule } from './nest/schedule.js';
@@ -45,6 +46,7 @@ export class Lifecycle
 {
   constructor(
     private readonly registry: CacheRegistry,
+    private readonly methods: MethodCaches,
     private readonly installer: Installer,
     private readonly feed: Feed,
     private readonly deployment: Deployment,
@@ -55,6 +57,7 @@ export class Lifecycle
 
   async onModuleInit(): Promise<void> {
     try {
+      this.methods.discover();
       await this.registry.discover();
       const definitions = this.registry.paths.map((path) => path.definition);
       await Promise.all([
@@ -63,6 +66,7 @@ export class Lifecycle
         this.deployment.identify(),
       ]);
       this.redis.scope = this.deployment.scope;
+      await this.methods.start();
     } catch (error) {
       // Nest runs no shutdown hooks for an application that failed to start.
       await this.onApplicationShutdown();
@@ -82,6 +86,7 @@ export class Lifecycle
 
   /** Runs after the server has closed, so requests in flight keep their stores to the end. */
   async onApplicationShutdown(): Promise<void> {
+    this.methods.stop();
     this.redis.close();
     await this.feed.stop();
   }

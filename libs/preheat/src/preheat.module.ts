@@ -7,6 +7,7 @@ import { Assembler } from './cache/assembler.js';
 import { CacheResolver, DefaultLoaders } from './cache/cache-resolver.js';
 import { Codecs } from './cache/codec.js';
 import { Exclusions } from './cache/exclusions.js';
+import { LoadInspector } from './cache/loader-call.js';
 import { Doctor } from './doctor/doctor.js';
 import { SetupError } from './errors.js';
 import { ChangeLog } from './freshness/change-log.js';
@@ -28,6 +29,9 @@ import { Composer } from './http/composer.js';
 import { LaneRoutes } from './http/lane-routes.js';
 import { UnreadAnswers } from './http/unread-answers.js';
 import { JOBS, Lifecycle } from './lifecycle.js';
+import { MethodCaches } from './methods/method-caches.js';
+import { OwnWrites } from './methods/own-writes.js';
+import { SqlInspector } from './methods/sql-inspector.js';
 import { Instruments } from './metrics/instruments.js';
 import { PreheatMetrics } from './metrics/preheat-metrics.js';
 import { CacheBinder } from './nest/cache-binder.js';
@@ -93,6 +97,7 @@ const caches = [
   CacheRegistry,
 ];
 const http = [Composer, LaneRoutes, UnreadAnswers, AnswerServer, AdminGuardCheck];
+const methods = [SqlInspector, { provide: LoadInspector, useExisting: SqlInspector }, OwnWrites, MethodCaches];
 const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
 const sales = [SaleStore, SaleRunner, SaleRedisSync, SaleWarmup];
 const health = [Readiness, PreheatHealthIndicator, Instruments, PreheatMetrics, PreheatAdmin, Doctor];
@@ -103,6 +108,7 @@ const providers = [
   ...freshness,
   ...guards,
   ...caches,
+  ...methods,
   ...http,
   ...jobs,
   ...sales,

@@ -25,6 +25,8 @@ const CATEGORY_TREE = { entity: Category, by: 'parentId', columns: ['id'] };
 const SHARED_OPTIONS = {
   key: { q: 'text', sku: 'text', rest: 'text', block: 'integer' },
   joins: [...LIST_WATCHES.keys(), CATEGORY_TREE],
+  // The side tables that lists are read from change only along with the joined ones.
+  exact: true,
   batchSize: 1,
 } as const;
 

@@ -17,6 +17,8 @@ interface ShopHandle {
   name: 'handle',
   key: { shopId: 'id', handle: 'text' },
   joins: [PRODUCT_ROW],
+  // A handle is unique, so no other product can take it unless this one changes.
+  exact: true,
   shape: HANDLE_SQL,
   ttl: '1h',
 })

@@ -20,6 +20,7 @@ export type BareProduct = Omit<ProductDetail, 'shop' | 'category'> & {
   name: 'product',
   key: 'id',
   watch: [PRODUCT_ROW, { entity: ProductVariant, by: 'productId' }],
+  functions: { [LOAD_PRODUCTS.name]: ['products', 'product_variants'] },
   shape: LOAD_PRODUCTS.name,
   ttl: '10m',
   guards: { existenceFilter: true },

@@ -109,6 +109,8 @@ export class Codec {
 
   private readonly reducers = {
     Buffer: (value: unknown) => Buffer.isBuffer(value) && [value.toString('base64')],
+    // TypeORM's find operators are marked with one.
+    Symbol: (value: unknown) => typeof value === 'symbol' && Symbol.keyFor(value),
     // devalue refuses this key, and any JSON column may hold it.
     Entries: (value: unknown) => isPlain(value) && Object.hasOwn(value, '__proto__') && Object.entries(value),
     Instance: (value: unknown) => {
@@ -125,6 +127,7 @@ export class Codec {
 
   private readonly revivers = {
     Buffer: ([base64]: [string]) => Buffer.from(base64, 'base64'),
+    Symbol: (key: string) => Symbol.for(key),
     Entries: (entries: [string, unknown][]) => Object.fromEntries(entries),
     // Within a cycle this is called early, with no fields yet, and both calls must give the same object.
     Instance: (parts: [name: string, fields?: object, instance?: object]) => {

@@ -11,6 +11,7 @@ let stopHooks: (() => void) | undefined;
 export class AwaitTrace {
   readonly created = new Set<AnyPromise>();
   readonly awaited = new Set<AnyPromise>();
+  newest: AnyPromise | undefined;
 
   constructor(readonly onSettled: (promise: AnyPromise) => void) {}
 
@@ -43,8 +44,9 @@ export function untraced<T extends AnyPromise | undefined>(work: () => T): T {
 
 function init(promise: AnyPromise, parent: AnyPromise | undefined): void {
   const trace = storage.getStore();
-  trace?.created.add(promise);
-  if (parent) trace?.awaited.add(parent);
+  if (!trace) return;
+  trace.created.add((trace.newest = promise));
+  if (parent) trace.awaited.add(parent);
 }
 
 function settled(promise: AnyPromise): void {

@@ -3,8 +3,10 @@ import { ModuleRef } from '@nestjs/core';
 import type { DataSource, EntitySchema } from 'typeorm';
 import { DefaultLoaders } from '../cache/cache-resolver.js';
 import { LateBinder } from '../cache/cache.js';
+import { LoadInspector } from '../cache/loader-call.js';
 import { ChangeLog } from '../freshness/change-log.js';
 import { KeyScan } from '../guards/key-scan.js';
+import { MethodCaches } from '../methods/method-caches.js';
 import { importIfInstalled } from '../optional-import.js';
 import { PreheatModule } from '../preheat.module.js';
 import type { PreheatOptions } from '../settings.js';
@@ -54,6 +56,9 @@ export class PreheatTestingModule {
       { provide: DefaultLoaders, useClass: TestLoaders },
       { provide: Deployment, useValue: { scope: 'memory', identify: () => Promise.resolve() } },
       { provide: LateBinder, useClass: UnitBinder },
+      // With no SQL to watch, a cached method stays plain and a loader is taken at its word.
+      { provide: MethodCaches, useValue: { discover() {}, start() {}, stop() {} } },
+      { provide: LoadInspector, useValue: { begin() {} } },
       { provide: KeyScan, useValue: { isComplete: () => Promise.resolve(false) } },
     ];
     const exports = [TestTables, MemoryChangeLog, LateBinder];

@@ -1,0 +1,20 @@
+import { z } from 'zod';
+import { cacheSchema, withTuning } from '../cache/declaration.js';
+import { type Definition, defineCache } from '../cache/definition.js';
+import type { CacheTuning } from '../tuning.js';
+import type { CachedMethodOptions } from './cached-method.js';
+
+const schema = cacheSchema
+  .omit({ key: true, watch: true, joins: true, relations: true, batchBy: true, exact: true })
+  .extend({ name: z.string().regex(/^[\p{L}\w$:.-]{1,200}$/u, 'must be 1 to 200 letters, digits or _$:.-') })
+  .extend({ policy: z.enum(['event', 'ttl']).default('event') });
+
+/** Each call is a batch of its own, and only the bulkhead limits how many run. */
+export function defineMethod(
+  method: string,
+  given: CachedMethodOptions,
+  tunings: Readonly<Record<string, CacheTuning>>,
+): Definition {
+  const options = withTuning(schema, { name: method, concurrency: Infinity, ...given }, tunings, method);
+  return defineCache(method, { ...options, key: 'text', batchSize: 1, watch: [], joins: [], exact: false }, [], []);
+}

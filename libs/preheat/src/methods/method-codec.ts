@@ -1,0 +1,62 @@
+import { Codec, type Encoded, type Format } from '../cache/codec.js';
+import { copierOf } from './copier.js';
+
+/** Private fields, as written or as a compiler lowers them, or native code. */
+const HIDDEN_STATE = /\.#\w|_class_?private_?field|\[native code\]\s*}$/i;
+
+/** Another instance wrote it, with a class that this one has not met. */
+export class UnknownClassError extends Error {}
+
+/** A result that is encoded already. */
+export class EncodedResult {
+  constructor(readonly encoded: Encoded) {}
+}
+
+/** For a cached method, which declares no classes: it learns them from the arguments and results that it sees. */
+export class MethodCodec extends Codec {
+  override encode(value: unknown): Encoded {
+    return value instanceof EncodedResult ? value.encoded : super.encode(value);
+  }
+
+  /** Gives a function that makes a copy, since callers expect to own what a method returns. */
+  override decode(format: Format, text: string): () => unknown {
+    return copierOf(this.parse(format, text)) ?? (() => this.parse(format, text));
+  }
+
+  parse(format: Format, text: string): unknown {
+    return super.decode(format, text);
+  }
+
+  learnClass(type: unknown, isOwnConstructor = false): void {
+    if (typeof type === 'function' && !this.knows(type) && isCopyable(type.prototype as object))
+      this.register(type, type.name, isOwnConstructor);
+  }
+
+  /** Learns as many of the value's classes as can be stored. */
+  learnFrom(value: unknown): void {
+    try {
+      this.encode(value);
+    } catch {
+      // The load that meets this value will say why.
+    }
+  }
+
+  protected override meet(value: object): void {
+    const { constructor: type } = value as { constructor?: { prototype: unknown } };
+    const hasHiddenFields = () => Reflect.ownKeys(value).length > Object.keys(value).length;
+    if (type?.prototype === Object.getPrototypeOf(value) && !hasHiddenFields())
+      this.learnClass(type, Object.hasOwn(value, 'constructor'));
+  }
+
+  protected override unknownClass(name: string): never {
+    throw new UnknownClassError(`The class ${name} has not been seen yet.`);
+  }
+}
+
+/** Whether an instance's fields are all the state that it has. A built-in class, or a child of one, has more. */
+function isCopyable(prototype: object | null | undefined, isBase = false): boolean {
+  const parent = prototype && (Object.getPrototypeOf(prototype) as object | null);
+  if (!prototype || !parent) return isBase;
+  const source = Object.hasOwn(prototype, 'constructor') ? String(prototype.constructor) : '';
+  return !HIDDEN_STATE.test(source) && isCopyable(parent, true);
+}

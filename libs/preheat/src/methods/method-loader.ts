@@ -1,0 +1,129 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { LoaderCall } from '../cache/loader-call.js';
+import type { Loader } from '../cache/loader.js';
+import { messageOf } from '../errors.js';
+import { effect, input, type Obstacle } from '../sql/obstacles.js';
+import { currentLoad } from '../stores/load-context.js';
+import type { Statement } from '../stores/load.js';
+import { isCausedByOutage } from '../stores/outage.js';
+import type { ArgumentKeys } from './argument-keys.js';
+import { HiddenReads } from './hidden-reads.js';
+import { EncodedResult, type MethodCodec } from './method-codec.js';
+import type { OwnWrites } from './own-writes.js';
+import { snapshotOf, type SqlInspector } from './sql-inspector.js';
+import { changesOrLocks } from './writes.js';
+
+const WRITES = effect('writes to the database or locks rows');
+const NO_SQL = input(
+  "it ran no SQL that can be seen on PreheatModule's pool. Query that pool, or give it policy: 'ttl'.",
+);
+const NESTED = input('it reads a cache or a cached method whose answer could not be kept. See to that one.');
+
+/** One run of the method whose result is not cached. */
+export interface Run {
+  readonly result: PromiseSettledResult<unknown>;
+  /**
+   * - `all`: it is an error, which the callers that waited for it share.
+   * - `first`: it answers one caller, and the rest make their own calls.
+   * - `none`: it lacked its caller's context, so each caller makes its own call.
+   * - `retry`: the next load can be kept.
+   */
+  answers: 'all' | 'first' | 'none' | 'retry';
+  /** It may have changed something, so it must not be run again for the caller that it answers. */
+  readonly hasEffect?: boolean;
+}
+
+/** The callers that wait for one key, and the runs that are there for them, by ticket. */
+export interface Waiting {
+  callers: number;
+  readonly runs: Map<number, Run>;
+}
+
+interface Parts {
+  readonly invoke: (args: unknown[]) => unknown;
+  readonly keys: ArgumentKeys;
+  readonly codec: MethodCodec;
+  readonly inspector: SqlInspector;
+  readonly ownWrites: OwnWrites;
+}
+
+/**
+ * Calls a method as a cache's loader. A result that must not be cached goes round the cache: the
+ * entry holds only a ticket for it, and is dropped once it has answered those who wait.
+ */
+export class MethodLoader implements Loader<string> {
+  readonly waiting = new Map<string, Waiting>();
+  /** Told when the method turns out to need its caller's context, or to change something. */
+  onNeedsCaller: () => void = () => {};
+  private tickets = 0;
+
+  constructor(private readonly parts: Parts) {}
+
+  async load([id = '']: readonly string[]): Promise<Map<string, unknown>> {
+    const call = LoaderCall.current as LoaderCall;
+    const outcome = await this.run(id, call);
+    if (outcome instanceof EncodedResult) return new Map([[id, outcome]]);
+    call.doNotKeep();
+    this.waiting.get(id)?.runs.set(++this.tickets, outcome);
+    return new Map([[id, this.tickets]]);
+  }
+
+  versions = () => Promise.resolve(new Map<string, string>());
+  hotKeys = () => Promise.resolve([]);
+
+  private async run(id: string, call: LoaderCall): Promise<EncodedResult | Run> {
+    const { invoke, keys, inspector, ownWrites } = this.parts;
+    const statements: Statement[] = [];
+    const hidden = new HiddenReads();
+    let [hasWritten, wasStopped] = [false, false];
+    const onStatement = (statement: Statement) => {
+      if (!hasWritten && changesOrLocks(statement.text ?? '')) {
+        // Nobody asked for a refresh's write, and a caller's write belongs in that caller's transaction.
+        wasStopped ||= !this.waiting.has(id) || ownWrites.hasTransactions;
+        if (wasStopped) throw new Error(`${call.definition.name} is a cached method, so it must not write.`);
+        hasWritten = true;
+      }
+      hidden.hasRunSql = true;
+      statements.push(snapshotOf(statement));
+    };
+    call.inspection = { onStatement, finish: () => {} };
+
+    // Prisma merges the lookups of one turn into one statement, and loads start in batches.
+    await nextTurn();
+    const args = keys.argumentsOf(id);
+    const method = async () => invoke(args);
+    const [result] = await Promise.allSettled([call.definition.policy === 'event' ? hidden.watch(method) : method()]);
+    if (wasStopped || hasWritten) return this.refuse(call, result, [WRITES], wasStopped);
+    const hasFailed = result.status === 'rejected';
+    if (hasFailed && (currentLoad()?.outage !== undefined || isCausedByOutage(result.reason))) throw result.reason;
+
+    const isNestedKept = call.keeps(id);
+    const { obstacles: inSql, hasInstalled } = await inspector.examine(call, statements, () => keys.argumentsOf(id));
+    if (inSql.length > 0) return this.refuse(call, result, inSql);
+    if (hasFailed || hasInstalled) return { result, answers: hasFailed ? 'all' : 'retry' };
+
+    if (call.definition.policy === 'event') {
+      const unseen = await hidden.obstacles();
+      if (unseen.length > 0) return this.refuse(call, result, unseen);
+      if (statements.length === 0 && !call.readsCaches) return this.refuse(call, result, [NO_SQL]);
+    }
+    return call.keeps(id) ? this.encode(call, result) : this.refuse(call, result, isNestedKept ? [] : [NESTED]);
+  }
+
+  private encode(call: LoaderCall, result: PromiseFulfilledResult<unknown>): EncodedResult | Run {
+    try {
+      return new EncodedResult(this.parts.codec.encode(result.value));
+    } catch (error) {
+      return this.refuse(call, result, [input(`its result cannot be stored. ${messageOf(error)}`)]);
+    }
+  }
+
+  private refuse(call: LoaderCall, result: Run['result'], obstacles: readonly Obstacle[], wasStopped = false): Run {
+    const has = (kind: Obstacle['kind']) => obstacles.some((obstacle) => obstacle.kind === kind);
+    const needsCaller = has('effect') || has('session');
+    if (needsCaller) this.onNeedsCaller();
+    if (needsCaller || result.status === 'fulfilled') this.parts.inspector.warn(call.definition, obstacles);
+    const hasEffect = has('effect') && !wasStopped;
+    return { result, hasEffect, answers: needsCaller && !hasEffect ? 'none' : 'first' };
+  }
+}

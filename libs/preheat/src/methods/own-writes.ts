@@ -1,0 +1,119 @@
+import { Injectable } from '@nestjs/common';
+import type pg from 'pg';
+import { Feed } from '../freshness/feed.js';
+import { Checkout } from '../stores/checkout.js';
+import { Database } from '../stores/database.js';
+import { outsideLoads } from '../stores/load-context.js';
+import { Postgres } from '../stores/postgres.js';
+import { Clock } from '../time/clock.js';
+import { ANY_TABLE, targetsOf, WriteMap } from './writes.js';
+
+/** A trigger or a cascade that another process adds to an uncached table is noticed within this time. */
+const MAP_LIFE = 10_000;
+
+/**
+ * Watches the statements that the application runs on its pool, so that it reads its own writes:
+ * once one has committed, the next read waits for a poll. It needs no AsyncLocalStorage, which
+ * would slow every promise in the process.
+ */
+@Injectable()
+export class OwnWrites {
+  /** The connections that are inside a transaction, each with the cached tables that it has written to. */
+  private readonly transactions = new Map<pg.PoolClient, ReadonlySet<string>>();
+  private readonly watched = new WeakSet<pg.PoolClient>();
+  private pool: pg.Pool | undefined;
+  private map: WriteMap | undefined;
+  private mapped = { version: -1, at: -Infinity, isUnderWay: false };
+
+  constructor(
+    private readonly database: Database,
+    private readonly postgres: Postgres,
+    private readonly feed: Feed,
+    private readonly clock: Clock,
+  ) {}
+
+  get hasTransactions(): boolean {
+    return this.transactions.size > 0;
+  }
+
+  /** A load could then get no connection until one of them ends, and its caller may be inside one. */
+  get transactionsFillThePool(): boolean {
+    return this.transactions.size >= (this.pool?.options.max ?? Infinity);
+  }
+
+  /** Whether an open transaction has written to one of the tables. */
+  hasUncommitted(tables: ReadonlySet<string>): boolean {
+    for (const written of this.transactions.values()) {
+      for (const table of written) if (table === ANY_TABLE || tables.has(table) || tables.has(ANY_TABLE)) return true;
+    }
+    return false;
+  }
+
+  async start(): Promise<void> {
+    this.pool = this.database.pool.on('acquire', this.watch);
+    await this.readMap();
+  }
+
+  stop(): void {
+    this.pool?.off('acquire', this.watch);
+    this.pool = undefined;
+  }
+
+  private readonly watch = (client: pg.PoolClient): void => {
+    if (this.watched.has(client)) return;
+    this.watched.add(client);
+    const written = new Set<string>();
+    let isInTransaction = false;
+    const noteCommit = () => written.size > 0 && this.feed.noteCommit();
+
+    const send = client.query.bind(client) as (...args: unknown[]) => unknown;
+    client.query = ((...args: [string | { text?: string } | undefined]) => {
+      const [config] = args;
+      if (this.pool) this.noteStatement(typeof config === 'string' ? config : config?.text, written);
+      return send(...args);
+    }) as pg.PoolClient['query'];
+
+    // Ahead of pg's own listener, which hands the result to the application.
+    (client as Partial<pg.Client>).connection?.prependListener('readyForQuery', ({ status }: { status: string }) => {
+      isInTransaction = status !== 'I';
+      // No caller can be inside a load's transaction.
+      if (isInTransaction && !Checkout.holderOf(client)) this.transactions.set(client, written);
+      if (isInTransaction) return;
+      this.transactions.delete(client);
+      noteCommit();
+    });
+    // Not at a commit, since the statements that are queued behind it were noted already.
+    client.on('drain', () => written.size > 0 && !isInTransaction && written.clear());
+    client.on('end', () => {
+      this.transactions.delete(client);
+      noteCommit();
+    });
+  };
+
+  private noteStatement(sql: string | undefined, written: Set<string>): void {
+    if (sql === undefined) return void written.add(ANY_TABLE);
+    const isCurrent = this.mapped.version === this.feed.schemaVersion;
+    const tables = this.map?.tablesChangedBy(sql) ?? targetsOf(sql);
+    if (isCurrent && tables.length === 0) return;
+    for (const table of tables) {
+      const id = isCurrent && table !== ANY_TABLE ? this.feed.table(table)?.id : ANY_TABLE;
+      if (id !== undefined) written.add(id);
+    }
+    if (!isCurrent || this.clock.elapsed() - this.mapped.at > MAP_LIFE) void outsideLoads(() => this.readMap());
+  }
+
+  private async readMap(): Promise<void> {
+    if (this.mapped.isUnderWay) return;
+    this.mapped.isUnderWay = true;
+    const version = this.feed.schemaVersion;
+    try {
+      this.map = await this.postgres.run(({ query }) => WriteMap.read(query));
+      this.mapped.version = version;
+      this.mapped.at = this.clock.elapsed();
+    } catch {
+      // The next statement tries again. Until then, any write counts for every table.
+    } finally {
+      this.mapped.isUnderWay = false;
+    }
+  }
+}

@@ -1,0 +1,158 @@
+import { Injectable, Logger } from '@nestjs/common';
+import { Feed } from '../freshness/feed.js';
+import { tableLabel, type TableName } from '../freshness/watch.js';
+import { type Inspection, type LoaderCall, LoadInspector } from '../cache/loader-call.js';
+import type { Definition } from '../cache/definition.js';
+import { Installer } from '../nest/installer.js';
+import { Dependencies } from '../sql/dependencies.js';
+import { input, type Obstacle } from '../sql/obstacles.js';
+import type { Query, Relation } from '../sql/relations.js';
+import { type Execution, Statements } from '../sql/statements.js';
+import { obstaclesInTimes } from '../sql/times.js';
+import { Database } from '../stores/database.js';
+import { currentLoad, outsideLoads } from '../stores/load-context.js';
+import type { Statement } from '../stores/load.js';
+import { Declared } from './declared.js';
+import { usedOtherConnection } from './other-connections.js';
+
+/** An entry lists at most this many values of one column, and past that depends on the table. */
+const MOST_VALUES = 256;
+/** Each entry of a batch lists the rows that the whole batch read, so a large batch may list few. */
+const MOST_VALUES_IN_A_BATCH = 16_384;
+const MOST_WARNINGS = 20;
+
+const UNSEEN = input('it runs a query object that does not show its SQL. Run the query with its text.');
+const OTHER_CONNECTION = input(
+  "it queries a replica, or another pool or connection than PreheatModule's, where a commit may not show yet. " +
+    "Read from the primary, through PreheatModule's pool.",
+);
+
+/** What stands in the way of keeping a load's result. With nothing there, the load has its dependencies. */
+export interface Findings {
+  readonly obstacles: readonly Obstacle[];
+  /** Triggers were installed for it just now, so the next load can be kept. */
+  readonly hasInstalled: boolean;
+}
+
+/** Works out what a load depends on from the SQL that it ran. */
+@Injectable()
+export class SqlInspector extends LoadInspector {
+  private readonly logger = new Logger('Preheat');
+  private readonly statements: Statements;
+  private readonly warnings = new Map<string, Set<string>>();
+
+  constructor(
+    private readonly feed: Feed,
+    private readonly database: Database,
+    private readonly installer: Installer,
+  ) {
+    super();
+    this.statements = new Statements(feed);
+  }
+
+  /** The net under a cache class's own loader. */
+  begin(call: LoaderCall): Inspection | undefined {
+    const { definition, ids } = call;
+    if (definition.policy !== 'event' || definition.exact) return undefined;
+    const statements: Statement[] = [];
+    const keys = () => (typeof definition.key === 'string' ? ids : ids.map((id): unknown => JSON.parse(id)));
+    return {
+      onStatement: (statement) => void statements.push(snapshotOf(statement)),
+      finish: async () => {
+        // A loader has only its keys, so a setting of its own, such as the tenant, follows from those.
+        const { obstacles } = await this.examine(call, statements, keys, { current_setting: [] });
+        this.warn(definition, obstacles, " If the cache's watch and joins are complete, say so with `exact: true`.");
+      },
+    };
+  }
+
+  /** Gives the call its dependencies, or tells it not to keep its result. Call it in the load's context. */
+  async examine(
+    call: LoaderCall,
+    statements: readonly Statement[],
+    inputs: () => unknown,
+    alsoVouched: Definition['functions'] = {},
+  ): Promise<Findings> {
+    const { definition } = call;
+    const load = currentLoad();
+    // What follows is our SQL, and not the loader's.
+    call.inspection = undefined;
+    const functions = new Map(Object.entries({ ...alsoVouched, ...definition.functions }));
+    const found = usedOtherConnection(load) ? [OTHER_CONNECTION] : [];
+    const executions: Execution[] = [];
+    for (const { text, values } of statements) {
+      if (text === undefined) found.push(UNSEEN);
+      else executions.push(await this.statements.examine(text, values, this.query));
+    }
+    for (const one of executions) found.push(...one.analysis.obstacles, ...obstaclesInTimes(one, inputs));
+
+    const obstacles = found.filter((obstacle) => !functions.has(obstacle.function ?? '') && matters(obstacle, definition));
+    // The loader may have caught the error and made do without the rows.
+    if (obstacles.length > 0 || load?.outage !== undefined) call.doNotKeep();
+    if (obstacles.length > 0 || definition.policy === 'ttl') return { obstacles, hasInstalled: false };
+
+    const limit = Math.min(MOST_VALUES, MOST_VALUES_IN_A_BATCH / call.ids.length);
+    // A lookup of ours would lack the load's settings, and row-level security could hide rows from it.
+    const dependencies = new Dependencies(this.feed, limit, !found.some(({ kind }) => kind === 'session'));
+    const declared = new Declared(call);
+    for (const execution of executions) {
+      const { scans, calls } = execution.analysis;
+      dependencies.addScans(scans.filter((scan) => !declared.covers(scan, execution)), execution);
+      for (const name of calls.flatMap((called) => functions.get(called) ?? [])) {
+        for (const table of await this.statements.tablesBehind(name, this.query))
+          if (!declared.hasTable(table)) dependencies.addTable(table);
+      }
+    }
+    if (dependencies.uncovered.length > 0) return this.cover(call, dependencies.uncovered);
+    call.dependOn(await dependencies.list(this.query));
+    return { obstacles, hasInstalled: false };
+  }
+
+  /** Says each thing once. */
+  warn({ name }: Definition, obstacles: readonly Obstacle[], advice = ''): void {
+    for (const { reason } of obstacles) {
+      const said = this.warnings.get(name) ?? new Set();
+      if (said.has(reason) || said.size >= MOST_WARNINGS) continue;
+      this.warnings.set(name, said.add(reason));
+      outsideLoads(() => this.logger.warn(`"${name}" runs uncached, because ${reason}${advice}`));
+    }
+  }
+
+  private async cover(call: LoaderCall, relations: readonly Relation[]): Promise<Findings> {
+    call.doNotKeep();
+    const others = relations.filter(({ kind }) => kind !== 'r' && kind !== 'p');
+    if (others.length > 0) {
+      const obstacle = input(`it reads ${labelsOf(others).join(' and ')}, which can have no trigger. Give it policy: 'ttl'.`);
+      return { obstacles: [obstacle], hasInstalled: false };
+    }
+    const tables = relations.map(({ schema, name }) => ({ schema, name }));
+    if (await outsideLoads(() => this.installer.cover(tables))) return { obstacles: [], hasInstalled: true };
+    const labels = labelsOf(relations);
+    const obstacle = input(
+      `it reads ${labels.join(' and ')}, where no trigger is installed. Add \`tables: ['${labels.join("', '")}']\` ` +
+        'to a preheatMigration(), or in development give PreheatModule `install: true`.',
+    );
+    return { obstacles: [obstacle], hasInstalled: false };
+  }
+
+  /** In the load's context, so it waits for a place in the bulkhead as the load's own SQL did. */
+  private readonly query: Query = async (sql, values) => {
+    const client = await this.database.pool.connect();
+    try {
+      return [await client.query<Record<string, unknown>>(sql, values)].flat().map(({ rows }) => rows);
+    } finally {
+      client.release();
+    }
+  };
+}
+
+/** A caller may reuse its arrays once the statement has run. */
+export const snapshotOf = ({ text, values }: Statement): Statement => ({
+  text,
+  values: values.map((value) => (Array.isArray(value) ? [...(value as unknown[])] : value)),
+});
+
+/** Expiry alone takes care of inputs that change unseen. */
+const matters = ({ kind }: Obstacle, { policy }: Definition) => policy !== 'ttl' || kind !== 'input';
+
+const labelsOf = (tables: readonly TableName[]) => [...new Set(tables.map(tableLabel))].sort();

@@ -1,0 +1,90 @@
+import { afterAll, beforeAll } from '@jest/globals';
+import { Injectable, type Provider } from '@nestjs/common';
+import { Test, type TestingModule } from '@nestjs/testing';
+import pg from 'pg';
+import { CachedMethod, Freshness, PreheatModule, type PreheatOptions, Readiness } from 'nestjs-preheat';
+import { CacheRegistry } from '../../../libs/preheat/src/nest/cache-registry.js';
+import { createDatabase, type TestDatabase } from '../../support/index.js';
+
+/** Caches any SQL, which is simply one of its arguments. */
+@Injectable()
+export class AnySql {
+  runs = 0;
+
+  constructor(private readonly pool: pg.Pool) {}
+
+  @CachedMethod({ functions: { name_of: ['authors'] } })
+  async rows(sql: string, values: unknown[] = []) {
+    this.runs++;
+    return [await this.pool.query(sql, values)].flat().at(-1)!.rows;
+  }
+}
+
+/** A database and the applications on it, which a whole file shares. */
+export function methodApps(tables: string) {
+  let database: TestDatabase;
+  const closers: (() => Promise<unknown>)[] = [];
+  const apps = new Set<TestingModule>();
+  const warnings: string[] = [];
+
+  beforeAll(async () => {
+    database = await createDatabase();
+    await database.query(tables);
+  });
+  afterAll(async () => {
+    for (const app of apps) await app.close();
+    for (const close of closers.reverse()) await close();
+    await database.drop();
+  });
+
+  const newPool = (config: pg.PoolConfig = {}) => {
+    const pool = new pg.Pool({ connectionString: database.url, ...config });
+    pool.on('error', () => {});
+    closers.push(() => pool.end());
+    return pool;
+  };
+
+  const start = async (providers: Provider[], options: PreheatOptions = {}) => {
+    const pool = options.pool ?? (options.dataSource ? undefined : newPool());
+    const app = await Test.createTestingModule({
+      imports: [PreheatModule.forRoot({ install: true, ...options, pool })],
+      providers: [...providers, { provide: pg.Pool, useValue: pool ?? null }],
+    }).compile();
+    const warn = (message: unknown) => void warnings.push(String(message));
+    app.useLogger({ log: () => {}, warn, error: warn });
+    await app.init();
+    apps.add(app);
+    await app.get(Readiness).whenReady;
+    return {
+      pool: pool!,
+      get: app.get.bind(app) as <T>(type: new (...args: never[]) => T) => T,
+      counts: (cache: string) => app.get(CacheRegistry).find(cache)!.counts,
+      /** What the entry depends on, as in `articles.slug: tea`. */
+      dependencies(cache: string, key: unknown) {
+        const { memory, keys } = app.get(CacheRegistry).find(cache)!;
+        return memory.get(keys.spell(key))?.dependencies
+          .map(({ table, column, values }) => {
+            const name = table.replaceAll('"', '').replace('public.', '');
+            return column ? `${name}.${column}: ${values?.toSorted().join()}` : name;
+          })
+          .sort();
+      },
+      close: () => apps.delete(app) && app.close(),
+    };
+  };
+
+  return {
+    start,
+    newPool,
+    warnings,
+    database: () => database,
+    closeLater: (close: () => Promise<unknown>) => void closers.push(close),
+    /** Commits as another system would, and waits until every application has heard of it. */
+    async commit(sql: string, values?: unknown[]) {
+      await database.query(sql, values);
+      await Promise.all([...apps].map((app) => app.get(Freshness).catchUp()));
+    },
+  };
+}
+
+export type App = Awaited<ReturnType<ReturnType<typeof methodApps>['start']>>;

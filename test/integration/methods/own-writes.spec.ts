@@ -1,0 +1,137 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { beforeAll, describe, expect, it } from '@jest/globals';
+import { Injectable } from '@nestjs/common';
+import pg from 'pg';
+import { Cache, Cached, CachedMethod } from 'nestjs-preheat';
+import { ManualClock } from 'nestjs-preheat/testing';
+import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
+import { type App, methodApps } from './app.js';
+
+const { start, database, newPool } = methodApps(`
+  CREATE TABLE teams (id int PRIMARY KEY);
+  CREATE TABLE "Users" (id int PRIMARY KEY, team_id int REFERENCES teams ON DELETE SET NULL, name text);
+  CREATE TABLE audit (line text);
+  CREATE TABLE renames (name text);
+  CREATE VIEW people AS SELECT * FROM "Users";
+  INSERT INTO teams VALUES (1);
+  INSERT INTO "Users" VALUES (1, 1, 'Ann');
+  CREATE FUNCTION rename_to(text) RETURNS void LANGUAGE sql AS 'UPDATE "Users" SET name = $1 WHERE id = 1';
+  CREATE PROCEDURE call_me(text) LANGUAGE sql AS 'SELECT rename_to($1)';
+  CREATE FUNCTION on_rename() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM rename_to(NEW.name); RETURN NEW; END';
+  CREATE TRIGGER on_rename AFTER INSERT ON renames FOR EACH ROW EXECUTE FUNCTION on_rename()`);
+
+/** As the libraries for ambient transactions do. */
+const ambient = new AsyncLocalStorage<pg.PoolClient>();
+
+@Cached({ name: 'user', watch: { table: 'Users' } })
+class UserCache extends Cache<number, { name: string; team_id: number | null }> {}
+
+@Injectable()
+class Users {
+  constructor(private readonly pool: pg.Pool) {}
+
+  @CachedMethod()
+  async nameOf(id: number) {
+    const { rows } = await (ambient.getStore() ?? this.pool).query('SELECT name FROM "Users" WHERE id = $1', [id]);
+    if (rows.length === 0) throw new Error('No such user');
+    return rows[0].name as string;
+  }
+
+  @CachedMethod()
+  async log(line: string) {
+    await (ambient.getStore() ?? this.pool).query('INSERT INTO audit VALUES ($1)', [line]);
+  }
+}
+
+let app: App;
+let [users, cache] = [] as unknown as [Users, UserCache];
+beforeAll(async () => {
+  // With the clock stopped, no poll comes by itself.
+  app = await start([Users, UserCache], { clock: new ManualClock() });
+  [users, cache] = [app.get(Users), app.get(UserCache)];
+});
+
+async function inTransaction(end: string, work: (client: pg.PoolClient) => Promise<unknown>, { pool } = app) {
+  const client = await pool.connect();
+  try {
+    await client.query('BEGIN');
+    await ambient.run(client, () => work(client));
+  } finally {
+    await client.query(end);
+    client.release();
+  }
+}
+
+describe("the next read sees a write through the application's pool", () => {
+  it.each([
+    `UPDATE "Users" SET name = '%' WHERE id = 1`,
+    `/* why */ update -- it\n only public."Users" set name = '%'`,
+    `INSERT INTO "Users" VALUES (1) ON CONFLICT (id) DO UPDATE SET name = '%'`,
+    `WITH done AS (UPDATE "Users" SET name = '%' RETURNING id) SELECT * FROM done`,
+    `SELECT 1; UPDATE "Users" SET name = '%'`,
+    `BEGIN; UPDATE "Users" SET name = '%'; COMMIT`,
+    `UPDATE people SET name = '%'`,
+    `INSERT INTO renames VALUES ('%')`,
+    `SELECT rename_to('%')`,
+    `CALL call_me('%')`,
+  ])('%s', async (write) => {
+    const name = String(Math.random());
+    await Promise.all([users.nameOf(1), cache.get(1)]);
+
+    await app.pool.query(write.replace('%', name));
+
+    expect(await Promise.all([users.nameOf(1), cache.get(1)])).toMatchObject([name, { name }]);
+  });
+
+  it('that inserts a row which was absent, or reaches it by a cascade', async () => {
+    expect([await cache.get(2), await cache.get(1)]).toMatchObject([undefined, { team_id: 1 }]);
+
+    await app.pool.query(`INSERT INTO "Users" VALUES (2, 1, 'Bob')`);
+    expect(await cache.get(2)).toMatchObject({ name: 'Bob' });
+
+    await app.pool.query('DELETE FROM teams');
+    expect(await cache.get(1)).toMatchObject({ team_id: null });
+  });
+});
+
+it('makes no hit wait for reads, or for writes to tables that no cache reads', async () => {
+  await Promise.all([users.nameOf(1), cache.get(1)]);
+  const { polls } = app.get(Feed).counts;
+
+  await app.pool.query('INSERT INTO audit SELECT name FROM "Users"');
+  await inTransaction('COMMIT', async (client) => {
+    await client.query('SELECT * FROM "Users" FOR UPDATE; DELETE FROM audit');
+    await users.nameOf(1);
+  });
+
+  expect(cache.peek(1)).toBeDefined();
+  expect(app.get(Feed).counts.polls).toBe(polls);
+});
+
+describe('a caller inside a transaction that has written', () => {
+  it.each(['COMMIT', 'ROLLBACK'])('sees its writes, which others see only after a %s that keeps them', async (end) => {
+    const before = await users.nameOf(1);
+    const id = end.length;
+
+    await inTransaction(end, async (client) => {
+      await client.query(`UPDATE "Users" SET name = '${end}' WHERE id = 1; INSERT INTO "Users" VALUES (${id}, NULL, 'New')`);
+      expect([await users.nameOf(1), await users.nameOf(id)]).toEqual([end, 'New']);
+      expect(await ambient.exit(() => users.nameOf(1))).toBe(before);
+    });
+
+    expect(await users.nameOf(1)).toBe(end === 'COMMIT' ? end : before);
+    expect(await users.nameOf(id).catch(() => 'None')).toBe(end === 'COMMIT' ? 'New' : 'None');
+  });
+
+  it("has a method's write made inside it", async () => {
+    await inTransaction('ROLLBACK', () => users.log('undone'));
+
+    expect(await database().query("SELECT FROM audit WHERE line = 'undone'")).toEqual([]);
+  });
+
+  it('does not wait for the connection that it holds itself', async () => {
+    const small = await start([Users], { pool: newPool({ max: 1 }) });
+
+    await inTransaction('COMMIT', async () => expect(await small.get(Users).nameOf(2)).toBe('Bob'), small);
+  });
+});
