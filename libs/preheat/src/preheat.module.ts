@@ -97,7 +97,12 @@ const caches = [
   CacheRegistry,
 ];
 const http = [Composer, LaneRoutes, UnreadAnswers, AnswerServer, AdminGuardCheck];
-const methods = [SqlInspector, { provide: LoadInspector, useExisting: SqlInspector }, OwnWrites, MethodCaches];
+const methods = [
+  SqlInspector,
+  { provide: LoadInspector, useExisting: SqlInspector },
+  OwnWrites,
+  MethodCaches,
+];
 const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
 const sales = [SaleStore, SaleRunner, SaleRedisSync, SaleWarmup];
 const health = [Readiness, PreheatHealthIndicator, Instruments, PreheatMetrics, PreheatAdmin, Doctor];

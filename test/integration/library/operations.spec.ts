@@ -32,7 +32,7 @@ describe('metrics', () => {
   });
 
   it('name the cache whose change no trigger announced', async () => {
-    const { start, commit, clock } = await fleetOf(itemCache({ joins: [], ttl: '1m' }), {
+    const { start, commit, clock } = await fleetOf(itemCache({ joins: [], exact: true, ttl: '1m' }), {
       sql: `INSERT INTO makers VALUES (1, 'Old'); UPDATE items SET "makerId" = 1`,
     });
     const a = await start({ prepare: ignoreJoins });
@@ -97,7 +97,7 @@ describe('the status', () => {
   };
 
   it('adds up the fleet on any instance, and forgets one that has shut down', async () => {
-    const { start, clock } = await fleetOf(itemCache(), withRedis());
+    const { start, clock } = await fleetOf(itemCache({ exact: true }), withRedis());
     const [a, b] = [await start(), await start()];
     await a.cache.getMany([1, 2, 3]);
     await eventually(async () => (await a.path.redis.read(['3'], 'live'))[0] !== 'missing');

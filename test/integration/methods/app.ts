@@ -62,8 +62,9 @@ export function methodApps(tables: string) {
       /** What the entry depends on, as in `articles.slug: tea`. */
       dependencies(cache: string, key: unknown) {
         const { memory, keys } = app.get(CacheRegistry).find(cache)!;
-        return memory.get(keys.spell(key))?.dependencies
-          .map(({ table, column, values }) => {
+        return memory
+          .get(keys.spell(key))
+          ?.dependencies.map(({ table, column, values }) => {
             const name = table.replaceAll('"', '').replace('public.', '');
             return column ? `${name}.${column}: ${values?.toSorted().join()}` : name;
           })

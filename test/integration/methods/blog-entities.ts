@@ -34,7 +34,11 @@ export class Article {
   author!: Author;
 
   @ManyToMany(() => Tag)
-  @JoinTable({ name: 'article_tags', joinColumn: { name: 'article_id' }, inverseJoinColumn: { name: 'tag_id' } })
+  @JoinTable({
+    name: 'article_tags',
+    joinColumn: { name: 'article_id' },
+    inverseJoinColumn: { name: 'tag_id' },
+  })
   tags!: Tag[];
 }
 

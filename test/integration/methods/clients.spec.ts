@@ -31,12 +31,17 @@ class Blog {
 
   @CachedMethod()
   typeorm(slug: string) {
-    return dataSource.getRepository(Article).findOne({ where: { slug }, relations: { author: true, tags: true } });
+    return dataSource
+      .getRepository(Article)
+      .findOne({ where: { slug }, relations: { author: true, tags: true } });
   }
 
   @CachedMethod()
   drizzle(slug: string) {
-    return this.drizzleDb.query.articles.findFirst({ where: eq(articles.slug, slug), with: { author: true } });
+    return this.drizzleDb.query.articles.findFirst({
+      where: eq(articles.slug, slug),
+      with: { author: true },
+    });
   }
 
   @CachedMethod()
@@ -45,7 +50,9 @@ class Blog {
       .selectFrom('articles')
       .select(({ selectFrom }) => [
         'title',
-        jsonObjectFrom(selectFrom('authors').select('name').whereRef('authors.id', '=', 'articles.author_id')).as('author'),
+        jsonObjectFrom(
+          selectFrom('authors').select('name').whereRef('authors.id', '=', 'articles.author_id'),
+        ).as('author'),
       ])
       .where('slug', '=', slug)
       .executeTakeFirst();
@@ -93,7 +100,8 @@ class Blog {
 
   @CachedMethod()
   async untilNow(id: number) {
-    return (await this.pool.query('SELECT $1::timestamptz FROM articles WHERE id = $2', [new Date(), id])).rowCount;
+    return (await this.pool.query('SELECT $1::timestamptz FROM articles WHERE id = $2', [new Date(), id]))
+      .rowCount;
   }
 
   @CachedMethod()
@@ -117,7 +125,11 @@ class Blog {
 let app: App;
 let blog: Blog;
 beforeAll(async () => {
-  dataSource = await new DataSource({ type: 'postgres', url: database().url, entities: BLOG_ENTITIES }).initialize();
+  dataSource = await new DataSource({
+    type: 'postgres',
+    url: database().url,
+    entities: BLOG_ENTITIES,
+  }).initialize();
   closeLater(() => dataSource.destroy());
   otherPool = newPool();
   app = await start([Blog], { dataSource, database: { timeout: '30s' } });
@@ -141,7 +153,9 @@ describe.each(['typeorm', 'drizzle', 'kysely', 'prisma'] as const)('through %s',
     await blog[client]('tea');
     const loads = app.counts(name).database;
 
-    await commit("UPDATE authors SET name = name || '!' WHERE id = 2; UPDATE articles SET title = 'Coffee!' WHERE id = 2");
+    await commit(
+      "UPDATE authors SET name = name || '!' WHERE id = 2; UPDATE articles SET title = 'Coffee!' WHERE id = 2",
+    );
     await blog[client]('tea');
     expect(app.counts(name).database).toBe(loads);
 
@@ -178,7 +192,11 @@ it('caches a method that reads in a transaction of its own', async () => {
 
 describe('reads that have no SQL of their own', () => {
   it('gives each of the lookups that Prisma would merge its own rows', async () => {
-    await Promise.all([blog.prismaAuthor(1), blog.prismaAuthor(2), blog.prismaClient.author.findUnique({ where: { id: 1 } })]);
+    await Promise.all([
+      blog.prismaAuthor(1),
+      blog.prismaAuthor(2),
+      blog.prismaClient.author.findUnique({ where: { id: 1 } }),
+    ]);
 
     expect(warnings).toEqual([]);
     expect(app.dependencies('Blog.prismaAuthor', [1])).toEqual(['authors.id: 1']);

@@ -105,7 +105,8 @@ it('answers fifty callers with one call, and later ones with none', async () => 
 });
 
 it('never caches an error, and is not shut off by many', async () => {
-  for (let calls = 0; calls < 10; calls++) await expect(blog.author(7)).rejects.toBeInstanceOf(NotFoundException);
+  for (let calls = 0; calls < 10; calls++)
+    await expect(blog.author(7)).rejects.toBeInstanceOf(NotFoundException);
 
   expect(blog.calls).toHaveLength(10);
   expect(warnings).toEqual([]);
@@ -115,7 +116,14 @@ describe('arguments', () => {
   it('are the key, and reach the method as they were given', async () => {
     const all = [
       ...[1, '1', 1n, [1], '[1]', 0, -0, NaN, '', null, undefined, 'null', true, '\0', '\ud800', '\ufffd'],
-      ...[{}, { a: undefined }, { a: 1, b: 2 }, { b: 2, a: 1 }, { name: 'x', shout: undefined }, new Byline('x')],
+      ...[
+        {},
+        { a: undefined },
+        { a: 1, b: 2 },
+        { b: 2, a: 1 },
+        { name: 'x', shout: undefined },
+        new Byline('x'),
+      ],
       ...[new Date(0), new Date(0).toJSON(), Buffer.from('x'), new Set([1]), new Map([[1, 2]])],
     ];
 
@@ -125,7 +133,11 @@ describe('arguments', () => {
   });
 
   it.each([
-    ['function', () => () => {}, /Argument 2 of Blog.author\(\) cannot be part of a cache key: this Function/],
+    [
+      'function',
+      () => () => {},
+      /Argument 2 of Blog.author\(\) cannot be part of a cache key: this Function/,
+    ],
     ['pool', () => app.pool, /Argument 2 .* not a manager, a request or a function/],
     ['manager among options', () => ({ manager: app.pool }), /Argument 2 /],
   ])('may not be a %s', async (_, argument, message) => {
@@ -163,12 +175,19 @@ describe('results', () => {
 
   it("keep Prisma's decimals, cycles and maps", async () => {
     const { Decimal } = await import('@prisma/client/runtime/client');
-    const cycle: Record<string, unknown> = { map: new Map([[1, Buffer.from('x')]]), price: new Decimal('1.10') };
+    const cycle: Record<string, unknown> = {
+      map: new Map([[1, Buffer.from('x')]]),
+      price: new Decimal('1.10'),
+    };
     blog.result = () => Object.assign(cycle, { cycle });
     const key = ++keys;
 
     await blog.author(1, key);
-    const hit = (await blog.author(1, key)) as { cycle: object; map: unknown; price: InstanceType<typeof Decimal> };
+    const hit = (await blog.author(1, key)) as {
+      cycle: object;
+      map: unknown;
+      price: InstanceType<typeof Decimal>;
+    };
 
     expect([hit.cycle === hit, hit.map, hit.price.plus('0.2').toString()]).toEqual([true, cycle.map, '1.3']);
     expect(blog.calls).toHaveLength(1);
@@ -178,7 +197,8 @@ describe('results', () => {
     blog.result = () => new Secretive();
     const key = ++keys;
 
-    for (let calls = 0; calls < 2; calls++) expect(((await blog.author(1, key)) as Secretive).reveal()).toBe('hidden');
+    for (let calls = 0; calls < 2; calls++)
+      expect(((await blog.author(1, key)) as Secretive).reveal()).toBe('hidden');
 
     expect(warnings).toEqual([expect.stringMatching(/its result cannot be stored/)]);
   });
@@ -188,7 +208,9 @@ describe('results', () => {
     const key = ++keys;
     blog.result = other.get(Blog).result = (name) => new Byline(name);
     await blog.author(2, key);
-    await eventually(async () => (await app.get(PreheatAdmin).explain('Blog.author', [2, key])).redis.verdict === 'valid');
+    await eventually(
+      async () => (await app.get(PreheatAdmin).explain('Blog.author', [2, key])).redis.verdict === 'valid',
+    );
 
     const read = async () => ((await other.get(Blog).author(2, key)) as Byline).loud;
     expect([await read(), await read()]).toEqual(['BOB', 'BOB']);
@@ -202,7 +224,10 @@ describe('results', () => {
 
 describe('a cached method or cache inside another', () => {
   it('passes its dependencies up, from a load and from a hit alike', async () => {
-    for (const [name, slug] of [['Amy', 'tea'], ['Ann', 'coffee']] as const) {
+    for (const [name, slug] of [
+      ['Amy', 'tea'],
+      ['Ann', 'coffee'],
+    ] as const) {
       await blog.credits(slug);
       const loads = app.counts('Blog.credits').database;
       await blog.credits(slug);
@@ -229,21 +254,28 @@ describe('a cached method or cache inside another', () => {
 it("runs a method that sets up its connection in each caller's own context", async () => {
   const tenants = ['ann', 'bob', 'cy'];
 
-  expect(await Promise.all(tenants.map((name) => request.run(name, () => blog.forTenant(1))))).toEqual(tenants);
+  expect(await Promise.all(tenants.map((name) => request.run(name, () => blog.forTenant(1))))).toEqual(
+    tenants,
+  );
   expect(warnings).toEqual([expect.stringMatching(/sets app.tenant on its connection/)]);
 });
 
 it('finds hot arguments, refreshes them, and warms a new instance with them', async () => {
   const warmup = { blocking: 10, detectHot: { window: '2s', threshold: 2 } } as const;
-  const caches = { 'Blog.author': { warmup, refresh: { tiers: [{ name: 'S', size: 1, every: '200ms' as const }] } } };
+  const caches = {
+    'Blog.author': { warmup, refresh: { tiers: [{ name: 'S', size: 1, every: '200ms' as const }] } },
+  };
   const options = { redis: { url: redis, prefix: 'hot', timeout: '10s' }, caches } as const;
   const first = await start([Blog, AuthorCache], options);
   const args = [1, { since: new Date(7) }] as const;
 
-  await eventually(async () => {
-    await first.get(Blog).author(...args);
-    expect(first.get(Blog).calls.slice(0, 2)).toEqual([args, args]);
-  }, { timeoutMs: 30_000 });
+  await eventually(
+    async () => {
+      await first.get(Blog).author(...args);
+      expect(first.get(Blog).calls.slice(0, 2)).toEqual([args, args]);
+    },
+    { timeoutMs: 30_000 },
+  );
   const second = await start([Blog, AuthorCache], options);
 
   expect(second.dependencies('Blog.author', args)).toEqual(['authors.id: 1']);
@@ -254,7 +286,9 @@ describe('set-up', () => {
   it('refuses a request-scoped provider', async () => {
     const providers = [{ provide: Blog, useClass: Blog, scope: Scope.REQUEST }, AuthorCache];
 
-    await expect(start(providers)).rejects.toThrow(/Blog.author\(\) is a cached method, but its provider is request-scoped/);
+    await expect(start(providers)).rejects.toThrow(
+      /Blog.author\(\) is a cached method, but its provider is request-scoped/,
+    );
   });
 
   it('refuses an option that makes no sense for a method', async () => {
@@ -273,14 +307,24 @@ describe('set-up', () => {
     }
     const family = await start([Blog, Child, AuthorCache]);
 
-    expect([await family.get(Blog).author(1), await family.get(Child).author(1)]).toEqual(['Ann', 'Ann junior']);
+    expect([await family.get(Blog).author(1), await family.get(Child).author(1)]).toEqual([
+      'Ann',
+      'Ann junior',
+    ]);
     expect(family.counts('Child.author').database).toBe(1);
     await family.close();
   });
 
   it("leaves the method plain in a unit test, with its name and Nest's metadata", async () => {
-    const providers = [Blog, { provide: AuthorCache, useValue: {} }, { provide: pg.Pool, useValue: { query: async () => ({ rows: [{ name: 'Mock' }] }) } }];
-    const module = await Test.createTestingModule({ imports: [PreheatTestingModule.forRoot()], providers }).compile();
+    const providers = [
+      Blog,
+      { provide: AuthorCache, useValue: {} },
+      { provide: pg.Pool, useValue: { query: async () => ({ rows: [{ name: 'Mock' }] }) } },
+    ];
+    const module = await Test.createTestingModule({
+      imports: [PreheatTestingModule.forRoot()],
+      providers,
+    }).compile();
     await module.init();
     const method = Reflect.get(Blog.prototype, 'author');
 

@@ -75,7 +75,10 @@ async function compare(seed: number, keyType: KeyType, writes = WRITES) {
 it.each(ALL_KEY_TYPES)(
   'gives what Postgres gives, for generated queries and writes with %s keys',
   async (keyType) => {
-    const { wrong, changes, hitsOnWrittenTables } = await compare(SEED + 1_000 * ALL_KEY_TYPES.indexOf(keyType), keyType);
+    const { wrong, changes, hitsOnWrittenTables } = await compare(
+      SEED + 1_000 * ALL_KEY_TYPES.indexOf(keyType),
+      keyType,
+    );
 
     expect(wrong).toBeUndefined();
     expect(changes).toBeGreaterThan(5);
@@ -87,7 +90,11 @@ it.each(ALL_KEY_TYPES)(
 it('is caught when OR is taken for AND, and outer joins for inner ones', async () => {
   const examine = Reflect.get(Statements.prototype, 'examine');
   jest.spyOn(Statements.prototype, 'examine').mockImplementation(function (this: Statements, text, ...rest) {
-    return examine.call(this, text.replaceAll(' OR ', ' AND ').replace(/(LEFT|RIGHT|FULL) JOIN/g, 'JOIN'), ...rest);
+    return examine.call(
+      this,
+      text.replaceAll(' OR ', ' AND ').replace(/(LEFT|RIGHT|FULL) JOIN/g, 'JOIN'),
+      ...rest,
+    );
   });
 
   expect((await compare(1, 'integer', 200)).wrong).toBeDefined();
@@ -96,7 +103,10 @@ it('is caught when OR is taken for AND, and outer joins for inner ones', async (
 it('is caught when one of the rows that a query read is left out', async () => {
   const list = Reflect.get(Dependencies.prototype, 'list');
   jest.spyOn(Dependencies.prototype, 'list').mockImplementation(async function (this: Dependencies, query) {
-    return (await list.call(this, query)).map((one) => ({ ...one, values: one.values?.slice(one.values.length > 1 ? 1 : 0) }));
+    return (await list.call(this, query)).map((one) => ({
+      ...one,
+      values: one.values?.slice(one.values.length > 1 ? 1 : 0),
+    }));
   });
 
   expect((await compare(1, 'integer', 200)).wrong).toBeDefined();

@@ -8,12 +8,18 @@ const TABLES = ['t0', 't1', 't2', 'link'];
 const KEY_COLUMNS = ['id', 'a', 'b'];
 
 const KEY_TYPES = {
-  integer: { types: ['smallint', 'integer', 'bigint'], spellings: (key: number) => [key, `${key}`, `0${key}`] },
+  integer: {
+    types: ['smallint', 'integer', 'bigint'],
+    spellings: (key: number) => [key, `${key}`, `0${key}`],
+  },
   text: { types: ['text', 'varchar(20)'], spellings: (key: number) => [`K${key} é`] },
   citext: { types: ['citext'], spellings: (key: number) => [`key${key}`, `KEY${key}`] },
   uuid: {
     types: ['uuid'],
-    spellings: (key: number) => [`aaaaaaaa-0000-0000-0000-00000000000${key}`, `AAAAAAAA${'0'.repeat(23)}${key}`],
+    spellings: (key: number) => [
+      `aaaaaaaa-0000-0000-0000-00000000000${key}`,
+      `AAAAAAAA${'0'.repeat(23)}${key}`,
+    ],
   },
 };
 export type KeyType = keyof typeof KEY_TYPES;
@@ -64,7 +70,8 @@ export class Generator {
       () => `DELETE FROM ${table} ${where}`,
       () => `UPDATE ${table} SET n = (n + 1) % 4 ${where}`,
       () => `UPDATE ${table} SET n = (n + 1) % 4 ${where}`,
-      () => `UPDATE ${table} SET ${dice.pick(KEY_COLUMNS)} = ${dice.oneIn(6) ? 'NULL' : this.literal()} ${where}`,
+      () =>
+        `UPDATE ${table} SET ${dice.pick(KEY_COLUMNS)} = ${dice.oneIn(6) ? 'NULL' : this.literal()} ${where}`,
     ])();
   }
 
@@ -104,9 +111,14 @@ export class Generator {
     const where = dice.oneIn(8) ? '' : `WHERE ${this.condition(own, all, depth)}`;
     const [id, a, b] = KEY_COLUMNS.map(() => this.column(own));
     const body = `FROM ${from} ${where}`;
-    if (dice.oneIn(8)) return `SELECT ${id} AS id, ${a} AS a, ${b} AS b, count(*)::int AS n ${body} GROUP BY 1, 2, 3`;
-    const columns = dice.oneIn(5) ? `${dice.pick(own)}.*` : `${id} AS id, ${a} AS a, ${b} AS b, ${this.number(own, all, depth)} AS n`;
-    const limit = dice.oneIn(5) ? `ORDER BY 4, 3, 2, 1 LIMIT ${dice.between(1, 3)} OFFSET ${dice.between(0, 1)}` : '';
+    if (dice.oneIn(8))
+      return `SELECT ${id} AS id, ${a} AS a, ${b} AS b, count(*)::int AS n ${body} GROUP BY 1, 2, 3`;
+    const columns = dice.oneIn(5)
+      ? `${dice.pick(own)}.*`
+      : `${id} AS id, ${a} AS a, ${b} AS b, ${this.number(own, all, depth)} AS n`;
+    const limit = dice.oneIn(5)
+      ? `ORDER BY 4, 3, 2, 1 LIMIT ${dice.between(1, 3)} OFFSET ${dice.between(0, 1)}`
+      : '';
     return `SELECT ${dice.oneIn(8) ? 'DISTINCT' : ''} ${columns} ${body} ${limit}`;
   }
 
@@ -117,7 +129,9 @@ export class Generator {
     const right = this.item(depth, outer, own);
     if (dice.oneIn(8)) return `${left} ${kind} JOIN ${right} USING (${dice.pick(KEY_COLUMNS)})`;
     const on = `${this.column(own.slice(-1))} = ${this.column(before)}`;
-    const more = dice.oneIn(3) ? `${dice.pick(['AND', 'AND', 'AND', 'OR'])} ${this.condition(own, own, depth - 1)}` : '';
+    const more = dice.oneIn(3)
+      ? `${dice.pick(['AND', 'AND', 'AND', 'OR'])} ${this.condition(own, own, depth - 1)}`
+      : '';
     return `${left} ${kind} JOIN ${right} ON ${on} ${more}`;
   }
 
@@ -142,7 +156,8 @@ export class Generator {
     const part = () => this.condition(own, all, depth - 1);
     const subquery = (columns: string) => `(SELECT ${columns} FROM (${this.select(depth - 1, all)}) s)`;
     const isKey = () => `${column} = ${this.key()}`;
-    const isOuter = () => (all.length > own.length ? `${column} = ${this.column(all.slice(own.length))}` : isKey());
+    const isOuter = () =>
+      all.length > own.length ? `${column} = ${this.column(all.slice(own.length))}` : isKey();
     const simple = [
       isKey,
       isKey,
@@ -151,9 +166,12 @@ export class Generator {
       isOuter,
       () => `${this.key()} = ${column}`,
       () => `${column} ${dice.pick(['IN', 'IN', 'NOT IN'])} (${this.key()}, ${this.key()})`,
-      () => `${column} ${dice.pick(['= ANY', '= ANY', '<> ALL'])}($${this.values.push([this.value(), this.value()])})`,
-      () => `(${column}, ${this.column(own)}) IN ((${this.key()}, ${this.key()}), (${this.key()}, ${this.key()}))`,
-      () => `${column} ${dice.pick(['IS NULL', `<> ${this.literal()}`, `IS DISTINCT FROM ${this.literal()}`])}`,
+      () =>
+        `${column} ${dice.pick(['= ANY', '= ANY', '<> ALL'])}($${this.values.push([this.value(), this.value()])})`,
+      () =>
+        `(${column}, ${this.column(own)}) IN ((${this.key()}, ${this.key()}), (${this.key()}, ${this.key()}))`,
+      () =>
+        `${column} ${dice.pick(['IS NULL', `<> ${this.literal()}`, `IS DISTINCT FROM ${this.literal()}`])}`,
     ];
     const compound = [
       () => `(${part()} AND ${dice.pick(own)}.n <> ${dice.between(0, 3)})`,
@@ -170,7 +188,8 @@ export class Generator {
   private number(own: string[], all: string[], depth: number): string {
     const { dice } = this;
     const n = `${dice.pick(own)}.n`;
-    if (depth > 0 && dice.oneIn(4)) return `(SELECT (count(*) + sum(n))::int FROM (${this.select(depth - 1, all)}) s)`;
+    if (depth > 0 && dice.oneIn(4))
+      return `(SELECT (count(*) + sum(n))::int FROM (${this.select(depth - 1, all)}) s)`;
     if (dice.oneIn(15)) return `${n} + ${this.schema}.${dice.pick(['total', 'total', 'unvouched'])}()`;
     return dice.oneIn(10) ? `(sum(${n}) OVER ())::int` : n;
   }

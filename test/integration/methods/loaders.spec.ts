@@ -28,7 +28,10 @@ class WithTags extends Cache<number, Article> {
 @Cached({ name: 'comments', watch: Article, joins: ['comments'] })
 class Comments extends Cache<number, number> {
   override async load(ids: readonly number[], { query, dependsOn }: LoadContext<number>) {
-    const rows = await query<{ id: number; article_id: number }>('SELECT * FROM comments WHERE article_id = ANY($1)', [ids]);
+    const rows = await query<{ id: number; article_id: number }>(
+      'SELECT * FROM comments WHERE article_id = ANY($1)',
+      [ids],
+    );
     for (const { id, article_id } of rows) dependsOn(article_id, 'comments', id);
     return new Map(ids.map((id) => [id, rows.filter((row) => row.article_id === id).length]));
   }
@@ -40,7 +43,9 @@ class ByEmail extends Cache<string, string> {
 
   override async load(emails: readonly string[], { query }: LoadContext<string>) {
     const rows = await query<Author>(this.sql, [emails.map((email) => email.toLowerCase())]);
-    return new Map(emails.map((email) => [email, rows.find((row) => row.email === email.toLowerCase())!.name]));
+    return new Map(
+      emails.map((email) => [email, rows.find((row) => row.email === email.toLowerCase())!.name]),
+    );
   }
 }
 
@@ -101,7 +106,16 @@ beforeAll(async () => {
   const replication = { master: { url: database().url }, slaves: [{ url: replica.url }] };
   dataSource = await new DataSource({ type: 'postgres', replication, entities: BLOG_ENTITIES }).initialize();
   closeLater(() => dataSource.destroy());
-  const caches = [WithAuthor, WithTags, Comments, ByEmail, ThroughACache, FromAReplica, FromARepository, FullyDeclared];
+  const caches = [
+    WithAuthor,
+    WithTags,
+    Comments,
+    ByEmail,
+    ThroughACache,
+    FromAReplica,
+    FromARepository,
+    FullyDeclared,
+  ];
   app = await start([...caches, Unvouched, Vouched, Exact], { dataSource });
   // This installs the junction's trigger.
   await app.get(WithTags).get(3);
@@ -125,27 +139,38 @@ it('keeps a relation fresh that is not among the joins', async () => {
 });
 
 it('keeps a forgotten junction table fresh', async () => {
-  expect((await afterWrite(app.get(WithTags), 1, 'INSERT INTO article_tags VALUES (1, 3)'))?.tags).toHaveLength(3);
+  expect(
+    (await afterWrite(app.get(WithTags), 1, 'INSERT INTO article_tags VALUES (1, 3)'))?.tags,
+  ).toHaveLength(3);
 });
 
 it('sees a new row beside those that dependsOn named', async () => {
   expect(await afterWrite(app.get(Comments), 1, "INSERT INTO comments VALUES (2, 1, 'Second')")).toBe(2);
 });
 
-it.each(['lower(email)', 'email'])('sees a change to a row found by %s, under a key in another case', async (column) => {
-  app.get(ByEmail).sql = `SELECT * FROM authors WHERE ${column} = ANY($1)`;
-  await app.get(ByEmail).invalidateAll();
+it.each(['lower(email)', 'email'])(
+  'sees a change to a row found by %s, under a key in another case',
+  async (column) => {
+    app.get(ByEmail).sql = `SELECT * FROM authors WHERE ${column} = ANY($1)`;
+    await app.get(ByEmail).invalidateAll();
 
-  const write = `UPDATE authors SET name = '${column}' WHERE id = 2`;
-  expect(await afterWrite(app.get(ByEmail), 'Bob@example.com', write)).toBe(column);
-});
+    const write = `UPDATE authors SET name = '${column}' WHERE id = 2`;
+    expect(await afterWrite(app.get(ByEmail), 'Bob@example.com', write)).toBe(column);
+  },
+);
 
 it('keeps what another cache gave fresh', async () => {
-  expect(await afterWrite(app.get(ThroughACache), 2, "UPDATE authors SET name = 'Ava' WHERE id = 1")).toBe('Ava');
+  expect(await afterWrite(app.get(ThroughACache), 2, "UPDATE authors SET name = 'Ava' WHERE id = 1")).toBe(
+    'Ava',
+  );
 });
 
 it('has an injected repository read from the primary', async () => {
-  const author = await afterWrite(app.get(FromARepository), 1, "UPDATE authors SET name = 'Ada' WHERE id = 1");
+  const author = await afterWrite(
+    app.get(FromARepository),
+    1,
+    "UPDATE authors SET name = 'Ada' WHERE id = 1",
+  );
 
   expect(author?.name).toBe('Ada');
 });
@@ -154,7 +179,9 @@ it("keeps nothing that came from a replica's own pool, and says so", async () =>
   const cache = app.get(FromAReplica);
 
   expect([(await cache.read(1)).source, (await cache.read(1)).source]).toEqual(['database', 'database']);
-  expect(warnings).toEqual([expect.stringMatching(/"from-a-replica" runs uncached, because it queries a replica/)]);
+  expect(warnings).toEqual([
+    expect.stringMatching(/"from-a-replica" runs uncached, because it queries a replica/),
+  ]);
 });
 
 it('adds nothing to a declaration that is complete', async () => {
@@ -164,12 +191,14 @@ it('adds nothing to a declaration that is complete', async () => {
 });
 
 it('caches a loader that reads the clock only on its word', async () => {
-  const sources = [];
+  const sources: string[] = [];
   for (const cache of [Unvouched, Vouched, Exact].map((type) => app.get(type))) {
     await cache.get(1);
     sources.push((await cache.read(1)).source);
   }
 
   expect(sources).toEqual(['database', 'memory', 'memory']);
-  expect(warnings).toEqual([expect.stringMatching(/"unvouched" runs uncached, because it calls now\(\).*exact: true/)]);
+  expect(warnings).toEqual([
+    expect.stringMatching(/"unvouched" runs uncached, because it calls now\(\).*exact: true/),
+  ]);
 });

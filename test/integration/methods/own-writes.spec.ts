@@ -32,7 +32,9 @@ class Users {
 
   @CachedMethod()
   async nameOf(id: number) {
-    const { rows } = await (ambient.getStore() ?? this.pool).query('SELECT name FROM "Users" WHERE id = $1', [id]);
+    const { rows } = await (ambient.getStore() ?? this.pool).query('SELECT name FROM "Users" WHERE id = $1', [
+      id,
+    ]);
     if (rows.length === 0) throw new Error('No such user');
     return rows[0].name as string;
   }
@@ -109,19 +111,24 @@ it('makes no hit wait for reads, or for writes to tables that no cache reads', a
 });
 
 describe('a caller inside a transaction that has written', () => {
-  it.each(['COMMIT', 'ROLLBACK'])('sees its writes, which others see only after a %s that keeps them', async (end) => {
-    const before = await users.nameOf(1);
-    const id = end.length;
+  it.each(['COMMIT', 'ROLLBACK'])(
+    'sees its writes, which others see only after a %s that keeps them',
+    async (end) => {
+      const before = await users.nameOf(1);
+      const id = end.length;
 
-    await inTransaction(end, async (client) => {
-      await client.query(`UPDATE "Users" SET name = '${end}' WHERE id = 1; INSERT INTO "Users" VALUES (${id}, NULL, 'New')`);
-      expect([await users.nameOf(1), await users.nameOf(id)]).toEqual([end, 'New']);
-      expect(await ambient.exit(() => users.nameOf(1))).toBe(before);
-    });
+      await inTransaction(end, async (client) => {
+        await client.query(
+          `UPDATE "Users" SET name = '${end}' WHERE id = 1; INSERT INTO "Users" VALUES (${id}, NULL, 'New')`,
+        );
+        expect([await users.nameOf(1), await users.nameOf(id)]).toEqual([end, 'New']);
+        expect(await ambient.exit(() => users.nameOf(1))).toBe(before);
+      });
 
-    expect(await users.nameOf(1)).toBe(end === 'COMMIT' ? end : before);
-    expect(await users.nameOf(id).catch(() => 'None')).toBe(end === 'COMMIT' ? 'New' : 'None');
-  });
+      expect(await users.nameOf(1)).toBe(end === 'COMMIT' ? end : before);
+      expect(await users.nameOf(id).catch(() => 'None')).toBe(end === 'COMMIT' ? 'New' : 'None');
+    },
+  );
 
   it("has a method's write made inside it", async () => {
     await inTransaction('ROLLBACK', () => users.log('undone'));

@@ -33,7 +33,11 @@ describe('what a statement depends on', () => {
     ['SELECT * FROM articles WHERE slug = $1 AND author_id = $2', ['absent', 1], ['articles.slug: absent']],
     ['SELECT count(*) FROM articles WHERE author_id = ANY($1)', [[1, 2]], ['articles.author_id: 1,2']],
     ['SELECT * FROM articles WHERE id IN (1, 3) LIMIT 1', [], ['articles.id: 1,3']],
-    ['SELECT * FROM articles WHERE id = $1 OR slug = $2', [1, 'cocoa'], ['articles.id: 1', 'articles.slug: cocoa']],
+    [
+      'SELECT * FROM articles WHERE id = $1 OR slug = $2',
+      [1, 'cocoa'],
+      ['articles.id: 1', 'articles.slug: cocoa'],
+    ],
     [
       `SELECT count(*) FROM comments c JOIN articles a ON a.id = c.article_id JOIN authors u ON u.id = a.author_id
        WHERE u.email = $1`,
@@ -56,10 +60,18 @@ describe('what a statement depends on', () => {
     ['SELECT * FROM articles WHERE slug = ANY($1)', ['{tea}'], ['articles']],
     ["SELECT * FROM articles WHERE slug = 'a IN (5)'", [], ['articles.slug: a IN (5)']],
     ['SELECT * FROM (SELECT * FROM articles ORDER BY title LIMIT 1) a WHERE id = $1', [1], ['articles']],
-    ['SELECT * FROM articles a LEFT JOIN authors u ON u.id = a.author_id AND a.id = $1', [1], ['articles', 'authors']],
+    [
+      'SELECT * FROM articles a LEFT JOIN authors u ON u.id = a.author_id AND a.id = $1',
+      [1],
+      ['articles', 'authors'],
+    ],
     ['SELECT * FROM bylines, authors WHERE authors.id = $1', [1], ['articles', 'authors']],
     ['WITH articles AS (SELECT * FROM notes) SELECT * FROM articles WHERE id = $1', [1], ['notes']],
-    ['BEGIN READ ONLY; SET LOCAL statement_timeout = 9000; SELECT FROM notes WHERE id = 2; COMMIT', [], ['notes.id: 2']],
+    [
+      'BEGIN READ ONLY; SET LOCAL statement_timeout = 9000; SELECT FROM notes WHERE id = 2; COMMIT',
+      [],
+      ['notes.id: 2'],
+    ],
   ])('%s', async (text, values, expected) => {
     await sql.rows(text, values);
 
@@ -117,7 +129,9 @@ describe('what cannot be kept fresh runs uncached, and says why once', () => {
 
     for (let calls = 0; calls < 3; calls++) await read();
     expect(production.get(AnySql).runs).toBe(3);
-    expect(warnings).toEqual([expect.stringMatching(/"AnySql.rows" runs uncached.*tables: \['public.drafts'\]/)]);
+    expect(warnings).toEqual([
+      expect.stringMatching(/"AnySql.rows" runs uncached.*tables: \['public.drafts'\]/),
+    ]);
 
     await sql.rows('SELECT * FROM drafts');
     await commit('SELECT');
@@ -166,6 +180,9 @@ it('works behind a transaction pooler, with a pool of one', async () => {
 
   await pooled.get(AnySql).rows(text, ['cocoa']);
 
-  expect(pooled.dependencies('AnySql.rows', [text, ['cocoa']])).toEqual(['articles.slug: cocoa', 'authors.id: 2']);
+  expect(pooled.dependencies('AnySql.rows', [text, ['cocoa']])).toEqual([
+    'articles.slug: cocoa',
+    'authors.id: 2',
+  ]);
   await pooled.close();
 });

@@ -20,7 +20,14 @@ const MENU_SQL = `
 const NAMES = new Intl.Collator('en', { numeric: true });
 
 /** The categories that have a listed product, in them or below them, by name. Its one key is 0. */
-@Cached({ name: 'menu', key: 'integer', joins: [Category, PLACEMENT], exact: true, ttl: '1h', refresh: { onHit: true } })
+@Cached({
+  name: 'menu',
+  key: 'integer',
+  joins: [Category, PLACEMENT],
+  exact: true,
+  ttl: '1h',
+  refresh: { onHit: true },
+})
 export class MenuCache extends Cache<0, MenuItem[]> {
   override async load(_: readonly 0[], { query }: LoadContext<0>) {
     const items = await query<MenuItem>(MENU_SQL);

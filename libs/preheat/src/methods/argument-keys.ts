@@ -49,7 +49,9 @@ export class ArgumentKeys implements Keys {
     try {
       id = this.idOf(typeof key === 'string' ? this.argumentsOf(key) : [key].flat());
     } catch {
-      throw new InvalidKeyError(`Give the arguments of ${this.method}() as a JSON array, such as [7, "new"].`);
+      throw new InvalidKeyError(
+        `Give the arguments of ${this.method}() as a JSON array, such as [7, "new"].`,
+      );
     }
     if (typeof id === 'string') return id;
     throw new InvalidKeyError(`${this.method}() has no such key, because ${id.reason}`);

@@ -39,14 +39,21 @@ const declarations = new WeakMap<object, Declaration[]>();
  */
 export function CachedMethod(options: CachedMethodOptions = {}) {
   noteApplicationCode(CachedMethod);
-  return <M extends AsyncMethod>(prototype: object, key: string | symbol, descriptor: TypedPropertyDescriptor<M>) => {
+  return <M extends AsyncMethod>(
+    prototype: object,
+    key: string | symbol,
+    descriptor: TypedPropertyDescriptor<M>,
+  ) => {
     const original = (descriptor as typeof descriptor | undefined)?.value;
     const property = String(key);
     if (typeof original !== 'function' || typeof prototype === 'function')
       throw new SetupError(`@CachedMethod() is on ${property}, which is not an instance method.`);
 
     const caches: Declaration['caches'] = new WeakMap();
-    declarations.set(prototype, [...(declarations.get(prototype) ?? []), { prototype, property, original, options, caches }]);
+    declarations.set(prototype, [
+      ...(declarations.get(prototype) ?? []),
+      { prototype, property, original, options, caches },
+    ]);
 
     function cached(this: object, ...args: never[]) {
       return caches.get(this)?.call(args) ?? original?.apply(this, args);

@@ -37,7 +37,8 @@ export function copierOf(value: unknown, visited = new Set<object>()): Copier | 
 
 function shallowCopierOf(value: object): (() => Fields) | undefined {
   if (Array.isArray(value)) return () => value.slice() as unknown as Fields;
-  if (Object.prototype.toString.call(value) !== '[object Object]' || Object.hasOwn(value, '__proto__')) return undefined;
+  if (Object.prototype.toString.call(value) !== '[object Object]' || Object.hasOwn(value, '__proto__'))
+    return undefined;
   const prototype = Object.getPrototypeOf(value) as object | null;
   if (prototype === Object.prototype) return () => ({ ...value });
   return () => Object.assign(Object.create(prototype) as Fields, value);

@@ -26,10 +26,13 @@ export class Declared {
     };
     return (
       watches.some(
-        (watch) => isSameTable(watch.table, table) && goingBy(watch).some((ties) => this.isByKeys(ties, execution)),
+        (watch) =>
+          isSameTable(watch.table, table) && goingBy(watch).some((ties) => this.isByKeys(ties, execution)),
       ) ||
       // Rows that were found by another column can be joined by new ones, which `dependsOn` could not name.
-      joins.some((join, at) => isSameTable(join.table, table) && (goingBy(join).length > 0 || this.takesAnyRow(at)))
+      joins.some(
+        (join, at) => isSameTable(join.table, table) && (goingBy(join).length > 0 || this.takesAnyRow(at)),
+      )
     );
   }
 
@@ -38,8 +41,11 @@ export class Declared {
     const { ids, definition } = this.call;
     const isScalar = typeof definition.key === 'string';
     const values = allGivenValues(ties, execution);
-    if (isScalar && values?.length === ids.length && values.every((value, at) => value === ids[at])) return true;
-    const parts = (this.keyParts ??= new Set(isScalar ? ids : ids.flatMap((id) => JSON.parse(id) as string[])));
+    if (isScalar && values?.length === ids.length && values.every((value, at) => value === ids[at]))
+      return true;
+    const parts = (this.keyParts ??= new Set(
+      isScalar ? ids : ids.flatMap((id) => JSON.parse(id) as string[]),
+    ));
     if (!values?.every((value) => parts.has(value))) return false;
     // With 'Ann' and 'ann' in one batch, the lower case of each is among the keys.
     return definition.key !== 'text' || new Set(values).size === parts.size;

@@ -16,5 +16,10 @@ export function defineMethod(
   tunings: Readonly<Record<string, CacheTuning>>,
 ): Definition {
   const options = withTuning(schema, { name: method, concurrency: Infinity, ...given }, tunings, method);
-  return defineCache(method, { ...options, key: 'text', batchSize: 1, watch: [], joins: [], exact: false }, [], []);
+  return defineCache(
+    method,
+    { ...options, key: 'text', batchSize: 1, watch: [], joins: [], exact: false },
+    [],
+    [],
+  );
 }

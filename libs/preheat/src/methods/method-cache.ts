@@ -96,5 +96,7 @@ const valueOf = (entry: Entry) => (entry.value as () => unknown)();
 
 /** What another cache's entry shows is not listed by table, and a ttl entry lists nothing. */
 function tablesOf({ dependencies, cacheReads }: Entry): ReadonlySet<string> {
-  return dependencies.length === 0 || cacheReads.length > 0 ? ALL_TABLES : new Set(dependencies.map(({ table }) => table));
+  return dependencies.length === 0 || cacheReads.length > 0
+    ? ALL_TABLES
+    : new Set(dependencies.map(({ table }) => table));
 }

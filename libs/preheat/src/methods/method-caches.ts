@@ -78,11 +78,17 @@ export class MethodCaches {
     return instances;
   }
 
-  private build(instance: object, { prototype, property, original, options }: Declaration, name: string): MethodCache {
+  private build(
+    instance: object,
+    { prototype, property, original, options }: Declaration,
+    name: string,
+  ): MethodCache {
     const { inspector, ownWrites, feed } = this;
     const definition = defineMethod(name, options, this.settings.caches);
     const codec = this.codecs.ofKind(MethodCodec, definition.classes);
-    const parameterTypes = (Reflect.getMetadata('design:paramtypes', prototype, property) ?? []) as (Type | undefined)[];
+    const parameterTypes = (Reflect.getMetadata('design:paramtypes', prototype, property) ?? []) as (
+      Type | undefined
+    )[];
     for (const type of parameterTypes) codec.learnClass(type);
 
     const keys = new ArgumentKeys(name, codec);

@@ -92,13 +92,18 @@ export class MethodLoader implements Loader<string> {
     await nextTurn();
     const args = keys.argumentsOf(id);
     const method = async () => invoke(args);
-    const [result] = await Promise.allSettled([call.definition.policy === 'event' ? hidden.watch(method) : method()]);
+    const [result] = await Promise.allSettled([
+      call.definition.policy === 'event' ? hidden.watch(method) : method(),
+    ]);
     if (wasStopped || hasWritten) return this.refuse(call, result, [WRITES], wasStopped);
     const hasFailed = result.status === 'rejected';
-    if (hasFailed && (currentLoad()?.outage !== undefined || isCausedByOutage(result.reason))) throw result.reason;
+    if (hasFailed && (currentLoad()?.outage !== undefined || isCausedByOutage(result.reason)))
+      throw result.reason;
 
     const isNestedKept = call.keeps(id);
-    const { obstacles: inSql, hasInstalled } = await inspector.examine(call, statements, () => keys.argumentsOf(id));
+    const { obstacles: inSql, hasInstalled } = await inspector.examine(call, statements, () =>
+      keys.argumentsOf(id),
+    );
     if (inSql.length > 0) return this.refuse(call, result, inSql);
     if (hasFailed || hasInstalled) return { result, answers: hasFailed ? 'all' : 'retry' };
 
@@ -107,7 +112,9 @@ export class MethodLoader implements Loader<string> {
       if (unseen.length > 0) return this.refuse(call, result, unseen);
       if (statements.length === 0 && !call.readsCaches) return this.refuse(call, result, [NO_SQL]);
     }
-    return call.keeps(id) ? this.encode(call, result) : this.refuse(call, result, isNestedKept ? [] : [NESTED]);
+    return call.keeps(id)
+      ? this.encode(call, result)
+      : this.refuse(call, result, isNestedKept ? [] : [NESTED]);
   }
 
   private encode(call: LoaderCall, result: PromiseFulfilledResult<unknown>): EncodedResult | Run {
@@ -118,7 +125,12 @@ export class MethodLoader implements Loader<string> {
     }
   }
 
-  private refuse(call: LoaderCall, result: Run['result'], obstacles: readonly Obstacle[], wasStopped = false): Run {
+  private refuse(
+    call: LoaderCall,
+    result: Run['result'],
+    obstacles: readonly Obstacle[],
+    wasStopped = false,
+  ): Run {
     const has = (kind: Obstacle['kind']) => obstacles.some((obstacle) => obstacle.kind === kind);
     const needsCaller = has('effect') || has('session');
     if (needsCaller) this.onNeedsCaller();

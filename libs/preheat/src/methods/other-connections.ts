@@ -18,7 +18,8 @@ export const usedOtherConnection = (load: Load | undefined) => load !== undefine
 export function watchOtherConnections(pool: pg.Pool): void {
   const { Client } = pool as { Client?: typeof pg.Client };
   // The watched pool takes a load's connections outside the load, so it never comes here within one.
-  for (const prototype of [pg.Pool.prototype, Object.getPrototypeOf(pool) as object]) watch(prototype, 'connect');
+  for (const prototype of [pg.Pool.prototype, Object.getPrototypeOf(pool) as object])
+    watch(prototype, 'connect');
   for (const { prototype } of [pg.Client, Client ?? pg.Client]) watch(prototype, 'query');
 }
 

@@ -44,7 +44,8 @@ export class OwnWrites {
   /** Whether an open transaction has written to one of the tables. */
   hasUncommitted(tables: ReadonlySet<string>): boolean {
     for (const written of this.transactions.values()) {
-      for (const table of written) if (table === ANY_TABLE || tables.has(table) || tables.has(ANY_TABLE)) return true;
+      for (const table of written)
+        if (table === ANY_TABLE || tables.has(table) || tables.has(ANY_TABLE)) return true;
     }
     return false;
   }
@@ -74,14 +75,17 @@ export class OwnWrites {
     }) as pg.PoolClient['query'];
 
     // Ahead of pg's own listener, which hands the result to the application.
-    (client as Partial<pg.Client>).connection?.prependListener('readyForQuery', ({ status }: { status: string }) => {
-      isInTransaction = status !== 'I';
-      // No caller can be inside a load's transaction.
-      if (isInTransaction && !Checkout.holderOf(client)) this.transactions.set(client, written);
-      if (isInTransaction) return;
-      this.transactions.delete(client);
-      noteCommit();
-    });
+    (client as Partial<pg.Client>).connection?.prependListener(
+      'readyForQuery',
+      ({ status }: { status: string }) => {
+        isInTransaction = status !== 'I';
+        // No caller can be inside a load's transaction.
+        if (isInTransaction && !Checkout.holderOf(client)) this.transactions.set(client, written);
+        if (isInTransaction) return;
+        this.transactions.delete(client);
+        noteCommit();
+      },
+    );
     // Not at a commit, since the statements that are queued behind it were noted already.
     client.on('drain', () => written.size > 0 && !isInTransaction && written.clear());
     client.on('end', () => {
@@ -99,7 +103,8 @@ export class OwnWrites {
       const id = isCurrent && table !== ANY_TABLE ? this.feed.table(table)?.id : ANY_TABLE;
       if (id !== undefined) written.add(id);
     }
-    if (!isCurrent || this.clock.elapsed() - this.mapped.at > MAP_LIFE) void outsideLoads(() => this.readMap());
+    if (!isCurrent || this.clock.elapsed() - this.mapped.at > MAP_LIFE)
+      void outsideLoads(() => this.readMap());
   }
 
   private async readMap(): Promise<void> {

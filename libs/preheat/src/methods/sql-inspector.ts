@@ -61,7 +61,11 @@ export class SqlInspector extends LoadInspector {
       finish: async () => {
         // A loader has only its keys, so a setting of its own, such as the tenant, follows from those.
         const { obstacles } = await this.examine(call, statements, keys, { current_setting: [] });
-        this.warn(definition, obstacles, " If the cache's watch and joins are complete, say so with `exact: true`.");
+        this.warn(
+          definition,
+          obstacles,
+          " If the cache's watch and joins are complete, say so with `exact: true`.",
+        );
       },
     };
   }
@@ -86,7 +90,9 @@ export class SqlInspector extends LoadInspector {
     }
     for (const one of executions) found.push(...one.analysis.obstacles, ...obstaclesInTimes(one, inputs));
 
-    const obstacles = found.filter((obstacle) => !functions.has(obstacle.function ?? '') && matters(obstacle, definition));
+    const obstacles = found.filter(
+      (obstacle) => !functions.has(obstacle.function ?? '') && matters(obstacle, definition),
+    );
     // The loader may have caught the error and made do without the rows.
     if (obstacles.length > 0 || load?.outage !== undefined) call.doNotKeep();
     if (obstacles.length > 0 || definition.policy === 'ttl') return { obstacles, hasInstalled: false };
@@ -97,7 +103,10 @@ export class SqlInspector extends LoadInspector {
     const declared = new Declared(call);
     for (const execution of executions) {
       const { scans, calls } = execution.analysis;
-      dependencies.addScans(scans.filter((scan) => !declared.covers(scan, execution)), execution);
+      dependencies.addScans(
+        scans.filter((scan) => !declared.covers(scan, execution)),
+        execution,
+      );
       for (const name of calls.flatMap((called) => functions.get(called) ?? [])) {
         for (const table of await this.statements.tablesBehind(name, this.query))
           if (!declared.hasTable(table)) dependencies.addTable(table);
@@ -122,7 +131,9 @@ export class SqlInspector extends LoadInspector {
     call.doNotKeep();
     const others = relations.filter(({ kind }) => kind !== 'r' && kind !== 'p');
     if (others.length > 0) {
-      const obstacle = input(`it reads ${labelsOf(others).join(' and ')}, which can have no trigger. Give it policy: 'ttl'.`);
+      const obstacle = input(
+        `it reads ${labelsOf(others).join(' and ')}, which can have no trigger. Give it policy: 'ttl'.`,
+      );
       return { obstacles: [obstacle], hasInstalled: false };
     }
     const tables = relations.map(({ schema, name }) => ({ schema, name }));

@@ -58,12 +58,16 @@ export class WriteMap {
   private constructor(tables: readonly Table[], functions: readonly string[]) {
     for (const table of tables) this.byName.set(table.name, [...(this.byName.get(table.name) ?? []), table]);
     const names = functions.map((name) => name.replace(/\W/g, '.'));
-    this.writingCall = names.length > 0 ? new RegExp(String.raw`\b(?:${names.join('|')})"?\s*\(`, 'i') : undefined;
+    this.writingCall =
+      names.length > 0 ? new RegExp(String.raw`\b(?:${names.join('|')})"?\s*\(`, 'i') : undefined;
   }
 
   static async read(query: Query): Promise<WriteMap> {
     const [row] = await query<{ tables: string; functions: string }>(WRITE_MAP);
-    return new WriteMap(JSON.parse(row?.tables ?? '[]') as Table[], JSON.parse(row?.functions ?? '[]') as string[]);
+    return new WriteMap(
+      JSON.parse(row?.tables ?? '[]') as Table[],
+      JSON.parse(row?.functions ?? '[]') as string[],
+    );
   }
 
   /** The tables that the SQL may change, as `tableSql` spells them. */

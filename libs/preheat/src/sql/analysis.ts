@@ -21,12 +21,19 @@ export interface Analysis {
 const MAX_LENGTH = 100_000;
 const WRITES = ['InsertStmt', 'UpdateStmt', 'DeleteStmt', 'MergeStmt', 'intoClause'];
 
-const only = (...obstacles: Obstacle[]): Analysis => ({ obstacles, scans: [], parameterTypes: [], calls: [] });
+const only = (...obstacles: Obstacle[]): Analysis => ({
+  obstacles,
+  scans: [],
+  parameterTypes: [],
+  calls: [],
+});
 
 /** The SQL is never run. Rejects only if Postgres cannot be asked just now. */
 export async function analyze(sql: string, query: Query): Promise<Analysis> {
   if (sql.length > MAX_LENGTH)
-    return only(input(`one of its statements has over ${MAX_LENGTH} characters. Send its values as parameters.`));
+    return only(
+      input(`one of its statements has over ${MAX_LENGTH} characters. Send its values as parameters.`),
+    );
   const parts: Analysis[] = [];
   try {
     for (const statement of await parse(sql)) parts.push(await analyzeOne(statement, query));

@@ -82,7 +82,11 @@ export function sourceOf(node: Node | undefined, scope?: Scope): Source | undefi
   if (parameter) return { parameter, castTo, isArray: false };
   const { ival, fval, sval } = as('A_Const', value) ?? {};
   // The parser leaves a zero out, and gives an integer of over 32 bits as a float.
-  const literal = ival ? String(ival.ival ?? 0) : sval ? (sval.sval ?? '') : /^-?[1-9]\d*$/.exec(fval?.fval ?? '')?.[0];
+  const literal = ival
+    ? String(ival.ival ?? 0)
+    : sval
+      ? (sval.sval ?? '')
+      : /^-?[1-9]\d*$/.exec(fval?.fval ?? '')?.[0];
   return literal === undefined ? undefined : { literal, castTo };
 }
 

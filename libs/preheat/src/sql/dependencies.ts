@@ -95,7 +95,7 @@ export class Dependencies {
 
   private usable(scan: Scan, restriction: Restriction, execution: Execution, choices: Map<Scan, Choice>) {
     const table = this.coverage.table(tableSql(scan.table));
-    const choice = [];
+    const choice: Choice[number][] = [];
     for (const tie of restriction) {
       const { column, source } = tie;
       if (!source || !table?.columns.has(column.name) || !isExact(tie, execution)) return undefined;

@@ -1,5 +1,13 @@
 import type { Node } from 'libpg-query';
-import { clock, customSetting, effect, input, type Obstacle, obstaclesInSetting, unknownFunction } from './obstacles.js';
+import {
+  clock,
+  customSetting,
+  effect,
+  input,
+  type Obstacle,
+  obstaclesInSetting,
+  unknownFunction,
+} from './obstacles.js';
 import type { Query } from './relations.js';
 import { as, findAll, lastPartOf, partsOf } from './syntax.js';
 
@@ -53,7 +61,9 @@ export async function obstaclesInCalls(trees: readonly Node[], query: Query): Pr
     if (word) obstacles.push(clock(`has '${word}' in its SQL, which Postgres may read as a time`));
   }
   if (findAll('RangeTableSample', trees).length > 0)
-    obstacles.push(input('it uses TABLESAMPLE, whose rows are random. Cache all the rows, and pick from them.'));
+    obstacles.push(
+      input('it uses TABLESAMPLE, whose rows are random. Cache all the rows, and pick from them.'),
+    );
   return obstacles;
 }
 
@@ -63,7 +73,9 @@ function obstacleIn({ name, isStandard, isVolatile }: Callee): Obstacle[] {
   if (CLOCKS.test(name)) return [clock(`calls ${name}()`)];
   if (name === 'current_setting') return [customSetting('reads a setting of its connection')];
   if (RANDOM.test(name))
-    return [input(`it calls ${name}(), which gives another result each time. Cache the rest, and add that after.`)];
+    return [
+      input(`it calls ${name}(), which gives another result each time. Cache the rest, and add that after.`),
+    ];
   return [isVolatile ? effect(`calls ${name}(), which may change something`) : unknownFunction(name, false)];
 }
 

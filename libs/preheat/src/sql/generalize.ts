@@ -14,7 +14,10 @@ export class InList {
  * they are analyzed once. TypeORM's second query for `findOne`, for one, has the row's id in `IN (7)`.
  * The new text is never run.
  */
-export function generalize(text: string, values: readonly unknown[]): { text: string; values: readonly unknown[] } {
+export function generalize(
+  text: string,
+  values: readonly unknown[],
+): { text: string; values: readonly unknown[] } {
   if (INTRICATE.test(text)) return { text, values };
   const general: unknown[] = [];
   const add = (value: unknown) => `$${general.push(value)}`;
@@ -22,16 +25,19 @@ export function generalize(text: string, values: readonly unknown[]): { text: st
   const renamed = new Map<string, string>();
   const lists: string[][] = [];
 
-  const generalText = text.replace(TOKENS, (token, ...[numbers, parameters, parameter, limit]: (string | undefined)[]) => {
-    if (numbers ?? limit) return `${add(new InList(token.split(/, ?/)))}::int8`;
-    if (parameters) {
-      const members = token.split(/, ?/);
-      lists.push(members);
-      return add(new InList(members.map(valueOf)));
-    }
-    if (parameter && !renamed.has(parameter)) renamed.set(parameter, add(valueOf(parameter)));
-    return renamed.get(token) ?? token;
-  });
+  const generalText = text.replace(
+    TOKENS,
+    (token, ...[numbers, parameters, parameter, limit]: (string | undefined)[]) => {
+      if (numbers ?? limit) return `${add(new InList(token.split(/, ?/)))}::int8`;
+      if (parameters) {
+        const members = token.split(/, ?/);
+        lists.push(members);
+        return add(new InList(members.map(valueOf)));
+      }
+      if (parameter && !renamed.has(parameter)) renamed.set(parameter, add(valueOf(parameter)));
+      return renamed.get(token) ?? token;
+    },
+  );
   // A parameter has one type in all its uses, which would be lost if they were split.
   const isSplit = lists.flat().some((parameter) => renamed.has(parameter));
   return isSplit ? { text, values } : { text: generalText, values: general };

@@ -1,7 +1,17 @@
 import type { JoinExpr, Node, RangeFunction, RangeVar, SelectStmt, WithClause } from 'libpg-query';
 import { arrayIn, restrictionsIn, sourceOf, tie } from './conditions.js';
 import { familyOf, type Relation } from './relations.js';
-import { combine, findRange, type From, range, rename, type Scan, type Scope, type Shape, UNKNOWN } from './scope.js';
+import {
+  combine,
+  findRange,
+  type From,
+  range,
+  rename,
+  type Scan,
+  type Scope,
+  type Shape,
+  UNKNOWN,
+} from './scope.js';
 import { as, findAll, lastPartOf, nameOf, partsOf } from './syntax.js';
 
 const NOTHING = combine();
@@ -46,7 +56,10 @@ class SelectReader {
     const scan = table.kind === 'v' ? undefined : { table, restrictions: [] };
     if (scan) this.scans.push(scan);
     const columns = table.columns.map((column) => ({ name: column.name, source: scan && { scan, column } }));
-    return { ...range({ columns, isOpen: false }, mention.alias, table.name, table.schema), scans: scan ? [scan] : [] };
+    return {
+      ...range({ columns, isOpen: false }, mention.alias, table.name, table.schema),
+      scans: scan ? [scan] : [],
+    };
   }
 
   private withCtes({ ctes: list = [], recursive }: WithClause = {}, outer: Scope): Scope {
@@ -72,7 +85,8 @@ class SelectReader {
     if (join) return this.join(join, base, before);
 
     const { subquery, lateral, alias } = as('RangeSubselect', item) ?? {};
-    if (subquery) return range(this.select(as('SelectStmt', subquery), lateral ? within(base, before) : base), alias);
+    if (subquery)
+      return range(this.select(as('SelectStmt', subquery), lateral ? within(base, before) : base), alias);
 
     this.subqueries(item, within(base, before));
     const call = as('RangeFunction', item);
@@ -92,9 +106,15 @@ class SelectReader {
 
     const shared = partsOf(join.usingClause);
     const merged = shared.map((name) => {
-      const [ofLeft, ofRight] = [left, right].map((side) => side.columns.find((one) => one.name === name)?.source);
-      for (const scan of restricted) scan.restrictions.push(...tie(scan, ofLeft, [ofRight]), ...tie(scan, ofRight, [ofLeft]));
-      return { name, source: join.jointype === 'JOIN_LEFT' || join.jointype === 'JOIN_INNER' ? ofLeft : undefined };
+      const [ofLeft, ofRight] = [left, right].map(
+        (side) => side.columns.find((one) => one.name === name)?.source,
+      );
+      for (const scan of restricted)
+        scan.restrictions.push(...tie(scan, ofLeft, [ofRight]), ...tie(scan, ofRight, [ofLeft]));
+      return {
+        name,
+        source: join.jointype === 'JOIN_LEFT' || join.jointype === 'JOIN_INNER' ? ofLeft : undefined,
+      };
     });
     const columns = [...merged, ...both.columns.filter(({ name }) => !shared.includes(name))];
     const shape = join.isNatural ? UNKNOWN : { columns, isOpen: both.isOpen };
@@ -141,5 +161,9 @@ function functionRange({ functions = [], alias, ordinality }: RangeFunction): Fr
   if (name !== 'unnest' || functions.length > 1 || !isPlain) return range(UNKNOWN, alias, name);
   const columnName = (arrays.length === 1 && alias?.aliasname) || name;
   const columns = arrays.map((source) => ({ name: columnName, source }));
-  return range({ columns: [...columns, ...(ordinality ? [{ name: 'ordinality' }] : [])], isOpen: false }, alias, name);
+  return range(
+    { columns: [...columns, ...(ordinality ? [{ name: 'ordinality' }] : [])], isOpen: false },
+    alias,
+    name,
+  );
 }

@@ -74,7 +74,10 @@ export function rename(shape: Shape, colnames: readonly Node[] | undefined): Sha
   if (!colnames) return shape;
   if (shape.isOpen) return UNKNOWN;
   const names = partsOf(colnames);
-  return { isOpen: false, columns: shape.columns.map((column, at) => ({ ...column, name: names[at] ?? column.name })) };
+  return {
+    isOpen: false,
+    columns: shape.columns.map((column, at) => ({ ...column, name: names[at] ?? column.name })),
+  };
 }
 
 export function range(shape: Shape, alias: Alias | undefined, name = '', schema?: string): From {

@@ -11,10 +11,12 @@ it('gives lists of any length, and numbers in the text, one form', () => {
   });
 });
 
-it.each([`SELECT E'\\' IN (1)'`, "SELECT 1 -- it's\n IN (1)", 'SELECT $a$ IN (1) $a$', 'SELECT $1::float8, a IN ($1)'])(
-  'leaves %j as it is',
-  (text) => expect(generalize(text, [1])).toEqual({ text, values: [1] }),
-);
+it.each([
+  `SELECT E'\\' IN (1)'`,
+  "SELECT 1 -- it's\n IN (1)",
+  'SELECT $a$ IN (1) $a$',
+  'SELECT $1::float8, a IN ($1)',
+])('leaves %j as it is', (text) => expect(generalize(text, [1])).toEqual({ text, values: [1] }));
 
 it('remembers a bounded number of statements', async () => {
   const statements = new Statements({ schemaVersion: 1 });

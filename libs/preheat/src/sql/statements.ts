@@ -35,9 +35,14 @@ export class Statements {
 
   /** The tables that a name such as `users` or `audit.log` stands for. Of a view, those that it reads. */
   async tablesBehind(name: string, query: Query): Promise<Relation[]> {
-    const { scans, obstacles } = await this.analysisOf(`SELECT FROM ${name.split('.').map(quote).join('.')}`, query);
+    const { scans, obstacles } = await this.analysisOf(
+      `SELECT FROM ${name.split('.').map(quote).join('.')}`,
+      query,
+    );
     if (scans.length > 0) return scans.map(({ table }) => table);
-    throw new SetupError(`The \`functions\` option lists a table "${name}", but ${obstacles[0]?.reason ?? 'it is none.'}`);
+    throw new SetupError(
+      `The \`functions\` option lists a table "${name}", but ${obstacles[0]?.reason ?? 'it is none.'}`,
+    );
   }
 
   private analysisOf(text: string, query: Query): Promise<Analysis> {

@@ -12,7 +12,9 @@ const TIME_TYPE = /^_?(date|time(stamp)?(tz)?|(ts|tstz|date)(multi)?range)$/;
  */
 export function obstaclesInTimes({ analysis, values }: Execution, inputs: () => unknown): Obstacle[] {
   const times = values.flatMap((value, at) =>
-    TIME_TYPE.test(analysis.parameterTypes[at] ?? '') ? [value instanceof InList ? value.values : (value ?? [])].flat() : [],
+    TIME_TYPE.test(analysis.parameterTypes[at] ?? '')
+      ? [value instanceof InList ? value.values : (value ?? [])].flat()
+      : [],
   );
   if (times.length === 0) return [];
   const given = new Set(leavesOf(inputs()).flatMap(readingsOf));

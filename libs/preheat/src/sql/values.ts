@@ -4,7 +4,11 @@ import type { Literal, Parameter, Restriction, Scan, Tie } from './scope.js';
 import type { Execution } from './statements.js';
 
 /** The values that a tie allows, as text, where the statement itself gives them. */
-export function givenValues({ source }: Tie, execution: Execution, via: readonly Scan[] = []): string[] | undefined {
+export function givenValues(
+  { source }: Tie,
+  execution: Execution,
+  via: readonly Scan[] = [],
+): string[] | undefined {
   if (!source) return undefined;
   if (!('scan' in source)) return constantsOf(source, execution);
   if (via.includes(source.scan)) return undefined;
@@ -31,7 +35,10 @@ export function isExact({ column, source }: Tie, { analysis }: Execution): boole
   const types =
     'scan' in source
       ? [source.column.type]
-      : [source.castTo ?? column.type, 'parameter' in source ? analysis.parameterTypes[source.parameter - 1] : column.type];
+      : [
+          source.castTo ?? column.type,
+          'parameter' in source ? analysis.parameterTypes[source.parameter - 1] : column.type,
+        ];
   return types.every((type) => familyOf(type) === family);
 }
 
@@ -42,6 +49,7 @@ function constantsOf(source: Literal | Parameter, { values }: Execution): string
   // pg sends an array to a parameter that takes one value as text such as `{"a"}`, and takes such text for an array.
   if (items.some((item) => item != null && Array.isArray(item) !== source.isArray)) return undefined;
   const parts = items.flat().filter((part) => part != null);
-  const isPlain = (part: unknown) => typeof part === 'string' || typeof part === 'number' || typeof part === 'bigint';
+  const isPlain = (part: unknown) =>
+    typeof part === 'string' || typeof part === 'number' || typeof part === 'bigint';
   return parts.every(isPlain) ? parts.map(String) : undefined;
 }
