@@ -91,9 +91,9 @@ describe('a composed body', () => {
     expect(path.counts.memory).toBe(0);
   });
 
-  it('is kept only from the second time, if it is merely joined', async () => {
+  it('is kept only from the second time, if it is merely joined from many parts', async () => {
     const { cache, composer, recalled } = await setUp();
-    const parts = await cache.readMany([1, 2]);
+    const parts = await cache.readMany([1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
     const join = () => composer.compose('prices', parts, () => ReadyBody.join(['[', ']']));
 
     expect(join().body?.bytes.toString()).toBe('[]');

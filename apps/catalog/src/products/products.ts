@@ -29,8 +29,12 @@ export class Products {
   }
 
   async readMany(ids: readonly string[]): Promise<Whole[]> {
-    const products = await this.products.readMany(ids);
-    const answers = products.map((product, index) => this.complete(ids[index] as string, product));
+    const recalled = ids.map((id) => this.composer.recall<ProductDetail>(id));
+    const others = ids.filter((_, index) => !recalled[index]);
+    const products = await this.products.readMany(others);
+    const completed = products.map((product, index) => this.complete(others[index] as string, product));
+    let next = 0;
+    const answers = recalled.map((answer) => answer ?? (completed[next++] as Whole | Promise<Whole>));
     const mustWait = answers.some((answer) => answer instanceof Promise);
     return mustWait ? Promise.all(answers.map(async (answer) => answer)) : (answers as Whole[]);
   }

@@ -8,7 +8,7 @@ import { Feed } from '../freshness/feed.js';
 import { Ghosts } from '../stores/ghosts.js';
 import { MemoryStore, type Partition } from '../stores/memory.js';
 import { Clock } from '../time/clock.js';
-import { Composed, Composition, nextSerial, type Part, type Sources } from './composition.js';
+import { Composed, Composition, hasSpareRoom, nextSerial, type Part, type Sources } from './composition.js';
 
 const BEST_TO_WORST: readonly Source[] = ['memory', 'redis', 'database', 'stale'];
 /** A joined body is kept if it is asked for again before this many others are. */
@@ -47,19 +47,22 @@ export class Composer {
   compose<V = never>(key: string, parts: readonly Answer<unknown>[], render: () => ReadyBody): Answer<V> {
     const worst = parts.reduce((rank, { source }) => Math.max(rank, BEST_TO_WORST.indexOf(source)), 0);
     const source = BEST_TO_WORST[worst] ?? 'stale';
-    const sources = sourcesOf(parts);
     const known = this.partition.get(key);
-    if (known?.isMadeOf(sources) && (known.isWhole || !sources.contents.includes(undefined))) {
+    const sources = known && sourcesOf(parts);
+    if (sources && known.isMadeOf(sources) && (known.isWhole || !sources.contents.includes(undefined))) {
       this.partition.use(known);
       return new Answer(source, known.filledWith(sources.contents));
     }
     const body = render();
-    if (!known && !this.isWorthKeeping(key, body))
-      return new Answer(source, new Composed(nextSerial(), body, sources.parts, sources.contents));
+    if (!known && !this.isWorthKeeping(key, body, parts.length))
+      return new Answer(source, new Composed(nextSerial(), body, () => sourcesOf(parts)));
+    return new Answer(source, this.keep(key, sources ?? sourcesOf(parts), body));
+  }
 
+  private keep(key: string, sources: Sources, body: ReadyBody): Composed {
     const composition = new Composition(key, sources, body, this.memory);
     this.partition.put(composition, 'new');
-    return new Answer(source, composition.filledWith(sources.contents));
+    return composition.filledWith(sources.contents);
   }
 
   /** Finds every part, and counts a read of each. */
@@ -102,8 +105,9 @@ export class Composer {
   }
 
   /** To keep a body costs more than to join it again, and most batches are never asked for twice. */
-  private isWorthKeeping(key: string, body: ReadyBody): boolean {
-    if (!body.pieces || this.joinedOnce.take(key, RECENT_JOINS)) return true;
+  private isWorthKeeping(key: string, body: ReadyBody, parts: number): boolean {
+    if (!body.pieces || (parts <= FEW_PARTS && hasSpareRoom(this.memory))) return true;
+    if (this.joinedOnce.take(key, RECENT_JOINS)) return true;
     this.joinedOnce.add(key, RECENT_JOINS);
     return false;
   }
@@ -120,11 +124,12 @@ function sourcesOf(answers: readonly Answer<unknown>[]): Sources {
       contents.push(content);
       continue;
     }
-    for (const [at, part] of content.parts.entries()) {
+    const inner = content.sources();
+    for (const [at, part] of inner.parts.entries()) {
       if ((listed ??= new Set()).has(part.serial)) continue;
       listed.add(part.serial);
       parts.push(part);
-      contents.push(content.contents[at]);
+      contents.push(inner.contents[at]);
     }
   }
   return { parts, contents };

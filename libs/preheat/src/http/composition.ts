@@ -15,7 +15,7 @@ import { MAX_SINGLE_WRITE } from './outgoing.js';
 const COMPOSITION_OVERHEAD = 350;
 const PART_OVERHEAD = 60;
 const PIECE_OVERHEAD = 30;
-/** A join that is recalled this often is worth a copy, while memory is less than half full. */
+/** A join that is recalled this often is worth a copy, while memory is spare. */
 const RECALLS_FOR_A_COPY = 8;
 
 /** Enough to find an entry again and to tell whether it has changed, without keeping it alive. */
@@ -44,17 +44,19 @@ export interface Check {
 /** A join whose pieces name parts by their index, so that it holds on to no entry's bytes. */
 type Layout = readonly (Piece | Piece<number>)[];
 
+export const hasSpareRoom = ({ bytes, capacity }: MemoryStore) => bytes < capacity / 2;
+
 let serials = 0;
 /** Counts down, to keep clear of the entries' serials. */
 export const nextSerial = () => --serials;
 
 /** The content of a composed answer, which can be a part of another. */
-export class Composed implements Content, Sources {
+export class Composed implements Content {
   constructor(
     readonly serial: number,
     readonly body: ReadyBody,
-    readonly parts: readonly Part[],
-    readonly contents: Sources['contents'],
+    /** Most answers are only sent, and never asked for these. */
+    readonly sources: () => Sources,
   ) {}
 
   /** Parsed anew each time, so that nothing is kept. */
@@ -106,13 +108,13 @@ export class Composition extends Resident implements Derived {
   filledWith(contents: Sources['contents']): Composed {
     const { form } = this;
     const body = form instanceof ReadyBody ? form : this.join(form, contents);
-    return new Composed(this.serial, body, this.parts, contents);
+    return new Composed(this.serial, body, () => ({ parts: this.parts, contents }));
   }
 
   /** Notes that `body`, its own, was recalled. */
   noteRecall(body: ReadyBody): void {
     if (this.isWhole || ++this.recalls % RECALLS_FOR_A_COPY !== 0) return;
-    if (body.length > MAX_SINGLE_WRITE || this.memory.bytes > this.memory.capacity / 2) return;
+    if (body.length > MAX_SINGLE_WRITE || !hasSpareRoom(this.memory)) return;
     this.form = new ReadyBody(unpooled(body.bytes), body.type);
     this.form.derived = this;
     this.onGrow(body.length + BUFFER_OVERHEAD);
