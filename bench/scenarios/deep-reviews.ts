@@ -18,8 +18,8 @@ export const deepReviews: Scenario = {
       SELECT 1, 1 + n % 5, 'Well made, and it came quickly.', timestamptz '2020-01-01Z' + n * interval '1 minute'
       FROM generate_series(1, ${REVIEWS}) n`);
     await site.database.query('VACUUM ANALYZE reviews');
-    const instance = await site.start();
-    await site.settle();
+    const instance = await site.start({ onDemand: true });
+    await instance.fill(idsFrom(1, 1_000));
 
     // Each page is of another product, so each has to load its reviews.
     const count = A_SECOND.others * SECONDS;

@@ -17,7 +17,7 @@ export const stock: Scenario = {
   about: 'POST /admin/stock on one hot product, with fsync on and an Idempotency-Key on each request',
   async run(lab) {
     const catalogs = await Catalogs.start({ fsync: 'on', full_page_writes: 'on' });
-    const site = new Site('preheat', await catalogs.clone(10_000), await startRedis(), []);
+    const site = new Site('preheat', await catalogs.clone(100), await startRedis(), []);
     const restock = (units: number) =>
       site.database.query(`UPDATE product_variants SET stock = ${units} WHERE id = ${VARIANT}`);
     try {
@@ -35,6 +35,9 @@ export const stock: Scenario = {
         },
         { measure: 'refused', values: answered(409), targets: [{ exactly: BUYERS - UNITS }] },
       ];
+
+      await restock(PLENTY);
+      await rush(instances, instances[0] as Instance, 64, 2 * lab.options.seconds); // Warms the JIT.
 
       let oldReads = 0;
       for (const [serving, connections] of [

@@ -16,8 +16,8 @@ const SCRIPT = fileURLToPath(new URL('../harness/sale.lua', import.meta.url));
 /** Below every seeded price. */
 const SALE_PRICE = '4.44';
 /** Spans of seconds, counted from the opening. The load starts before the first, to warm the JIT. */
-const SPANS = { before: [-4, -1], opening: [-1, 2], closing: [4, 7] } as const;
-const [LOAD_FROM, CLOSES, LOAD_UNTIL] = [-7, 5, 7];
+const SPANS = { before: [-4, -1], opening: [-1, 2], closing: [2, 5] } as const;
+const [LOAD_FROM, CLOSES, LOAD_UNTIL] = [-5, 3, 5];
 
 type Span = readonly [from: number, until: number];
 
@@ -27,7 +27,7 @@ interface Report extends Record<'late' | 'early' | 'failed', number> {
 
 export const timedSale: Scenario = {
   about:
-    '100,000 warmed products go on sale at one instant and off it five seconds later, on two instances under full ' +
+    '100,000 warmed products go on sale at one instant and off it three seconds later, on two instances under full ' +
     'load. The peers’ entries end at exactly those instants',
   async run(lab) {
     const products = lab.size(100_000);
@@ -57,7 +57,7 @@ export const timedSale: Scenario = {
 
 async function measure(site: Site, products: number): Promise<Record<string, number>> {
   const { database } = site;
-  const secondsToPrepare = 8 + products / 8_000;
+  const secondsToPrepare = 9 + products / 9_000;
   const opens = Math.ceil(Date.now() + (secondsToPrepare - LOAD_FROM) * 1_000);
   const closes = opens + CLOSES * 1_000;
   const until = (second: number) => sleep(opens + second * 1_000 - Date.now());

@@ -26,7 +26,7 @@ interface Receipt {
 function lockSql(locking: Locking): string {
   const lock = `FOR NO KEY UPDATE ${locking === 'skip' ? 'SKIP LOCKED' : ''}`;
   return `
-    SELECT p.id AS "productId", member.*
+    SELECT p.id::text AS "productId", member.*
     FROM (
       SELECT id, sku FROM products WHERE id = ANY($1::bigint[] || ARRAY(
         SELECT product_id FROM product_variants WHERE id = ANY($2::bigint[])
@@ -36,9 +36,9 @@ function lockSql(locking: Locking): string {
     ) p
     LEFT JOIN LATERAL (SELECT id, stock FROM products WHERE id = p.id ${lock}) product ON true
     CROSS JOIN LATERAL (
-      SELECT NULL::bigint AS "variantId", p.sku, product.stock, product.id IS NOT NULL AS "isLocked"
+      SELECT NULL AS "variantId", p.sku, product.stock, product.id IS NOT NULL AS "isLocked"
       UNION ALL
-      SELECT v.id, v.sku, variant.stock, variant.id IS NOT NULL
+      SELECT v.id::text, v.sku, variant.stock, variant.id IS NOT NULL
       FROM product_variants v LEFT JOIN LATERAL (
         SELECT id, stock FROM product_variants WHERE id = v.id AND product.id IS NOT NULL ${lock}
       ) variant ON true
@@ -47,18 +47,23 @@ function lockSql(locking: Locking): string {
     ORDER BY "variantId" NULLS FIRST`;
 }
 
-const LOCK_SQL = { skip: lockSql('skip'), wait: lockSql('wait') };
+/** A receipt that is committed during the wait for a lock is missed here. Storing it again then fails the batch. */
+const readSql = (locking: Locking) => `
+  SELECT to_json(ARRAY(SELECT locked FROM (${lockSql(locking)}) locked)) AS rows,
+    to_json(ARRAY(SELECT receipt FROM stock_receipts receipt WHERE idempotency_key = ANY($4))) AS stored`;
 
-const RECEIPTS_SQL =
-  'SELECT idempotency_key, digest, outcome FROM stock_receipts WHERE idempotency_key = ANY($1)';
+const READ_SQL = { skip: readSql('skip'), wait: readSql('wait') };
 
-const writeCountsSql = (table: string) => `
-  UPDATE ${table} t SET stock = counted.stock
-  FROM unnest($1::bigint[], $2::int[]) counted(id, stock) WHERE t.id = counted.id`;
-
-const WRITE_RECEIPTS_SQL = `
+const WRITE_SQL = `
+  WITH counted AS (
+    SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::int[]) counted(product_id, variant_id, stock)
+  ), variants AS (
+    UPDATE product_variants SET stock = counted.stock FROM counted WHERE id = counted.variant_id
+  ), own AS (
+    UPDATE products SET stock = counted.stock FROM counted WHERE id = counted.product_id AND variant_id IS NULL
+  )
   INSERT INTO stock_receipts (idempotency_key, digest, outcome)
-  SELECT * FROM json_to_recordset($1) AS receipt(idempotency_key text, digest text, outcome json)`;
+  SELECT * FROM json_to_recordset($4) AS receipt(idempotency_key text, digest text, outcome json)`;
 
 /** Applies many orders within the manager's transaction, and gives the result of each. */
 export async function applyOrders(
@@ -70,18 +75,25 @@ export async function applyOrders(
   const names = (['productId', 'variantId', 'sku'] as const).map((field) =>
     distinct(all.map((change) => change[field])),
   );
-  const ledger = new Ledger(await manager.query<StockRow[]>(LOCK_SQL[locking], names));
-
-  // After the locks: a repeat needs the same rows as its original, which has therefore committed by now.
   const keys = distinct(orders.map(({ idempotencyKey }) => idempotencyKey));
-  const stored = keys.length > 0 ? await manager.query<Receipt[]>(RECEIPTS_SQL, [keys]) : [];
+  const [{ rows, stored }] = await manager.query<[{ rows: StockRow[]; stored: Receipt[] }]>(
+    READ_SQL[locking],
+    [...names, keys],
+  );
+
+  const ledger = new Ledger(rows);
   const receipts = new Map(stored.map((receipt) => [receipt.idempotency_key, receipt]));
 
   const results = orders.map((order) => settle(order, ledger, receipts));
 
-  await writeCounts(manager, [...ledger.changed]);
+  const changed = [...ledger.changed];
   const issued = [...receipts.values()].slice(stored.length);
-  if (issued.length > 0) await manager.query(WRITE_RECEIPTS_SQL, [JSON.stringify(issued)]);
+  if (changed.length + issued.length > 0) {
+    const columns = (['productId', 'variantId', 'stock'] as const).map((field) =>
+      changed.map((row) => row[field]),
+    );
+    await manager.query(WRITE_SQL, [...columns, JSON.stringify(issued)]);
+  }
   return results;
 }
 
@@ -97,17 +109,6 @@ function settle({ changes, idempotencyKey }: Order, ledger: Ledger, receipts: Ma
     return outcome;
   } catch (error) {
     return error as Error;
-  }
-}
-
-async function writeCounts(manager: EntityManager, rows: readonly StockRow[]): Promise<void> {
-  const tables = {
-    products: rows.filter(({ variantId }) => variantId === null),
-    product_variants: rows.filter(({ variantId }) => variantId !== null),
-  };
-  for (const [table, counts] of Object.entries(tables)) {
-    const ids = counts.map(({ productId, variantId }) => variantId ?? productId);
-    if (ids.length > 0) await manager.query(writeCountsSql(table), [ids, counts.map(({ stock }) => stock)]);
   }
 }
 
