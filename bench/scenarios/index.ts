@@ -1,6 +1,7 @@
 import type { Scenario } from '../harness/lab.js';
 import { absentIds } from './absent-ids.js';
 import { bulkChange } from './bulk-change.js';
+import { blog } from './blog.js';
 import { churn } from './churn.js';
 import { coldStart } from './cold-start.js';
 import { deepReviews } from './deep-reviews.js';
@@ -39,6 +40,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   misses,
   'redis-hits': redisHits,
   'library-get': libraryGet,
+  blog,
   routes,
   'off-the-lane': offTheLane,
   stampede,

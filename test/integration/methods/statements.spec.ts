@@ -1,6 +1,6 @@
 import { beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { BLOG_ROWS, BLOG_TABLES } from '../../support/clients/blog.js';
-import { startPgBouncer } from '../../support/index.js';
+import { createDatabase, startPgBouncer } from '../../support/index.js';
 import { AnySql, type App, methodApps } from './app.js';
 
 const { start, commit, warnings, database, newPool, closeLater } = methodApps(`${BLOG_TABLES} ${BLOG_ROWS}
@@ -130,7 +130,7 @@ describe('what cannot be kept fresh runs uncached, and says why once', () => {
     for (let calls = 0; calls < 3; calls++) await read();
     expect(production.get(AnySql).runs).toBe(3);
     expect(warnings).toEqual([
-      expect.stringMatching(/"AnySql.rows" runs uncached.*tables: \['public.drafts'\]/),
+      expect.stringMatching(/"AnySql.rows" runs uncached.*preheatMigration\(\['public.drafts'\]\)/),
     ]);
 
     await sql.rows('SELECT * FROM drafts');
@@ -185,4 +185,17 @@ it('works behind a transaction pooler, with a pool of one', async () => {
     'authors.id: 2',
   ]);
   await pooled.close();
+});
+
+it('boots on a database where nothing is installed, and says what to install', async () => {
+  const bare = await createDatabase();
+  closeLater(() => bare.drop());
+  await bare.query(BLOG_TABLES);
+  const early = await start([AnySql], { pool: newPool({ connectionString: bare.url }), install: false });
+
+  for (let calls = 0; calls < 2; calls++) await early.get(AnySql).rows('SELECT * FROM authors');
+
+  expect(early.get(AnySql).runs).toBe(2);
+  expect(warnings).toEqual([expect.stringContaining("preheatMigration(['public.authors'])")]);
+  await early.close();
 });

@@ -28,6 +28,8 @@ export interface Definition extends Tuning {
   readonly exact: boolean;
   /** The library wrote its SQL, from its watches and joins. */
   readonly hasDefaultLoader?: boolean;
+  /** It is a cached method's, and learns what it depends on from each load. */
+  readonly isMethod?: boolean;
   readonly shape?: string | number;
   readonly classes: readonly Type[];
 }

@@ -16,10 +16,6 @@ export function defineMethod(
   tunings: Readonly<Record<string, CacheTuning>>,
 ): Definition {
   const options = withTuning(schema, { name: method, concurrency: Infinity, ...given }, tunings, method);
-  return defineCache(
-    method,
-    { ...options, key: 'text', batchSize: 1, watch: [], joins: [], exact: false },
-    [],
-    [],
-  );
+  const fixed = { key: 'text' as const, batchSize: 1, watch: [], joins: [], exact: false };
+  return { ...defineCache(method, { ...options, ...fixed }, [], []), isMethod: true };
 }

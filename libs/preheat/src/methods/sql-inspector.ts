@@ -140,8 +140,9 @@ export class SqlInspector extends LoadInspector {
     if (await outsideLoads(() => this.installer.cover(tables))) return { obstacles: [], hasInstalled: true };
     const labels = labelsOf(relations);
     const obstacle = input(
-      `it reads ${labels.join(' and ')}, where no trigger is installed. Add \`tables: ['${labels.join("', '")}']\` ` +
-        'to a preheatMigration(), or in development give PreheatModule `install: true`.',
+      `it reads ${labels.join(' and ')}, where no trigger is installed. Add a migration with ` +
+        `preheatMigration(['${labels.join("', '")}']) or \`nestjs-preheat sql\`, ` +
+        'or in development give PreheatModule `install: true`.',
     );
     return { obstacles: [obstacle], hasInstalled: false };
   }

@@ -14,6 +14,7 @@ const INSTALLER = 'install: true';
 interface Needs {
   readonly name: string;
   readonly policy: string;
+  readonly isMethod?: boolean;
   readonly triggered: readonly Watch[];
 }
 
@@ -41,7 +42,8 @@ export class Installer {
         throw new SetupError(`install: true failed. ${messageOf(error)}`, { cause: error });
       });
     }
-    const needsLog = definitions.some(({ policy }) => policy === 'event');
+    // A cached method can do without it: it runs uncached, and names the tables that need a trigger.
+    const needsLog = definitions.some(({ policy, isMethod }) => policy === 'event' && !isMethod);
     await this.feed.start(distinctWatches(definitions), needsLog);
 
     const [missing] = this.feed.unreported;
