@@ -28,7 +28,6 @@ export const lists: Scenario = {
     const { server } = await lab.catalogs();
 
     const measure = async (state: string, firstId: number): Promise<Row[]> => {
-      await site.settle();
       let times: number[][] = [];
       const cpuBefore = familyCpuSeconds(server.pid);
       const seconds = await secondsOf(async () => (times = await readWhileWriting(site, instance, firstId)));
@@ -51,6 +50,7 @@ export const lists: Scenario = {
     await readWhileWriting(site, instance, 2 * products, 1);
     const vacuumed = await measure(`${format(products)} products`, 3 * products);
     await database.query('UPDATE products SET compare_at_price = 130 WHERE id % 20 = 0');
+    await sleep(1_000); // for the feed to take that in
     return [...vacuumed, ...(await measure('5% unvacuumed', 4 * products))];
   },
 };
