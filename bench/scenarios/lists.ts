@@ -9,9 +9,10 @@ import { describing } from '../harness/seed.js';
 import type { Site } from '../harness/site.js';
 
 const WRITES_A_SECOND = 20;
+const READS_A_SECOND = 13;
 const SECONDS = 5;
 
-/** Every write changes all of these. Each is read as often as the writes come, so most reads load it again. */
+/** Every write changes all of these. Each is read less often than the writes come, so reads load it again. */
 const PAGES = ['/products', '/categories/1/products', '/products?sort=price', '/'];
 
 export const lists: Scenario = {
@@ -47,7 +48,7 @@ export const lists: Scenario = {
       ];
     };
 
-    await readWhileWriting(site, instance, 2 * products, 1);
+    await readWhileWriting(site, instance, 2 * products);
     const vacuumed = await measure(`${format(products)} products`, 3 * products);
     await database.query('UPDATE products SET compare_at_price = 130 WHERE id % 20 = 0');
     await sleep(1_000); // for the feed to take that in
@@ -56,8 +57,8 @@ export const lists: Scenario = {
 };
 
 /** Two inserts to a delete, so that the total moves. Returns the times of each page. */
-async function readWhileWriting({ database }: Site, instance: Instance, firstId: number, seconds = SECONDS) {
-  const steps = Array.from({ length: seconds * WRITES_A_SECOND }, (_, step) => step);
+async function readWhileWriting({ database }: Site, instance: Instance, firstId: number) {
+  const steps = Array.from({ length: SECONDS * WRITES_A_SECOND }, (_, step) => step);
   const write = (step: number) =>
     step % 3 === 2
       ? database.query('DELETE FROM products WHERE id = $1', [firstId + step - 2])
@@ -67,8 +68,9 @@ async function readWhileWriting({ database }: Site, instance: Instance, firstId:
           [firstId + step],
         );
   const read = async (path: string, at: number) => {
-    await sleep((at * 1_000) / WRITES_A_SECOND / PAGES.length);
-    return atRate(steps, WRITES_A_SECOND, async () => (await instance.expect(path)).milliseconds);
+    await sleep((at * 1_000) / READS_A_SECOND / PAGES.length);
+    const reads = steps.slice(0, SECONDS * READS_A_SECOND);
+    return atRate(reads, READS_A_SECOND, async () => (await instance.expect(path)).milliseconds);
   };
   const [times] = await Promise.all([Promise.all(PAGES.map(read)), atRate(steps, WRITES_A_SECOND, write)]);
   return times;

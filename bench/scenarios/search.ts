@@ -71,7 +71,7 @@ async function timeQueries(instance: Instance, rounds: number): Promise<Row[]> {
     const times: number[] = [];
     for (let round = 0; round < rounds; round++) {
       const empty = (cache: string) =>
-        instance.call('POST', `/admin/cache/caches/${cache}/invalidate`, { all: true });
+        instance.call('POST', `/admin/caches/${cache}/invalidate`, { all: true });
       await Promise.all(['listing', 'search'].map(empty));
       const { milliseconds, headers } = await instance.expect(`/products?${query}`);
       if (!headers['cache-status']?.includes('miss')) throw new Error(`?${query} was cached.`);

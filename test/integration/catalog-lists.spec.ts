@@ -56,9 +56,9 @@ it('answers 100,000 distinct list queries in bounded memory, in Redis too, and n
   const { memory, caches } = await app.get(PreheatAdmin).status();
   expect(bytesSent).toBeGreaterThan(64 * MEGABYTE);
   expect(memory.bytes).toBeLessThanOrEqual(16 * MEGABYTE);
-  expect(caches.find(({ name }) => name === 'listing').origin.rows).toBe(3);
+  expect(caches.find(({ name }) => name === 'listing').origin.rows).toBe(4);
   expect(await redis.command('INFO', 'commandstats')).not.toMatch(/cmdstat_(keys|scan):/);
-  expect(await redis.command('KEYS', '*listing*')).toHaveLength(3);
+  expect(await redis.command('KEYS', '*listing*')).toHaveLength(4);
   expect(await redis.command('DBSIZE')).toBeLessThan(2_600);
 });
 

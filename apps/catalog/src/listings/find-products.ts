@@ -1,14 +1,27 @@
 import { hasSku } from '../products/terms.sql.js';
-import { isWholeScope, type ListQuery } from './list-query.js';
+import { dependsOnPrice, isWholeScope, type ListQuery } from './list-query.js';
 import { searchTerms } from './search-terms.js';
 import { gatherSql, indexedSql, literal, type Range, type Selection, walkSql } from './selection.sql.js';
 
 /** A searched or filtered list ends here. */
-export const MAX_MATCHES = 10_000;
+const MAX_MATCHES = 10_000;
 
-/** For the transaction that these queries run in. Compiling one, or starting workers for it, takes longer than it does. */
-export const PLANNER_SETTINGS = `SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;
-  SET LOCAL enable_mergejoin = off; SET LOCAL random_page_cost = 1.1; SET LOCAL cpu_index_tuple_cost = 0.001; SET LOCAL cpu_tuple_cost = 0.05; SET LOCAL work_mem = '32MB'`;
+/**
+ * For the transaction that these queries run in. To compile one, or to start workers for it, takes longer than it
+ * does. The costs favour the index of words: the planner would rather scan until it has enough matches, which
+ * takes long when they all lie at the table's end.
+ */
+export const PLANNER_SETTINGS = `SELECT ${Object.entries({
+  jit: 'off',
+  max_parallel_workers_per_gather: 0,
+  work_mem: '32MB',
+  enable_mergejoin: 'off',
+  random_page_cost: 1.1,
+  cpu_index_tuple_cost: 0.001,
+  cpu_tuple_cost: 0.05,
+})
+  .map(([name, value]) => `set_config('${name}', '${value}', true)`)
+  .join()}`;
 
 export type Run = (sql: string) => Promise<unknown[]>;
 
@@ -22,8 +35,8 @@ export interface Found extends Matches {
   isCapped: boolean;
   /** The categories that the list covers, if it names one. */
   categoryIds?: string[];
-  /** Until then, no sale starts or ends. */
-  pricesHoldUntil: Date;
+  /** For a list that depends on prices: until then, no sale starts or ends. */
+  pricesHoldUntil: Date | null;
 }
 
 interface Gathered {
@@ -33,22 +46,30 @@ interface Gathered {
 
 interface Groundwork {
   at: string;
-  pricesHoldUntil: Date;
+  pricesHoldUntil: Date | null;
   categoryIds: string[] | null;
   productIds: string[] | null;
   words: string[] | null;
   total: number | null;
 }
 
+/** At most a day ahead, since a `Date` cannot hold every time that Postgres can. */
+const NEXT_PRICE_CHANGE = `least(
+  (SELECT min(starts_at) FROM product_listings WHERE starts_at > '-infinity' AND starts_at > now()),
+  now() + interval '1 day')`;
+
 function groundworkSql(query: ListQuery): string {
-  const { q, sku, shop, category, descendants = false } = query;
+  const { q, sku, shop, category, descendants } = query;
   const withSku = (given: string) => `ARRAY(
     SELECT id FROM products p WHERE ${hasSku('p', given)}
     UNION SELECT product_id FROM product_variants v WHERE ${hasSku('v', given)})::text[]`;
-  const branch = (top: string) => `ARRAY(
-    WITH RECURSIVE below(id) AS (
-      SELECT ${top}::bigint UNION SELECT c.id FROM categories c JOIN below ON c.parent_id = below.id WHERE ${descendants}
-    ) TABLE below)::text[]`;
+  const categoriesOf = (top: string) =>
+    descendants
+      ? `ARRAY(
+          WITH RECURSIVE below(id) AS (
+            SELECT ${top}::bigint UNION SELECT c.id FROM categories c JOIN below ON c.parent_id = below.id
+          ) TABLE below)::text[]`
+      : `ARRAY[${top}]`;
   const scopes = category
     ? `ARRAY(SELECT 'category ' || unnest("categoryIds"))`
     : `ARRAY[${literal(shop ? `shop ${shop}` : 'all')}]`;
@@ -56,13 +77,10 @@ function groundworkSql(query: ListQuery): string {
 
   return `
     SELECT *, ${isWholeScope(query) ? total : 'NULL'} AS total, to_json(now()) AS at,
-      least(
-        (SELECT min(starts_at) FROM product_listings WHERE starts_at > '-infinity' AND starts_at > now()),
-        now() + interval '1 day'
-      ) AS "pricesHoldUntil"
+      ${dependsOnPrice(query) ? NEXT_PRICE_CHANGE : 'NULL'} AS "pricesHoldUntil"
     FROM (
       SELECT ${sku ? withSku(literal(sku)) : 'NULL'} AS "productIds",
-        ${category ? branch(literal(category)) : 'NULL'} AS "categoryIds",
+        ${category ? categoriesOf(literal(category)) : 'NULL'} AS "categoryIds",
         ${q ? `search_words(${literal(q)})` : 'NULL'} AS words
       OFFSET 0
     ) named`;

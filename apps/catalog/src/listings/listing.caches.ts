@@ -1,8 +1,9 @@
 import { Cache, Cached, type LoadContext } from 'nestjs-preheat';
 import { Category } from '../categories/category.entity.js';
 import type { Block } from '../http/blocks.js';
+import type { Paging } from '../http/paging.js';
 import { findProducts, PLANNER_SETTINGS } from './find-products.js';
-import { dependsOnPrice, isWholeScope, type ListQuery } from './list-query.js';
+import { isWholeScope, type ListQuery } from './list-query.js';
 import { LIST_WATCHES } from './watches.js';
 
 interface BlockKey {
@@ -10,6 +11,7 @@ interface BlockKey {
   sku: string;
   /** The rest of the `ListQuery`, as JSON. With the texts escaped in it, it could be too long for a key. */
   rest: string;
+  size: number;
   block: number;
 }
 
@@ -17,13 +19,16 @@ export interface ListBlock extends Block<string> {
   isCapped: boolean;
 }
 
-/** Ids come cheap in the default order. In any other, each costs a look at many products. */
-export const blockSizeOf = (query: ListQuery) => (isWholeScope(query) && !query.sort ? 1_000 : 120);
+const BLOCK_SIZE = { small: 120, large: 1_000 };
+
+/** The first pages are reloaded most, and in a sorted or filtered list each id may cost a look at many products. */
+export const blockSizeOf = (query: ListQuery, { page, limit }: Paging) =>
+  page * limit > BLOCK_SIZE.small && isWholeScope(query) && !query.sort ? BLOCK_SIZE.large : BLOCK_SIZE.small;
 
 const CATEGORY_TREE = { entity: Category, by: 'parentId', columns: ['id'] };
 
 const SHARED_OPTIONS = {
-  key: { q: 'text', sku: 'text', rest: 'text', block: 'integer' },
+  key: { q: 'text', sku: 'text', rest: 'text', size: 'integer', block: 'integer' },
   joins: [...LIST_WATCHES.keys(), CATEGORY_TREE],
   // The side tables that lists are read from change only along with the joined ones.
   exact: true,
@@ -32,8 +37,8 @@ const SHARED_OPTIONS = {
 
 /** The ids of a list of products, in blocks. */
 abstract class ListBlocks extends Cache<BlockKey, ListBlock> {
-  readBlock({ q = '', sku = '', ...rest }: ListQuery, block: number) {
-    return this.read({ q, sku, rest: JSON.stringify(rest), block });
+  readBlock({ q = '', sku = '', ...rest }: ListQuery, size: number, block: number) {
+    return this.read({ q, sku, rest: JSON.stringify(rest), size, block });
   }
 
   override async load(keys: readonly BlockKey[], context: LoadContext<BlockKey>) {
@@ -45,11 +50,8 @@ abstract class ListBlocks extends Cache<BlockKey, ListBlock> {
 
 async function loadBlock(key: BlockKey, { query: run, dependsOn, expireAt }: LoadContext<BlockKey>) {
   const query = { ...(JSON.parse(key.rest) as ListQuery), q: key.q || undefined, sku: key.sku || undefined };
-  const limit = blockSizeOf(query);
-  const found = await findProducts((sql) => run(`${PLANNER_SETTINGS}; ${sql}`), query, {
-    offset: key.block * limit,
-    limit,
-  });
+  const range = { offset: key.block * key.size, limit: key.size };
+  const found = await findProducts((sql) => run(`${PLANNER_SETTINGS}; ${sql}`), query, range);
 
   const rowsBy: Record<string, string[] | undefined> = {
     categoryId: found.categoryIds,
@@ -61,7 +63,7 @@ async function loadBlock(key: BlockKey, { query: run, dependsOn, expireAt }: Loa
   }
   for (const parent of (query.descendants && found.categoryIds) || [null])
     dependsOn(key, CATEGORY_TREE, parent);
-  if (dependsOnPrice(query)) expireAt(key, found.pricesHoldUntil);
+  if (found.pricesHoldUntil) expireAt(key, found.pricesHoldUntil);
 
   return { items: found.ids, total: found.total, isCapped: found.isCapped };
 }

@@ -36,8 +36,9 @@ export class Listings {
 
   async page(query: ListQuery, paging: Paging): Promise<ListingPage> {
     const cache = isWholeScope(query) ? this.listings : this.searches;
-    const { items, total, parts } = await readPage(paging, blockSizeOf(query), (block) =>
-      cache.readBlock(query, block),
+    const size = blockSizeOf(query, paging);
+    const { items, total, parts } = await readPage(paging, size, (block) =>
+      cache.readBlock(query, size, block),
     );
     const products = await this.products.readMany(items);
     return { products, total, isCapped: parts[0]?.value?.isCapped ?? false, parts: [...parts, ...products] };

@@ -11,7 +11,9 @@ export interface MenuItem {
 const MENU_SQL = `
   WITH RECURSIVE filled AS (
     SELECT id, name, parent_id FROM categories
-    WHERE 'category ' || id IN (SELECT scope FROM listing_counts GROUP BY scope HAVING sum(products) > 0)
+    WHERE 'category ' || id IN (
+      SELECT scope FROM listing_counts WHERE scope LIKE 'category %' GROUP BY scope HAVING sum(products) > 0
+    )
     UNION SELECT c.id, c.name, c.parent_id FROM categories c JOIN filled ON c.id = filled.parent_id
   )
   SELECT id, name, parent_id AS "parentId" FROM filled ORDER BY id`;

@@ -84,7 +84,7 @@ const hasWords = (tsquery: string) => `w.words @@ ${literal(tsquery)}::tsquery`;
 const slice = ({ offset, limit }: Range) => `OFFSET ${offset} LIMIT ${limit}`;
 
 /** Ids become text last, since Postgres would also convert each one that it skips. */
-const idArray = (select: string) => `ARRAY(${select})::text[]`;
+const idArray = (select: string) => `to_json(ARRAY(${select})::text[])`;
 
 /** The products along the index that has them in order, with only the conditions that this index can test. */
 function alongTheIndex(selection: Selection, isBackwards = false): string {

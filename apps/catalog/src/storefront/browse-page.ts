@@ -51,10 +51,12 @@ export class BrowsePage {
     return this.composer.compose(key, [menu, ...owners, ...list.parts, ...members.flat()], () => {
       const urlWith = (changes: Partial<ListQuery> & { page?: number }) =>
         browseUrl({ ...query, ...changes });
+      const everythingUrl = urlWith({ category: undefined });
       const pages = Math.ceil(list.total / paging.limit);
       return renderPage('browse', {
         query,
-        urlWith,
+        everythingUrl,
+        categoryUrl: `${everythingUrl}${everythingUrl === '/' ? '?' : '&'}category=`,
         menu: menu.value,
         trail: trailTo(category?.value),
         shop: shop?.value,
