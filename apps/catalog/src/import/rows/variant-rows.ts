@@ -11,6 +11,8 @@ import { readVisibility } from './visibility.js';
 /** How platforms write the one variant of a product that has none. */
 const PLACEHOLDER = /^default(?: title| variant| option value)?$/i;
 
+const isChoice = (value: string | undefined) => value !== undefined && !PLACEHOLDER.test(value);
+
 const numbered = (index: number) => `Option ${index + 1}`;
 
 /** Where a row belongs. */
@@ -19,6 +21,9 @@ interface Place {
   key: string;
   group?: string;
   options: Options;
+  optionNames: Record<string, string>;
+  /** It has a colour, a size or the like, which makes it a variant if its product has other rows. */
+  hasTraits: boolean;
   /** Its options or its group show that the row is a variant, even if it is the only one. */
   isVariant: boolean;
 }
@@ -40,7 +45,8 @@ export class VariantRows implements Layout {
   constructor(private readonly columns: Columns) {
     this.facts = factsIn(columns);
     this.hasVariantColumns = columns.options.length > 0 || columns.has('group', 'variantName');
-    this.mayHaveVariants = this.hasVariantColumns || columns.has('color', 'size', 'handle');
+    this.mayHaveVariants =
+      this.hasVariantColumns || columns.has('handle', 'color', 'size', 'material', 'pattern');
     this.gives = {
       ...partsIn(columns),
       variants: this.hasVariantColumns,
@@ -50,10 +56,9 @@ export class VariantRows implements Layout {
 
   read(row: ProductRow, into: Entries): void {
     const place = this.placeOf(row);
-    const { key, isVariant } = place;
+    const { key, isVariant, hasTraits } = place;
     const isNamed = row.text('name') !== undefined;
     const isPriced = (row.text('price') ?? row.text('salePrice')) !== undefined;
-    const hasTraits = !isEmpty(readTraits(row));
     const isOfNoProduct = !isNamed && key === ownKey(row);
     const isRepeat = isPriced && !isVariant && !hasTraits;
 
@@ -74,31 +79,37 @@ export class VariantRows implements Layout {
   }
 
   private placeOf(row: ProductRow): Place {
-    if (!this.mayHaveVariants) return { key: ownKey(row), options: {}, isVariant: false };
     const group = row.code('group')?.replace(/^0$/, '') || undefined;
-    const name = row.text('name');
     const values = this.columns.options.map(({ value }) => row.textIn(value));
-    const traits = readTraits(row);
+    const hasValues = values.some(Boolean);
     const variantName = row.label('variantName');
-    const named = values.some(Boolean) ? values : [variantName];
-    const isVariant = group !== undefined || named.some((value) => value && !PLACEHOLDER.test(value));
+    const traits = readTraits(row);
+    const hasTraits = !isEmpty(traits);
+    const isVariant = group !== undefined || (hasValues ? values : [variantName]).some(isChoice);
 
-    const shop = row.label('shop') ?? (name ? undefined : this.latest?.shop);
+    const key = this.keyOf(row, group, isVariant, hasValues || hasTraits || variantName !== undefined);
+    const optionNames = this.optionNames(row, key);
+    const title = variantName ?? (group && row.label('name'));
+    let options = hasTraits || !title ? traits : { Title: title };
+    if (hasValues) {
+      const names = Object.values(optionNames);
+      options = Object.fromEntries(
+        values.flatMap((value, index) => (value ? [[names[index] ?? '', row.toLabel(value)]] : [])),
+      );
+    }
+    return { key, group, options, optionNames, isVariant, hasTraits };
+  }
+
+  private keyOf(row: ProductRow, group: string | undefined, isVariant: boolean, hasOptions: boolean): string {
+    const name = row.text('name');
+    const above = name ? undefined : this.latest;
+    // With no group and no handle, variants are one product's if they share its id, or else its name.
     const code =
       (group && `group ${group}`) ??
       readHandle(row) ??
-      (name && isVariant ? productOf(row, name) : undefined);
-    const continues = !name && (named.some(Boolean) || !isEmpty(traits));
-    const key = code ? scoped(shop, code) : ((continues ? this.latest?.key : undefined) ?? ownKey(row));
-
-    const names = this.optionNames(row, key);
-    const pairs = values.flatMap((value, index) =>
-      value ? [[names[numbered(index)] ?? numbered(index), row.toLabel(value)] as const] : [],
-    );
-    const title = variantName ?? (group && row.label('name'));
-    const options =
-      pairs.length > 0 ? Object.fromEntries(pairs) : isEmpty(traits) && title ? { Title: title } : traits;
-    return { key, group, options, isVariant };
+      (name && isVariant && `product ${row.code('id') ?? slugOf(name)}`);
+    if (code) return scoped(row.label('shop') ?? above?.shop, code);
+    return above && hasOptions ? above.key : ownKey(row);
   }
 
   /** Often only a product's first row names its options. */
@@ -113,9 +124,8 @@ export class VariantRows implements Layout {
   }
 
   private addProduct(row: ProductRow, into: Entries, place: Place, isPriced: boolean): void {
-    const { key, group, options, isVariant } = place;
+    const { key, group, options, optionNames, isVariant } = place;
     const product = readProduct(row, this.facts);
-    const optionNames = this.optionNames(row, key);
     this.latest = { key, shop: product.shop, optionNames };
 
     if (!this.mayHaveVariants) product.pictures = readPictures(row);
@@ -167,6 +177,3 @@ export class VariantRows implements Layout {
 const ownKey = (row: ProductRow) => `line ${row.line}`;
 
 const scoped = (shop: string | undefined, code: string) => (shop ? `${shop.toLowerCase()}\n${code}` : code);
-
-/** With no handle and no group, variants are one product's if they share its id, or else its name. */
-const productOf = (row: ProductRow, name: string) => `product ${row.code('id') ?? slugOf(name)}`;
