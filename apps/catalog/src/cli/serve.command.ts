@@ -1,10 +1,12 @@
 import { Command } from 'commander';
+import { keepHeapSmall } from '../server/small-heap.js';
 import { type ImportFlags, importFlags } from './import-flags.js';
 
 export const serveCommand = new Command('serve')
   .description('run the service, on the embedded database unless DATABASE_URL is set')
   .argument('[file]', 'a product file to import first, unless it is unchanged; the options below apply to it')
   .action(async (file: string | undefined, flags: ImportFlags) => {
+    keepHeapSmall();
     await import('../server/quick-ticks.js');
     const { loadConfig } = await import('../config.js');
     const { serve } = await import('../server/serve.js');
