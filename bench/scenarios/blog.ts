@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort, startRedis } from '../../test/support/index.js';
 import { Catalog } from '../harness/catalogs.js';
 import { median } from '../harness/collections.js';
@@ -19,7 +20,9 @@ const ALL = [
 const TIMED = ['preheat', 'bentocache', 'cache-manager', 'no-cache'];
 const ARGUMENTS = ['--import=@swc-node/register/esm-register', 'bench/peers/blog/main.ts'];
 /** A difference of a few percent shows only over many short turns. */
-const TURNS_PER_ROUND = 8;
+const TURNS_PER_ROUND = 6;
+/** As many turns' worth go untimed, for the JIT. */
+const WARM_UP_TURNS = 12;
 
 export const blog: Scenario = {
   about: 'Cached methods in a blog on TypeORM, under Zipf reads with 1% writes by plain SQL',
@@ -79,30 +82,40 @@ async function start(lab: Lab, name: string, closers: (() => Promise<unknown>)[]
 }
 
 async function timings({ options }: Lab, instances: Map<string, Instance>): Promise<Row[]> {
-  const time = async (path: string, names: string[]) => {
+  const take = async (instance: Instance, path: string, seconds: number) => {
+    instance.resume();
+    // The timers that came due while it was frozen run first.
+    await sleep(20);
+    const { nanoseconds } = await instance.call<Timing>('POST', path, seconds);
+    instance.pause();
+    return nanoseconds;
+  };
+  const time = async (path: string, names: string[], seconds: number) => {
     const entrants = [...instances]
       .filter(([name]) => names.includes(name))
       .map(([name, instance]) => ({ name, instance, times: [] as number[] }));
+    for (const { instance } of entrants) await take(instance, path, WARM_UP_TURNS * seconds);
     for (let turn = 0; turn < options.rounds * TURNS_PER_ROUND; turn++) {
-      for (const { instance, times } of entrants) {
-        instance.resume();
-        times.push(
-          (await instance.call<Timing>('POST', path, options.seconds / (path === '/uncached' ? 10 : 50)))
-            .nanoseconds,
-        );
-        instance.pause();
-      }
+      for (const { instance, times } of entrants) times.push(await take(instance, path, seconds));
     }
     return Object.fromEntries(entrants.map(({ name, times }) => [name, median(times)]));
   };
   const caches = TIMED.filter((name) => name !== 'no-cache');
   const twiceAsQuick = [{ atMost: 0.5, of: BEST_PEER }];
   return [
-    { measure: 'A hit on a user, ns', values: await time('/user', caches), targets: twiceAsQuick },
-    { measure: 'A hit on an article, ns', values: await time('/article', caches), targets: twiceAsQuick },
+    {
+      measure: 'A hit on a user, ns',
+      values: await time('/user', caches, options.seconds / 50),
+      targets: twiceAsQuick,
+    },
+    {
+      measure: 'A hit on an article, ns',
+      values: await time('/article', caches, options.seconds / 50),
+      targets: twiceAsQuick,
+    },
     {
       measure: 'An uncached query, ns',
-      values: await time('/uncached', ['preheat', 'no-cache']),
+      values: await time('/uncached', ['preheat', 'no-cache'], options.seconds / 10),
       targets: [{ atMost: 1.03, of: 'no-cache' }],
     },
   ];

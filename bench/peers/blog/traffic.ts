@@ -93,7 +93,9 @@ export async function readEverything(blog: Blog): Promise<void> {
   for (const [name, keys] of Object.entries(KEYS)) {
     // The first reads alone, since they may install triggers.
     await read(blog, name as Read, '1');
-    await inParallel(idsFrom(1, keys), 4, async (id) => void (await read(blog, name as Read, id)));
+    await inParallel(idsFrom(1, keys), 4, async (id) => {
+      await read(blog, name as Read, id);
+    });
   }
 }
 

@@ -81,7 +81,7 @@ export function methodApps(tables: string) {
     database: () => database,
     closeLater: (close: () => Promise<unknown>) => void closers.push(close),
     /** Commits as another system would, and waits until every application has heard of it. */
-    async commit(sql: string, values?: unknown[]) {
+    commit: async (sql: string, values?: unknown[]) => {
       await database.query(sql, values);
       await Promise.all([...apps].map((app) => app.get(Freshness).catchUp()));
     },

@@ -48,10 +48,10 @@ class Blog {
   kysely(slug: string) {
     return this.kyselyDb
       .selectFrom('articles')
-      .select(({ selectFrom }) => [
+      .select((query) => [
         'title',
         jsonObjectFrom(
-          selectFrom('authors').select('name').whereRef('authors.id', '=', 'articles.author_id'),
+          query.selectFrom('authors').select('name').whereRef('authors.id', '=', 'articles.author_id'),
         ).as('author'),
       ])
       .where('slug', '=', slug)

@@ -101,6 +101,8 @@ it('answers fifty callers with one call, and later ones with none', async () => 
   await Promise.all(Array.from({ length: 50 }, () => blog.author(1, key)));
 
   expect([await blog.author(1, key), blog.calls]).toEqual(['Ann', [[1, key]]]);
+  const { memory } = await app.get(PreheatAdmin).explain('Blog.author', `[1, ${key}]`);
+  expect(memory.entry?.dependsOn).toEqual(['public.authors: where id is 1']);
   expect(await app.get(PreheatMetrics).registry.metrics()).toMatch(/cache="Blog.author".* [1-9]/);
 });
 
@@ -115,17 +117,10 @@ it('never caches an error, and is not shut off by many', async () => {
 describe('arguments', () => {
   it('are the key, and reach the method as they were given', async () => {
     const all = [
-      ...[1, '1', 1n, [1], '[1]', 0, -0, NaN, '', null, undefined, 'null', true, '\0', '\ud800', '\ufffd'],
-      ...[
-        {},
-        { a: undefined },
-        { a: 1, b: 2 },
-        { b: 2, a: 1 },
-        { name: 'x', shout: undefined },
-        new Byline('x'),
-      ],
-      ...[new Date(0), new Date(0).toJSON(), Buffer.from('x'), new Set([1]), new Map([[1, 2]])],
-    ];
+      [1, '1', 1n, [1], '[1]', 0, -0, NaN, '', null, undefined, 'null', true, '\0', '\ud800', '\ufffd'],
+      [{}, { a: undefined }, { a: 1, b: 2 }, { b: 2, a: 1 }, { name: 'x', shout: undefined }, new Byline('x')],
+      [new Date(0), new Date(0).toJSON(), Buffer.from('x'), new Set([1]), new Map([[1, 2]])],
+    ].flat();
 
     for (const argument of [...all, ...all]) await blog.author(2, argument);
 

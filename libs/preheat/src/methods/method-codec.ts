@@ -1,5 +1,5 @@
 import { Codec, type Encoded, type Format } from '../cache/codec.js';
-import { copierOf } from './copier.js';
+import { copyTree, isTree } from './copy-tree.js';
 
 /** Private fields, as written or as a compiler lowers them, or native code. */
 const HIDDEN_STATE = /\.#\w|_class_?private_?field|\[native code\]\s*}$/i;
@@ -52,6 +52,9 @@ export class MethodCodec extends Codec {
     throw new UnknownClassError(`The class ${name} has not been seen yet.`);
   }
 }
+
+/** Apart from `decode`, so that the function does not keep the text alive. */
+const copierOf = (value: unknown) => (isTree(value) ? () => copyTree(value) : undefined);
 
 /** Whether an instance's fields are all the state that it has. A built-in class, or a child of one, has more. */
 function isCopyable(prototype: object | null | undefined, isBase = false): boolean {

@@ -6,7 +6,7 @@ import { Database } from '../stores/database.js';
 import { outsideLoads } from '../stores/load-context.js';
 import { Postgres } from '../stores/postgres.js';
 import { Clock } from '../time/clock.js';
-import { ANY_TABLE, targetsOf, WriteMap } from './writes.js';
+import { ANY_TABLE, isOneSelect, targetsOf, WriteMap } from './writes.js';
 
 /** A trigger or a cascade that another process adds to an uncached table is noticed within this time. */
 const MAP_LIFE = 10_000;
@@ -63,36 +63,48 @@ export class OwnWrites {
   private readonly watch = (client: pg.PoolClient): void => {
     if (this.watched.has(client)) return;
     this.watched.add(client);
-    const written = new Set<string>();
-    let isInTransaction = false;
-    const noteCommit = () => written.size > 0 && this.feed.noteCommit();
+    let written: Set<string> | undefined;
 
     const send = client.query.bind(client) as (...args: unknown[]) => unknown;
-    client.query = ((...args: [string | { text?: string } | undefined]) => {
-      const [config] = args;
-      if (this.pool) this.noteStatement(typeof config === 'string' ? config : config?.text, written);
-      return send(...args);
+    client.query = ((config: string | { text?: string } | undefined, values: unknown, callback: unknown) => {
+      const sql = typeof config === 'string' ? config : config?.text;
+      // Most statements are plain reads, which cost no more than this test.
+      if (this.pool && (sql === undefined || !isOneSelect(sql) || this.map?.callsWriter(sql))) {
+        written ??= this.follow(client, () => (written = undefined));
+        this.noteStatement(sql, written);
+      }
+      return send(config, values, callback);
     }) as pg.PoolClient['query'];
+  };
+
+  /** Follows a connection until it is idle outside a transaction. Gives the set of tables that it has written to. */
+  private follow(client: pg.PoolClient, onDone: () => void): Set<string> {
+    const { connection } = client as Partial<pg.Client>;
+    const written = new Set<string>();
+    let isInTransaction = false;
+
+    const onReady = ({ status }: { status: string }) => {
+      isInTransaction = status !== 'I';
+      // No caller can be inside a load's transaction.
+      if (isInTransaction && !Checkout.holderOf(client)) this.transactions.set(client, written);
+      if (isInTransaction) return;
+      this.transactions.delete(client);
+      if (written.size > 0) this.feed.noteCommit();
+    };
+    // Not at a commit, since the statements that are queued behind it were noted already.
+    const onDrain = () => {
+      if (isInTransaction) return;
+      connection?.off('readyForQuery', onReady);
+      client.off('drain', onDrain).off('end', onEnd);
+      onDone();
+    };
+    const onEnd = () => onReady({ status: 'I' });
 
     // Ahead of pg's own listener, which hands the result to the application.
-    (client as Partial<pg.Client>).connection?.prependListener(
-      'readyForQuery',
-      ({ status }: { status: string }) => {
-        isInTransaction = status !== 'I';
-        // No caller can be inside a load's transaction.
-        if (isInTransaction && !Checkout.holderOf(client)) this.transactions.set(client, written);
-        if (isInTransaction) return;
-        this.transactions.delete(client);
-        noteCommit();
-      },
-    );
-    // Not at a commit, since the statements that are queued behind it were noted already.
-    client.on('drain', () => written.size > 0 && !isInTransaction && written.clear());
-    client.on('end', () => {
-      this.transactions.delete(client);
-      noteCommit();
-    });
-  };
+    connection?.prependListener('readyForQuery', onReady);
+    client.on('drain', onDrain).on('end', onEnd);
+    return written;
+  }
 
   private noteStatement(sql: string | undefined, written: Set<string>): void {
     if (sql === undefined) return void written.add(ANY_TABLE);

@@ -19,12 +19,14 @@ const TARGETS = pattern(
 /** A write whose tables are not known. */
 export const ANY_TABLE = '*';
 
+export const isOneSelect = (sql: string) => PLAIN_SELECT.test(sql) && !sql.includes(';');
+
 /**
  * The names of the tables that SQL writes to. This runs for each of the application's statements, so
  * it does not parse. It may err, but only by naming too much.
  */
 export function targetsOf(sql: string): string[] {
-  if (PLAIN_SELECT.test(sql) && !sql.includes(';')) return [];
+  if (isOneSelect(sql)) return [];
   for (const [, command = ''] of sql.matchAll(COMMANDS)) if (!PLAIN_COMMAND.test(command)) return [ANY_TABLE];
   if (/^\s*commit\s+prepared/i.test(sql)) return [ANY_TABLE];
   return Array.from(sql.matchAll(TARGETS), ([, name = ANY_TABLE]) =>
@@ -70,9 +72,13 @@ export class WriteMap {
     );
   }
 
+  callsWriter(sql: string): boolean {
+    return this.writingCall?.test(sql) ?? false;
+  }
+
   /** The tables that the SQL may change, as `tableSql` spells them. */
   tablesChangedBy(sql: string): string[] {
-    if (this.writingCall?.test(sql)) return [ANY_TABLE];
+    if (this.callsWriter(sql)) return [ANY_TABLE];
     const names = new Set(targetsOf(sql));
     const changed: string[] = [];
     for (const name of names) {
