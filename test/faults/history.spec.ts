@@ -14,7 +14,7 @@ afterEach(() => stage.strike());
 const fewerThan = (least: number, names: string[], counts: Record<string, number>) =>
   names.filter((name) => (counts[name] ?? 0) < least);
 
-it('gives no wrong answer on three instances, through every fault', async () => {
+it('gives no wrong answer on three instances, or from cached methods, through every fault', async () => {
   stage = await setStage();
 
   const { examples, logs, reads, answers, writes, jobs, faults } = await checkHistory(stage, {
@@ -28,6 +28,8 @@ it('gives no wrong answer on three instances, through every fault', async () => 
   expect(fewerThan(5, KINDS_OF_WRITE, writes)).toEqual([]);
   expect(fewerThan(3, KINDS_OF_JOB, jobs)).toEqual([]);
   expect(fewerThan(100, ['detail', 'offer', 'batch', 'list', 'absent'], answers)).toEqual([]);
+  expect(fewerThan(100, ['from methodCache', 'from methodLoad'], answers)).toEqual([]);
+  expect(stage.methods.logs).not.toContain('runs uncached');
   const outcomes = ['from memory', 'from redis', 'from database', 'from stale', '503'];
   expect(fewerThan(5, outcomes, answers)).toEqual([]);
 }, 300_000);

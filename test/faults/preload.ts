@@ -7,12 +7,12 @@ export function preloading(code: string): Record<string, string> {
   return { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(code)}` };
 }
 
-const VERDICTS = pathToFileURL(join(PROJECT_ROOT, 'libs/preheat/dist/esm/freshness/verdicts.js'));
+const CHANGES = pathToFileURL(join(PROJECT_ROOT, 'libs/preheat/dist/esm/cache/changes.js'));
 
 /** No entry's stamp is compared with the changes any more. The product itself has no such switch. */
 export const WITHOUT_STAMP_CHECK = preloading(`
-  import { Verdicts } from '${VERDICTS.href}';
-  Verdicts.prototype.isUnchanged = () => true;`);
+  import { Changes } from '${CHANGES.href}';
+  Changes.prototype.isUnchanged = () => true;`);
 
 /** Left alone, V8 lets garbage pile up for minutes, which would look like a leak or hide one. */
 export const COLLECTING_GARBAGE = preloading(`

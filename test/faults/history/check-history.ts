@@ -31,7 +31,8 @@ export async function checkHistory(stage: Stage, plan: Plan) {
   const judge = new Judge(ledger, () => `seed ${seed}, ${latestFaults.join(' and ')}`);
   const writers = new Writers(ledger, () => stage.database.connect());
   const readers = new Readers(
-    stage.instances.map(({ url }) => url),
+    [...stage.instances.map(({ url }) => url), ...stage.methods.urls],
+    stage.instances.length,
     judge,
   );
   const faults = new Tally();
@@ -73,6 +74,9 @@ export async function checkHistory(stage: Stage, plan: Plan) {
     ...Array.from({ length: READERS_PER_INSTANCE * stage.instances.length }, (_, at) =>
       readers.run(at % stage.instances.length, dice.fork(), ended.signal),
     ),
+    ...stage.methods.urls.map((_, at) =>
+      readers.run(readers.firstWithMethods + at, dice.fork(), ended.signal),
+    ),
   ];
   try {
     await Promise.race([Promise.all(lanes.map(runLane)), ...actors]);
@@ -93,6 +97,8 @@ export async function checkHistory(stage: Stage, plan: Plan) {
     logs:
       judge.examples.length === 0
         ? []
-        : stage.instances.map(({ logs }) => logs.match(/.*"level":"(warn|error)".*/g)?.slice(-12)),
+        : [...stage.instances, stage.methods].map(({ logs }) =>
+            logs.match(/.*("level":"(warn|error)"|WARN|ERROR).*/g)?.slice(-12),
+          ),
   };
 }

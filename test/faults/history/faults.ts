@@ -50,6 +50,7 @@ const outage =
           }
         }, RECOVERY);
       }
+      await eventually(() => scene.stage.methods.answers(), RECOVERY);
       await scene.readers.answered();
     });
 
@@ -107,12 +108,15 @@ export const FAULTS: Record<string, Fault> = {
   'every row updated at once': ({ writers }) => writers.updateEverything(),
   'an instance paused': async ({ stage, readers, dice }) => {
     const instance = dice.between(0, 2);
-    stage.instances[instance]!.pause();
+    const paused = [stage.instances[instance]!, stage.methods];
+    for (const program of paused) program.pause();
     await sleep(dice.between(200, 3_000));
     // These are in its sockets when it wakes, and must see all that it slept through.
-    const waiting = Array.from({ length: 20 }, () => readers.read(instance, dice));
+    const waiting = Array.from({ length: 20 }, (_, at) =>
+      readers.read(at % 2 ? instance : readers.firstWithMethods, dice),
+    );
     await sleep(20);
-    stage.instances[instance]!.resume();
+    for (const program of paused) program.resume();
     await Promise.all(waiting);
   },
   // Never the first, whose memory is watched.

@@ -150,7 +150,9 @@ export class Judge {
     for (const id of candidatesFor(categoryId)) {
       const may = (isIn: boolean) =>
         this.ledger.allows(`product ${id}`, horizon, (state) => (state?.categoryId === categoryId) === isIn);
-      if (!may(listed.delete(id))) this.convict('wrong list', read, `product ${id}`);
+      const isListed = listed.delete(id);
+      if (!may(isListed))
+        this.convict('wrong list', read, `product ${id} ${isListed ? 'in' : 'not in'} ${categoryId}`);
       if (!may(false)) fewest++;
       if (may(true)) most++;
     }

@@ -10,17 +10,9 @@ import { someProduct } from './writers.js';
 /** Past every deadline in the service, and every pause that a fault makes. */
 const PATIENCE = 30_000;
 
-function someQuestion(dice: Dice): Question {
-  const kind = dice.pick([
-    'detail',
-    'detail',
-    'detail',
-    'detail',
-    'offer',
-    'batch',
-    'batch',
-    'list',
-  ] as const);
+function someQuestion(dice: Dice, isForMethods: boolean): Question {
+  const kinds = ['detail', 'detail', 'detail', 'detail', 'offer', 'batch', 'batch', 'list'] as const;
+  const kind = dice.pick(kinds.filter((one) => !isForMethods || one === 'detail' || one === 'list'));
   if (kind === 'list') return { kind, categoryId: dice.pick(CATEGORY_IDS) };
   // A batch that recurs is kept and recalled, and one that does not is joined anew.
   if (kind === 'batch' && dice.oneIn(2))
@@ -45,6 +37,8 @@ export class Readers {
 
   constructor(
     private readonly urls: readonly string[],
+    /** The instances from this one on answer through cached methods. */
+    readonly firstWithMethods: number,
     private readonly judge: Judge,
   ) {}
 
@@ -55,7 +49,11 @@ export class Readers {
   }
 
   read(instance: number, dice: Dice): Promise<void> {
-    const read = { instance, question: someQuestion(dice), startedAt: performance.now() };
+    const read = {
+      instance,
+      question: someQuestion(dice, instance >= this.firstWithMethods),
+      startedAt: performance.now(),
+    };
     const judged: Promise<void> = this.ask(this.urls[instance] + pathOf(read.question))
       .then(
         (reply) => this.judge.answer(read, reply),

@@ -1,5 +1,8 @@
 import {
+  freePort,
   type PostgresServer,
+  Program,
+  PROJECT_ROOT,
   type Service,
   startPostgres,
   startProxy,
@@ -24,7 +27,24 @@ const SHORT_PERIODS = {
   CACHE_MEMORY: '16mb',
 };
 
-/** Three instances over a Sentinel group and a Postgres. Their loads and their feeds each cross a proxy. */
+/** Two instances of an application that reads the catalog's tables through cached methods. */
+class MethodService extends Program {
+  readonly urls: string[];
+
+  constructor(ports: number[], env: Record<string, string>) {
+    const args = ['--import=@swc-node/register/esm-register', 'test/faults/history/method-service.ts'];
+    super(process.execPath, args, { cwd: PROJECT_ROOT, env: { ...env, PORTS: ports.join() } });
+    this.urls = ports.map((port) => `http://127.0.0.1:${port}`);
+  }
+
+  /** Whether both can load a product that nobody has asked for yet. */
+  override async answers(): Promise<boolean> {
+    const responses = await Promise.all(this.urls.map((url) => fetch(`${url}/products/${Date.now()}`)));
+    return responses.every(({ status }) => status === 404);
+  }
+}
+
+/** Three instances of the service, and the cached methods, over a Sentinel group and a Postgres. Their loads and their feeds each cross a proxy. */
 export async function setStage(env: Record<string, string> = {}) {
   const startingRedis = startRedisSentinel();
   const postgres = await startPostgres();
@@ -37,7 +57,9 @@ export async function setStage(env: Record<string, string> = {}) {
   ]);
   const addresses = { DATABASE_URL: loads.url, FEED_DATABASE_URL: feeds.url, REDIS_URL: redis.url };
   const start = () => startService({ env: { ...SHORT_PERIODS, ...addresses, ...env } });
+  const methods = new MethodService([await freePort(), await freePort()], { ...addresses, ...env });
   const instances: Service[] = await Promise.all([start(), start(), start()]);
+  await methods.ready();
 
   return {
     postgres,
@@ -47,6 +69,7 @@ export async function setStage(env: Record<string, string> = {}) {
     feeds,
     redis,
     instances,
+    methods,
     /** Sends everybody to another server. */
     moveTo(server: PostgresServer): void {
       this.postgres = server;
@@ -54,7 +77,7 @@ export async function setStage(env: Record<string, string> = {}) {
       for (const proxy of [loads, feeds]) proxy.retarget(server.port);
     },
     async strike(): Promise<void> {
-      await Promise.all([...instances.map((instance) => instance.kill()), redis.stop()]);
+      await Promise.all([...[...instances, methods].map((instance) => instance.kill()), redis.stop()]);
       await Promise.all([loads.stop(), feeds.stop(), this.postgres.stop()]);
     },
   };

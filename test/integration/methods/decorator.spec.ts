@@ -118,7 +118,14 @@ describe('arguments', () => {
   it('are the key, and reach the method as they were given', async () => {
     const all = [
       [1, '1', 1n, [1], '[1]', 0, -0, NaN, '', null, undefined, 'null', true, '\0', '\ud800', '\ufffd'],
-      [{}, { a: undefined }, { a: 1, b: 2 }, { b: 2, a: 1 }, { name: 'x', shout: undefined }, new Byline('x')],
+      [
+        {},
+        { a: undefined },
+        { a: 1, b: 2 },
+        { b: 2, a: 1 },
+        { name: 'x', shout: undefined },
+        new Byline('x'),
+      ],
       [new Date(0), new Date(0).toJSON(), Buffer.from('x'), new Set([1]), new Map([[1, 2]])],
     ].flat();
 
