@@ -106,7 +106,7 @@ describe('the default loader', () => {
   ])('takes a %s row for a deleted one, however narrow the watch', async (_, hide, restore) => {
     const watch = { entity: Member, columns: ['displayName'], visible: { isActive: true } };
     const [Members, Checked] = [cacheOf({ watch }), cacheOf({ name: 'checked', watch, policy: 'version' })];
-    const { app, commit, dataSource } = await appOf([Members, Checked], ONE_MEMBER);
+    const { app, commit } = await appOf([Members, Checked], ONE_MEMBER);
     const names = () =>
       Promise.all([Members, Checked].map(async (type) => (await app.get(type).get(1))?.displayName));
     expect(await names()).toEqual(['Ada', 'Ada']);

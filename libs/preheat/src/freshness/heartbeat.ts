@@ -13,7 +13,7 @@ const RECOVERY = 5_000;
 const RETRY_PERIOD = 100;
 
 /** The pause between polls, as a share of `maxStaleness`: under traffic, and with a read now and then. */
-const BUSY_SHARE = 0.25;
+const BUSY_SHARE = 0.4;
 const QUIET_SHARE = 0.7;
 const QUIET_AFTER = 10_000;
 const IDLE_AFTER = 300_000;

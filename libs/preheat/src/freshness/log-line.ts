@@ -21,7 +21,7 @@ export class LogLine {
     return text.startsWith(`${layout.id},`) ? new LogLine(splitFields(text), layout) : undefined;
   }
 
-  /** Whether the columns that the trigger compared for this watch are unchanged, if it compared any. */
+  /** Whether the watch's columns, other than keys, are unchanged. `undefined` if the trigger had no need to compare them. */
   isSameFor(watch: number): boolean | undefined {
     const flag = this.fields[2 + watch * 2];
     return flag ? flag === 't' : undefined;

@@ -49,13 +49,13 @@ DECLARE
   named text[] := '{}';
   keys text[];
   compared text[];
-  copy text;
   declarations text := '';
   statements text := '';
   line text := ',%s';
   fields text[] := ARRAY['TG_OP'];
   is_same text;
   is_visible text;
+  flag text;
   condition record;
   printed text;
   layout jsonb;
@@ -74,23 +74,23 @@ BEGIN
   );
 
   FOREACH watch IN ARRAY watches LOOP
-    is_same := NULL;
-    IF watch ? 'columns' THEN
-      -- The feed can compare the keys.
-      compared := ARRAY(SELECT jsonb_array_elements_text(watch -> 'columns') EXCEPT SELECT unnest(keys) ORDER BY 1);
-      SELECT format('ROW(%s)::pg_catalog.record OPERATOR(pg_catalog.*=) ROW(%s)::pg_catalog.record',
-        string_agg(format('OLD.%I', name), ', '), string_agg(format('NEW.%I', name), ', '))
-      INTO is_same FROM unnest(compared) name HAVING count(*) > 0;
-    ELSE
-      compared := ARRAY(SELECT attname::text FROM pg_attribute
-        WHERE attrelid = relation AND watch -> 'ignored' ? attname::text ORDER BY attnum);
-      IF compared <> '{}' THEN
-        copy := 'copy' || cardinality(fields);
-        declarations := declarations || format(E'\\n  %s pg_catalog.record;', copy);
-        statements := statements || format(E'\\n    %s := coalesce(NEW, OLD);', copy)
-          || (SELECT string_agg(format(E'\\n    %s.%2$I := OLD.%2$I;', copy, name), '') FROM unnest(compared) name);
-        is_same := 'OLD OPERATOR(pg_catalog.*=) ' || copy;
-      END IF;
+    -- The feed can compare the keys itself.
+    compared := ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = relation AND CASE WHEN watch ? 'columns'
+      THEN watch -> 'columns' ? attname::text AND attname <> ALL (keys) ELSE watch -> 'ignored' ? attname::text END
+      ORDER BY attnum);
+    SELECT format('ROW(%s)::pg_catalog.record OPERATOR(pg_catalog.*=) ROW(%s)::pg_catalog.record',
+      string_agg(format('OLD.%I', name), ', '), string_agg(format('NEW.%I', name), ', '))
+    INTO is_same FROM unnest(compared) name HAVING count(*) > 0;
+    -- If no ignored column has changed then another has, and the flag stays empty.
+    IF is_same IS NOT NULL AND NOT watch ? 'columns' THEN
+      flag := 'is_same' || cardinality(fields);
+      declarations := declarations || format(E'\\n  %s boolean;', flag);
+      statements := statements || format($if$
+    IF NOT %s THEN
+      masked := coalesce(NEW, OLD); %s
+      %s := OLD OPERATOR(pg_catalog.*=) masked;
+    END IF;$if$, is_same, (SELECT string_agg(format('masked.%1$I := OLD.%1$I;', name), ' ') FROM unnest(compared) name), flag);
+      is_same := flag;
     END IF;
 
     is_visible := NULL;
@@ -106,8 +106,11 @@ BEGIN
     END LOOP;
 
     named := named || compared;
-    line := concat(line, ',', CASE WHEN is_same <> '' THEN '%s' END, ',', CASE WHEN is_visible <> '' THEN '%s' END);
-    fields := fields || array_remove(ARRAY[is_same, is_visible], NULL);
+    -- Watches that need the same flag share it.
+    FOREACH flag IN ARRAY ARRAY[is_same, is_visible] LOOP
+      IF flag <> ALL (fields) THEN fields := fields || flag; END IF;
+      line := concat(line, ',', '%' || array_position(fields, flag) || '$s');
+    END LOOP;
   END LOOP;
 
   SELECT jsonb_build_object(
@@ -117,12 +120,14 @@ BEGIN
       'type', format_type(atttypid, NULL), 'keyType', ${keyTypeSql('atttypid')})), '{}')
   ) INTO layout FROM pg_attribute WHERE attrelid = relation AND attname = ANY (named || keys);
   layout := layout || jsonb_build_object('id', left(encode(sha256(convert_to(layout::text, 'UTF8')), 'hex'), 8));
-  line := (layout ->> 'id') || line || repeat(',%L,%L', cardinality(keys));
+  line := (layout ->> 'id') || line
+    || concat((SELECT string_agg(format(',%%%s$L', cardinality(fields) + n), '') FROM generate_series(1, cardinality(keys) * 2) n));
   fields := fields || ARRAY(SELECT format('OLD.%1$I, NEW.%1$I', name) FROM unnest(keys) name);
 
   RETURN format($body$-- %1$s
 DECLARE
-  line pg_catalog.text;%2$s
+  line pg_catalog.text;
+  masked pg_catalog.record;%2$s
 BEGIN
   IF (pg_catalog.now() OPERATOR(pg_catalog.<=) pg_catalog.to_timestamp(%3$s)) IS NOT TRUE
     OR OLD OPERATOR(pg_catalog.*=) NEW
