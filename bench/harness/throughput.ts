@@ -26,6 +26,8 @@ export interface Contest {
   prime?: (instance: Instance) => Promise<unknown>;
   /** Wraps each round, to prepare it and to prove where its answers came from. */
   around?: (site: Site, run: () => Promise<Round>) => Promise<Round>;
+  /** The untimed round is long enough for start-up work to end. */
+  startsAtOnce?: boolean;
   /** Default 64. */
   connections?: number;
   /** Shortens rounds that would otherwise run out of paths. */
@@ -61,7 +63,7 @@ export async function throughput(lab: Lab, contenders: readonly Contender[], con
       await inParallel(distinct, CONNECTIONS, async (path) =>
         etags.set(path, (await ask(path)).headers.etag),
       );
-    await site.settle();
+    if (!contest.startsAtOnce) await site.settle();
 
     const wrk = new Wrk(
       instance,

@@ -17,6 +17,7 @@ export const misses: Scenario = {
       setup: { memoryMb: 4, onDemand: true, hasPooler },
       cacheStatus: 'fwd=miss',
       maxSeconds: Math.max(1, Math.floor(products / MOST_A_SECOND)),
+      startsAtOnce: true,
       prime: () => Promise.resolve(),
       async around({ contender, database, redis }, run) {
         await redis.command('FLUSHALL');

@@ -15,6 +15,7 @@ export const redisHits: Scenario = {
       // In a circle that is far longer than memory.
       paths: ids.map(productPath),
       setup: { memoryMb: 2, onDemand: true, env: { HOT_THRESHOLD: '1000000' } },
+      startsAtOnce: true,
       cacheStatus: 'detail=redis',
       async around({ contender, database, redis }, run) {
         await redis.command('CONFIG', 'RESETSTAT');

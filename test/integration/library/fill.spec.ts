@@ -76,7 +76,7 @@ describe('a loader that reads a cache', () => {
     ['more keys than are listed', 500, [[1], [2]]],
   ])('is reloaded when what it read changes, through another cache too: %s', async (_, count, reloads) => {
     let name = 'Ann';
-    const { users, posts, pages } = await cachesOf({
+    const { users, pages } = await cachesOf({
       users: () => name,
       posts: async (id, _, { users }) => (await users!.getMany(range(id, id + count - 1)))[0],
       pages: (id, _, { posts }) => posts!.get(id),

@@ -61,8 +61,8 @@ export class LoaderCall implements LoadObserver {
     return observer instanceof LoaderCall ? observer : undefined;
   }
 
-  onStatement(statement: Statement): Promise<void> | void {
-    return this.inspection?.onStatement(statement);
+  onStatement(statement: Statement): void {
+    this.inspection?.onStatement(statement);
   }
 
   /** Without an id, for every key of the batch. */
