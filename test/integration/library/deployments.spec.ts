@@ -1,12 +1,15 @@
 import { afterAll, describe, expect, it } from '@jest/globals';
-import { Cache, Cached, PreheatAdmin, SaleWarmup } from 'nestjs-preheat';
+import { Test } from '@nestjs/testing';
+import { Cache, Cached, PreheatAdmin, PreheatModule, SaleWarmup } from 'nestjs-preheat';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import pg from 'pg';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
-import { fleetOf, itemCache } from './fleet.js';
+import { createDatabase, eventually } from '../../support/index.js';
+import { cleanUpLater, fleetOf, itemCache } from './fleet.js';
 import { withRedis } from './redis.js';
 
 describe('deployments on one database and one Redis', () => {
@@ -104,4 +107,25 @@ describe('releases whose loaders have the same text', () => {
 
     expect(`${value} from ${source}`).toBe(answer);
   });
+});
+
+it('runs and cancels a sale on a plain pool, with no ORM', async () => {
+  @Cached({ name: 'row', watch: 'rows' })
+  class Rows extends Cache<number, unknown> {}
+  const database = await createDatabase();
+  await database.query('CREATE TABLE rows AS SELECT 1 AS id; ALTER TABLE rows ADD PRIMARY KEY (id)');
+  const pool = new pg.Pool({ connectionString: database.url });
+  const imports = [PreheatModule.forRoot({ pool, install: true })];
+  const app = await Test.createTestingModule({ imports, providers: [Rows] }).compile();
+  app.useLogger(false);
+  cleanUpLater(async () => (await app.close(), await pool.end(), database.drop()));
+  await app.init();
+  const sales = app.get(SaleWarmup);
+
+  const { id } = await sales.start({ cache: 'row', keys: [1, 2] });
+
+  await eventually(async () =>
+    expect(await sales.find(id)).toMatchObject({ state: 'done', warmed: 1, missing: 1 }),
+  );
+  expect(await sales.cancel(id)).toMatchObject({ state: 'cancelled' });
 });

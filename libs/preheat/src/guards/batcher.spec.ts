@@ -53,9 +53,12 @@ it('gathers a trickle behind a crowd, until it fills a batch or 10 ms have passe
 
 it('looks at each key once, however many groups there are', async () => {
   let [looks, loads] = [0, 0];
-  const { ask } = setUp({ groupOf: (id) => (looks++, id), run: async () => {
- loads++;
- } });
+  const { ask } = setUp({
+    groupOf: (id) => (looks++, id),
+    run: async () => {
+      loads++;
+    },
+  });
 
   await ask(2_000, 'tenant');
 

@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import type { EntityManager } from 'typeorm';
 import type { Tally } from '../../cache/warm.js';
 import { ChangeLog } from '../../freshness/change-log.js';
 import { Deployment } from '../../stores/deployment.js';
-import { Postgres } from '../../stores/postgres.js';
+import { Postgres, type Query } from '../../stores/postgres.js';
 import type { Sale, SaleHolder, SalePlan } from './sale.js';
 
 /** A sale is announced through the change log, so an instance that knows of none has nothing to poll. */
@@ -13,7 +12,6 @@ const CHUNK_SIZE = 10_000;
 const STEPS_PER_SECOND = 4;
 const SALES_REMEMBERED = 100;
 const WRITE_TIMEOUT = 30_000;
-const LONGEST_SILENCE = 10_000;
 const LEASE_END = `now() + interval '3 s'`;
 const IS_ALIVE = `seen_at > now() - interval '10 s'`;
 const IS_OURS = 'coalesce(scope = $1, true)';
@@ -68,8 +66,8 @@ export class SaleStore {
       const chunk = [sale.id, position, JSON.stringify(ids.slice(position, position + CHUNK_SIZE))];
       await this.postgres.query('INSERT INTO preheat.sale_keys VALUES ($1, $2, $3)', chunk, WRITE_TIMEOUT);
     }
-    await this.announce((manager) =>
-      manager.query('UPDATE preheat.sales SET is_draft = false WHERE id = $1', [sale.id]),
+    await this.announce((query) =>
+      query('UPDATE preheat.sales SET is_draft = false WHERE id = $1', [sale.id]),
     );
     return sale;
   }
@@ -179,26 +177,23 @@ export class SaleStore {
 
   /** Deletes the sale's keys, the oldest of the sales that are over, and drafts that were never finished. */
   private close(id: string, changes: string, values: string[] = []): Promise<void> {
-    return this.announce(async (manager) => {
-      await manager.query(
+    return this.announce(async (query) => {
+      await query(
         `DELETE FROM preheat.sales WHERE (is_draft AND keep_until < now())
            OR id IN (SELECT id FROM preheat.sales WHERE is_over AND id <> $1 ORDER BY id DESC OFFSET $2)`,
         [id, SALES_REMEMBERED - 1],
       );
       const ending = `UPDATE preheat.sales SET is_over = true, ${changes} WHERE id = $1 AND NOT is_over`;
-      await manager.query(ending, [id, ...values]);
-      await manager.query('DELETE FROM preheat.sale_keys WHERE sale = $1', [id]);
+      await query(ending, [id, ...values]);
+      await query('DELETE FROM preheat.sale_keys WHERE sale = $1', [id]);
     });
   }
 
   /** Commits a change together with the news of it. */
-  private announce(change: (manager: EntityManager) => Promise<unknown>): Promise<void> {
-    const withNews = async (manager: EntityManager) => {
-      // If the network drops this connection unnoticed, its locks would otherwise be held for hours.
-      await manager.query(`SET LOCAL idle_in_transaction_session_timeout = ${LONGEST_SILENCE}`);
-      await change(manager);
-      await this.log.append({ topic: SALES_TOPIC, keys: null, gone: false }, manager);
-    };
-    return this.postgres.run(({ manager }) => manager.transaction(withNews), WRITE_TIMEOUT);
+  private announce(change: (query: Query) => Promise<unknown>): Promise<void> {
+    return this.postgres.transaction(async (query) => {
+      await change(query);
+      await this.log.append({ topic: SALES_TOPIC, keys: null, gone: false }, { query });
+    }, WRITE_TIMEOUT);
   }
 }
