@@ -1,4 +1,5 @@
 import type { Node, RangeVar } from 'libpg-query';
+import { setFlagsFromString } from 'node:v8';
 
 type Kind = Node extends infer One ? (One extends unknown ? keyof One : never) : never;
 export type NodeOf<K extends Kind> = Extract<Node, Record<K, unknown>>[K];
@@ -12,10 +13,24 @@ export interface ParsedStatement {
 export async function parse(sql: string): Promise<ParsedStatement[]> {
   const parser = await import('libpg-query');
   const bytes = Buffer.from(sql);
-  const { stmts = [] } = await parser.parse(sql);
+  await parser.loadModule();
+  const { stmts = [] } = withoutOptimizing(() => parser.parseSync(sql));
   return stmts.flatMap(({ stmt, stmt_location: start = 0, stmt_len: length }) =>
     stmt ? { text: bytes.toString('utf8', start, length ? start + length : undefined), tree: stmt } : [],
   );
+}
+
+/**
+ * V8 optimizes WebAssembly that runs often, and on Node 24 that takes a gigabyte for the grammar's one huge
+ * function. The filter names no function, and is lifted before any other module can run.
+ */
+function withoutOptimizing<T>(call: () => T): T {
+  setFlagsFromString('--wasm-tier-up-filter=2000000000');
+  try {
+    return call();
+  } finally {
+    setFlagsFromString('--wasm-tier-up-filter=-1');
+  }
 }
 
 /** The node's content, if it is of that kind. */
