@@ -110,16 +110,23 @@ export async function findProducts(run: Run, query: ListQuery, range: Range): Pr
   };
 }
 
+/**
+ * The total is a statement older than the ids, so a read from the start is not cut off at it:
+ *
+ *     the total is 10 → a product enters the list → the first 10 ids leave out one that was there all along
+ */
 async function fromWholeScope(run: Run, selection: Selection, { offset, limit }: Range, total: number) {
   const range = { offset, limit: Math.min(limit, total - offset) };
   if (range.limit <= 0) return [];
   const { shop, category } = selection.query;
   if ((shop ?? category) && selection.order !== 'category')
-    return total > MAX_MATCHES ? sortMany(run, selection, range) : idsOf(run, gatherSql(selection, range));
+    return total > MAX_MATCHES
+      ? sortMany(run, selection, range)
+      : idsOf(run, gatherSql(selection, { offset, limit }));
 
   // The last page is as quick as the first, when read from the end.
   const following = total - offset - range.limit;
-  if (offset <= following) return idsOf(run, indexedSql(selection, range, false));
+  if (offset <= following) return idsOf(run, indexedSql(selection, { offset, limit }, false));
   return (await idsOf(run, indexedSql(selection, { ...range, offset: following }, true))).reverse();
 }
 
