@@ -24,10 +24,6 @@ const { seconds, products, rate } = new Command('npm run demo --')
 const BEST_SELLERS = 100;
 /** Below every regular price. */
 const SALE_PRICE = '2.49';
-const idsFrom = (first: number, length = products) =>
-  Array.from({ length }, (_, offset) => String(first + offset));
-const bestSellers = idsFrom(1, BEST_SELLERS);
-const [coldSale, warmedSale] = [idsFrom(BEST_SELLERS + 1), idsFrom(BEST_SELLERS + 1 + products)];
 
 console.log('Starting a service on an embedded database of its own.');
 const folder = temporaryFolder();
@@ -50,6 +46,14 @@ const service = await startService({
   },
 });
 console.log(`\n  Dashboard  ${service.url}/admin\n  Token      ${token}\n`);
+
+// Ids follow the order of the file, after those that the sample had.
+const { items } = (await (await service.fetch('/products?sku=B-1')).json()) as { items: [{ id: string }] };
+const firstId = Number(items[0].id);
+const idsAfter = (skipped: number, length = products) =>
+  Array.from({ length }, (_, offset) => String(firstId + skipped + offset));
+const bestSellers = idsAfter(0, BEST_SELLERS);
+const [coldSale, warmedSale] = [idsAfter(BEST_SELLERS), idsAfter(BEST_SELLERS + products)];
 
 /** An object is sent as JSON, and text as a CSV file. */
 async function admin<Reply>(path: string, content?: object | string): Promise<Reply> {
@@ -89,7 +93,7 @@ async function schedulePrices(crowdAt: number): Promise<[opens: number, closes: 
     number,
   ];
   const terms = [SALE_PRICE, new Date(opens).toISOString(), new Date(closes).toISOString()].join();
-  const lines = warmedSale.map((id) => `B-${id},${terms}`);
+  const lines = warmedSale.map((id) => `B-${Number(id) - firstId + 1},${terms}`);
   await admin('imports', ['sku,sale_price,sale_starts_at,sale_ends_at', ...lines].join('\n'));
   return [opens, closes];
 }
