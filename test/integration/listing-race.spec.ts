@@ -23,12 +23,12 @@ it('loses no product from a list that another enters between its count and its i
       if (++statements === 2) await add(entering);
       return database.query(sql);
     };
-    const { ids } = await findProducts(run, parseListQuery({ category: '1', ...order }), {
+    const { ids, total } = await findProducts(run, parseListQuery({ category: '1', ...order }), {
       offset: 0,
       limit: 10,
     });
 
-    expect(ids).toContain('9');
+    expect(ids.slice(0, total)).toContain('9');
   }
   await database.drop();
 });

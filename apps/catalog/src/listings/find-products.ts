@@ -99,8 +99,12 @@ export async function findProducts(run: Run, query: ListQuery, range: Range): Pr
   };
   const facts = { pricesHoldUntil, categoryIds: groundwork.categoryIds ?? undefined };
 
-  if (total !== null)
-    return { ...facts, ids: await fromWholeScope(run, selection, range, total), total, isCapped: false };
+  if (total !== null) {
+    const ids = await fromWholeScope(run, selection, range, total);
+    // Pages are cut off at the total too, and the first ids know it better where they are the whole list.
+    const isWhole = range.offset === 0 && ids.length < range.limit;
+    return { ...facts, ids, total: isWhole ? ids.length : Math.max(total, ids.length), isCapped: false };
+  }
   const matches = await fromParts(run, partsOf(selection, words), range);
   return {
     ...facts,
