@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
+import { CachedMethod } from 'nestjs-preheat';
 import { Repository } from 'typeorm';
 import { ProfileCache } from './profile.cache.js';
 import { Profile } from './profile.entity.js';
@@ -16,6 +17,8 @@ export class ProfilesService {
     return profile && `${profile.displayName} <${profile.emailAddress}>`;
   }
 
+  /** The library sees which rows this reads, so no write has to invalidate it. */
+  @CachedMethod()
   async namesIn(teamId: number): Promise<string[]> {
     const members = await this.repository.findBy({ team: { id: teamId } });
     return members.map(({ displayName }) => displayName).sort();
