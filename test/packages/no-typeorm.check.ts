@@ -55,7 +55,7 @@ beforeAll(async () => {
 });
 
 it('adds at most 15 MB and 30 packages to an application, with no engine warning and no TypeORM', () => {
-  console.info(added);
+  console.info('The library adds', added);
   expect(added.kilobytes).toBeLessThanOrEqual(15 * 1024);
   expect(added.packages).toBeLessThanOrEqual(30);
   expect(added.warnings).toEqual([]);

@@ -41,6 +41,8 @@ export const SETUPS: Record<string, Setup> = {
     compilerOptions: { ...decorated, module: 'commonjs', target: 'ES2021', baseUrl: './' },
     dependencies: {
       ...nest('10.0.0'),
+      // The fast lane needs Fastify 4.26.
+      '@nestjs/platform-fastify': '^10.4.0',
       '@types/jest': '^29.5.2',
       jest: '^29.5.0',
       pg: '8.11.0',

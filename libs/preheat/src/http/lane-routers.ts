@@ -32,7 +32,8 @@ export function laneRouterFor<Route>(adapter: AbstractHttpAdapter): LaneRouter<R
 }
 
 /** What Nest's adapters install for themselves. It does nothing unless one of `ADAPTER_HOOKS` is set. */
-const NESTS_OWN = /this\.onRe(quest|sponse)Hook|this\.isShuttingDown|track\(socket\)/;
+const NESTS_OWN =
+  /this\.onRe(quest|sponse)Hook|this\.(isShuttingDown|corsHook|isRoutableRequestTarget|versionExtractorErrors)|track\(socket\)/;
 const ADAPTER_HOOKS = ['onRequestHook', 'onResponseHook', 'onRouteTriggered', 'securityHook', 'corsHook'];
 const MIDDLEWARE = 'middleware or a hook runs for it';
 
@@ -160,6 +161,7 @@ class FastifyRouter<Route> implements LaneRouter<Route> {
     const { method, routeOptions, log } = request;
     const segments = routeOptions.url.split('/');
     if (log.level !== undefined) return "Fastify's logger is on";
+    if (!this.app.findRoute) return 'Fastify is older than 4.26';
     if (this.skipsSomething(request)) return MIDDLEWARE;
     if (!segments.every((segment) => /^(:\w+|[\w.~-]*)$/.test(segment))) return 'its path has a pattern';
     if (/:\w+\(|\{/.test(this.app.printRoutes()))
@@ -196,7 +198,7 @@ class FastifyRouter<Route> implements LaneRouter<Route> {
     const ofRoute = privateField<Hooks>(request, 'fastify.context');
     const ofApp = privateField<Hooks>(app, 'fastify.hooks');
     const options = privateField<Values>(app, 'fastify.options');
-    if (!ofRoute || !ofApp || !options || !app.findRoute) return true;
+    if (!ofRoute || !ofApp || !options) return true;
     if (options.rewriteUrl || ofRoute.schema || hasHooks(adapter)) return true;
 
     // A route has the application's hooks and then its own. Fastify gives a HEAD route one, to drop the body.

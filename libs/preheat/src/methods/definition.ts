@@ -1,7 +1,7 @@
-import { z } from 'zod';
 import { cacheSchema, withTuning } from '../cache/declaration.js';
 import { type Definition, defineCache } from '../cache/definition.js';
 import type { CacheTuning } from '../tuning.js';
+import { z } from '../zod.js';
 import type { CachedMethodOptions } from './cached-method.js';
 
 const schema = cacheSchema
