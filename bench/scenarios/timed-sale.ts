@@ -55,12 +55,12 @@ export const timedSale: Scenario = {
   },
 };
 
-async function measure(site: Site, products: number): Promise<Record<string, number>> {
+/** The sale must be scheduled before it is warmed. If that takes longer than was allowed, it all begins again. */
+async function prepare(site: Site, products: number, allowedMs: number) {
   const { database } = site;
-  const secondsToPrepare = 9 + products / 9_000;
-  const opens = Math.ceil(Date.now() + (secondsToPrepare - LOAD_FROM) * 1_000);
+  const start = Date.now();
+  const opens = Math.ceil(start + allowedMs - LOAD_FROM * 1_000);
   const closes = opens + CLOSES * 1_000;
-  const until = (second: number) => sleep(opens + second * 1_000 - Date.now());
 
   await switchTriggers(database, 'off');
   await database.query('UPDATE products SET sale_price = $1, sale_starts_at = $2, sale_ends_at = $3', [
@@ -81,8 +81,18 @@ async function measure(site: Site, products: number): Promise<Record<string, num
   const ids = idsFrom(1, products);
   await instances[0].warm(ids, 1_000_000);
   for (const instance of instances) await instance.fill(ids);
-  if (Date.now() > opens + LOAD_FROM * 1_000)
-    throw new Error('The warm-up did not end in time for the sale.');
+
+  const tookMs = Date.now() - start;
+  if (tookMs < allowedMs) return { instances, opens, closes };
+  await site.stopInstances();
+  await site.redis.command('FLUSHALL');
+  return prepare(site, products, 1.5 * tookMs);
+}
+
+async function measure(site: Site, products: number): Promise<Record<string, number>> {
+  const { database } = site;
+  const { instances, opens, closes } = await prepare(site, products, 10_000 + products / 6);
+  const until = (second: number) => sleep(opens + second * 1_000 - Date.now());
 
   await until(LOAD_FROM);
   const queriesIn = async ([from, to]: Span) => {
