@@ -93,6 +93,15 @@ it('can leave the replaced watch to a release that is still running', async () =
   expect(await watches()).toHaveLength(1);
 });
 
+it('forgets the watches of a cache that is retired', async () => {
+  class Retire1800000000002 extends preheatMigration([Makers], { retired: ['item'] }) {}
+  await migrated(First1800000000001);
+
+  await released(Retire1800000000002);
+
+  expect(await installed()).toEqual(['makers']);
+});
+
 it('replays on a new database, though the caches now watch what a later migration creates', async () => {
   class Early1800000000000 extends preheatMigration([ItemsByNotes, Makers]) {}
   class Tables1800000000001 {

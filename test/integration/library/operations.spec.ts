@@ -181,7 +181,7 @@ describe('explaining a key', () => {
 
   it('tells an entry past its life from one that is over, and from one with no trigger to vouch for it', async () => {
     const { start, clock, commit } = await fleetOf(itemCache({ ttl: '1m' }));
-    const { app, cache, path } = await start();
+    const { app, cache } = await start();
     const verdictOf = async (key) => (await app.get(PreheatAdmin).explain('item', key)).memory.verdict;
     await cache.getMany([1, 99]);
     clock.advance('90s');

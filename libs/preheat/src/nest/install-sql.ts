@@ -21,6 +21,8 @@ export interface InstallOptions {
    * The next install without it forgets that.
    */
   keepReplaced?: boolean;
+  /** The names of caches that you have removed or renamed. What they watched is forgotten. */
+  retired?: readonly string[];
 }
 
 /** All but the triggers. The lock makes installs that run at once take turns. */
@@ -47,7 +49,8 @@ export function triggersSql(install: Install, options: InstallOptions & { isStri
     ),
   ];
   const list = `[\n${wanted.map((one) => `  ${JSON.stringify(one)}`).join(',\n')}\n]`;
-  const replacing = options.keepReplaced ? [] : caches.map(({ cache }) => pg.escapeLiteral(cache));
+  const replaced = options.keepReplaced ? [] : caches.map(({ cache }) => cache);
+  const replacing = [...replaced, ...(options.retired ?? [])].map(pg.escapeLiteral);
   return `
 SELECT preheat.install(${pg.escapeLiteral(list)}, ARRAY[${replacing.join(', ')}]::text[], NULL, ${options.isStrict}) AS problem;
 `;
