@@ -3,8 +3,10 @@ import { candidatesFor, hasVariant } from './rows.js';
 
 /** The service's default `maxStaleness`. */
 export const BOUND = 100;
-/** Half of what an instance waits for a poll. */
-const STALL = 500;
+/** Half of what a read waits for a poll before it takes a stale answer. */
+const STALL = 125;
+/** An instance goes on marking its answers until one of its polls is quick again. */
+const AFTER_A_STALL = 500;
 const KEPT_EXAMPLES = 20;
 
 export type Question =
@@ -82,7 +84,7 @@ export class Judge {
   witness(): void {
     if (this.isStalled) {
       this.counts.add('stalls');
-      this.stalledUntil = performance.now() + STALL;
+      this.stalledUntil = performance.now() + AFTER_A_STALL;
     }
     this.witnessedAt = performance.now();
   }
