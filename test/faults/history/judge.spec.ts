@@ -67,8 +67,8 @@ it('excuses a stale mark or a 503, and nothing else, to a read that overlaps an 
 
 it('takes Postgres to be lost while it keeps the checker itself waiting, and briefly after', () => {
   judge.witness();
-  now = 1_500;
-  expect(violationsOf(DETAIL, 1_400, refusal(503))).toEqual(['needless 503']);
+  now = 1_125;
+  expect(violationsOf(DETAIL, 1_100, refusal(503))).toEqual(['needless 503']);
 
   now = 2_000;
   expect(violationsOf(DETAIL, 1_400, refusal(503))).toEqual([]);
