@@ -57,7 +57,7 @@ export { AnswerServer } from './http/answer-server.js';
 export { Composer } from './http/composer.js';
 export { HttpErrorsInterceptor } from './http/http-errors.interceptor.js';
 export { SendAnswer, type SendAnswerOptions } from './http/send-answer.js';
-export { cacheStatus, type ReadyAnswer, Responder, type ResponderOptions } from './http/responder.js';
+export { type ReadyAnswer, Responder, type ResponderOptions } from './http/responder.js';
 
 export { Schedule } from './nest/schedule.js';
 export { cronFault } from './tuning.js';

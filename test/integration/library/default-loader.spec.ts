@@ -122,7 +122,8 @@ describe.each(['event', 'version'] as const)('under the policy %s', (policy) => 
       `UPDATE posts SET "authorId" = NULL WHERE id = 1`,
       `UPDATE posts SET "authorId" = 2 WHERE id = 1`,
     ];
-    let [before, other] = await cache.getMany(['tea', 'coffee']);
+    const [first, other] = await cache.getMany(['tea', 'coffee']);
+    let before = first;
     expect(before?.author?.role).toBeInstanceOf(Role);
 
     for (const change of changes) {

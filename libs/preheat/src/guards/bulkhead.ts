@@ -121,7 +121,10 @@ export class Bulkhead {
     load: Load,
     isResuming: boolean,
   ): Promise<void> | undefined {
-    if (this.hasPlace(source, priority)) return void this.take(source, priority);
+    if (this.hasPlace(source, priority)) {
+      this.take(source, priority);
+      return undefined;
+    }
     const queue = this.queues[isResuming ? 'resuming' : priority];
     const since = this.clock.elapsed();
     return new Promise((resolve, reject) => {

@@ -52,15 +52,13 @@ const MAX_REMEMBERED_HEADERS = 100;
 const EDGE_STEPS = 20;
 const EMPTY = new ReadyBody('');
 
+/** As RFC 9211 spells it. */
 const CACHE_STATUS: Record<Source, string> = {
   memory: 'preheat; hit; detail=memory',
   redis: 'preheat; hit; detail=redis',
   database: 'preheat; fwd=miss',
   stale: 'preheat; hit; detail=stale',
 };
-
-/** The RFC 9211 `Cache-Status` of an answer. */
-export const cacheStatus = (source: Source): string => CACHE_STATUS[source];
 
 export function isAnswer(answer: unknown): answer is ReadyAnswer {
   const { source, body } = (answer ?? {}) as Partial<ReadyAnswer>;

@@ -64,26 +64,18 @@ export class Checkout {
   private take(client: pg.PoolClient): pg.PoolClient {
     this.giveBack = client.release.bind(client);
     this.client = client;
-    if (!wrapped.has(client)) Checkout.wrap(client);
+    if (!wrapped.has(client)) routeQueries(client);
     checkouts.set(client, this);
-    client.release = (error) => void (this.cancelTimer ?? this.close(error));
+    client.release = (error) => {
+      if (!this.cancelTimer) this.close(error);
+    };
     // Without a listener, a restart of Postgres would end the process.
     client.on('error', this.noteFailure);
     this.leaveIfIdle();
     return client;
   }
 
-  private static wrap(client: pg.PoolClient): void {
-    const plain = (client.query as Query).bind(client);
-    wrapped.add(client);
-    const query: Query = (config, values, callback) => {
-      const checkout = checkouts.get(client);
-      return checkout ? checkout.query(plain, config, values, callback) : plain(config, values, callback);
-    };
-    client.query = query as pg.PoolClient['query'];
-  }
-
-  private query(plain: Query, ...[config, values, callback]: Parameters<Query>): unknown {
+  query(plain: Query, ...[config, values, callback]: Parameters<Query>): unknown {
     if (typeof values === 'function') [values, callback] = [undefined, values];
     const given = typeof config === 'string' ? { text: config } : config;
     this.load.observer?.onStatement({ text: given.text, values: values ?? given.values ?? [] });
@@ -167,4 +159,15 @@ export class Checkout {
     }
     this.leave();
   }
+}
+
+/** For good, so that the client keeps its shape. Between loads, its queries pass straight through. */
+function routeQueries(client: pg.PoolClient): void {
+  const plain = (client.query as Query).bind(client);
+  wrapped.add(client);
+  const query: Query = (config, values, callback) => {
+    const checkout = checkouts.get(client);
+    return checkout ? checkout.query(plain, config, values, callback) : plain(config, values, callback);
+  };
+  client.query = query as pg.PoolClient['query'];
 }

@@ -117,7 +117,10 @@ export class RedisStore {
       return result;
     } catch (error) {
       this.failures++;
-      if (REFUSAL.test(messageOf(error))) return void this.noteRefusal(messageOf(error));
+      if (REFUSAL.test(messageOf(error))) {
+        this.noteRefusal(messageOf(error));
+        return undefined;
+      }
       this.breaker.failed();
       if (this.breaker.isOpen) this.reportDown(error);
       return undefined;

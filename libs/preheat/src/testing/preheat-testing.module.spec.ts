@@ -207,7 +207,9 @@ describe('with a mocked repository', () => {
     ['find', compile],
   ])('the default loader calls its %s each time, with or without init()', async (method, boot) => {
     const lamp = { id: 1, price: 10 };
-    const find = jest.fn(async (_: object) => (method.startsWith('findOne') ? lamp : [{ id: 2 }, lamp]));
+    const find = jest.fn<(options: object) => Promise<unknown>>(async () =>
+      method.startsWith('findOne') ? lamp : [{ id: 2 }, lamp],
+    );
     const lamps = (await boot([LampCache, mocking({ [method]: find })])).get(LampCache);
     expect(await lamps.get(1)).toEqual({ id: 1, price: 10 });
 

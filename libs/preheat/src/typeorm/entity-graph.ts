@@ -86,7 +86,7 @@ export class EntityGraph {
     parent: Node,
     paths: readonly string[],
     ancestors: readonly Relation[],
-    isWatched = (_: Relation) => true,
+    isWatched: (relation: Relation) => boolean = () => true,
   ): void {
     const { metadata } = parent;
     const named = paths.map((path) => relationAt(metadata, path));

@@ -49,6 +49,8 @@ function keepLoadsCurrent(dataSource: DataSource): void {
   let { queryResultCache } = dataSource;
   Object.defineProperty(dataSource, 'queryResultCache', {
     get: () => (queryResultCache && currentLoad() ? undefined : queryResultCache),
-    set: (replacement: DataSource['queryResultCache']) => (queryResultCache = replacement),
+    set: (replacement: DataSource['queryResultCache']) => {
+      queryResultCache = replacement;
+    },
   });
 }
