@@ -39,7 +39,9 @@ export class Maintenance {
   start(): void {
     const { schedule, settings, redis } = this;
     const { retention } = settings.feed;
-    schedule.every('log pruning', Math.min(retention / 10, LONGEST_TIDY_PERIOD), () => this.feed.tidyLog());
+    schedule.every('log pruning', Math.min(retention / 10, LONGEST_TIDY_PERIOD), (signal) =>
+      this.feed.tidyLog(signal),
+    );
     schedule.every('Redis probe', CHECK_PERIOD, () => redis.probe());
     schedule.every(
       'Postgres probe',

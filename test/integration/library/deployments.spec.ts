@@ -1,16 +1,34 @@
 import { afterAll, describe, expect, it } from '@jest/globals';
 import { Test } from '@nestjs/testing';
-import { Cache, Cached, PreheatAdmin, PreheatModule, SaleWarmup } from 'nestjs-preheat';
+import {
+  Cache,
+  Cached,
+  Freshness,
+  type LoadContext,
+  PreheatAdmin,
+  PreheatModule,
+  SaleWarmup,
+} from 'nestjs-preheat';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import pg from 'pg';
+import { Column, Entity, PrimaryColumn } from 'typeorm';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
 import { createDatabase, eventually } from '../../support/index.js';
 import { cleanUpLater, fleetOf, itemCache } from './fleet.js';
+import { cacheOf, ownApps, start as startApp } from './own-app.js';
 import { withRedis } from './redis.js';
+
+const { database: shared, connect, tablesOf } = ownApps();
+
+@Entity('accounts')
+class Account {
+  @PrimaryColumn('int') id!: number;
+  @Column('text') name!: string;
+}
 
 describe('deployments on one database and one Redis', () => {
   const [ann, bob] = ['ann', 'bob'].map((name) => `${name}_${randomBytes(4).toString('hex')}`);
@@ -55,6 +73,58 @@ describe('deployments on one database and one Redis', () => {
       instances: 2,
       item: '10 from redis',
     });
+  });
+});
+
+describe('deployments whose tables have the same names', () => {
+  @Cached({ name: 'name', key: 'integer', policy: 'ttl' })
+  class Names extends Cache<number, string> {
+    override async load(_: readonly number[], { manager }: LoadContext<number>) {
+      return new Map((await manager.find(Account)).map(({ id, name }) => [id, name]));
+    }
+  }
+
+  it.each([{ schema: 'Back Office' }, { entityPrefix: 'office_' }])(
+    'share no entry if TypeORM is given %j',
+    async (orm) => {
+      const shop = await tablesOf({ entities: [Account] });
+      const office = await connect({ entities: [Account], synchronize: true, ...orm });
+      await shop.manager.insert(Account, { id: 1, name: 'shop' });
+      await office.manager.insert(Account, { id: 1, name: 'office' });
+      const names = [];
+
+      for (const dataSource of [shop, office]) {
+        const cache = (await startApp([Names], { dataSource, ...withRedis().preheat })).get(Names);
+        await cache.warm([1]);
+        names.push(await cache.get(1));
+      }
+
+      expect(names).toEqual(['shop', 'office']);
+    },
+  );
+
+  it('each follow their own, also where the pool sets the search path on connecting', async () => {
+    await tablesOf({});
+    const Rows = cacheOf({ watch: 'rows' });
+    const startOn = async (schema: string) => {
+      await shared().query(`CREATE TABLE ${schema}.rows (id int PRIMARY KEY, price int);
+        INSERT INTO ${schema}.rows VALUES (1, 10)`);
+      const pool = new pg.Pool({ connectionString: shared().url });
+      pool.on('connect', (client) => void client.query(`SET search_path = ${schema}`));
+      cleanUpLater(() => pool.end());
+      return startApp([Rows], { pool, install: true });
+    };
+    await startOn('public');
+    const app = await startOn('"Back Office"');
+    await app.get(Rows).get(1);
+
+    await shared().query(
+      'UPDATE "Back Office".rows SET price = 12; INSERT INTO "Back Office".rows VALUES (2, 5)',
+    );
+    await app.get(Freshness).catchUp();
+
+    expect(await app.get(Rows).getMany([1, 2])).toMatchObject([{ price: 12 }, { price: 5 }]);
+    expect(await app.get(Rows).read(1)).toMatchObject({ source: 'memory' });
   });
 });
 

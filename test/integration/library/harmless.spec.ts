@@ -57,6 +57,21 @@ it('begins one epoch when two instances first boot together under repeatable rea
   expect(await database.query('SELECT FROM preheat.epoch')).toHaveLength(1);
 });
 
+it('prunes a log that one statement could not, as under a statement_timeout', async () => {
+  const { start, database } = await fleetOf(Items);
+  const { app } = await start();
+  await database.query(`
+    INSERT INTO preheat.changes SELECT '3', 'old', NULL, false FROM generate_series(1, 60000);
+    UPDATE preheat.marks SET taken_at = taken_at - interval '1 hour';
+    CREATE FUNCTION time_out() RETURNS trigger LANGUAGE plpgsql AS $$
+      BEGIN IF (SELECT count(*) FROM deleted) > 50000 THEN RAISE query_canceled; END IF; RETURN NULL; END $$;
+    CREATE TRIGGER time_out AFTER DELETE ON preheat.changes REFERENCING OLD TABLE AS deleted EXECUTE FUNCTION time_out()`);
+
+  await app.get(Feed).tidyLog();
+
+  expect(await database.query(`SELECT FROM preheat.changes LIMIT 1`)).toEqual([]);
+});
+
 describe('with no instance left to read the log', () => {
   const AN_HOUR_LATER = 'UPDATE preheat.epoch SET logging_until = preheat.log_for(-1)';
 

@@ -69,7 +69,7 @@ export abstract class ChangeLog {
   abstract readBacklog(from: Poll, to: Poll, reader: BacklogReader): Promise<void>;
   /** Joins the runner's transaction, if it has one. */
   abstract append(change: Change, runner?: Runner): Promise<void>;
-  /** Records a mark for instances that start later, and prunes what is past retention. */
-  abstract tidy(latest: Poll): Promise<void>;
+  /** Records a mark for instances that start later, and prunes a slice of what is past retention. True if more is left. */
+  abstract tidy(latest: Poll): Promise<boolean>;
   abstract close(): Promise<void>;
 }

@@ -28,12 +28,18 @@ const ignore = () => {};
 @Injectable()
 export class FeedConnection {
   private ownPool: pg.Pool | undefined;
+  private preamble = READ_COMMITTED;
 
   constructor(
     private readonly database: Database,
     private readonly settings: Settings,
     private readonly clock: Clock,
   ) {}
+
+  /** From now on, a table's name means what it does in these schemas. */
+  useSearchPath(schemas: readonly string[]): void {
+    this.preamble = `${READ_COMMITTED}SET LOCAL search_path = ${literals(...schemas) || "''"}; `;
+  }
 
   async query<Row extends object>(sql: string): Promise<Row[]> {
     try {
@@ -56,10 +62,10 @@ export class FeedConnection {
     let isSound = false;
     try {
       const giveUp = () => new UnavailableError(`no answer within ${QUERY_TIMEOUT} ms`);
-      const answer = client.query(READ_COMMITTED + sql) as Promise<unknown> as Promise<pg.QueryResult<Row>[]>;
-      const [, result] = await withDeadline(this.clock, QUERY_TIMEOUT, answer, giveUp);
+      const answer = client.query(this.preamble + sql) as Promise<unknown> as Promise<pg.QueryResult<Row>[]>;
+      const results = await withDeadline(this.clock, QUERY_TIMEOUT, answer, giveUp);
       isSound = true;
-      return result?.rows ?? [];
+      return results.at(-1)?.rows ?? [];
     } finally {
       client.off('error', ignore);
       client.release(!isSound);

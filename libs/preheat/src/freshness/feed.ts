@@ -91,8 +91,10 @@ export class Feed extends Heartbeat {
     return this.log.isInstalled && super.isWorthWaitingFor(arrival);
   }
 
-  async tidyLog(): Promise<void> {
-    if (this.cursor && this.failure === undefined) await this.log.tidy(this.cursor);
+  async tidyLog(signal?: AbortSignal): Promise<void> {
+    while (this.cursor && this.failure === undefined && !signal?.aborted) {
+      if (!(await this.log.tidy(this.cursor))) return;
+    }
   }
 
   protected async advance(startedAt: number): Promise<void> {

@@ -18,6 +18,7 @@ import {
 import { FeedConnection, literals } from './feed-connection.js';
 import { readBacklog } from './read-backlog.js';
 import { fingerprintsOf, NO_SCHEMA, type Schema } from './schema.js';
+import { leftToPrune } from './sql/change-log-sql.js';
 import type { Watch } from './watch.js';
 
 /** More rows than this in one poll would hold hits up, and are read as a backlog. */
@@ -71,9 +72,10 @@ export class PostgresChangeLog extends ChangeLog {
 
   async open(_: readonly Watch[], isNeeded: boolean): Promise<void> {
     const identity = `SELECT ${INSTALLED} AS "isInstalled", to_regclass('preheat.changes') IS NOT NULL AS "hasLog",
-      pg_is_in_recovery() AS "isStandby", (pg_control_system()).system_identifier AS server, current_database() AS name`;
+      pg_is_in_recovery() AS "isStandby", (pg_control_system()).system_identifier AS server, current_database() AS name,
+      to_json(current_schemas(false))::text AS schemas`;
     type Identity = Record<'isInstalled' | 'hasLog' | 'isStandby', boolean> &
-      Record<'server' | 'name', string>;
+      Record<'server' | 'name' | 'schemas', string>;
     const [polled] = await this.connection.query<Identity>(identity);
     if (polled?.isStandby) throw new SetupError(ON_A_STANDBY);
     const [loaded] = await this.postgres.query<Identity>(identity, [], SLOW_TIMEOUT);
@@ -83,6 +85,9 @@ export class PostgresChangeLog extends ChangeLog {
         "feed.url leads to another database than the DataSource's. Point both at the same one.",
       );
     }
+    // The application may set its search path on connecting. The feed must follow the tables that loaders read.
+    if (loaded && loaded.schemas !== polled?.schemas)
+      this.connection.useSearchPath(JSON.parse(loaded.schemas) as string[]);
     this.isInstalled = polled?.isInstalled ?? false;
     if (this.isInstalled) return;
     if (polled?.hasLog)
@@ -144,13 +149,14 @@ export class PostgresChangeLog extends ChangeLog {
     await (runner ?? this.postgres).query(sql, parameters);
   }
 
-  async tidy(latest: Poll): Promise<void> {
-    if (!this.isInstalled) return;
+  async tidy(latest: Poll): Promise<boolean> {
+    if (!this.isInstalled) return false;
     const { retention } = this.settings.feed;
     const intervals = [retention / MARKS_PER_RETENTION, retention].map((time) => `${Math.round(time)} ms`);
     const sql = `SELECT preheat.keep_logging(${this.secondsToLog}),
-      preheat.tidy(${markRow(latest.epoch, latest)}, ${literals(...intervals)})`;
-    await this.postgres.transaction((query) => query(sql), SLOW_TIMEOUT);
+      preheat.tidy(${markRow(latest.epoch, latest)}, ${literals(...intervals)});
+      ${leftToPrune(latest.epoch, literals(intervals[1]))}`;
+    return (await this.postgres.transaction((query) => query(sql), SLOW_TIMEOUT)).length > 0;
   }
 
   close(): Promise<void> {

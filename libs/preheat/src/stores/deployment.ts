@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { createHash } from 'node:crypto';
+import { Database } from './database.js';
 import { Postgres } from './postgres.js';
 
 const BOOT_TIMEOUT = 10_000;
@@ -27,7 +28,10 @@ export class Deployment {
   /** The same SQL gives other rows to another role or search path, so only instances with one scope share anything. */
   scope = '';
 
-  constructor(private readonly postgres: Postgres) {}
+  constructor(
+    private readonly postgres: Postgres,
+    private readonly database: Database,
+  ) {}
 
   async identify(): Promise<void> {
     const [row] = await this.postgres.query<{ database: string; view: string }>(
@@ -35,7 +39,11 @@ export class Deployment {
       [],
       BOOT_TIMEOUT,
     );
-    if (row)
-      this.scope = `${encodeURIComponent(row.database)}:${createHash('sha256').update(row.view).digest('base64url').slice(0, 11)}`;
+    if (!row) return;
+    // With these, TypeORM turns the same code into SQL for other tables.
+    const { schema = '', entityPrefix = '' }: { schema?: string; entityPrefix?: string } =
+      this.database.dataSource?.options ?? {};
+    const hash = createHash('sha256').update(JSON.stringify([row.view, schema, entityPrefix]));
+    this.scope = `${encodeURIComponent(row.database)}:${hash.digest('base64url').slice(0, 11)}`;
   }
 }

@@ -74,7 +74,9 @@ export class MemoryChangeLog extends ChangeLog {
     this.record([change]);
   }
 
-  async tidy(): Promise<void> {}
+  async tidy(): Promise<boolean> {
+    return false;
+  }
 
   async close(): Promise<void> {}
 

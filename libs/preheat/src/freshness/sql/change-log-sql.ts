@@ -9,6 +9,19 @@ export const committedBetween = (earlier: string, later: string) => `SELECT * FR
         ) candidates
         WHERE pg_visible_in_snapshot(xid, ${later})`;
 
+/** One statement for all that a huge job has logged could time out each time, and the log would never shrink. */
+const ROWS_PER_PRUNING = 50_000;
+
+/** The log's rows up to a snapshot. The order keeps Postgres to the index. */
+const committedBy = (snapshot: string, most: number) => `SELECT ctid FROM preheat.changes
+    WHERE xid < pg_snapshot_xmax(${snapshot}) AND pg_visible_in_snapshot(xid, ${snapshot}) ORDER BY xid LIMIT ${most}`;
+
+/** Gives a row if `preheat.tidy` has more to prune, unless another instance is at it. */
+export const leftToPrune = (epoch: number, retention: string) => `
+  SELECT FROM preheat.marks, LATERAL (${committedBy('snapshot', 1)}) expired
+  WHERE epoch = ${epoch} AND taken_at <= now() - ${retention}::interval
+    AND pg_try_advisory_xact_lock(hashtext('preheat.tidy'))`;
+
 /** What tells this run of this database from any other on the same server. */
 const RUN = `concat_ws(':', (SELECT oid FROM pg_database WHERE datname = current_database()),
       to_regclass('preheat.changes')::oid, extract(epoch FROM pg_postmaster_start_time()))`;
@@ -162,8 +175,7 @@ BEGIN
 
   SELECT * INTO expired FROM preheat.marks
   WHERE epoch = mark.epoch AND taken_at <= now() - retention ORDER BY position DESC LIMIT 1;
-  DELETE FROM preheat.changes
-  WHERE xid < pg_snapshot_xmax(expired.snapshot) AND pg_visible_in_snapshot(xid, expired.snapshot);
+  DELETE FROM preheat.changes WHERE ctid = ANY (ARRAY(${committedBy('expired.snapshot', ROWS_PER_PRUNING)}));
   DELETE FROM preheat.marks WHERE epoch = mark.epoch AND position < expired.position;
 END $$;
 `;
