@@ -82,6 +82,16 @@ it('voids every entry on DDL that changes values, and none on DDL that does not'
     expect([ddl, await newsOf(ddl)]).toEqual([ddl, []]);
 });
 
+it('counts any change to a row for a watch on a virtual generated column', async () => {
+  // Postgres has them from version 18. All that matters is how the catalog marks one, and that a trigger sees no value.
+  const { newsOf } = await watching(
+    [{ entity: Item, columns: ['views'] }],
+    `UPDATE pg_attribute SET attgenerated = 'v', atthasdef = false WHERE attrelid = 'items'::regclass AND attname = 'views'`,
+  );
+
+  expect(await newsOf('UPDATE items SET price = 11 WHERE id = 1')).toEqual(['1']);
+});
+
 describe('a partition', () => {
   it('can be added by the table’s owner, who has no rights in the preheat schema', async () => {
     const owner = `owner_${new URL(database().url).pathname.slice(1)}`;

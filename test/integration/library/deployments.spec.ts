@@ -91,7 +91,7 @@ describe('deployments whose tables have the same names', () => {
       const office = await connect({ entities: [Account], synchronize: true, ...orm });
       await shop.manager.insert(Account, { id: 1, name: 'shop' });
       await office.manager.insert(Account, { id: 1, name: 'office' });
-      const names = [];
+      const names: unknown[] = [];
 
       for (const dataSource of [shop, office]) {
         const cache = (await startApp([Names], { dataSource, ...withRedis().preheat })).get(Names);
