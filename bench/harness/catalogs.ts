@@ -11,11 +11,16 @@ const SETTINGS = {
 /** The statement that loads products, ours or the peers'. */
 const LOADS_PRODUCTS = `query LIKE ANY('{%FROM load_products%, %FROM products p%FROM shops%}')`;
 
+const IS_POLL = `query LIKE '%preheat.report(%'`;
+/** It travels in one message with its poll, which counts for both. */
+const BEGINS_POLL = `query LIKE 'SET TRANSACTION%'`;
+
 export interface QueryCounts {
   productQueries: number;
   productRows: number;
   /** Polls, scans and everything else included. */
   statements: number;
+  polls: number;
 }
 
 /** A Postgres server that seeds each size of catalog once, and hands out clones. */
@@ -73,6 +78,7 @@ export class Catalog extends TestDatabase {
         productQueries: now.productQueries - before.productQueries,
         productRows: now.productRows - before.productRows,
         statements: now.statements - before.statements,
+        polls: now.polls - before.polls,
       };
     };
   }
@@ -89,7 +95,8 @@ export class Catalog extends TestDatabase {
     const [totals] = await this.observer.query<QueryCounts>(
       `SELECT coalesce(sum(calls) FILTER (WHERE ${LOADS_PRODUCTS}), 0)::int AS "productQueries",
          coalesce(sum(rows) FILTER (WHERE ${LOADS_PRODUCTS}), 0)::int AS "productRows",
-         coalesce(sum(calls), 0)::int AS statements
+         coalesce(sum(calls) FILTER (WHERE ${IS_POLL}), 0)::int AS polls,
+         coalesce(sum(calls) FILTER (WHERE NOT ${BEGINS_POLL}), 0)::int AS statements
        FROM pg_stat_statements JOIN pg_database ON pg_database.oid = dbid WHERE datname = $1`,
       [this.name],
     );

@@ -13,11 +13,11 @@ class Kilobyte extends Resident {
 
 /** The library's own store. The share that it sets aside for absences counts against it. */
 export const preheat: Policy = (entries) => {
-  const shelf = new MemoryStore(Settings.from({ memory: `${entries}kb` })).shelf<Kilobyte>('trace');
+  const partition = new MemoryStore(Settings.from({ memory: `${entries}kb` })).partition<Kilobyte>('trace');
   return (key) => {
-    const held = shelf.get(key);
-    if (held) shelf.use(held);
-    else shelf.put(new Kilobyte(key), 'new');
+    const held = partition.get(key);
+    if (held) partition.use(held);
+    else partition.put(new Kilobyte(key), 'new');
     return held !== undefined;
   };
 };

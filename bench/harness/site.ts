@@ -58,9 +58,9 @@ export class Site {
   async settle(): Promise<void> {
     const isQuiet = async () => {
       const counted = await this.database.startCounting();
-      await sleep(500);
-      const { productRows, statements } = await counted();
-      return productRows < 100 && statements < 15 * this.instances.length;
+      await sleep(1_000);
+      const { productRows, statements, polls } = await counted();
+      return productRows < 200 && statements - polls < 8 * this.instances.length;
     };
     if (this.contender === 'preheat') await eventually(isQuiet, { timeoutMs: 60_000 });
   }

@@ -2,6 +2,7 @@ import { percentile, percentWhere } from '../harness/collections.js';
 import { cacheStatusOf, type Reply } from '../harness/instance.js';
 import { idsFrom } from '../harness/keys.js';
 import type { Scenario } from '../harness/lab.js';
+import type { Row } from '../harness/report.js';
 import { atRate } from '../harness/sampling.js';
 
 const REVIEWS = 100_000;
@@ -11,7 +12,7 @@ const A_SECOND = { deep: 15, others: 50 };
 
 export const deepReviews: Scenario = {
   about: 'Deep pages of one product’s 100,000 reviews, 15 a second, while other products’ pages are read',
-  async run(lab) {
+  async run(lab): Promise<Row[]> {
     const site = await lab.site('preheat', 10_000);
     await site.database.query(`
       INSERT INTO reviews (product_id, rating, body, created_at)
