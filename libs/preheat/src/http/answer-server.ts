@@ -169,7 +169,7 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
     const { socket } = response.req;
     if (this.connections.has(socket) || socket.destroyed) return;
     const lane = this.servers.get(serverOf(socket))?.lane;
-    const connection = new Connection(socket, (bytes) => lane?.take(bytes, connection) ?? 0);
+    const connection: Connection = new Connection(socket, (bytes) => lane?.take(bytes, connection) ?? 0);
     connection.follow(response);
     this.connections.set(socket, connection);
     socket.once('close', () => this.connections.delete(socket));
