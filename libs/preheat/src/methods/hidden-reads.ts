@@ -36,6 +36,11 @@ export class HiddenReads {
     return this.trace.run(method);
   }
 
+  /** For when we make the method fail. A promise that it does not wait for would otherwise end the process. */
+  ignoreRejections(): void {
+    void Promise.allSettled(Array.from(this.trace.created));
+  }
+
   async obstacles(): Promise<Obstacle[]> {
     const { trace } = this;
     if (calledOut.has(trace)) return [NETWORK];

@@ -15,7 +15,10 @@ export class EncodedResult {
 /** For a cached method, which declares no classes: it learns them from the arguments and results that it sees. */
 export class MethodCodec extends Codec {
   override encode(value: unknown): Encoded {
-    return value instanceof EncodedResult ? value.encoded : super.encode(value);
+    if (value instanceof EncodedResult) return value.encoded;
+    if (hasStrayField(value))
+      throw new TypeError('A copy would lack a field that is named by a symbol, or set on an array.');
+    return super.encode(value);
   }
 
   /** Gives a function that makes a copy, since callers expect to own what a method returns. */
@@ -55,6 +58,20 @@ export class MethodCodec extends Codec {
 
 /** Apart from `decode`, so that the function does not keep the text alive. */
 const copierOf = (value: unknown) => (isTree(value) ? () => copyTree(value) : undefined);
+
+/** Such as `[Op.gt]` in a condition, or `rows.total`. A function under a symbol is a hook, as for inspecting. */
+function hasStrayField(value: unknown, visited = new Set<object>()): boolean {
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value) || visited.has(value))
+    return false;
+  visited.add(value);
+  const parts = Object.values(value);
+  const isData = (name: symbol) =>
+    Object.prototype.propertyIsEnumerable.call(value, name) && typeof Reflect.get(value, name) !== 'function';
+  const hasOne = Array.isArray(value)
+    ? parts.length > value.length
+    : Object.getOwnPropertySymbols(value).some(isData);
+  return hasOne || parts.some((part) => hasStrayField(part, visited));
+}
 
 /** Whether an instance's fields are all the state that it has. A built-in class, or a child of one, has more. */
 function isCopyable(prototype: object | null | undefined, isBase = false): boolean {

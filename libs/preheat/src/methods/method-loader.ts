@@ -72,17 +72,24 @@ export class MethodLoader implements Loader<string> {
   hotKeys = () => Promise.resolve([]);
 
   private async run(id: string, call: LoaderCall): Promise<EncodedResult | Run> {
-    const { invoke, keys, inspector, ownWrites } = this.parts;
+    const { invoke, keys, ownWrites } = this.parts;
     const statements: Statement[] = [];
     const hidden = new HiddenReads();
-    let [hasWritten, wasStopped] = [false, false];
-    const onStatement = (statement: Statement) => {
-      if (!hasWritten && changesOrLocks(statement.text ?? '')) {
-        // Nobody asked for a refresh's write, and a caller's write belongs in that caller's transaction.
-        wasStopped ||= !this.waiting.has(id) || ownWrites.hasTransactions;
-        if (wasStopped) throw new Error(`${call.definition.name} is a cached method, so it must not write.`);
-        hasWritten = true;
+    let [hasReturned, hasWritten, wasStopped] = [false, false, false];
+    const onWrite = () => {
+      // Nobody asked for a refresh's write, and a caller's write belongs in that caller's transaction or load.
+      wasStopped ||= !hasReturned && (!this.waiting.has(id) || call.depth > 0 || ownWrites.hasTransactions);
+      if (wasStopped) {
+        hidden.ignoreRejections();
+        throw new Error(`${call.definition.name} is a cached method, so it must not write.`);
       }
+      hasWritten = true;
+      // The load may be over, if the method did not wait for its write.
+      this.report(call, [WRITES]);
+    };
+    const onStatement = (statement: Statement) => {
+      if (!hasWritten && changesOrLocks(statement.text ?? '')) onWrite();
+      if (hasReturned) return;
       hidden.hasRunSql = true;
       statements.push(snapshotOf(statement));
     };
@@ -91,11 +98,24 @@ export class MethodLoader implements Loader<string> {
     // Prisma merges the lookups of one turn into one statement, and loads start in batches.
     await nextTurn();
     const args = keys.argumentsOf(id);
-    const method = async () => invoke(args);
-    const [result] = await Promise.allSettled([
-      call.definition.policy === 'event' ? hidden.watch(method) : method(),
-    ]);
+    const [result] = await Promise.allSettled([hidden.watch(async () => invoke(args))]);
+    hasReturned = true;
+    // A write that it did not wait for is seen only if it takes its connection before the load ends.
+    await nextTurn();
     if (wasStopped || hasWritten) return this.refuse(call, result, [WRITES], wasStopped);
+    const outcome = await this.judge(id, call, result, statements, hidden);
+    return hasWritten ? this.refuse(call, result, [WRITES]) : outcome;
+  }
+
+  /** Decides whether the result of a run that wrote nothing can be kept. */
+  private async judge(
+    id: string,
+    call: LoaderCall,
+    result: Run['result'],
+    statements: readonly Statement[],
+    hidden: HiddenReads,
+  ): Promise<EncodedResult | Run> {
+    const { keys, inspector } = this.parts;
     const hasFailed = result.status === 'rejected';
     if (hasFailed && (currentLoad()?.outage !== undefined || isCausedByOutage(result.reason)))
       throw result.reason;
@@ -131,11 +151,16 @@ export class MethodLoader implements Loader<string> {
     obstacles: readonly Obstacle[],
     wasStopped = false,
   ): Run {
-    const has = (kind: Obstacle['kind']) => obstacles.some((obstacle) => obstacle.kind === kind);
-    const needsCaller = has('effect') || has('session');
-    if (needsCaller) this.onNeedsCaller();
-    if (needsCaller || result.status === 'fulfilled') this.parts.inspector.warn(call.definition, obstacles);
-    const hasEffect = has('effect') && !wasStopped;
-    return { result, hasEffect, answers: needsCaller && !hasEffect ? 'none' : 'first' };
+    const isDirect = obstacles.some(needsCaller);
+    if (isDirect || result.status === 'fulfilled') this.report(call, obstacles);
+    const hasEffect = !wasStopped && obstacles.some(({ kind }) => kind === 'effect');
+    return { result, hasEffect, answers: isDirect && !hasEffect ? 'none' : 'first' };
+  }
+
+  private report(call: LoaderCall, obstacles: readonly Obstacle[]): void {
+    if (obstacles.some(needsCaller)) this.onNeedsCaller();
+    this.parts.inspector.warn(call.definition, obstacles);
   }
 }
+
+const needsCaller = ({ kind }: Obstacle) => kind !== 'input';

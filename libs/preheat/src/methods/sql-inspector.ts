@@ -59,6 +59,8 @@ export class SqlInspector extends LoadInspector {
     return {
       onStatement: (statement) => void statements.push(snapshotOf(statement)),
       finish: async () => {
+        // What follows is our SQL, and not the loader's.
+        call.inspection = undefined;
         // A loader has only its keys, so a setting of its own, such as the tenant, follows from those.
         const { obstacles } = await this.examine(call, statements, keys, { current_setting: [] });
         this.warn(
@@ -79,8 +81,6 @@ export class SqlInspector extends LoadInspector {
   ): Promise<Findings> {
     const { definition } = call;
     const load = currentLoad();
-    // What follows is our SQL, and not the loader's.
-    call.inspection = undefined;
     const functions = new Map(Object.entries({ ...alsoVouched, ...definition.functions }));
     const found = usedOtherConnection(load) ? [OTHER_CONNECTION] : [];
     const executions: Execution[] = [];

@@ -9,6 +9,8 @@ export interface RelationColumn {
   /** Of a domain, its base type. */
   readonly type: string;
   readonly isUnique: boolean;
+  /** Under its collation, texts that are spelled differently can be equal. */
+  readonly isLoose: boolean;
 }
 
 /** A table, a view or the like. */
@@ -62,7 +64,8 @@ const describeLocked = (prepared: string, spellings: readonly string[]) => `
       ARRAY(SELECT spelling FROM named WHERE named.oid = c.oid) AS spellings,
       ARRAY(
         SELECT json_build_object('name', attname, 'type', coalesce(base.typname, t.typname), 'isUnique', EXISTS (
-          SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum))
+          SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND indnkeyatts = 1 AND indkey[0] = attnum),
+          'isLoose', EXISTS (SELECT FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic))
         FROM pg_attribute JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_type base ON base.oid = t.typbasetype
         WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
       ) AS columns,

@@ -5,17 +5,20 @@ import { clock, type Obstacle } from './obstacles.js';
 import type { Execution } from './statements.js';
 
 const TIME_TYPE = /^_?(date|time(stamp)?(tz)?|(ts|tstz|date)(multi)?range)$/;
+const NUMBER_TYPE = /^(int[48]|float8|numeric)$/;
+/** In milliseconds. An id or an amount is hardly ever this close to the time. */
+const NEAR = 60_000;
 
 /**
  * Finds a clock that is read outside the SQL, as in `LessThan(new Date())`. A time among the
  * parameters is safe only if it is one of the `inputs`, which the entry is kept under.
  */
 export function obstaclesInTimes({ analysis, values }: Execution, inputs: () => unknown): Obstacle[] {
-  const times = values.flatMap((value, at) =>
-    TIME_TYPE.test(analysis.parameterTypes[at] ?? '')
-      ? [value instanceof InList ? value.values : (value ?? [])].flat()
-      : [],
-  );
+  const times = values.flatMap((value, at) => {
+    const type = analysis.parameterTypes[at] ?? '';
+    if (TIME_TYPE.test(type)) return [value instanceof InList ? value.values : (value ?? [])].flat();
+    return NUMBER_TYPE.test(type) && isPresentTime(Number(value)) ? [Number(value)] : [];
+  });
   if (times.length === 0) return [];
   const given = new Set(leavesOf(inputs()).flatMap(readingsOf));
   const isGiven = (time: unknown) =>
@@ -23,11 +26,16 @@ export function obstaclesInTimes({ analysis, values }: Execution, inputs: () => 
   return times.every(isGiven) ? [] : [clock('gives Postgres a time that is not among its arguments')];
 }
 
-/** ORMs send a Date as text, some of them in UTC with no zone. */
+/** As `Date.now()` gives it, or in seconds. */
+const isPresentTime = (value: number) =>
+  [value, value * 1_000].some((time) => Math.abs(time - Date.now()) < NEAR);
+
+/** ORMs send a Date as text, some of them in UTC with no zone, and a bigint too. */
 function readingsOf(value: unknown): unknown[] {
   if (types.isDate(value)) return [value.getTime()];
-  if (typeof value !== 'string') return [value];
-  return [value, ...[Date.parse(value), Date.parse(`${value}Z`)].filter(Number.isFinite)];
+  if (typeof value !== 'string') return [typeof value === 'bigint' ? Number(value) : value];
+  const number = isPresentTime(Number(value)) ? [Number(value)] : [];
+  return [value, ...number, ...[Date.parse(value), Date.parse(`${value}Z`)].filter(Number.isFinite)];
 }
 
 function leavesOf(value: unknown, visited = new Set<unknown>()): unknown[] {

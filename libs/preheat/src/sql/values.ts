@@ -31,7 +31,7 @@ export function allGivenValues(restriction: Restriction, execution: Execution, v
 /** Whether the two sides are equal only if they are spelled alike. As floats, for one, two integers can be. */
 export function isExact({ column, source }: Tie, { analysis }: Execution): boolean {
   const family = familyOf(column.type);
-  if (!source || !family) return false;
+  if (!source || !family || column.isLoose || ('scan' in source && source.column.isLoose)) return false;
   const types =
     'scan' in source
       ? [source.column.type]
