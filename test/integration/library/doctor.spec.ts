@@ -154,7 +154,7 @@ describe('the doctor', () => {
   });
 
   it('finds an entry that differs from the database, from outside and from within', async () => {
-    const type = itemCache({ watch: [{ entity: Item, ignore: ['price'] }] });
+    const type = itemCache({ watch: [{ entity: Item, ignore: ['price'] }], exact: true });
     const { start, examine, database } = await setUp({ type });
     const [a, alone] = [await start(), await start({ redis: undefined })];
     await Promise.all([fill(a, [1, 2, 3]), alone.cache.getMany([1, 2, 3])]);

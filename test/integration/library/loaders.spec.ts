@@ -118,6 +118,14 @@ describe('a loader', () => {
     expect(await waiting).toHaveLength(10);
   });
 
+  it('that loses a deadlock is unavailable, like one that loses Postgres', async () => {
+    const { users } = await cachesOf({
+      users: (_, { query }) => query('DO $$ BEGIN RAISE deadlock_detected; END $$'),
+    });
+
+    await expect(users.get(1)).rejects.toThrow(UnavailableError);
+  });
+
   it('that throws an error of its own opens no breaker', async () => {
     const { users } = await cachesOf({
       users: (id, context) => (id > 0 ? echo(id, context) : context.query('SELECT 1 / 0')),

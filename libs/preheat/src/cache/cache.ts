@@ -46,7 +46,10 @@ export abstract class Cache<K, V> implements Loader<K, V> {
    * By default, finds the row of the first watch that has the key.
    */
   load(keys: readonly K[], context: LoadContext<K>): Promise<ReadonlyMap<K, V | Json>> {
-    return this.defaultLoader?.load(keys, context) ?? Promise.resolve(new Map());
+    // The default loader's versions cannot be compared with those of a subclass.
+    const hasOwnVersions = this.versions !== Cache.prototype.versions;
+    const given = hasOwnVersions ? { ...context, setVersion: () => {} } : context;
+    return this.defaultLoader?.load(keys, given) ?? Promise.resolve(new Map());
   }
 
   /** For `policy: 'version'`: something that differs whenever the value does. Leave out keys that do not exist. */

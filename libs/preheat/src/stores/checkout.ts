@@ -2,7 +2,7 @@ import type pg from 'pg';
 import { untraced } from './awaits.js';
 import { outsideLoads } from './load-context.js';
 import type { Load } from './load.js';
-import { isConnectionLoss, isOutage } from './outage.js';
+import { hasLostARace, isConnectionLoss, isOutage } from './outage.js';
 
 type QueryCallback = (error: unknown, result?: pg.QueryResult) => void;
 type QueryConfig = string | (Partial<pg.QueryConfig> & { submit?: unknown; callback?: unknown });
@@ -111,7 +111,7 @@ export class Checkout {
 
   private readonly noteFailure = (error: unknown): void => {
     if (this.load.abandonedWith) return;
-    if (isOutage(error)) this.load.outage = error;
+    if (isOutage(error) || hasLostARace(error)) this.load.outage = error;
     this.wasLost ||= isConnectionLoss(error);
   };
 

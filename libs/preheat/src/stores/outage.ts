@@ -45,3 +45,8 @@ export function isCausedByOutage(error: unknown, depth = DEEPEST_CAUSE): boolean
 export function isConnectionLimit(error: unknown): boolean {
   return (error as Fields)?.code === '53300' || messageOf(error).includes('no more connections allowed');
 }
+
+/** A deadlock, or a failure to serialize. It says nothing about the rows, and the next try may well work. */
+export function hasLostARace(error: unknown): boolean {
+  return ['40001', '40P01'].includes(String((error as Fields)?.code));
+}
