@@ -222,6 +222,37 @@ describe('results', () => {
     expect(await read()).toBe('ROB');
     await other.close();
   });
+
+  it('do not reach a deployment that runs the same code on another schema', async () => {
+    @Injectable()
+    class Notes {
+      schema = '';
+      constructor(private readonly pool: pg.Pool) {}
+
+      @CachedMethod()
+      async note(id: number) {
+        return (await this.pool.query(`SELECT body FROM ${this.schema}.notes WHERE id = $1`, [id])).rows[0]
+          ?.body;
+      }
+    }
+    const deployments: { app: App; schema: string }[] = [];
+    for (const schema of ['north', 'south']) {
+      await commit(`CREATE SCHEMA ${schema}; CREATE TABLE ${schema}.notes (id int PRIMARY KEY, body text);
+        INSERT INTO ${schema}.notes SELECT id, '${schema}' FROM generate_series(1, 3) id`);
+      const deployment = await start([Notes], { clock, redis: { url: redis, timeout: '10s' } });
+      deployment.get(Notes).schema = schema;
+      await deployment.get(Notes).note(deployments.push({ app: deployment, schema }));
+    }
+    const [north, south] = deployments.map((each) => each.app) as [App, App];
+    await commit('SELECT');
+    await north.get(Notes).note(3);
+    await eventually(
+      async () => (await north.get(PreheatAdmin).explain('Notes.note', [3])).redis.verdict === 'valid',
+    );
+
+    expect(await south.get(Notes).note(3)).toBe('south');
+    await Promise.all([north.close(), south.close()]);
+  });
 });
 
 describe('a cached method or cache inside another', () => {

@@ -14,6 +14,8 @@ type Kind = 'changed' | 'gone';
 /** Tells whether anything that one cache's entries were built from has changed, by what the feed has brought. */
 export class Changes {
   readonly topics: readonly Topic[];
+  /** What this instance's own loads have turned out to read. */
+  private readonly tablesRead = new Set<string>();
 
   constructor(
     private readonly feed: Feed,
@@ -43,6 +45,20 @@ export class Changes {
   /** Whether something that the entry shows is known to be deleted or hidden, or might be. */
   isGone(entry: Entry): boolean {
     return this.isAffected('gone', entry);
+  }
+
+  noteOwnLoad(entry: Entry): void {
+    if (entry.hasDependencies) for (const { table } of entry.dependencies) this.tablesRead.add(table);
+  }
+
+  /**
+   * Two deployments can run the same code on different schemas, chosen by a setting that only their ORM sees.
+   * So where a table has a namesake, an entry from Redis counts only once a load here has read that very table.
+   */
+  mayBeAnothers(entry: Entry): boolean {
+    const { namesakes } = this.feed;
+    if (namesakes.size === 0 || !entry.hasDependencies) return false;
+    return entry.dependencies.some(({ table }) => namesakes.has(table) && !this.tablesRead.has(table));
   }
 
   /** Those of the cache's own topics in which something that the entry shows has changed. */

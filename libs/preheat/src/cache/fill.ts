@@ -178,7 +178,9 @@ export class Filler {
   private adopt(flight: Flight, entry: Entry, adopted: Entry[]): boolean {
     const { request } = flight;
     const { pinUntil } = request.need;
-    if (!this.accepts(request, pinUntil ? this.parts.lifetime.schedule(entry, pinUntil) : entry)) {
+    const { lifetime, changes } = this.parts;
+    if (pinUntil) lifetime.schedule(entry, pinUntil);
+    if (changes.mayBeAnothers(entry) || !this.accepts(request, entry)) {
       flight.rejected = entry;
       return false;
     }
@@ -224,6 +226,7 @@ export class Filler {
       const previous = memory.get(flight.id);
       areNew &&= !previous && !flight.rejected;
       if (previous && result.isKept) this.onReload?.(previous, result);
+      this.parts.changes.noteOwnLoad(result);
       this.keep(result, flight.request.need);
       entries.push(result);
     }

@@ -62,6 +62,11 @@ export class Feed extends Heartbeat {
     return this.topics.table(id);
   }
 
+  /** The tables with our trigger whose names also stand in another schema. */
+  get namesakes(): ReadonlySet<string> {
+    return this.topics.namesakes;
+  }
+
   changedSince(stamp: Stamp, dependency: Dependency): boolean {
     return stamp.epoch !== this.stamp.epoch || this.topics.since('changed', stamp, dependency);
   }

@@ -13,6 +13,8 @@ export class Topics {
   /** Rises with DDL on a table that has our trigger, and on views, functions and policies. */
   schemaVersion = 0;
   watches: readonly Watch[] = [];
+  /** The tables whose names also stand in another schema. */
+  namesakes: ReadonlySet<string> = new Set();
   private readonly keyed = new Map<Watch, Watch>();
   private readonly byName = new Map<string, Topic>();
   private tables = new Map<string, TableLog>();
@@ -61,6 +63,9 @@ export class Topics {
     this.tables = new Map();
     this.tablesByPart = new Map();
     this.tablesByTrigger = new Map();
+    const uses = new Map<string, number>();
+    for (const { name } of schema.tables) uses.set(name, (uses.get(name) ?? 0) + 1);
+    this.namesakes = new Set(schema.tables.filter(({ name }) => uses.get(name) !== 1).map(tableSql));
     for (const watch of this.watches) this.get(watch).isReported = false;
     for (const table of schema.tables) {
       const log = known.get(tableSql(table)) ?? new TableLog(table);
