@@ -95,8 +95,9 @@ export const FAULTS: Record<string, Fault> = {
   }),
   'feeds cut, then delayed past the bound': async ({ stage }) => {
     stage.feeds.cut();
-    await sleep(100);
-    stage.feeds.delay(70);
+    // A poll then takes 110 ms: past the bound, and well short of the wait after which a stale mark is right.
+    await sleep(300);
+    stage.feeds.delay(55);
     await sleep(700);
     stage.feeds.restore();
   },

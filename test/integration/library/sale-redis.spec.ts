@@ -7,6 +7,9 @@ import { redis } from './redis.js';
 
 type Instance = Awaited<ReturnType<Awaited<ReturnType<typeof saleFleet>>['join']>>;
 
+/** Background work gets half of the places. Batches that run side by side may finish in any order. */
+const ONE_BATCH_AT_A_TIME = { concurrency: 2 };
+
 const hoursInRedis = async ({ path }: Instance, id: number) =>
   Math.round(Number(await redis.command('PTTL', path.redis.keyOf(String(id)))) / 3_600_000);
 
@@ -26,7 +29,7 @@ describe('a sale beside Redis', () => {
   });
 
   it('holds the first keys where memory is small, and stocks an emptied Redis with all', async () => {
-    const { join } = await saleFleet({ items: 1_000, preheat: { redis: redis.url, memory: '200kb' } });
+    const { join } = await saleFleet({ items: 1_000, preheat: { redis: redis.url, memory: '200kb', database: ONE_BATCH_AT_A_TIME } });
     const a = await join();
     const job = await a.sell({ keys: range(1, 1_000) });
     const { instances } = await a.sees(job, { state: 'done', warmed: 1_000, instances: [{ state: 'full' }] });
