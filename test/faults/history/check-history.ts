@@ -30,11 +30,8 @@ export async function checkHistory(stage: Stage, plan: Plan) {
   const latestFaults: string[] = [];
   const judge = new Judge(ledger, () => `seed ${seed}, ${latestFaults.join(' and ')}`);
   const writers = new Writers(ledger, () => stage.database.connect());
-  const readers = new Readers(
-    [...stage.instances.map(({ url }) => url), ...stage.methods.urls],
-    stage.instances.length,
-    judge,
-  );
+  const urls = [...stage.instances.map(({ url }) => url), ...stage.methods.urls];
+  const readers = new Readers(urls, stage.instances.length, judge);
   const faults = new Tally();
   const ended = new AbortController();
   const isOver = () => ended.signal.aborted || judge.violations.size > 0;
@@ -65,11 +62,21 @@ export async function checkHistory(stage: Stage, plan: Plan) {
     }
   };
 
+  const witnessInstance = async (url: string, at: number) => {
+    while (!ended.signal.aborted) {
+      const answer = fetch(`${url}/health/live`).then((response) => response.arrayBuffer());
+      const [{ status }] = await Promise.allSettled([answer, sleep(50)]);
+      if (status === 'fulfilled') judge.witness(at);
+      else judge.expectSilence(at);
+    }
+  };
+
   await adopt(ledger, stage.database, async () => {});
   const jobs = runJobs(stage, ended.signal);
   const actors = [
     jobs,
     witness(),
+    ...urls.map(witnessInstance),
     ...Array.from({ length: WRITERS }, () => writers.run(dice.fork(), ended.signal)),
     ...Array.from({ length: READERS_PER_INSTANCE * stage.instances.length }, (_, at) =>
       readers.run(at % stage.instances.length, dice.fork(), ended.signal),

@@ -107,11 +107,13 @@ export const FAULTS: Record<string, Fault> = {
     stage.loads.restore();
   },
   'every row updated at once': ({ writers }) => writers.updateEverything(),
-  'an instance paused': async ({ stage, readers, dice }) => {
+  'an instance paused': async ({ stage, judge, readers, dice }) => {
     const instance = dice.between(0, 2);
     const paused = [stage.instances[instance]!, stage.methods];
     for (const program of paused) program.pause();
     await sleep(dice.between(200, 3_000));
+    for (const at of [instance, ...stage.methods.urls.map((_, at) => readers.firstWithMethods + at)])
+      judge.expectSilence(at);
     // These are in its sockets when it wakes, and must see all that it slept through.
     const waiting = Array.from({ length: 20 }, (_, at) =>
       readers.read(at % 2 ? instance : readers.firstWithMethods, dice),

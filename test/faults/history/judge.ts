@@ -61,8 +61,8 @@ export class Judge {
   readonly counts = new Tally();
   readonly violations = new Tally<Violation>();
   readonly examples: string[] = [];
-  private witnessedAt = Infinity;
-  private stalledUntil = -Infinity;
+  private readonly witnessedAt = new Map<Casualty, number>();
+  private readonly stalledUntil = new Map<Casualty, number>();
   private readonly lostUntil = new Map<Casualty, number>();
 
   constructor(
@@ -78,15 +78,20 @@ export class Judge {
   }
 
   /**
-   * Call it whenever Postgres has answered this process, which also runs the proxies. A long gap means
-   * that the machine starved one of the two, and to an instance that is an outage like any other.
+   * Call it whenever Postgres, or an instance, has answered this process, which also runs the proxies. A long
+   * gap means that the machine starved one of them. Polls are then slow, and a stale mark is the right answer.
    */
-  witness(): void {
-    if (this.isStalled) {
-      this.counts.add('stalls');
-      this.stalledUntil = performance.now() + AFTER_A_STALL;
+  witness(who: Casualty = 'postgres'): void {
+    if (this.isStalled(who)) {
+      this.counts.add(who === 'postgres' ? 'stalls' : 'stalls of an instance');
+      this.stalledUntil.set(who, performance.now() + AFTER_A_STALL);
     }
-    this.witnessedAt = performance.now();
+    this.witnessedAt.set(who, performance.now());
+  }
+
+  /** An instance that is paused or killed on purpose is not starved, so its silence excuses nothing. */
+  expectSilence(instance: number): void {
+    this.witnessedAt.delete(instance);
   }
 
   noAnswer(read: Read, error: unknown): void {
@@ -162,12 +167,14 @@ export class Judge {
     if (total < fewest || total > most) this.convict('wrong list', read, `a total of ${total}`);
   }
 
-  private get isStalled(): boolean {
-    return performance.now() - this.witnessedAt > STALL;
+  private isStalled(who: Casualty): boolean {
+    return performance.now() - (this.witnessedAt.get(who) ?? Infinity) > STALL;
   }
 
-  private isExcused({ startedAt }: Read, casualty: Casualty): boolean {
-    if (casualty === 'postgres' && (this.isStalled || startedAt <= this.stalledUntil)) return true;
+  private isExcused({ startedAt, instance }: Read, casualty: Casualty): boolean {
+    const wasStarved = (who: Casualty) =>
+      this.isStalled(who) || startedAt <= (this.stalledUntil.get(who) ?? -Infinity);
+    if (casualty === 'postgres' && (wasStarved('postgres') || wasStarved(instance))) return true;
     return startedAt <= (this.lostUntil.get(casualty) ?? -Infinity);
   }
 

@@ -29,7 +29,10 @@ describe('a sale beside Redis', () => {
   });
 
   it('holds the first keys where memory is small, and stocks an emptied Redis with all', async () => {
-    const { join } = await saleFleet({ items: 1_000, preheat: { redis: redis.url, memory: '200kb', database: ONE_BATCH_AT_A_TIME } });
+    const { join } = await saleFleet({
+      items: 1_000,
+      preheat: { redis: redis.url, memory: '200kb', database: ONE_BATCH_AT_A_TIME },
+    });
     const a = await join();
     const job = await a.sell({ keys: range(1, 1_000) });
     const { instances } = await a.sees(job, { state: 'done', warmed: 1_000, instances: [{ state: 'full' }] });

@@ -120,7 +120,7 @@ describe('a sale', () => {
     await database.query('UPDATE items SET price = 5 WHERE id = 3');
 
     await eventually(() => expect(a.loaded()).toEqual([...range(1, 5), 3]));
-    expect(await a.cache.read(3)).toMatchObject({ source: 'memory', value: { price: 5 } });
+    await eventually(() => expect(a.cache.peek(3)).toMatchObject({ value: { price: 5 } }));
     expect(a.pinned()).toEqual(range(1, 5));
   });
 
