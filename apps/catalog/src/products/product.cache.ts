@@ -20,7 +20,8 @@ export type BareProduct = Omit<ProductDetail, 'shop' | 'category'> & {
   name: 'product',
   key: 'id',
   watch: [PRODUCT_ROW, { entity: ProductVariant, by: 'productId' }],
-  functions: { [LOAD_PRODUCTS.name]: ['products', 'product_variants'] },
+  // The loader is one function, which reads these two tables. A check of its SQL could find nothing more.
+  exact: true,
   shape: LOAD_PRODUCTS.name,
   ttl: '10m',
   guards: { existenceFilter: true },
@@ -37,9 +38,9 @@ export class ProductCache extends Cache<string, BareProduct> {
 
   override async load(
     ids: readonly string[],
-    { manager, expireAt }: LoadContext<string>,
+    { query, expireAt }: LoadContext<string>,
   ): Promise<Map<string, Json>> {
-    const rows = await manager.query<(JsonRow & { since: number | null })[]>(LOAD_PRODUCTS.call, [ids]);
+    const rows = await query<JsonRow & { since: number | null }>(LOAD_PRODUCTS.call, [ids]);
     const products = new Map<string, Json>();
     let changes = 0;
     for (const { id, since, json } of rows) {

@@ -16,5 +16,6 @@ export function keepHeapSmall(): void {
   // A channel to a parent process would not survive.
   if (isYoungLarge && !isLimited && !process.channel && process.platform !== 'win32')
     execve?.(execPath, [execPath, `${YOUNG_LIMIT}=16`, ...execArgv, ...argv.slice(1)], env);
-  setFlagsFromString('--heap-growing-percent=20');
+  // Less would save a little more memory, but at 20 the collections take over a third off the rate of Redis hits.
+  setFlagsFromString('--heap-growing-percent=50');
 }
