@@ -27,6 +27,7 @@ export default {
   setupFiles: ['reflect-metadata'],
   globalSetup: '<rootDir>/test/support/jest-setup.js',
   globalTeardown: '<rootDir>/test/support/jest-teardown.js',
-  maxWorkers: 2,
+  // The tests spend much of their time waiting for servers.
+  maxWorkers: 3,
   testTimeout: 60_000,
 };

@@ -93,14 +93,16 @@ export const FAULTS: Record<string, Fault> = {
     await sleep(dice.between(300, 1_500));
     for (const proxy of proxies) proxy.restore();
   }),
-  'feeds cut, then delayed past the bound': async ({ stage }) => {
-    stage.feeds.cut();
-    // A poll then takes 110 ms: past the bound, and well short of the wait after which a stale mark is right.
-    await sleep(300);
-    stage.feeds.delay(55);
-    await sleep(700);
-    stage.feeds.restore();
-  },
+  // A new connection, or two polls in a row, then outlast the 250 ms after which a stale mark is right.
+  'feeds cut, then delayed past the bound': ({ stage, judge }) =>
+    judge.excusing('postgres', async () => {
+      stage.feeds.cut();
+      await sleep(100);
+      stage.feeds.delay(70);
+      await sleep(700);
+      stage.feeds.restore();
+      await sleep(500);
+    }),
   'loads delayed': async ({ stage }) => {
     stage.loads.delay(40);
     await sleep(1_000);

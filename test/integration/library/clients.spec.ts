@@ -16,7 +16,7 @@ beforeAll(async () => void (database = await createDatabase()));
 afterAll(() => database.drop());
 
 const poolOn = () => {
-  const pool = new pg.Pool({ connectionString: database.url });
+  const pool = new pg.Pool({ connectionString: database.url }).on('error', () => {});
   cleanUpLater(() => pool.end());
   return pool;
 };

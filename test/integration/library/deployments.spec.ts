@@ -109,7 +109,7 @@ describe('deployments whose tables have the same names', () => {
     const startOn = async (schema: string) => {
       await shared().query(`CREATE TABLE ${schema}.rows (id int PRIMARY KEY, price int);
         INSERT INTO ${schema}.rows VALUES (1, 10)`);
-      const pool = new pg.Pool({ connectionString: shared().url });
+      const pool = new pg.Pool({ connectionString: shared().url }).on('error', () => {});
       pool.on('connect', (client) => void client.query(`SET search_path = ${schema}`));
       cleanUpLater(() => pool.end());
       return startApp([Rows], { pool, install: true });
@@ -184,7 +184,7 @@ it('runs and cancels a sale on a plain pool, with no ORM', async () => {
   class Rows extends Cache<number, unknown> {}
   const database = await createDatabase();
   await database.query('CREATE TABLE rows AS SELECT 1 AS id; ALTER TABLE rows ADD PRIMARY KEY (id)');
-  const pool = new pg.Pool({ connectionString: database.url });
+  const pool = new pg.Pool({ connectionString: database.url }).on('error', () => {});
   const imports = [PreheatModule.forRoot({ pool, install: true })];
   const app = await Test.createTestingModule({ imports, providers: [Rows] }).compile();
   app.useLogger(false);
