@@ -89,7 +89,7 @@ export class Judge {
     this.witnessedAt.set(who, performance.now());
   }
 
-  /** An instance that is paused or killed on purpose is not starved, so its silence excuses nothing. */
+  /** An instance that was killed is not starved, so its silence excuses nothing. */
   expectSilence(instance: number): void {
     this.witnessedAt.delete(instance);
   }
