@@ -8,6 +8,8 @@ import { WITHOUT_STAMP_CHECK } from './preload.js';
 
 const seed = Number(process.env.SEED ?? 7);
 
+const METHOD_SOURCES = ['from methodCache', 'from methodLoad'];
+
 let stage: Stage;
 afterEach(() => stage.strike());
 
@@ -20,6 +22,7 @@ it('gives no wrong answer on three instances, or from cached methods, through ev
   const { examples, logs, reads, answers, writes, jobs, faults } = await checkHistory(stage, {
     seed,
     reads: 50_000,
+    isCovered: (counts) => fewerThan(100, METHOD_SOURCES, counts).length === 0,
   });
 
   expect({ examples, logs }).toEqual({ examples: [], logs: [] });
@@ -28,7 +31,7 @@ it('gives no wrong answer on three instances, or from cached methods, through ev
   expect(fewerThan(5, KINDS_OF_WRITE, writes)).toEqual([]);
   expect(fewerThan(3, KINDS_OF_JOB, jobs)).toEqual([]);
   expect(fewerThan(100, ['detail', 'offer', 'batch', 'list', 'absent'], answers)).toEqual([]);
-  expect(fewerThan(100, ['from methodCache', 'from methodLoad'], answers)).toEqual([]);
+  expect(fewerThan(100, METHOD_SOURCES, answers)).toEqual([]);
   expect(stage.methods.logs).not.toContain('runs uncached');
   const outcomes = ['from memory', 'from redis', 'from database', 'from stale', '503'];
   expect(fewerThan(5, outcomes, answers)).toEqual([]);

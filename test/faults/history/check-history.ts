@@ -19,12 +19,14 @@ export interface Plan {
   readonly reads: number;
   /** The faults of one lane come one at a time, in a seeded order. Lanes run side by side. */
   readonly lanes?: readonly Record<string, Fault>[];
+  /** The run also goes on until this says that the answers were varied enough. */
+  readonly isCovered?: (answers: Record<string, number>) => boolean;
   readonly onProgress?: (judge: Judge) => void;
 }
 
 /** Writes, reads and breaks things all at once, and judges every answer. The first violation ends the run. */
 export async function checkHistory(stage: Stage, plan: Plan) {
-  const { seed, reads, lanes = [FAULTS, REDIS_FAULTS], onProgress } = plan;
+  const { seed, reads, lanes = [FAULTS, REDIS_FAULTS], isCovered = () => true, onProgress } = plan;
   const dice = new Dice(seed);
   const ledger = new Ledger();
   const latestFaults: string[] = [];
@@ -43,7 +45,10 @@ export async function checkHistory(stage: Stage, plan: Plan) {
   };
   const runLane = async (lane: Record<string, Fault>, at: number) => {
     const scene = { stage, ledger, judge, readers, writers, dice: dice.fork() };
-    const isEnough = () => judge.reads >= reads && Object.keys(lane).every((name) => faults.has(name));
+    const isEnough = () =>
+      judge.reads >= reads &&
+      Object.keys(lane).every((name) => faults.has(name)) &&
+      isCovered(Object.fromEntries(judge.counts));
     let round: [string, Fault][] = [];
     for (await calm(); !isEnough() && !isOver(); await calm()) {
       if (round.length === 0) round = scene.dice.shuffle(Object.entries(lane));
