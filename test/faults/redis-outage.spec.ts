@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import { isDeepStrictEqual } from 'node:util';
 import { Bulkhead } from 'nestjs-preheat';
 import { warm } from '../../libs/preheat/src/cache/warm.js';
 import { cleanUpLater, fleetOf, itemCache, range } from '../integration/library/fleet.js';
@@ -128,9 +129,14 @@ it('keeps two sites fresh over one Postgres, and one serves on when the other’
   const [west1, west2] = [await start({ redis: west.url }), await start({ redis: west.url })];
   const readEverywhere = async () => {
     const answers: string[] = [];
-    for (const { cache } of [east1, east2, west1, west2]) {
+    for (const { cache, path } of [east1, east2, west1, west2]) {
       const { source, value } = await cache.read(1);
       answers.push(`${value?.price} from ${source}`);
+      // A read does not wait for its write to Redis.
+      await eventually(async () => {
+        const [entry] = await path.redis.read(['1'], 'background');
+        return typeof entry === 'object' ? isDeepStrictEqual(entry.value, value) : entry === 'unreached';
+      });
     }
     return answers;
   };
