@@ -177,6 +177,7 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
 
   /** Node's timeouts know only of requests that Node has. */
   private abandonWaits(): void {
+    for (const { lane } of this.servers.values()) lane?.writer.flush();
     for (const connection of this.connections.values()) connection.abandon?.();
   }
 }

@@ -11,7 +11,8 @@ import { isAnswer } from './responder.js';
 /** A request that the lane has taken. */
 interface Exchange {
   readonly connection: Connection;
-  readonly bytes: Buffer;
+  /** Begins with the request, a character for each byte. */
+  readonly text: string;
   readonly request: PlainRequest;
   readonly route: LaneRoute;
   /** What the route's method gave, or a promise of it. */
@@ -35,7 +36,7 @@ export class FastLane {
   constructor(
     server: Server,
     private readonly router: LaneRouter<LaneRoute>,
-    private readonly writer: LaneWriter,
+    readonly writer: LaneWriter,
   ) {
     this.maxHead = Math.min(MAX_HEAD, (server as { maxHeaderSize?: number }).maxHeaderSize ?? maxHeaderSize);
   }
@@ -43,11 +44,12 @@ export class FastLane {
   /** Answers the request that `bytes` begin with and returns its length, or returns 0 to leave it to Node. */
   take(bytes: Buffer, connection: Connection): number {
     if (!this.isOpen) return 0;
-    const request = plainRequestIn(bytes.toString('latin1', 0, this.maxHead));
+    const text = bytes.toString('latin1', 0, this.maxHead);
+    const request = plainRequestIn(text);
     const match = request && this.find(request);
     if (!match) return 0;
 
-    const exchange: Exchange = { connection, bytes, request, route: match.route, result: undefined };
+    const exchange: Exchange = { connection, text, request, route: match.route, result: undefined };
     try {
       const result = (exchange.result = match.route.call(match));
       if (isAnswer(result)) this.answer(exchange, result);
@@ -92,9 +94,9 @@ export class FastLane {
   }
 
   private leave(exchange: Exchange): void {
-    const { connection, bytes, request } = exchange;
+    const { connection, text, request } = exchange;
     this.left.set(connection.socket, exchange);
-    connection.giveToNode(bytes.subarray(0, request.length));
+    connection.giveToNode(Buffer.from(text.slice(0, request.length), 'latin1'));
   }
 
   /** Calls `onValue`, unless the promise rejects or the wait is abandoned first. */

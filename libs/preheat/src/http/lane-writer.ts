@@ -1,6 +1,4 @@
-import { writeSync } from 'node:fs';
 import { type Server, STATUS_CODES } from 'node:http';
-import { Socket } from 'node:net';
 import type { Connection } from './connection.js';
 import type { PlainRequest } from './plain-request.js';
 import { type Head, MAX_SINGLE_WRITE, type Outgoing } from './outgoing.js';
@@ -17,12 +15,28 @@ interface Cors {
 const MAX_REMEMBERED_ORIGINS = 100;
 const NO_CORS: Cors = { lines: '', vary: undefined };
 const NOTHING = Buffer.alloc(0);
+const ETAG = Buffer.from('ETag: ');
+const CONTENT_LENGTH = Buffer.from('Content-Length: ');
+/** Room for the lines that differ with each answer, but for the ETag's value. */
+const OWN_LINES = 64;
+const CARRIAGE_RETURN = 13;
+const LINE_FEED = 10;
 
-/** Writes each of the fast lane's answers, head and body, with one system call. */
+/** An answer that waits in the outbox. It begins where the one before it ends. */
+interface Pending {
+  readonly connection: Connection;
+  readonly end: number;
+}
+
+/**
+ * Writes each of the fast lane's answers, head and body, with one system call. The answers of one turn of the
+ * event loop go out together at its end: to go back and forth between our code and the kernel's costs a quarter more.
+ */
 export class LaneWriter {
   private readonly corsByOrigin = new Map<string, Cors>();
-  /** Answers are put together here. It is used again as soon as the kernel has taken them. */
-  private scratch = NOTHING;
+  private outbox = NOTHING;
+  private pending: Pending[] = [];
+  private used = 0;
 
   constructor(
     private readonly server: Server,
@@ -36,27 +50,32 @@ export class LaneWriter {
     { method, origin }: PlainRequest,
     { head, etag, body, length }: Outgoing,
   ): void {
-    const { socket } = connection;
-    if (!socket.writable) return;
     const shared = this.bytesOf(head, this.corsFor(origin));
-    const tagLine = etag === undefined ? '' : `ETag: ${etag}\r\n`;
-    const own = body === undefined ? `${tagLine}\r\n` : `${tagLine}Content-Length: ${length}\r\n\r\n`;
+    this.makeRoom(shared.length + OWN_LINES + (etag?.length ?? 0) + length);
+    const { outbox } = this;
+    outbox.set(shared, this.used);
+    let end = this.used + shared.length;
+    if (etag !== undefined) end = putLine(outbox, end, ETAG, etag);
+    if (body) end = putLine(outbox, end, CONTENT_LENGTH, String(length));
+    end = putLine(outbox, end, NOTHING, '');
+    this.used = body && method === 'GET' ? body.copyTo(outbox, end) : end;
 
-    const headLength = shared.length + own.length;
-    if (this.scratch.length < headLength + length)
-      this.scratch = Buffer.allocUnsafeSlow(headLength + MAX_SINGLE_WRITE * 1.25);
-    const { scratch } = this;
-    scratch.set(shared);
-    scratch.write(own, shared.length, 'latin1');
-    const end = body && method === 'GET' ? body.copyTo(scratch, headLength) : headLength;
-
-    const written = writeAtOnce(socket, scratch, end);
-    if (written === end) return;
-    socket.write(scratch.subarray(written, end));
-    if (socket.writableLength === 0) return;
-    this.scratch = scratch.subarray(end);
-    this.waitForClient(connection, scratch);
+    connection.pause();
+    if (this.pending.push({ connection, end: this.used }) === 1) setImmediate(this.flush);
   }
+
+  readonly flush = (): void => {
+    const { pending } = this;
+    this.pending = [];
+    this.used = 0;
+    let start = 0;
+    for (const { connection, end } of pending) {
+      if (connection.socket.writable) start += connection.raw.writeAtOnce(this.outbox, start, end);
+      if (start === end || !connection.socket.writable) connection.resume();
+      else this.waitForClient(connection, Buffer.from(this.outbox.subarray(start, end)));
+      start = end;
+    }
+  };
 
   corsFor(origin: string | undefined): Cors {
     if (origin === undefined || !this.corsHeaders) return NO_CORS;
@@ -73,13 +92,20 @@ export class LaneWriter {
     return cors;
   }
 
+  private makeRoom(size: number): void {
+    if (this.used + size <= this.outbox.length) return;
+    this.flush();
+    if (size > this.outbox.length) this.outbox = Buffer.allocUnsafeSlow(size + MAX_SINGLE_WRITE);
+  }
+
   private waitForClient(connection: Connection, unread: Buffer): void {
     const { socket } = connection;
+    socket.write(unread);
+    if (socket.writableLength === 0) return connection.resume();
     const release = this.unread.hold(socket, [unread], 0);
     // Node takes the connection for idle, and its keep-alive timeout would cut a slow reader off.
     const { timeout = 0 } = socket;
     socket.setTimeout(0);
-    connection.pause();
     socket.write(NOTHING, () => {
       release();
       socket.setTimeout(timeout);
@@ -105,17 +131,11 @@ export class LaneWriter {
   }
 }
 
-/**
- * Gives the kernel what it takes without waiting, and returns how much that was. The stream's own
- * bookkeeping would add a fifth to the cost of a hit. TLS, Windows and a wrapped socket need the stream.
- */
-function writeAtOnce(socket: Socket, bytes: Buffer, length: number): number {
-  const isPlain = socket.constructor === Socket && socket.write === Socket.prototype.write;
-  const descriptor = (socket as { _handle?: { fd?: number } })._handle?.fd ?? -1;
-  if (!isPlain || descriptor < 0 || socket.writableLength > 0) return 0;
-  try {
-    return writeSync(descriptor, bytes, 0, length);
-  } catch {
-    return 0; // The stream then meets the same full buffer or broken connection, and deals with it.
-  }
+/** For so few bytes, a loop is quicker than joining strings and calling into native code. Returns where the line ends. */
+function putLine(target: Buffer, at: number, name: Buffer, value: string): number {
+  for (let index = 0; index < name.length; index++) target[at++] = name[index] as number;
+  for (let index = 0; index < value.length; index++) target[at++] = value.charCodeAt(index);
+  target[at++] = CARRIAGE_RETURN;
+  target[at++] = LINE_FEED;
+  return at;
 }
