@@ -46,19 +46,40 @@ describe('against an avalanche', () => {
     expect((await b.cache.read(1)).source).toBe('database');
   });
 
-  it('keeps no chunk of a reply from Redis alive for the sake of one entry', async () => {
-    const { start } = await fleetOf(itemCache(), { items: 200, ...withRedis() });
+  it('keeps only a few chunks of replies from Redis alive for the sake of single entries', async () => {
+    const { start } = await fleetOf(itemCache(), { items: 1_000, ...withRedis() });
     const [a, b] = [await start(), await start()];
-    await a.cache.pin(range(1, 200));
-    await b.cache.getMany(range(1, 200));
+    await a.cache.pin(range(1, 1_000));
+    for (let first = 1; first < 1_000; first += 10) await b.cache.getMany(range(first, first + 9));
     const slices = () =>
-      [...b.path.memory.values()].filter(({ record }) => record.buffer.byteLength > record.length);
-    expect(slices().length).toBeGreaterThan(100);
+      [...b.path.memory.values()].filter(({ record }) => record.buffer.byteLength > record.length).length;
+    const { body } = await b.cache.read(1);
+    expect(slices()).toBeGreaterThan(900);
 
-    for (const id of range(2, 200)) b.path.memory.forget(String(id));
+    for (const id of range(1, 1_000)) if (id % 10 !== 1) b.path.memory.forget(String(id));
 
-    expect(slices()).toEqual([]);
+    expect(slices()).toBeLessThanOrEqual(32);
+    expect(body?.bytes.buffer.byteLength).toBeLessThan(body!.length + 200);
     expect(await b.cache.read(1)).toMatchObject({ source: 'memory', value: { price: 10 } });
+  });
+
+  it('stops asking Redis under a crawler, fills it all the same, and asks again once it has something', async () => {
+    const { start } = await fleetOf(itemCache(), { items: 700, ...withRedis() });
+    const [a, b] = [await start(), await start()];
+    await b.cache.pin(range(601, 700));
+    await a.cache.getMany(range(1, 300));
+    const sourcesOf = async (ids: number[]) => {
+      const sources: string[] = [];
+      for (const id of ids) sources.push((await a.cache.read(id)).source);
+      return sources;
+    };
+
+    const sources = await sourcesOf(range(601, 640));
+
+    expect(sources).toEqual([...Array(15).fill('database'), ...Array(25).fill('redis')]);
+    await a.cache.getMany(range(301, 599));
+    await a.cache.get(600);
+    await eventually(async () => (await redis.command('EXISTS', a.path.redis.keyOf('600'))) === 1);
   });
 
   it('asks once for the uncached part of a batch, and keeps its order', async () => {

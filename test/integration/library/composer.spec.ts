@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { type CacheOptions, Composer, Freshness, ReadyBody } from 'nestjs-preheat';
-import { fleetOf, itemCache } from './fleet.js';
+import { fleetOf, itemCache, range } from './fleet.js';
 
 async function setUp(options: Partial<CacheOptions> = {}) {
   const fleet = await fleetOf(itemCache(options));
@@ -122,10 +122,12 @@ describe('a composed body', () => {
     expect(lists[0]?.chunks[1]?.buffer).toBe(one.body?.bytes.buffer);
   });
 
-  describe('of many parts, recalled again and again,', () => {
+  describe.each([3, 10])('of %i parts, recalled again and again,', (count) => {
+    const ids = range(1, count);
+
     async function setUpList(options: Partial<CacheOptions> = {}) {
       const all = await setUp(options);
-      const parts = await all.cache.readMany([1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
+      const parts = await all.cache.readMany(ids);
       all.composer.compose('prices', parts, () => new ReadyBody('many'));
       expect([all.recalled(), all.recalled()]).toEqual(['many', 'many']);
       return all;
@@ -151,17 +153,13 @@ describe('a composed body', () => {
       await cache.read(1);
       clock.advance('40s');
       await catchUp();
-      composer.compose(
-        'prices',
-        await cache.readMany([1, 2, 3, 4, 5, 6, 7, 8, 9, 10]),
-        () => new ReadyBody('many'),
-      );
+      composer.compose('prices', await cache.readMany(ids), () => new ReadyBody('many'));
       expect([recalled(), recalled()]).toEqual(['many', 'many']);
 
       clock.advance('20s');
       await catchUp();
 
-      expect([cache.peek(10)?.source, recalled()]).toEqual(['memory', undefined]);
+      expect([cache.peek(count)?.source, recalled()]).toEqual(['memory', undefined]);
     });
 
     it('counts every read of every part', async () => {
@@ -169,7 +167,7 @@ describe('a composed body', () => {
 
       for (let recall = 2; recall < 35; recall++) recalled();
 
-      expect(path.counts.memory).toBe(350);
+      expect(path.counts.memory).toBe(35 * count);
     });
   });
 

@@ -61,10 +61,12 @@ export class ProductCache extends Cache<string, BareProduct> {
   }
 
   override afterWarmup(products: readonly Answer<BareProduct>[]): Promise<unknown> {
-    const references = products.flatMap(({ json }) => (json ? referencesOf(json) : []));
-    return Promise.all([
-      this.shops.warm([...new Set(references.map(({ shopId }) => shopId))]),
-      this.categories.warm([...new Set(references.flatMap(({ categoryId }) => categoryId ?? []))]),
-    ]);
+    const [shopIds, categoryIds] = [new Set<string>(), new Set<string>()];
+    for (const { json } of products) {
+      const { shopId, categoryId } = referencesOf(json as Buffer);
+      shopIds.add(shopId);
+      if (categoryId !== undefined) categoryIds.add(categoryId);
+    }
+    return Promise.all([this.shops.warm([...shopIds]), this.categories.warm([...categoryIds])]);
   }
 }

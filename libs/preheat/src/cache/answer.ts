@@ -1,3 +1,4 @@
+import type { Counted } from './read-counts.js';
 import type { ReadyBody } from './ready-body.js';
 
 /** Where an answer came from. Only a `stale` one may be more than `maxStaleness` behind. */
@@ -11,12 +12,21 @@ export interface Content {
   readonly json?: Buffer | undefined;
 }
 
+/** What the `Composer` needs of the cache that an answer came from. */
+export interface HitSource {
+  find(id: string): Content | undefined;
+  countHit(content: Content): void;
+  mustWaitForFeed(arrival: number): boolean;
+  countRecall(key: Counted): void;
+  noteUses(content: Content, uses: number): void;
+}
+
 export class Answer<V> {
   constructor(
     readonly source: Source,
     readonly content: Content,
     /** Where the content can be looked up again, if it is an entry. */
-    readonly cache?: { find(id: string): Content | undefined; countHit(content: Content): void },
+    readonly cache?: HitSource,
   ) {}
 
   /** The value as JSON bytes, or `undefined` if the key does not exist. */

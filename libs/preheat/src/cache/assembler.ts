@@ -76,7 +76,7 @@ export class Assembler {
 
     const lifetime = new Lifetime(definition, this.jitter);
     const batching = this.batchingFor(definition, keys);
-    const memory = new MemoryTier(definition.name, this.memoryStore, lifetime, clock);
+    const memory = new MemoryTier(definition.name, this.memoryStore, clock);
     const redis = new RedisTier({
       namespace,
       isShared: definition.shared,
@@ -105,7 +105,7 @@ export class Assembler {
       memory,
       redis,
       source,
-      new Filler({ memory, redis, source, changes, lifetime, batching, lease, singleFlight, feed, clock }),
+      new Filler({ memory, redis, source, changes, batching, lease, singleFlight, feed, clock }),
       changes,
       this.filterFor(definition, options.hasRowForEachKey),
       definition.policy === 'version' ? new VersionCheck(source, batching) : undefined,

@@ -3,15 +3,17 @@ import type { Stamp } from '../freshness/stamp.js';
 import type { Partition } from '../stores/memory.js';
 import { Resident } from '../stores/queue.js';
 import { type Codec, Format } from './codec.js';
+import type { Lifetime } from './lifetime.js';
 import { readOnly } from './read-only.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from './ready-body.js';
 import { FIRST, HEAD, notesOf, withoutFirstValue } from './record.js';
-import { breakUp } from './slab.js';
+import type { Slab } from './slab.js';
 
 /** The entry itself, its notes and its place in a Map. */
 const ENTRY_OVERHEAD = 600;
 /** A decoded value takes about this many times the room of its text. */
 const DECODED_GROWTH = 3;
+const LARGEST_SMALL_INTEGER = 2 ** 31 - 1;
 
 /** The rows of one joined table that an entry was built from. `null` is any row. */
 export type Link = readonly string[] | null;
@@ -28,47 +30,75 @@ export type Notes = readonly [
   cacheReads?: readonly CacheRead[],
 ];
 
+/** What all the entries of one cache share. */
+export interface Kind {
+  readonly codec: Codec;
+  readonly lifetime: Lifetime;
+}
+
 let serials = 0;
 
 /**
- * A value or an absence. Memory holds the very bytes that Redis does, and derives the rest on demand:
- * most entries are never asked for their notes, and each object that is kept lengthens garbage collection.
+ * A value or an absence. Memory holds the very bytes that Redis does, and derives the rest on demand: each
+ * object that is kept lengthens garbage collection, and to V8 a time is an object. What a hit reads comes first.
  */
 export class Entry extends Resident {
   declare partition: Partition<Entry> | undefined;
-  serial = ++serials;
-  /** The loader's limit on this value, which nothing extends. Another value may follow it. */
-  readonly expiresAt: number;
-  /** From then on it is too old to serve. */
-  endsAt = Infinity;
-  /** From then on a hit starts a reload. */
-  dueAt = Infinity;
+  stamp: Stamp;
   /** Until this second no time limit of any kind is near. A whole number is read without a second trip to RAM. */
   calmUntil = 0;
-  /** In this instance's memory. */
-  pinnedUntil = 0;
-  /** `nowhere`: it only answers those who asked for it. `memory`: it must not reach Redis. */
-  keptIn: 'everywhere' | 'memory' | 'nowhere' = 'everywhere';
-  /** Since hot detection last collected them. */
-  reads = 0;
+  /** Its place in the cache's `ReadCounts`. */
+  countedAt = -1;
   /** Once the value is decoded, and if all callers can have the same one: what `get` returns for a hit. */
   sharedValue: Promise<unknown> | undefined = undefined;
-  /** The entries whose records are slices of the same buffer as this one's. */
-  slab: readonly Entry[] | undefined = undefined;
   private readonly format: Format;
+  serial = ++serials;
   private readyBody: ReadyBody | undefined = undefined;
+  record: Buffer;
+  /** In this instance's memory. */
+  pinnedUntil: number;
+  /** `nowhere`: it only answers those who asked for it. `memory`: it must not reach Redis. */
+  keptIn: 'everywhere' | 'memory' | 'nowhere' = 'everywhere';
+  /** Set while its record is a slice of a buffer that others share. */
+  slab: Slab | undefined = undefined;
+  /** Set when a reload was started: no hit starts another before then. */
+  retryAt: number | undefined = undefined;
+  private readonly kind: Kind;
   private handOut: (() => unknown) | undefined = undefined;
   private parsedNotes: Notes | undefined = undefined;
 
-  constructor(
-    id: string,
-    public stamp: Stamp,
-    public record: Buffer,
-    private readonly codec: Codec,
-  ) {
+  constructor(id: string, stamp: Stamp, record: Buffer, kind: Kind) {
     super(id, record.length + id.length * 2 + BUFFER_OVERHEAD + ENTRY_OVERHEAD);
-    this.expiresAt = record.readDoubleBE(FIRST.expiresAt);
+    this.stamp = stamp;
     this.format = record[FIRST.format] as Format;
+    this.record = record;
+    this.pinnedUntil = kind.lifetime.pinFor(0);
+    this.kind = kind;
+  }
+
+  /** The loader's limit on this value, which nothing extends. Another value may follow it. */
+  get expiresAt(): number {
+    return this.record.readDoubleBE(FIRST.expiresAt);
+  }
+
+  /** From then on it is too old to serve. */
+  get endsAt(): number {
+    return this.kind.lifetime.endsAt(this);
+  }
+
+  /** From then on a hit starts a reload. */
+  get dueAt(): number {
+    return Math.max(this.kind.lifetime.dueAt(this), this.retryAt ?? 0);
+  }
+
+  /** 0 is no pin. An entry that was never given one is judged the slow way. */
+  pin(until: number): void {
+    const pinnedUntil = this.kind.lifetime.pinFor(until);
+    if (pinnedUntil === this.pinnedUntil && this.calmUntil > 0) return;
+    if (pinnedUntil < this.pinnedUntil) this.sharedPin = 0;
+    this.pinnedUntil = pinnedUntil;
+    const firstLimit = Math.min(this.isAbsent ? this.endsAt : this.kind.lifetime.dueAt(this), this.expiresAt);
+    this.calmUntil = Math.min(firstLimit / 1_000, LARGEST_SMALL_INTEGER) | 0;
   }
 
   get isKept(): boolean {
@@ -130,7 +160,8 @@ export class Entry extends Resident {
 
   /** The entry for the value that follows this one's expiry. */
   successor(): Entry {
-    const next = new Entry(this.id, this.stamp, withoutFirstValue(this.record), this.codec);
+    const next = new Entry(this.id, this.stamp, withoutFirstValue(this.record), this.kind);
+    next.pin(this.pinnedUntil);
     next.keptIn = this.keptIn;
     return next;
   }
@@ -138,7 +169,7 @@ export class Entry extends Resident {
   get value(): unknown {
     if (!this.handOut) {
       const { text } = this;
-      const value = this.codec.decode(this.format, text.toString());
+      const value = this.kind.codec.decode(this.format, text.toString());
       this.handOut = readOnly(value);
       if (Object.isFrozen(value)) this.sharedValue = Promise.resolve(this.handOut());
       this.grow(text.length * DECODED_GROWTH);
@@ -148,12 +179,10 @@ export class Entry extends Resident {
 
   get body(): ReadyBody | undefined {
     if (this.readyBody || this.isAbsent) return this.readyBody;
-    // A body may outlive its entry.
-    if (this.slab) breakUp(this.slab);
     const isJson = this.format === Format.json;
     const body = isJson
       ? new ReadyBody(this.text, undefined, this.record.toString('latin1', FIRST.etag, FIRST.text))
-      : new ReadyBody(unpooled(Buffer.from(this.codec.toJson(this.value))));
+      : new ReadyBody(unpooled(Buffer.from(this.kind.codec.toJson(this.value))));
     body.onGrow = (bytes) => this.grow(bytes);
     this.grow(BUFFER_OVERHEAD + (isJson ? 0 : body.bytes.length));
     return (this.readyBody = body);
@@ -164,7 +193,13 @@ export class Entry extends Resident {
   }
 
   override onLeave(): void {
-    if (this.slab) breakUp(this.slab);
+    this.slab?.onLeave();
+  }
+
+  /** Takes a copy of its record in place of the original. */
+  moveTo(record: Buffer): void {
+    this.record = record;
+    if (this.readyBody && this.format === Format.json) this.readyBody.content = this.text;
   }
 
   hasSameValueAs(other: Entry): boolean {

@@ -7,8 +7,8 @@ import type { Clock } from '../time/clock.js';
 import type { Changes } from './changes.js';
 import { Entry } from './entry.js';
 import { isServable, judge } from './judge.js';
-import type { Lifetime } from './lifetime.js';
 import type { MemoryTier } from './memory-tier.js';
+import { RedisOdds } from './redis-odds.js';
 import { isShareable, type RedisTier } from './redis-tier.js';
 import { Flight, type Need, type Outcome, Request } from './request.js';
 import { shareSlabs } from './slab.js';
@@ -27,7 +27,6 @@ interface Parts {
   readonly redis: RedisTier;
   readonly source: SourceLoader;
   readonly changes: Changes;
-  readonly lifetime: Lifetime;
   readonly batching: Batching;
   readonly lease: Lease;
   readonly singleFlight: SingleFlight;
@@ -43,13 +42,12 @@ interface Parts {
 export class Filler {
   /** Told when a load replaces an entry that memory held. */
   onReload: ((previous: Entry, entry: Entry) => void) | undefined = undefined;
-  private readonly flights = new Map<string, Flight>();
+  private flights = new Map<string, Flight>();
   private readonly looking: Record<Priority, Flight[]> = { live: [], background: [] };
   private readonly batcher: Batcher<Flight>;
   private loads = 0;
   private recordSize = 1;
-  /** Redis lacked most of the last keys, so the next look asks for leases straight away. */
-  private expectsMisses = true;
+  private readonly odds = new RedisOdds();
 
   constructor(private readonly parts: Parts) {
     this.batcher = new Batcher({
@@ -134,8 +132,14 @@ export class Filler {
     const flights = this.looking[priority];
     if (flights.push(flight) > 1) return;
     setImmediate(() => {
+      if (priority === 'live' && this.odds.skipsLiveLook()) return this.loadUnlooked(flights.splice(0));
       while (flights.length > 0) void this.look(flights.splice(0, this.batchSize), priority);
     });
+  }
+
+  private loadUnlooked(flights: readonly Flight[]): void {
+    for (const flight of flights) flight.isUnlooked = true;
+    this.queue(flights);
   }
 
   /**
@@ -148,7 +152,7 @@ export class Filler {
     const waiting: Flight[] = [];
     let left = flights;
     for (let round = 0; round < 2 && left.length > 0; round++) {
-      const asksForLeases = round > 0 || this.expectsMisses;
+      const asksForLeases = round > 0 || this.odds.expectsMisses;
       const lookups = await (asksForLeases
         ? redis.claim(left, priority)
         : redis.read(left.map(idOf), priority));
@@ -164,7 +168,7 @@ export class Filler {
       });
       shareSlabs(adopted);
     }
-    this.expectsMisses = toLoad.length + waiting.length > flights.length / 2;
+    this.odds.note(flights.length, toLoad.length + waiting.length, waiting.length, priority === 'live');
 
     const patient: Flight[] = [];
     for (const flight of [...waiting, ...left])
@@ -177,10 +181,8 @@ export class Filler {
 
   private adopt(flight: Flight, entry: Entry, adopted: Entry[]): boolean {
     const { request } = flight;
-    const { pinUntil } = request.need;
-    const { lifetime, changes } = this.parts;
-    if (pinUntil) lifetime.schedule(entry, pinUntil);
-    if (changes.mayBeAnothers(entry) || !this.accepts(request, entry)) {
+    entry.pin(request.need.pinUntil ?? 0);
+    if (this.parts.changes.mayBeAnothers(entry) || !this.accepts(request, entry)) {
       flight.rejected = entry;
       return false;
     }
@@ -232,7 +234,9 @@ export class Filler {
     }
     shareSlabs(entries);
     redis.release(unusedLeases);
-    const written = redis.write(entries, { endsLeases: flights.some(({ hasLease }) => hasLease), areNew });
+    const endsLeases = flights.some(({ hasLease }) => hasLease);
+    const mayWait = flights.every(({ isUnlooked }) => isUnlooked);
+    const written = mayWait ? void redis.writeSoon(entries) : redis.write(entries, { endsLeases, areNew });
     for (const flight of flights) {
       const result = resultOf(flight);
       flight.request.written = written;
@@ -250,7 +254,7 @@ export class Filler {
    * The next one cannot have, so even a key under constant writes is answered within two loads.
    */
   private land(flight: Flight, outcome: Outcome): void {
-    if (this.flights.get(flight.id) === flight) this.flights.delete(flight.id);
+    this.forget(flight);
     flight.request.set(flight.index, outcome);
     if (!flight.others) return;
     const toLoad: Flight[] = [];
@@ -266,6 +270,16 @@ export class Filler {
       } else request.set(index, outcome);
     }
     this.queue(toLoad);
+  }
+
+  /**
+   * A Map that was rehashed points to its old tables' successors, so in one that lives long, V8 takes every flight
+   * that has ever passed through for alive until the next full collection. A new Map ends that chain.
+   */
+  private forget(flight: Flight): void {
+    if (this.flights.get(flight.id) !== flight) return;
+    if (this.flights.size > 1) this.flights.delete(flight.id);
+    else this.flights = new Map();
   }
 }
 

@@ -3,7 +3,6 @@ import type { Definition } from './definition.js';
 import type { Entry } from './entry.js';
 
 const LATE_IN_LIFE = 0.8;
-const LARGEST_SMALL_INTEGER = 2 ** 31 - 1;
 /** Long enough for those who wait on a lease, and too short for a flood of absent keys to fill Redis. */
 const ABSENCE_IN_REDIS = 2_000;
 /** Even pinned records expire, or each release with a new shape would leave its own behind for good. */
@@ -30,24 +29,23 @@ export class Lifetime {
     return loadedAt + this.jitter.shorten(isAbsent ? Math.min(guards.absenceTtl, ttl) : ttl, guards.jitter);
   }
 
-  /** Goes by the entry's own times, so that one adopted from Redis gains no extra life. */
-  schedule(entry: Entry, pinUntil: number): Entry {
-    const { loadedAt, renewAt } = entry;
-    const { pinned, refresh } = this.definition;
-    const pinnedUntil = (entry.pinnedUntil = pinned ? Infinity : pinUntil);
-    if (entry.isAbsent) {
-      entry.endsAt = renewAt;
-    } else {
-      const life = renewAt - loadedAt;
-      entry.dueAt = Math.max(refresh.onHit ? loadedAt + life * LATE_IN_LIFE : renewAt, pinnedUntil);
-      entry.endsAt = Math.max(
-        this.isWatched ? Math.max(renewAt + life, entry.sharedPin) : renewAt,
-        pinnedUntil,
-      );
-    }
-    const firstLimit = Math.min(entry.dueAt, entry.endsAt, entry.expiresAt);
-    entry.calmUntil = Math.min(firstLimit / 1_000, LARGEST_SMALL_INTEGER) | 0;
-    return entry;
+  /** The pin that an entry has when it is asked to stay until then. */
+  pinFor(until: number): number {
+    return this.definition.pinned ? Infinity : until;
+  }
+
+  /** Both go by the entry's own times, so that one adopted from Redis gains no extra life. */
+  dueAt({ isAbsent, loadedAt, renewAt, pinnedUntil }: Entry): number {
+    if (isAbsent) return Infinity;
+    const early = this.definition.refresh.onHit ? (renewAt - loadedAt) * (1 - LATE_IN_LIFE) : 0;
+    return Math.max(renewAt - early, pinnedUntil);
+  }
+
+  endsAt(entry: Entry): number {
+    const { renewAt, pinnedUntil } = entry;
+    if (entry.isAbsent) return renewAt;
+    if (!this.isWatched) return Math.max(renewAt, pinnedUntil);
+    return Math.max(renewAt + (renewAt - entry.loadedAt), entry.sharedPin, pinnedUntil);
   }
 
   lifeInRedis(entry: Entry, now: number): number {

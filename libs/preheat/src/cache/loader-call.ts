@@ -4,6 +4,7 @@ import { currentLoad } from '../stores/load-context.js';
 import type { LoadObserver, Statement } from '../stores/load.js';
 import type { Definition } from './definition.js';
 import type { CacheRead, Entry, Notes } from './entry.js';
+import type { EncodedNotes } from './record.js';
 
 /** Each entry of a batch lists all that the batch read of other caches. Past this, it depends on all their keys. */
 const MOST_CACHE_READS = 100;
@@ -43,6 +44,8 @@ export class LoaderCall implements LoadObserver {
   readsCaches = false;
   private isKept = true;
   private readonly byId = new Map<string, KeyNotes>();
+  private readonly nothingSaid: KeyNotes;
+  private commonNotes: EncodedNotes | undefined = undefined;
   private readonly dependencies = new Set<Dependency>();
   private readonly cacheReads = new Map<string, CacheRead>();
   /** The caches of which too many keys were read to list them. */
@@ -53,7 +56,9 @@ export class LoaderCall implements LoadObserver {
     readonly ids: readonly string[],
     /** How many loads wait for this one, each for the next. */
     readonly depth: number,
-  ) {}
+  ) {
+    this.nothingSaid = new KeyNotes(definition.joins.map(() => null));
+  }
 
   /** The call that the running code is a part of. */
   static get current(): LoaderCall | undefined {
@@ -97,16 +102,29 @@ export class LoaderCall implements LoadObserver {
 
   about(id: string): KeyNotes {
     let notes = this.byId.get(id);
-    if (!notes) this.byId.set(id, (notes = new KeyNotes(this.definition.joins.map(() => null))));
+    if (!notes) this.byId.set(id, (notes = new KeyNotes([...this.nothingSaid.links])));
     return notes;
   }
 
-  keeps(id: string): boolean {
-    return this.isKept && this.about(id).isKept;
+  /** As `about`, only to read. Of most keys nothing is said. */
+  saidOf(id: string): Readonly<KeyNotes> {
+    return this.byId.get(id) ?? this.nothingSaid;
   }
 
-  notesOf(id: string): Notes {
-    const { links, version, dependencies } = this.about(id);
+  keeps(id: string): boolean {
+    return this.isKept && this.saidOf(id).isKept;
+  }
+
+  /** Those of an entry, as its record has them. */
+  encodeNotes(id: string): EncodedNotes {
+    const said = this.saidOf(id);
+    if (said === this.nothingSaid && this.commonNotes) return this.commonNotes;
+    const notes = this.notesOf(said);
+    const encoded = { bytes: Buffer.from(JSON.stringify(notes)), hasDependencies: notes[2] !== undefined };
+    return said === this.nothingSaid ? (this.commonNotes = encoded) : encoded;
+  }
+
+  private notesOf({ links, version, dependencies }: Readonly<KeyNotes>): Notes {
     if (!dependencies && this.dependencies.size === 0 && !this.readsCaches)
       return version === undefined ? [links] : [links, version];
     const wholeCaches = [...this.wholeCaches].map((namespace): CacheRead => [namespace, null, []]);

@@ -2,7 +2,6 @@ import { type MemoryStore, Partition } from '../stores/memory.js';
 import type { Clock } from '../time/clock.js';
 import { inTurns } from '../time/in-turns.js';
 import type { Entry } from './entry.js';
-import type { Lifetime } from './lifetime.js';
 
 export interface KeepOptions {
   /** Skips probation. */
@@ -15,7 +14,6 @@ export class MemoryTier extends Partition<Entry> {
   constructor(
     name: string,
     store: MemoryStore,
-    private readonly lifetime: Lifetime,
     private readonly clock: Clock,
   ) {
     super(name, store);
@@ -30,10 +28,11 @@ export class MemoryTier extends Partition<Entry> {
 
   /** Sets an entry's pin, which may shorten it. 0 ends it. */
   pin(entry: Entry, until: number, isHot = false): void {
-    if (until < entry.pinnedUntil) entry.sharedPin = 0;
-    this.lifetime.schedule(entry, until);
+    entry.pin(until);
     if (!entry.isKept) return;
-    const isPinned = entry.pinnedUntil > 0 && entry.pinnedUntil > this.clock.now();
+    entry.slab?.onReturn(entry);
+    const isPinned =
+      entry.pinnedUntil > 0 && entry.pinnedUntil > this.clock.elapsedAtMost() + this.clock.offset;
     this.put(entry, entry.isAbsent ? 'absent' : isPinned ? 'pinned' : isHot ? 'hot' : 'new');
   }
 
@@ -51,7 +50,7 @@ export class MemoryTier extends Partition<Entry> {
 
   /** Goes on to the value that follows an entry's expiry. That takes no load. */
   advance(entry: Entry): Entry {
-    const next = this.lifetime.schedule(entry.successor(), entry.pinnedUntil);
+    const next = entry.successor();
     if (this.get(entry.id) === entry) this.keep(next, {});
     return next;
   }

@@ -13,6 +13,7 @@ import type { Filler } from './fill.js';
 import { isCalm, isServable, judge, type Verdict } from './judge.js';
 import { LoaderCall } from './loader-call.js';
 import type { MemoryTier } from './memory-tier.js';
+import type { Counted, ReadCounts } from './read-counts.js';
 import type { RedisTier } from './redis-tier.js';
 import type { Found, Need, Outcome } from './request.js';
 import { Failure, type SourceLoader } from './source-loader.js';
@@ -24,8 +25,7 @@ const FILTERED: Found = { source: 'filtered', entry: undefined };
 
 /** Set by the jobs that follow a cache's traffic. */
 export interface Observers {
-  /** Entries that were read since hot detection last emptied this. */
-  touched?: Entry[];
+  reads?: ReadCounts;
   onDue?: (entry: Entry) => void;
   afterWarmup?: (answers: readonly Answer<unknown>[]) => Promise<unknown>;
 }
@@ -36,7 +36,7 @@ export interface Observers {
  */
 export class ReadPath {
   readonly counts = { memory: 0, redis: 0, database: 0, stale: 0, filtered: 0, unavailable: 0 };
-  readonly observers: Observers = { touched: undefined, onDue: undefined, afterWarmup: undefined };
+  readonly observers: Observers = { reads: undefined, onDue: undefined, afterWarmup: undefined };
   readonly name: string;
   private readonly live: Need;
 
@@ -102,6 +102,16 @@ export class ReadPath {
     this.noteRead(entry.id, entry);
   }
 
+  /** A hit on a body that was made from the key's entry, which was not looked at. `noteUses` tells memory later. */
+  countRecall(key: Counted): void {
+    this.counts.memory++;
+    this.observers.reads?.add(key);
+  }
+
+  noteUses(entry: Entry, uses: number): void {
+    this.memory.use(entry, uses);
+  }
+
   /** Whether the existence filter can refuse the key without waiting. */
   refuses(id: string): boolean {
     const { excludes, clock, changes } = this;
@@ -163,7 +173,7 @@ export class ReadPath {
   }
 
   /** The other policies can do without the feed, but it brings their explicit invalidations. */
-  private mustWaitForFeed(arrival: number): boolean {
+  mustWaitForFeed(arrival: number): boolean {
     return this.definition.policy === 'event'
       ? !this.feed.isCurrent(arrival)
       : this.feed.isWorthWaitingFor(arrival);
@@ -216,13 +226,12 @@ export class ReadPath {
     if (entry === undefined) return new Answer(source, KNOWN_ABSENT.content);
     // The read that brought an entry in says nothing yet about whether it will be read again.
     if (source === 'memory') this.memory.use(entry);
-    if (source === 'memory' && now >= entry.dueAt) this.observers.onDue?.(entry);
+    if (source === 'memory' && !isCalm(entry, now) && now >= entry.dueAt) this.observers.onDue?.(entry);
     return new Answer(source, entry, this);
   }
 
   private noteRead(id: string, entry: Entry | undefined): void {
-    const { touched } = this.observers;
-    if (touched !== undefined && entry?.isAbsent === false && entry.reads++ === 0) touched.push(entry);
+    if (entry?.isAbsent === false) this.observers.reads?.add(entry);
     LoaderCall.current?.noteCacheRead(this.namespace, id, entry, this.versionCheck === undefined);
   }
 }
@@ -231,4 +240,7 @@ const isUnavailable = (outcome: Outcome | undefined) =>
   outcome instanceof Failure && outcome.error instanceof UnavailableError;
 
 const isSuperseded = (found: Found, now: number): found is Found & { entry: Entry } =>
-  found.entry !== undefined && now >= found.entry.expiresAt && found.entry.hasSuccessor;
+  found.entry !== undefined &&
+  !isCalm(found.entry, now) &&
+  now >= found.entry.expiresAt &&
+  found.entry.hasSuccessor;

@@ -1,7 +1,7 @@
-import { hash } from 'node:crypto';
 import { validateHeaderValue } from 'node:http';
 import { promisify } from 'node:util';
 import { gzip, gzipSync } from 'node:zlib';
+import { etagOf, etagOfJoin } from './etag.js';
 
 /** A Buffer costs about this much beyond its bytes. */
 export const BUFFER_OVERHEAD = 300;
@@ -15,8 +15,6 @@ export function unpooled(bytes: Buffer): Buffer {
   bytes.copy(copy);
   return copy;
 }
-
-export const etagOf = (content: string | Buffer) => `"${hash('sha1', content, 'base64url').slice(0, 20)}"`;
 
 /** A range of the bytes of a body that was not itself joined. */
 export interface Piece<Of = ReadyBody> {
@@ -47,7 +45,8 @@ export class ReadyBody implements Derived {
   derived: Derived = this;
   /** What it was joined from. */
   private members: readonly (ReadyBody | string)[] | undefined = undefined;
-  private readonly content: Buffer | readonly Piece[];
+  /** @internal Its entry may move the bytes. */
+  content: Buffer | readonly Piece[];
 
   constructor(
     content: string | Buffer | readonly Piece[],
@@ -110,7 +109,9 @@ export class ReadyBody implements Derived {
 
   /** From the content alone, so that all instances agree. */
   get etag(): string {
-    return (this.derived.tag ??= etagOf(this.members ? ReadyBody.outline(this.members) : this.bytes));
+    return (this.derived.tag ??= this.members
+      ? etagOfJoin(ReadyBody.outline(this.members))
+      : etagOf(this.bytes));
   }
 
   get gzipEtag(): string {
@@ -143,17 +144,18 @@ export class ReadyBody implements Derived {
   }
 
   /** Stands for the members' bytes, and is far shorter. */
-  private static outline(members: readonly (ReadyBody | string)[]): string {
-    let text = '';
+  private static outline(members: readonly (ReadyBody | string)[]): string[] {
+    const texts: string[] = [];
     for (const member of members) {
       if (typeof member === 'string') {
-        text += member;
+        texts.push(member);
         continue;
       }
       const slice = member.members || member.derived !== member ? undefined : member.pieces?.[0];
-      text += slice ? `\0${slice.of.etag}${slice.start}-${slice.end}` : `\0${member.etag}`;
+      texts.push('', (slice?.of ?? member).etag);
+      if (slice) texts.push(String(slice.start), String(slice.end));
     }
-    return text;
+    return texts;
   }
 
   private keep(compressed: Buffer): Buffer {

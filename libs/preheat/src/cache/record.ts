@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import type { Stamp } from '../freshness/stamp.js';
 import { Format } from './codec.js';
-import { etagOf } from './ready-body.js';
+import { etagOf } from './etag.js';
 
 /**
  * A record is an entry's bytes, the same in memory and in Redis:
@@ -42,7 +42,7 @@ export const FIRST = {
 };
 
 /** Raise it when the layout changes, so that releases keep apart in Redis. */
-export const RECORD_LAYOUT = 3;
+export const RECORD_LAYOUT = 4;
 
 export interface EncodedValue {
   readonly format: Format;
@@ -50,22 +50,23 @@ export interface EncodedValue {
   readonly expiresAt: number;
 }
 
+export interface EncodedNotes {
+  readonly bytes: Buffer;
+  readonly hasDependencies: boolean;
+}
+
 export type Allocate = (length: number) => Buffer;
 
 export interface RecordParts {
   readonly loadedAt: number;
   readonly renewAt: number;
-  readonly hasDependencies: boolean;
-  readonly notes: string;
+  readonly notes: EncodedNotes;
   /** In the order in which they hold. */
   readonly values: readonly EncodedValue[];
 }
 
-export function encodeRecord(
-  { loadedAt, renewAt, hasDependencies, notes, values }: RecordParts,
-  allocate: Allocate,
-): Buffer {
-  const notesSize = Buffer.byteLength(notes);
+export function encodeRecord({ loadedAt, renewAt, notes, values }: RecordParts, allocate: Allocate): Buffer {
+  const notesSize = notes.bytes.length;
   let length = HEAD.end + notesSize + CHECKSUM_SIZE;
   for (const { text } of values) length += VALUE.text + Buffer.byteLength(text);
 
@@ -74,11 +75,11 @@ export function encodeRecord(
   record.writeDoubleBE(renewAt, HEAD.renewAt);
   record.writeDoubleBE(0, HEAD.pinnedUntil);
   record.writeDoubleBE(values.at(-1)?.expiresAt ?? Infinity, HEAD.lastExpiresAt);
-  record[HEAD.hasDependencies] = Number(hasDependencies);
+  record[HEAD.hasDependencies] = Number(notes.hasDependencies);
   record.writeUInt32BE(notesSize, HEAD.notesSize);
   let at = HEAD.end;
   for (const value of values) at = writeValue(record, value, at);
-  record.write(notes, at);
+  record.set(notes.bytes, at);
   return values.length > 1 ? withoutRepeats(record, values.length) : record;
 }
 

@@ -1,5 +1,5 @@
-import { crc32 } from 'node:zlib';
 import type { Priority } from '../stores/priority.js';
+import { quickHash } from '../stores/quick-hash.js';
 import type { Records, StoreOptions } from '../stores/records.js';
 import type { RedisStore } from '../stores/redis.js';
 import type { Clock } from '../time/clock.js';
@@ -7,6 +7,8 @@ import type { Codec } from './codec.js';
 import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 import { seal, unseal } from './record.js';
+
+const WRITE_BEHIND = 10;
 
 interface Parts {
   /** The cache's name and the shape of its values. */
@@ -28,6 +30,7 @@ export type Lookup = Entry | 'missing' | 'corrupt' | 'leased' | 'taken' | 'unrea
 /** One cache's entries in Redis. Nothing here is trusted: the caller judges each entry that it gets. */
 export class RedisTier {
   readonly counts = { corrupt: 0 };
+  private readonly unwritten: Entry[] = [];
   private knownKeys: { scope: string; prefix: string; seed: number } | undefined;
 
   constructor(private readonly parts: Parts) {}
@@ -40,8 +43,8 @@ export class RedisTier {
     return `${this.keys.prefix}${id}}`;
   }
 
-  /** Only looks. Each entry is a slice of the reply (see `slab.ts`), and is given the life that it would have under `pinUntil`. */
-  async read(ids: readonly string[], priority: Priority, pinUntil = 0): Promise<Lookup[]> {
+  /** Only looks. Each entry is a slice of the reply: see `slab.ts`. */
+  async read(ids: readonly string[], priority: Priority): Promise<Lookup[]> {
     if (!this.isWorthTrying || ids.length === 0) return ids.map(() => 'unreached');
     const records = await this.parts.records.read(
       ids.map((id) => this.keyOf(id)),
@@ -50,7 +53,7 @@ export class RedisTier {
     return ids.map((id, at) => {
       const record = records[at];
       if (record === undefined) return 'unreached';
-      return record === null ? 'missing' : this.decode(id, record, pinUntil);
+      return record === null ? 'missing' : this.decode(id, record);
     });
   }
 
@@ -78,11 +81,19 @@ export class RedisTier {
       if (entry.pinnedUntil > entry.sharedPin) entry.sharedPin = entry.pinnedUntil;
       return {
         key,
-        record: seal(entry.record, crc32(entry.id, this.keys.seed), entry.stamp),
+        record: seal(entry.record, quickHash(entry.id, this.keys.seed), entry.stamp),
         life: lifetime.lifeInRedis(entry, now),
       };
     });
     if (writes.length > 0) await records.store(writes, options);
+  }
+
+  /** For entries that no other instance waits for. Those of a few milliseconds share one write. */
+  writeSoon(entries: readonly Entry[]): void {
+    const isFirst = this.unwritten.length === 0;
+    this.unwritten.push(...entries);
+    if (!isFirst || entries.length === 0) return;
+    setTimeout(() => void this.write(this.unwritten.splice(0), { areNew: true }), WRITE_BEHIND).unref();
   }
 
   release(ids: readonly string[]): void {
@@ -100,15 +111,14 @@ export class RedisTier {
     const { redis, namespace } = this.parts;
     if (this.knownKeys?.scope !== redis.scope) {
       const prefix = redis.key(`${namespace}:`).slice(0, -1);
-      this.knownKeys = { scope: redis.scope, prefix, seed: crc32(prefix) };
+      this.knownKeys = { scope: redis.scope, prefix, seed: quickHash(prefix) };
     }
     return this.knownKeys;
   }
 
-  private decode(id: string, record: Buffer, pinUntil = 0): Entry | 'corrupt' {
-    const { codec, lifetime } = this.parts;
-    const stamp = unseal(record, crc32(id, this.keys.seed));
-    return stamp ? lifetime.schedule(new Entry(id, stamp, record, codec), pinUntil) : 'corrupt';
+  private decode(id: string, record: Buffer): Entry | 'corrupt' {
+    const stamp = unseal(record, quickHash(id, this.keys.seed));
+    return stamp ? new Entry(id, stamp, record, this.parts) : 'corrupt';
   }
 }
 

@@ -93,6 +93,8 @@ export class Flight implements Waiter, Job, LeaseWaiter {
   /** The record in Redis that would not do. */
   rejected: Entry | undefined = undefined;
   hasLease = false;
+  /** Redis was taken to lack it, and nobody to be waiting for it there. */
+  isUnlooked = false;
   /** The deepest nesting among its callers. */
   depth: number;
   giveUpAt: number | undefined = undefined;

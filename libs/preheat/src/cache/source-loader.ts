@@ -163,35 +163,24 @@ export class SourceLoader {
     const { codec, lifetime, definition } = this.parts;
     const values: EncodedValue[] = [];
     let isPrivate = !definition.shared;
-    const add = (value: unknown, expiresAt: number) => {
+    const expiries = call.saidOf(id).expiries?.sort(byTime) ?? NO_EXPIRIES;
+    for (let at = 0, value = first; ; at++) {
+      const expiry = expiries[at];
+      const expiresAt = Math.min(expiry?.time ?? Infinity, call.expiresAt);
       const encoded = codec.encode(value);
       isPrivate ||= encoded.isPrivate === true;
       values.push({ format: encoded.format, text: encoded.text, expiresAt });
-    };
-
-    let [value, lastExpiresAt] = [first, call.expiresAt];
-    for (const { time, next } of call.about(id).expiries?.sort(byTime) ?? NO_EXPIRIES) {
-      if (next === undefined) lastExpiresAt = Math.min(time, lastExpiresAt);
-      if (time >= lastExpiresAt) break;
-      add(value, time);
-      value = next;
+      value = expiry?.next;
+      if (value === undefined || expiresAt === call.expiresAt) break;
     }
-    add(value, lastExpiresAt);
 
-    const notes = call.notesOf(id);
-    const record = encodeRecord(
-      {
-        loadedAt,
-        renewAt: lifetime.renewAt(loadedAt, first === undefined),
-        hasDependencies: notes[2] !== undefined,
-        notes: JSON.stringify(notes),
-        values,
-      },
-      allocate,
-    );
-    const entry = new Entry(id, stamp, record, codec);
-    if (!call.keeps(id)) this.counts.uncached++;
-    entry.keptIn = !call.keeps(id) ? 'nowhere' : isPrivate ? 'memory' : 'everywhere';
+    const renewAt = lifetime.renewAt(loadedAt, first === undefined);
+    const record = encodeRecord({ loadedAt, renewAt, notes: call.encodeNotes(id), values }, allocate);
+    const entry = new Entry(id, stamp, record, this.parts);
+    if (!call.keeps(id)) {
+      this.counts.uncached++;
+      entry.keptIn = 'nowhere';
+    } else if (isPrivate) entry.keptIn = 'memory';
     return entry;
   }
 }

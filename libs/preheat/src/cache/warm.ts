@@ -80,7 +80,8 @@ export async function restamp(path: ReadPath, ids: readonly string[], pinUntil =
       if (isValid(entry) && entry.pinnedUntil >= pinUntil) valid.push(entry);
       else notHeld.push(id);
     }
-    (await path.redis.read(notHeld, 'background', pinUntil)).forEach((entry, at) => {
+    (await path.redis.read(notHeld, 'background')).forEach((entry, at) => {
+      if (entry instanceof Entry) entry.pin(pinUntil);
       if (isValid(entry)) valid.push(entry);
       else lacking.push(notHeld[at] as string);
     });

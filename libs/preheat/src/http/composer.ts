@@ -7,6 +7,7 @@ import type { ReadyBody } from '../cache/ready-body.js';
 import { Feed } from '../freshness/feed.js';
 import { Ghosts } from '../stores/ghosts.js';
 import { MemoryStore, type Partition } from '../stores/memory.js';
+import { quickHash } from '../stores/quick-hash.js';
 import { Clock } from '../time/clock.js';
 import { Composed, Composition, hasSpareRoom, nextSerial, type Part, type Sources } from './composition.js';
 
@@ -16,6 +17,7 @@ const RECENT_JOINS = 10_000;
 /** With more parts than this, looking each up would cost more than sending the body. */
 const FEW_PARTS = 8;
 const RECALLS_PER_CHECK = 16;
+const NO_LIMIT = 2 ** 31 - 1;
 
 /** Bodies that are made of several answers, such as lists and pages. They are as fresh as their parts. */
 @Injectable()
@@ -35,7 +37,11 @@ export class Composer {
   recall<V = never>(key: string): Answer<V> | undefined {
     const composition = this.partition.get(key);
     if (!composition) return undefined;
-    const contents = this.passesLastCheck(composition) ? [] : this.check(composition);
+    if (this.passesLastCheck(composition)) {
+      this.partition.use(composition);
+      return composition.answer;
+    }
+    const contents = this.check(composition);
     if (!contents) return undefined;
     this.partition.use(composition);
     const composed = composition.filledWith(contents);
@@ -54,7 +60,7 @@ export class Composer {
       return new Answer(source, known.filledWith(sources.contents));
     }
     const body = render();
-    if (!known && !this.isWorthKeeping(key, body, parts.length))
+    if (!known && !this.isWorthKeeping(key, body, parts.length, source))
       return new Answer(source, new Composed(nextSerial(), body, () => sourcesOf(parts)));
     return new Answer(source, this.keep(key, sources ?? sourcesOf(parts), body));
   }
@@ -67,7 +73,7 @@ export class Composer {
 
   /** Finds every part, and counts a read of each. */
   private check(composition: Composition): Content[] | undefined {
-    const { parts, lastCheck } = composition;
+    const { parts, unchecked } = composition;
     const contents: Content[] = [];
     for (const { cache, id, serial } of parts) {
       const content = cache?.find(id);
@@ -75,40 +81,45 @@ export class Composer {
       contents.push(content);
     }
     // Only now, since a caller who gets nothing goes on to read the parts.
+    let calmUntil = Infinity;
     for (let at = 0; at < parts.length; at++) {
-      const part = parts[at] as Part;
-      const reads = 1 + (lastCheck && !lastCheck.samples.includes(part) ? lastCheck.recalls : 0);
-      for (let read = 0; read < reads; read++) part.cache?.countHit(contents[at] as Content);
+      const [part, entry] = [parts[at] as Part, contents[at] as Entry];
+      part.cache?.countHit(entry);
+      part.cache?.noteUses(entry, unchecked);
+      if (parts.length > FEW_PARTS)
+        for (let read = 0; read < unchecked; read++) part.cache?.countRecall(part);
+      calmUntil = Math.min(calmUntil, entry.calmUntil);
     }
-    if (parts.length > FEW_PARTS && composition.isWhole) {
-      const samples = lastCheck?.samples ?? [...new Map(parts.map((part) => [part.cache, part])).values()];
-      const calmUntil = (contents as Entry[]).reduce(
-        (least, entry) => Math.min(least, entry.calmUntil),
-        Infinity,
-      );
-      composition.lastCheck = { stamp: this.feed.stamp, calmUntil, samples, recalls: 0 };
-    }
+    composition.checkedAt = composition.isWhole ? this.feed.stamp : undefined;
+    composition.calmUntil = Math.min(calmUntil, NO_LIMIT);
+    composition.unchecked = 0;
     return contents;
   }
 
-  private passesLastCheck({ lastCheck }: Composition): boolean {
+  /** Counts a read of each part if they are few. Otherwise the next check does. */
+  private passesLastCheck(composition: Composition): boolean {
+    const { parts, checkedAt, unchecked } = composition;
     // A loader must be seen to read each part.
-    if (lastCheck?.stamp !== this.feed.stamp || lastCheck.recalls >= RECALLS_PER_CHECK || LoaderCall.current)
-      return false;
+    if (checkedAt !== this.feed.stamp || unchecked >= RECALLS_PER_CHECK || LoaderCall.current) return false;
     const { clock } = this;
-    if (!isCalm(lastCheck, clock.elapsedAtMost() + clock.offset + clock.margin)) return false;
-    const found = lastCheck.samples.map(({ cache, id }) => cache?.find(id));
-    if (!lastCheck.samples.every(({ serial }, at) => found[at]?.serial === serial)) return false;
-    lastCheck.samples.forEach(({ cache }, at) => cache?.countHit(found[at] as Content));
-    lastCheck.recalls++;
+    const arrival = clock.elapsedAtMost();
+    if (!isCalm(composition, arrival + clock.offset + clock.margin)) return false;
+    let asked: Part['cache'];
+    for (const { cache } of parts)
+      if (cache !== asked && (asked = cache)?.mustWaitForFeed(arrival)) return false;
+    if (parts.length <= FEW_PARTS) for (const part of parts) part.cache?.countRecall(part);
+    composition.unchecked++;
     return true;
   }
 
   /** To keep a body costs more than to join it again, and most batches are never asked for twice. */
-  private isWorthKeeping(key: string, body: ReadyBody, parts: number): boolean {
+  private isWorthKeeping(key: string, body: ReadyBody, parts: number, source: Source): boolean {
     if (!body.pieces || (parts <= FEW_PARTS && hasSpareRoom(this.memory))) return true;
-    if (this.joinedOnce.take(key, RECENT_JOINS)) return true;
-    this.joinedOnce.add(key, RECENT_JOINS);
+    // Its parts have only just come, and may never be read again.
+    if (parts <= FEW_PARTS && source !== 'memory') return false;
+    const hash = quickHash(key);
+    if (this.joinedOnce.take(hash, RECENT_JOINS)) return true;
+    this.joinedOnce.add(hash, RECENT_JOINS);
     return false;
   }
 }
@@ -120,7 +131,12 @@ function sourcesOf(answers: readonly Answer<unknown>[]): Sources {
   let listed: Set<number> | undefined;
   for (const { content, cache } of answers) {
     if (!(content instanceof Composed)) {
-      parts.push({ serial: content.serial, id: content instanceof Entry ? content.id : '', cache });
+      parts.push({
+        serial: content.serial,
+        id: content instanceof Entry ? content.id : '',
+        cache,
+        countedAt: -1,
+      });
       contents.push(content);
       continue;
     }

@@ -1,4 +1,5 @@
-import type { Answer, Content } from '../cache/answer.js';
+import { Answer, type Content, type HitSource } from '../cache/answer.js';
+import type { Counted } from '../cache/read-counts.js';
 import {
   BUFFER_OVERHEAD,
   type Derived,
@@ -12,33 +13,22 @@ import type { MemoryStore } from '../stores/memory.js';
 import { Resident } from '../stores/queue.js';
 import { MAX_SINGLE_WRITE } from './outgoing.js';
 
-const COMPOSITION_OVERHEAD = 350;
-const PART_OVERHEAD = 60;
+const COMPOSITION_OVERHEAD = 400;
+const PART_OVERHEAD = 70;
 const PIECE_OVERHEAD = 30;
 /** A join that is recalled this often is worth a copy, while memory is spare. */
 const RECALLS_FOR_A_COPY = 8;
 
 /** Enough to find an entry again and to tell whether it has changed, without keeping it alive. */
-export interface Part {
+export interface Part extends Counted {
   readonly serial: number;
-  readonly id: string;
-  readonly cache: Answer<unknown>['cache'];
+  readonly cache: HitSource | undefined;
 }
 
 /** The entries behind a body: `contents[n]` is what `parts[n]` names, where it was looked up. */
 export interface Sources {
   readonly parts: readonly Part[];
   readonly contents: readonly (Content | undefined)[];
-}
-
-/** A look at every part, which holds for as long as the feed reports nothing and no part's time comes. */
-export interface Check {
-  readonly stamp: Stamp;
-  readonly calmUntil: number;
-  /** One part of each cache. A hit on it shows that its cache may answer without waiting. */
-  readonly samples: readonly Part[];
-  /** Recalls that relied on this check. The other parts have yet to count them as reads. */
-  recalls: number;
 }
 
 /** A join whose pieces name parts by their index, so that it holds on to no entry's bytes. */
@@ -71,7 +61,13 @@ export class Composition extends Resident implements Derived {
   readonly parts: readonly Part[];
   tag: Derived['tag'];
   compressed: Derived['compressed'] = undefined;
-  lastCheck: Check | undefined = undefined;
+  /** The feed's stamp at the last look at every part. That look holds until the feed moves on or a part's time comes. */
+  checkedAt: Stamp | undefined = undefined;
+  calmUntil = 0;
+  /** Recalls since then that looked at no part. */
+  unchecked = 0;
+  /** Its own answer, once it is whole and has been recalled. */
+  private recalled: Answer<never> | undefined = undefined;
   private recalls = 0;
   private readonly type: string;
   private form: ReadyBody | Layout;
@@ -103,6 +99,11 @@ export class Composition extends Resident implements Derived {
   /** Whether it has its bytes, and needs no part's. */
   get isWhole(): boolean {
     return this.form instanceof ReadyBody;
+  }
+
+  /** For one that is whole. */
+  get answer(): Answer<never> {
+    return (this.recalled ??= new Answer('memory', this.filledWith([])));
   }
 
   filledWith(contents: Sources['contents']): Composed {

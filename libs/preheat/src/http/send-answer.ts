@@ -1,5 +1,6 @@
 import { Inject, NotFoundException, Optional, Res } from '@nestjs/common';
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ReadyBody } from '../cache/ready-body.js';
 import type { Settings } from '../settings.js';
 import { AnswerServer, SENDS_ANSWERS } from './answer-server.js';
@@ -37,6 +38,10 @@ export function SendAnswer(options: SendAnswerOptions = {}): MethodDecorator {
     descriptor.value = route.method;
   };
 }
+
+let turn: Promise<void> | undefined;
+/** Answers that go out one after another cost the kernel, and the client, far less than ones spread over a turn. */
+const endOfTurn = () => (turn ??= nextTurn().then(() => (turn = undefined)));
 
 class SendingRoute implements AnswerRoute {
   /** Takes the handler's place. Called with no response, by the lane or a test, it just gives the answer. */
@@ -80,6 +85,7 @@ class SendingRoute implements AnswerRoute {
         setHeaders(response, (responder.prepare(request.headers, answer) as Outgoing).head.headers);
         throw new NotFoundException(this.options.absent);
       }
+      await endOfTurn();
       const write = () => responder.send(request, response, answer);
       if (server) server.send(raw, answer.body, write);
       else write();

@@ -29,7 +29,7 @@ export class OnHitRefresh {
       const due = new Set<string>();
       path.observers.onDue = (entry: Entry) => {
         // One reload, not one for each hit. If it fails, a later hit asks again.
-        entry.dueAt = this.clock.now() + RETRY_AFTER;
+        entry.retryAt = this.clock.now() + RETRY_AFTER;
         due.add(entry.id);
         void this.schedule.run(`on-hit refresh of ${path.name}`, (signal) => this.drain(path, due, signal));
       };

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Settings } from '../settings.js';
 import { Ghosts } from './ghosts.js';
+import { quickHash } from './quick-hash.js';
 import { Queue, type Resident } from './queue.js';
 
 /** How a newcomer is treated: on probation, as known to be hot, as an absence, or as pinned. */
@@ -89,7 +90,7 @@ export class MemoryStore {
       if (fits || current === this.pinned) return this.pinned;
     }
     if (standing === 'hot' || current === this.main || current === this.pinned) return this.main;
-    return !current && this.ghosts.take(ghostName(resident), this.ghostCapacity) ? this.main : this.probation;
+    return !current && this.ghosts.take(ghostOf(resident), this.ghostCapacity) ? this.main : this.probation;
   }
 
   private makeRoom(): void {
@@ -112,7 +113,7 @@ export class MemoryStore {
       resident.uses = 0;
       this.move(resident, this.main);
     } else {
-      this.ghosts.add(ghostName(resident), this.ghostCapacity);
+      this.ghosts.add(ghostOf(resident), this.ghostCapacity);
       this.evict(resident);
     }
   }
@@ -128,16 +129,20 @@ export class MemoryStore {
   }
 }
 
-const ghostName = (resident: Resident) => `${resident.partition?.name}:${resident.id}`;
+const ghostOf = ({ id, partition }: Resident) => quickHash(id, partition?.seed);
 
 /** One cache's part of memory. */
 export class Partition<T extends Resident> {
+  /** Keeps the hashes of its keys apart from those of other caches. */
+  readonly seed: number;
   private readonly residents = new Map<string, T>();
 
   constructor(
     readonly name: string,
     readonly store: MemoryStore,
-  ) {}
+  ) {
+    this.seed = quickHash(name);
+  }
 
   get count(): number {
     return this.residents.size;
@@ -152,8 +157,8 @@ export class Partition<T extends Resident> {
   }
 
   /** Counts a read by a user. Looks by background work do not count. */
-  use(resident: T): void {
-    if (resident.uses < MAX_USES) resident.uses++;
+  use(resident: T, times = 1): void {
+    if (resident.uses < MAX_USES) resident.uses = Math.min(resident.uses + times, MAX_USES);
   }
 
   /** Adds or replaces a resident, or gives one that is already here a new standing. */

@@ -3,7 +3,7 @@ export abstract class Resident {
   queue: Queue | undefined = undefined;
   older: Resident | undefined = undefined;
   newer: Resident | undefined = undefined;
-  partition: { readonly name: string; forget(id: string): void } | undefined = undefined;
+  partition: { readonly seed: number; forget(id: string): void } | undefined = undefined;
   /** Recent reads, up to a small limit. */
   uses = 0;
 

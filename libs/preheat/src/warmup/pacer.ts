@@ -12,6 +12,8 @@ export interface Pace extends WarmOptions {
   readonly onOutage?: (error: unknown) => void;
   /** Asked before each batch. True ends the run. */
   readonly isEnough?: () => boolean;
+  /** Called when there is room for another batch, and none is left. */
+  readonly onDrained?: () => void;
   /** Counted into as the run goes. */
   readonly tally?: Tally;
 }
@@ -37,6 +39,7 @@ export class Pacer {
       signal,
       onOutage,
       isEnough,
+      onDrained,
       tally = { warmed: 0, missing: 0, failed: 0 },
       ...options
     } = pace;
@@ -68,6 +71,7 @@ export class Pacer {
           await this.clock.sleep(RETRY_AFTER, signal);
         }
       }
+      onDrained?.();
     };
     await Promise.all(Array.from({ length: BATCHES_AT_ONCE }, work));
     return tally;

@@ -1,4 +1,4 @@
-import type { Entry } from '../cache/entry.js';
+import { ReadCounts } from '../cache/read-counts.js';
 import type { ReadPath } from '../cache/read-path.js';
 import type { RedisStore } from '../stores/redis.js';
 import type { Clock } from '../time/clock.js';
@@ -9,9 +9,9 @@ import { BURST, type Counts, increase, LocalWindow, type Ranked } from './read-w
 const TAIL_PERIOD = 2_000;
 const SHORT_TAIL = 200;
 
-/** One cache's reads. A hit only raises a counter on its entry; `collect` does the rest. */
+/** One cache's reads. A hit only raises a counter, and `report` does the rest. */
 export class Traffic {
-  private readonly touched: Entry[] = [];
+  private readonly reads = new ReadCounts();
   private readonly unreported: Counts = new Map();
   private readonly local: LocalWindow;
   private readonly fleet: FleetWindow;
@@ -23,22 +23,13 @@ export class Traffic {
     window: number,
     private readonly clock: Clock,
   ) {
-    path.observers.touched = this.touched;
+    path.observers.reads = this.reads;
     this.local = new LocalWindow(window);
     this.fleet = new FleetWindow(redis, path.name, window);
   }
 
-  /** Takes the counts off the entries, which lets go of those that memory has evicted. */
-  private collect(): void {
-    for (const entry of this.touched) {
-      increase(this.unreported, entry.id, entry.reads);
-      entry.reads = 0;
-    }
-    this.touched.length = 0;
-  }
-
   async report(isLast = false): Promise<void> {
-    this.collect();
+    this.reads.drain((id, reads) => increase(this.unreported, id, reads));
     const now = this.clock.now();
     const withTail = isLast || now >= this.tailDueAt || this.unreported.size <= SHORT_TAIL;
     if (withTail) this.tailDueAt = now + TAIL_PERIOD;

@@ -17,6 +17,13 @@ interface Parts {
   readonly stopping: AbortSignal;
 }
 
+type SalePace = Pick<Pace, 'ratePerSecond' | 'share' | 'isUncontested' | 'onDrained'>;
+
+interface Step {
+  readonly size: number;
+  readonly warming: Promise<Tally>;
+}
+
 /** One sale in one instance's memory: its first keys, as far as they fit. */
 export class HeldSale {
   readonly path: ReadPath;
@@ -47,26 +54,46 @@ export class HeldSale {
   }
 
   /** Takes in the keys that the runner has been through. It left them in Redis, so they cost no query. */
-  async follow(pace: Pick<Pace, 'ratePerSecond'> = {}): Promise<void> {
-    let position = this.reached;
-    if (this.isFull || position >= this.sale.counted) return;
-    for await (const ids of this.parts.store.steps(this.sale, position, this.sale.counted)) {
-      await this.warm(ids, pace);
-      this.passed(position, (position += ids.length));
-      if (this.isFull || this.signal.aborted) return;
-    }
+  async follow(pace: SalePace = {}): Promise<void> {
+    if (this.isFull || this.reached >= this.sale.counted) return;
+    for await (const _ of this.walk(this.reached, this.sale.counted, pace)) if (this.isFull) return;
   }
 
-  /** Notes that a stretch of the sale's keys was warmed here, so that `follow` need not go over it. */
-  passed(from: number, to: number): void {
-    if (!this.isFull && from <= this.reached) this.reached = Math.max(this.reached, to);
+  /**
+   * Warms a stretch of the sale's keys, and gives the tally of each step. Where the rate allows, a step begins
+   * while the last batches of the one before are still out, so that neither store stands idle in between.
+   */
+  async *walk(from: number, to: number, pace: SalePace): AsyncGenerator<Tally> {
+    const { store, clock } = this.parts;
+    const { ratePerSecond = this.sale.ratePerSecond } = pace;
+    let position = from;
+    const finish = async ({ size, warming }: Step) => {
+      const tally = await warming;
+      if (!this.isFull && position <= this.reached) this.reached = Math.max(this.reached, position + size);
+      position += size;
+      return tally;
+    };
+
+    let step: Step | undefined;
+    for await (const ids of store.steps(this.sale, from, to)) {
+      const before = step;
+      const nextAt = clock.elapsed() + (ids.length / ratePerSecond) * 1_000;
+      const drained = new Promise<void>((onDrained) => {
+        step = { size: ids.length, warming: this.warm(ids, { ...pace, onDrained }) };
+      });
+      if (before) yield await finish(before);
+      await drained;
+      if (step && clock.elapsed() < nextAt) {
+        yield await finish(step);
+        step = undefined;
+      }
+      if (this.signal.aborted) return;
+    }
+    if (step) yield await finish(step);
   }
 
   /** Warms keys at the sale's rate, waiting out any outage, and pins those that fit. */
-  async warm(
-    ids: readonly string[],
-    pace: Pick<Pace, 'ratePerSecond' | 'share' | 'isUncontested'> = {},
-  ): Promise<Tally> {
+  async warm(ids: readonly string[], pace: SalePace = {}): Promise<Tally> {
     const { path, signal } = this;
     const { clock } = this.parts;
     const { ratePerSecond = this.sale.ratePerSecond } = pace;

@@ -9,7 +9,7 @@ import { SaleStore } from './sale-store.js';
  * Warms a sale's keys into Redis and counts them, in one instance at a time.
  *
  * Each step's counts are committed with it, and their sum is where the next step begins. So whoever
- * takes over from a runner that was killed repeats at most one step, and counts no key twice.
+ * takes over from a runner that was killed repeats at most two steps, and counts no key twice.
  */
 @Injectable()
 export class SaleRunner {
@@ -28,16 +28,15 @@ export class SaleRunner {
     await this.feed.catchUp();
     if (sale.counted === 0) await this.redisSync.vouchFor(sale);
 
-    for await (const ids of this.store.steps(sale, sale.counted, sale.total)) {
-      const tally = await held.warm(ids, { share: true, isUncontested: true });
+    for await (const tally of held.walk(sale.counted, sale.total, { share: true, isUncontested: true })) {
       if (held.signal.aborted) return;
       if (tally.failed > 0 && sale.failed === 0)
         this.logger.warn(`Sale ${sale.id} has keys that fail to load: ${messageOf(tally.error)}`);
-      held.passed(sale.counted, sale.counted + ids.length);
       sale = await this.store.count(sale, tally);
       if (!sale) return;
     }
 
+    if (held.signal.aborted) return;
     // The loader's own message may quote rows, so it goes to the log alone.
     if (sale.failed > 0 && sale.failed === sale.total)
       await this.store.end(sale.id, 'Every key failed to load. The cause is in the log.');
