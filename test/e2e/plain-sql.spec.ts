@@ -2,20 +2,22 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { from as copyFrom } from 'pg-copy-streams';
-import { afterTheBound, CatalogRows, countQueries, idsFrom, NO_BACKGROUND_WORK } from '../support/catalog.js';
-import { eventually, startPostgres, startRedis, startService } from '../support/index.js';
+import {
+  afterTheBound,
+  CatalogRows,
+  countQueries,
+  idsFrom,
+  NO_BACKGROUND_WORK,
+  startCountedCatalog,
+} from '../support/catalog.js';
+import { eventually, startRedis, startService } from '../support/index.js';
 
 const MEMORY_HIT = 'preheat; hit; detail=memory';
 
 let postgres, redis, database, rows, instances, a, bigCategory;
 
 beforeAll(async () => {
-  [postgres, redis] = await Promise.all([
-    startPostgres({ settings: { shared_preload_libraries: 'pg_stat_statements' } }),
-    startRedis(),
-  ]);
-  database = await postgres.createDatabase({ catalog: true });
-  await database.query('CREATE EXTENSION pg_stat_statements');
+  [{ postgres, database }, redis] = await Promise.all([startCountedCatalog(), startRedis()]);
   rows = new CatalogRows(database);
   bigCategory = await rows.category();
   await rows.products(1, 2_500, bigCategory);

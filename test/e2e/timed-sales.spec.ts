@@ -1,13 +1,12 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { afterTheBound, CatalogRows, countQueries, NO_BACKGROUND_WORK } from '../support/catalog.js';
 import {
-  ADMIN_TOKEN,
-  eventually,
-  type Service,
-  startPostgres,
-  startRedis,
-  startService,
-} from '../support/index.js';
+  afterTheBound,
+  CatalogRows,
+  countQueries,
+  NO_BACKGROUND_WORK,
+  startCountedCatalog,
+} from '../support/catalog.js';
+import { ADMIN_TOKEN, eventually, type Service, startRedis, startService } from '../support/index.js';
 
 const [LONG_AGO, RECENTLY, FAR_AHEAD] = [
   '2001-01-01T00:00:00.000Z',
@@ -18,12 +17,7 @@ const [LONG_AGO, RECENTLY, FAR_AHEAD] = [
 let postgres, redis, database, rows: CatalogRows, shopId: string, a: Service, b: Service;
 
 beforeAll(async () => {
-  [postgres, redis] = await Promise.all([
-    startPostgres({ settings: { shared_preload_libraries: 'pg_stat_statements' } }),
-    startRedis(),
-  ]);
-  database = await postgres.createDatabase({ catalog: true });
-  await database.query('CREATE EXTENSION pg_stat_statements');
+  [{ postgres, database }, redis] = await Promise.all([startCountedCatalog(), startRedis()]);
   rows = new CatalogRows(database);
   shopId = await rows.shop();
   const env = { DATABASE_URL: database.url, REDIS_URL: redis.url, ...NO_BACKGROUND_WORK };

@@ -1,4 +1,5 @@
 import type { TestDatabase } from './database.js';
+import { type PostgresServer, startPostgres } from './postgres.js';
 
 type Columns = Record<string, unknown>;
 
@@ -53,7 +54,15 @@ export const idsFrom = (first: number, last: number) =>
 /** The freshness bound, and a little for the timer. What is read after this must show the commit. */
 export const afterTheBound = () => new Promise((resolve) => setTimeout(resolve, 105));
 
-/** How many of the catalog's queries that match `pattern` Postgres ran during `work`. Needs pg_stat_statements. */
+/** An empty catalog for `countQueries`, on a server of the caller's own. */
+export async function startCountedCatalog(): Promise<{ postgres: PostgresServer; database: TestDatabase }> {
+  const postgres = await startPostgres({ settings: { shared_preload_libraries: 'pg_stat_statements' } });
+  const database = await postgres.createDatabase({ catalog: true });
+  await database.query('CREATE EXTENSION pg_stat_statements');
+  return { postgres, database };
+}
+
+/** How many of the catalog's queries that match `pattern` Postgres ran during `work`. */
 export async function countQueries(
   database: TestDatabase,
   pattern: string,
