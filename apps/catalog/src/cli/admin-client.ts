@@ -10,7 +10,7 @@ export class UnreachableError extends Error {}
 
 /** The admin routes of a running service. */
 export class AdminClient {
-  private constructor(private readonly service: RunningService) {}
+  constructor(private readonly service: RunningService) {}
 
   /** The service at `url`; failing that the embedded one in this folder, or the one that the environment describes. */
   static async find(url: string | undefined): Promise<AdminClient> {

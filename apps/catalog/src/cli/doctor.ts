@@ -3,9 +3,10 @@ import type { PoolConfig } from 'pg';
 import { caches } from '../caches.js';
 import type { Config } from '../config.js';
 import { createDataSource } from '../database/data-source.js';
-import { DataFolder, findRunningService, type RunningService } from '../database/embedded/data-folder.js';
+import { DataFolder, findRunningService } from '../database/embedded/data-folder.js';
 import { EmbeddedPostgres } from '../database/embedded/embedded-postgres.js';
 import { preheatOptions } from '../preheat-options.js';
+import { AdminClient } from './admin-client.js';
 
 const NO_DATABASE: Finding = {
   check: 'postgres',
@@ -14,7 +15,7 @@ const NO_DATABASE: Finding = {
   fix: 'Set the variables that the service runs with, or go to the folder that it runs in.',
 };
 
-/** Never through `openDatabase`, which migrates. */
+/** The doctor must change nothing, so this avoids `openDatabase`, which migrates. */
 export async function examine(config: Config): Promise<Finding[]> {
   const examineAt = (pool: PoolConfig) =>
     examineDeployment(
@@ -23,8 +24,10 @@ export async function examine(config: Config): Promise<Finding[]> {
     );
   if (config.DATABASE_URL) return examineAt({ connectionString: config.DATABASE_URL, max: 2 });
 
+  // While the embedded service runs, it alone can reach the database.
   const service = await findRunningService();
-  if (service) return askService(service);
+  if (service)
+    return (await new AdminClient(service).call<{ findings: Finding[] }>('GET', '/admin/doctor')).findings;
   if (!DataFolder.hasDatabase()) return [NO_DATABASE];
 
   const folder = await DataFolder.claim();
@@ -34,13 +37,6 @@ export async function examine(config: Config): Promise<Finding[]> {
   } finally {
     folder.release();
   }
-}
-
-/** While the embedded service runs, it alone can reach the database. */
-async function askService({ url, adminToken }: RunningService): Promise<Finding[]> {
-  const response = await fetch(`${url}/admin/doctor`, { headers: { Authorization: `Bearer ${adminToken}` } });
-  if (!response.ok) throw new Error(`The service at ${url} answered ${response.status}. See its log.`);
-  return ((await response.json()) as { findings: Finding[] }).findings;
 }
 
 export function describeFindings(findings: readonly Finding[]): string {

@@ -6,14 +6,14 @@ import { quote } from '../import/import-error.js';
 import { LIMITS } from '../import/limits.js';
 import { toKey } from '../import/values/words.js';
 
-/** Best first: beside a product id, a plain id is that of something else. */
+/** In order of preference: if a table has both "product id" and "id", the latter is not the product's. */
 const ID_HEADERS = ['product id', 'product ids', 'id', 'ids'];
 const HOW_TO_NAME = 'Put the header "id" above the ids, or name their column with --column.';
 
 /** A `# comment`, or a row of totals. */
 const ASIDE = /^\s*(#\s+\S|((grand )?totals?|sum):?\s*$)/i;
 const GROUPED = /^\d{1,3}([,.' ’])\d{3}(\1\d{3})*$/;
-/** One with three decimals, or a thousand? */
+/** `1.000` could be one or a thousand. */
 const UNCLEAR = /^\d{1,3}[.,]000$/;
 /** A spreadsheet rounds a number to this many digits. */
 const EXACT_BELOW = 1e15;

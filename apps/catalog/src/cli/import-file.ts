@@ -1,5 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SingleBar } from 'cli-progress';
 import ms from 'ms';
 import type { DataSource } from 'typeorm';
 import { loadDatabaseConfig } from '../config.js';
@@ -12,6 +11,7 @@ import { describeReport, type ImportReport } from '../import/import-report.js';
 import { wasImported } from '../import/imported-files.js';
 import type { ImportFlags } from './import-flags.js';
 import { upload } from './import-upload.js';
+import { progressBar } from './progress-bar.js';
 
 /** An import that is done by then shows no progress. */
 const QUIET_MS = 1_000;
@@ -22,7 +22,7 @@ export async function importFile(file: string, flags: ImportFlags): Promise<void
   await sizeOfFile(file); // Refuses a missing file before a database is opened for nothing.
   const config = loadDatabaseConfig();
   const service = config.DATABASE_URL === undefined && (await findRunningService());
-  if (service) return showing('Uploading', (onProgress) => upload(service, file, flags, onProgress));
+  if (service) return withProgress('Uploading', (onProgress) => upload(service, file, flags, onProgress));
 
   const database = await openDatabase(config);
   await importInto(database.dataSource, file, options).finally(() => database.close());
@@ -39,7 +39,7 @@ export async function importIfNew(dataSource: DataSource, file: string, flags: I
 }
 
 const importInto = (dataSource: DataSource, file: string, options: ImportOptions) =>
-  showing('Reading', (onProgress) => importCatalog(dataSource, file, options, { onProgress }));
+  withProgress('Reading', (onProgress) => importCatalog(dataSource, file, options, { onProgress }));
 
 function parseFlags(flags: ImportFlags): ImportOptions {
   const { data, error } = importOptionsSchema.safeParse(flags);
@@ -48,17 +48,11 @@ function parseFlags(flags: ImportFlags): ImportOptions {
   throw new Error(error.issues.map(({ path, message }) => `--${flagOf(path[0])}: ${message}`).join('\n'));
 }
 
-/** Progress goes to stderr: a bar in a terminal, and in a log a line every few seconds. */
-async function showing(
+async function withProgress(
   step: string,
   run: (onProgress: ProgressListener) => Promise<ImportReport>,
 ): Promise<void> {
-  const bar = new SingleBar({
-    format: '{step} {bar} {percentage}% {duration_formatted}',
-    clearOnComplete: true,
-    linewrap: true,
-    noTTYOutput: true,
-  });
+  const bar = progressBar('{step} {bar} {percentage}% {duration_formatted}');
   let share = 0;
   const payload = () => ({ step: share < 1 ? step : 'Merging' });
   const start = setTimeout(() => bar.start(1, share, payload()), QUIET_MS);

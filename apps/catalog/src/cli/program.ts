@@ -4,7 +4,6 @@ import { doctorCommand } from './doctor.command.js';
 import { importCommand } from './import.command.js';
 import { migrateCommand } from './migrate.command.js';
 import { serveCommand } from './serve.command.js';
-import { sqlCommand } from './sql.command.js';
 import { warmCommand } from './warm.command.js';
 
 const { version } = createRequire(import.meta.url)('preheat-catalog/package.json') as { version: string };
@@ -18,5 +17,4 @@ export const program = new Command('preheat')
   .addCommand(importCommand)
   .addCommand(warmCommand)
   .addCommand(doctorCommand)
-  .addCommand(migrateCommand)
-  .addCommand(sqlCommand);
+  .addCommand(migrateCommand);

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SingleBar } from 'cli-progress';
 import type { SaleHolder, SaleJob, Status } from 'nestjs-preheat';
 import type { WarmupRequest } from '../admin/warmup.schemas.js';
 import { parseId } from '../http/ids.js';
 import { AdminClient, UnreachableError } from './admin-client.js';
 import { readIdFile } from './id-file.js';
+import { progressBar } from './progress-bar.js';
 
 /** The flags as they were typed. */
 export interface WarmFlags {
@@ -24,9 +24,9 @@ export interface WarmFlags {
 
 const JOBS = '/admin/warmups';
 const POLL_MS = 200;
-/** How long the command waits for a service that restarts. The job itself outlives both. */
+/** How long the command waits for a service that restarts. The job goes on without the command. */
 const PATIENCE_MS = 30_000;
-/** How long it waits, once the job is done, for the other instances to have taken it in. */
+/** How long it waits, once the job is done, for the other instances to copy its products from Redis. */
 const SETTLE_MS = 3_000;
 
 const FLAG_OF: Record<string, string> = {
@@ -44,7 +44,7 @@ const HOLDER_NOTES: Record<SaleHolder['state'], string> = {
   full: ', and has no room for more (CACHE_MEMORY)',
 };
 
-const spelled = (count: number) => count.toLocaleString('en');
+const formatCount = (count: number) => count.toLocaleString('en');
 const jobPath = (id: string, flag: string) => `${JOBS}/${parseId(id, flag)}`;
 
 /** `preheat warm`. It fails unless every product that exists was warmed. */
@@ -95,14 +95,8 @@ function start(service: AdminClient, request: WarmupRequest): Promise<SaleJob> {
   });
 }
 
-/** Progress goes to stderr: a bar in a terminal, and in a log a line every few seconds. */
 async function follow(service: AdminClient, job: SaleJob): Promise<SaleJob> {
-  const bar = new SingleBar({
-    format: `Warm-up ${job.id} {bar} {percentage}% {value}/{total} {duration_formatted}`,
-    clearOnComplete: true,
-    linewrap: true,
-    noTTYOutput: true,
-  });
+  const bar = progressBar(`Warm-up ${job.id} {bar} {percentage}% {value}/{total} {duration_formatted}`);
   // An idle instance takes a second or two to hear of a job, and is missing from it until then.
   const fleetSize = await service.call<Status>('GET', '/admin/status').then(
     ({ instances }) => instances.length,
@@ -138,16 +132,16 @@ async function follow(service: AdminClient, job: SaleJob): Promise<SaleJob> {
 
 function describe(job: SaleJob): string {
   const { id, state, total, warmed, missing, failed, startAt, keepUntil, error, instances } = job;
-  const counts = `${spelled(warmed)} warmed, ${spelled(missing)} missing and ${spelled(failed)} failed`;
+  const counts = `${formatCount(warmed)} warmed, ${formatCount(missing)} missing and ${formatCount(failed)} failed`;
   const isAhead = state === 'scheduled' || state === 'running';
   return [
     state === 'scheduled'
-      ? `Warm-up ${id} is scheduled for ${startAt}, with ${spelled(total)} ${total === 1 ? 'product' : 'products'}.`
-      : `Warm-up ${id} ${state === 'failed' ? 'has' : 'is'} ${state}: ${counts}, of ${spelled(total)}.`,
+      ? `Warm-up ${id} is scheduled for ${startAt}, with ${formatCount(total)} ${total === 1 ? 'product' : 'products'}.`
+      : `Warm-up ${id} ${state === 'failed' ? 'has' : 'is'} ${state}: ${counts}, of ${formatCount(total)}.`,
     error,
     (isAhead || state === 'done') && `Kept until ${keepUntil}.`,
     ...instances.map(
-      (holder) => `  ${holder.instance} holds ${spelled(holder.held)}${HOLDER_NOTES[holder.state]}`,
+      (holder) => `  ${holder.instance} holds ${formatCount(holder.held)}${HOLDER_NOTES[holder.state]}`,
     ),
     isAhead && `Follow it with: preheat warm --watch ${id}`,
   ]
