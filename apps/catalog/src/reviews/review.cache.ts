@@ -10,7 +10,7 @@ export const reviewSchema = z
   .object({ id: z.string(), rating: z.int(), body: z.string().nullable(), createdAt: z.iso.datetime() })
   .meta({ id: 'Review' });
 
-/** Like the total, the average comes with the first block. */
+/** Only block 0 has the total and the average. */
 export interface ReviewBlock extends Block<z.infer<typeof reviewSchema>> {
   averageRating: number | null;
 }
@@ -37,7 +37,7 @@ interface ProductBlock {
   block: number;
 }
 
-/** Nobody needs a review within 100 ms, so the table is spared a trigger. */
+/** Nobody needs a review within 100 ms, so these go by a ttl and the table needs no trigger. */
 const REVIEW_BLOCKS = {
   key: { productId: 'id', block: 'integer' },
   policy: 'ttl',
@@ -48,9 +48,9 @@ const REVIEW_BLOCKS = {
 /** A product's reviews, newest first. Read them through `Reviews`. */
 @Cached({ name: 'reviews', ...REVIEW_BLOCKS, refresh: { onHit: true } })
 export class ReviewCache extends Cache<ProductBlock, ReviewBlock> {
-  override async load(keys: readonly ProductBlock[], { manager }: LoadContext<ProductBlock>) {
+  override async load(keys: readonly ProductBlock[], { query }: LoadContext<ProductBlock>) {
     const columns = [keys.map((key) => key.productId), keys.map((key) => key.block)];
-    return byPosition(keys, await manager.query<ReviewBlock[]>(REVIEWS_SQL, columns));
+    return byPosition(keys, await query<ReviewBlock>(REVIEWS_SQL, columns));
   }
 }
 
