@@ -69,6 +69,7 @@ it('follows the fleet’s traffic, counts the polls among the queries, and expla
   await eventually(async () => {
     await Promise.all([a, b].map(async (service) => (await service.fetch('/products/7')).text()));
     expect(await page.locator('#levels-chart').innerText()).toMatch(/Memory\s*100%/);
+    expect(await page.locator('#figures').innerText()).toMatch(/Product reads\s+[1-9][^]*Hit ratio\s+100%/);
     expect(await page.locator('#figures').innerText()).toMatch(
       /Database queries\s+[1-9]\d+\s[^]*, [1-9]\d+ polls/,
     );
@@ -76,6 +77,22 @@ it('follows the fleet’s traffic, counts the polls among the queries, and expla
 
   await expectText('#figures', 'a list reads one for each item');
   await expectText('#hot-keys', /S is the top [\d,]+, every/);
+});
+
+it('counts a product once, so that its shop and category do not pass for hits', async () => {
+  const real = await (await a.admin('GET', '/admin/status')).json();
+  const none = { memory: 0, redis: 0, database: 0, stale: 0, filtered: 0, unavailable: 0 };
+  const readsByCache = {
+    product: { ...none, memory: 10, database: 30 },
+    shop: { ...none, memory: 40 },
+    'category-link': { ...none, memory: 40 },
+  };
+  const instances = real.instances.map((instance) => ({ ...instance, readsPerSecond: 120, readsByCache }));
+  await page.route('**/admin/status', (route) => route.fulfill({ json: { ...real, instances } }));
+
+  await expectText('#figures', /Product reads\s+80\s[^]*Hit ratio\s+25%/);
+  await expectText('#instances', /\s40\s/);
+  await page.unrouteAll({ behavior: 'wait' });
 });
 
 describe('"Explain this key"', () => {

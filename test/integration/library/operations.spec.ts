@@ -119,6 +119,24 @@ describe('the status', () => {
     expect(await b.app.get(PreheatAdmin).status()).toMatchObject({ instances: [{}], lostInstances: [] });
   });
 
+  it('gives the reads of the last second by cache, and leaves out a cache with none', async () => {
+    const { start, clock } = await fleetOf(itemCache());
+    const a = await start();
+    const aSecondLater = async () => {
+      clock.advance('1s');
+      await report(a);
+      return (await a.app.get(PreheatAdmin).status()).instances[0];
+    };
+    await a.cache.getMany([1, 2, 3]);
+    await a.cache.get(1);
+
+    expect(await aSecondLater()).toMatchObject({
+      readsPerSecond: 4,
+      readsByCache: { item: { memory: 1, database: 3, redis: 0 } },
+    });
+    expect((await aSecondLater())?.readsByCache).toEqual({});
+  });
+
   it('shows this instance alone without Redis, with its hot keys and their tiers', async () => {
     const tiers = [
       { name: 'S', size: 1, every: '30s' },

@@ -6,17 +6,16 @@ export const HISTORY_LENGTH = 180;
 const LOST_AFTER = 5_000;
 const LOSS_REMEMBERED = 300_000;
 
-/** One second: how many reads each level answered, and how many queries went to Postgres. */
-export interface Sample {
+export const READ_RESULTS = ['memory', 'redis', 'database', 'stale', 'filtered', 'unavailable'] as const;
+
+/** Reads, by what answered them. */
+export type Reads = Record<(typeof READ_RESULTS)[number], number>;
+
+/** One second: the reads of all caches, and how many queries went to Postgres. */
+export interface Sample extends Reads {
   /** Seconds since 1970, by Postgres's clock. */
   at: number;
-  memory: number;
-  redis: number;
-  database: number;
-  stale: number;
-  filtered: number;
-  unavailable: number;
-  /** Those of the caches' loads. */
+  /** Made by the caches' loaders. */
   queries: number;
   /** The library's other statements: mostly polls of the change feed. */
   otherQueries: number;
@@ -33,6 +32,8 @@ export interface Instance {
   troubles: string[];
   feed: { isUp: boolean; isIdle: boolean; lag: number };
   readsPerSecond: number;
+  /** A second, for each cache that was read. An instance of an earlier release does not report it. */
+  readsByCache?: Record<string, Reads>;
   entries: number;
   memoryBytes: number;
 }
@@ -75,7 +76,10 @@ const POST = new Script(`
   redis.call('EXPIRE', history, ${HISTORY_LENGTH})
   return 1`);
 
-/** Where instances tell each other how they are: two keys in Redis, whatever the size of the fleet. */
+/**
+ * Where instances tell each other how they are: two keys in Redis, whatever the size of the fleet.
+ * It is not in Postgres, because it is needed most while Postgres is out of reach.
+ */
 export class FleetBoard {
   private posted = '';
 

@@ -4,13 +4,19 @@ import { Schedule } from '../nest/schedule.js';
 import { InstanceIdentity } from '../stores/instance.js';
 import { RedisStore } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
-import { FleetBoard, HISTORY_LENGTH, type Instance, type LostInstance, type Sample } from './fleet-board.js';
+import {
+  FleetBoard,
+  HISTORY_LENGTH,
+  type Instance,
+  type LostInstance,
+  READ_RESULTS,
+  type Reads,
+  type Sample,
+} from './fleet-board.js';
 
 const SECOND = 1_000;
-/** The other instances may not have added theirs to the latest samples yet. */
+/** The latest samples are left out, since other instances may not have added their share yet. */
 const UNSETTLED_SECONDS = 2;
-
-type Totals = Omit<Sample, 'at' | 'lag'>;
 
 export interface Fleet {
   /** `instance` when there is no Redis to learn of the others from. */
@@ -27,9 +33,9 @@ export interface Fleet {
 export class Presence implements BeforeApplicationShutdown {
   private readonly board: FleetBoard;
   private readonly history: Sample[] = [];
-  private last: { readonly time: number; readonly totals: Totals } | undefined;
+  private last: { readonly time: number; readonly readings: Readings } | undefined;
   private startedAt = 0;
-  private readsPerSecond = 0;
+  private readsByCache: Record<string, Reads> = {};
 
   constructor(
     private readonly instruments: Instruments,
@@ -47,7 +53,7 @@ export class Presence implements BeforeApplicationShutdown {
     this.schedule.every('presence', SECOND, () => this.report());
   }
 
-  /** Says goodbye, so that the others do not take this instance for lost. */
+  /** Reports the shutdown, so that the others do not take this instance for lost. */
   async beforeApplicationShutdown(): Promise<void> {
     if (this.last) await this.report(true);
   }
@@ -82,18 +88,27 @@ export class Presence implements BeforeApplicationShutdown {
 
   /** One sample for each second begun since the last, however the timer drifts, so that the fleet's sums are even. */
   private sample(readings: Readings): Sample[] {
-    const current = { time: this.clock.now(), totals: totalsOf(readings) };
+    const current = { time: this.clock.now(), readings };
     const last = (this.last ??= current);
     const second = Math.floor(current.time / SECOND);
     const count = Math.min(second - Math.floor(last.time / SECOND), HISTORY_LENGTH);
     if (count <= 0) return [];
     this.last = current;
 
-    const rates = { ...current.totals };
-    for (const name of Object.keys(rates) as (keyof Totals)[])
-      rates[name] = (Math.max(rates[name] - last.totals[name], 0) * SECOND) / (current.time - last.time);
-    this.readsPerSecond =
-      Object.values(rates).reduce((sum, rate) => sum + rate) - rates.queries - rates.otherQueries;
+    const rateOf = (counter: (readings: Readings) => number) =>
+      (Math.max(counter(readings) - counter(last.readings), 0) * SECOND) / (current.time - last.time);
+    const byCache = readings.caches
+      .map(
+        ({ name }, at) =>
+          [name, readsOf((result) => rateOf(({ caches }) => caches[at]?.reads[result] ?? 0))] as const,
+      )
+      .filter(([, reads]) => totalOf(reads) > 0);
+    this.readsByCache = Object.fromEntries(byCache);
+    const rates = {
+      ...readsOf((result) => sum(byCache.map(([, reads]) => reads[result]))),
+      queries: rateOf(({ bulkhead }) => bulkhead.queries),
+      otherQueries: rateOf(({ feed, statements, bulkhead }) => feed.polls + statements - bulkhead.queries),
+    };
     const { isUp, isIdle, lag } = readings.feed;
     return Array.from({ length: count }, (_, index) => ({
       at: second - count + 1 + index,
@@ -110,16 +125,15 @@ export class Presence implements BeforeApplicationShutdown {
       isReady,
       troubles,
       feed: { isUp: feed.isUp, isIdle: feed.isIdle, lag: Math.round(feed.lag) },
-      readsPerSecond: Math.round(this.readsPerSecond),
-      entries: caches.reduce((sum, { entries }) => sum + entries, 0),
+      readsPerSecond: Math.round(sum(Object.values(this.readsByCache).map(totalOf))),
+      readsByCache: this.readsByCache,
+      entries: sum(caches.map(({ entries }) => entries)),
       memoryBytes: memory.bytes,
     };
   }
 }
 
-function totalsOf({ caches, bulkhead, feed, statements }: Readings): Totals {
-  const reads = { memory: 0, redis: 0, database: 0, stale: 0, filtered: 0, unavailable: 0 };
-  for (const level of Object.keys(reads) as (keyof typeof reads)[])
-    for (const cache of caches) reads[level] += cache.reads[level];
-  return { ...reads, queries: bulkhead.queries, otherQueries: feed.polls + statements - bulkhead.queries };
-}
+const sum = (values: readonly number[]) => values.reduce((total, value) => total + value, 0);
+const totalOf = (reads: Reads) => sum(Object.values(reads));
+const readsOf = (count: (result: keyof Reads) => number) =>
+  Object.fromEntries(READ_RESULTS.map((result) => [result, count(result)])) as Reads;

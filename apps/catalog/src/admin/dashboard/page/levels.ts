@@ -1,4 +1,4 @@
-import type { Sample } from 'nestjs-preheat';
+import type { Instance, Sample } from 'nestjs-preheat';
 
 /** What can answer a read, from the cheapest, each with the name of its colour in the style sheet. */
 export const LEVELS = [
@@ -16,3 +16,7 @@ export const sum = (values: readonly number[]) => values.reduce((total, value) =
 export const allReads = (reads: Reads) => sum(LEVELS.map(({ name }) => reads[name]));
 /** Fresh answers that needed no load. */
 export const hits = ({ memory, filtered, redis }: Reads) => memory + filtered + redis;
+
+/** Each product also reads its shop and its category, so a sum over all caches would count it three times. */
+export const productReads = (instances: readonly Instance[], count = allReads) =>
+  sum(instances.flatMap(({ readsByCache }) => readsByCache?.product ?? []).map(count));

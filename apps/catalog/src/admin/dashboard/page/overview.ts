@@ -1,7 +1,7 @@
 import type { Sample, Status } from 'nestjs-preheat';
 import { badge, h, show } from './dom.js';
 import { count, duration, percent, plural, rate, size } from './format.js';
-import { allReads, hits, sum } from './levels.js';
+import { hits, productReads, sum } from './levels.js';
 
 const RECENT_SECONDS = 3;
 
@@ -41,11 +41,11 @@ function figuresOf({ history, instances, caches, memory, feed }: Status): HTMLEl
   const covered = caches.find(({ coverage }) => coverage !== undefined);
   const bytes = sum(instances.map(({ memoryBytes }) => memoryBytes));
   return [
-    figure('Reads', count(mean(allReads)), 'keys looked up a second: a list reads one for each item'),
+    figure('Product reads', count(productReads(instances)), 'a second; a list reads one for each item'),
     figure(
       'Hit ratio',
-      percent(mean(hits) / mean(allReads)),
-      'of those, answered with no load from Postgres',
+      percent(productReads(instances, hits) / productReads(instances)),
+      'of those needed no load from Postgres',
     ),
     figure(
       'Database queries',

@@ -1,7 +1,7 @@
 import type { HotKey, Instance, Status } from 'nestjs-preheat';
 import { badge, bar, type Child, h, note, row, show, table } from './dom.js';
 import { count, duration, percent, size } from './format.js';
-import { allReads, hits, sum } from './levels.js';
+import { allReads, hits, productReads, sum } from './levels.js';
 
 const HOT_KEYS_SHOWN = 10;
 
@@ -86,13 +86,13 @@ function instancesOf({ instances, lostInstances }: Status): HTMLElement {
   const lagOf = ({ feed }: Instance) =>
     !feed.isUp ? badge('bad', duration(feed.lag)) : feed.isIdle ? 'idle' : duration(feed.lag);
   return table(
-    ['Instance', 'State', 'Up for', 'Reads a second', 'Feed lag', 'Entries', 'Memory'],
+    ['Instance', 'State', 'Up for', 'Product reads a second', 'Feed lag', 'Entries', 'Memory'],
     [
       ...instances.map((instance) => [
         instance.name,
         stateOf(instance),
         duration(instance.uptime),
-        count(instance.readsPerSecond),
+        count(productReads([instance])),
         lagOf(instance),
         count(instance.entries),
         size(instance.memoryBytes),
