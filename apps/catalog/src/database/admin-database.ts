@@ -32,7 +32,7 @@ interface WriteOptions {
 
 type Work<T> = (manager: EntityManager) => Promise<T>;
 
-/** The admin routes' way to Postgres: each piece of work is one transaction, and ends although Postgres is frozen. */
+/** The admin routes' way to Postgres: each piece of work is one transaction, and times out if Postgres is frozen. */
 @Injectable()
 export class AdminDatabase {
   constructor(
@@ -44,7 +44,7 @@ export class AdminDatabase {
     return this.transaction(work);
   }
 
-  /** Only once COMMIT is on its way can an outage leave it open whether the write happened. */
+  /** An outage before COMMIT means that nothing was written. During COMMIT, the write may have happened. */
   async write<T>(
     work: Work<T>,
     { lockTimeoutMs, howToTell = 'Read the record' }: WriteOptions = {},

@@ -9,6 +9,6 @@ export interface JsonRow {
 export const jsonById = (rows: readonly JsonRow[]) =>
   new Map(rows.map(({ id, json }) => [id, new Json(json)]));
 
-/** SQL for a time as `Date.toISOString()` spells it. An infinite one is null. */
+/** SQL for a time as `Date.toISOString()` formats it. An infinite one is null. */
 export const isoTime = (time: string) =>
   `to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')`;

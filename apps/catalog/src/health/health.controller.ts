@@ -32,7 +32,7 @@ export class HealthController {
     try {
       return await this.health.check([() => this.preheat.check(), () => this.checkTraffic()]);
     } catch (error) {
-      // Thrown on, it would become a problem document and lose its details.
+      // If it were rethrown, it would become a problem document and lose its details.
       if (!(error instanceof ServiceUnavailableException)) throw error;
       void reply.status(error.getStatus());
       return error.getResponse() as HealthCheckResult;

@@ -101,7 +101,10 @@ export class Ledger {
     return rows.filter((row) => !isShadowed(row));
   }
 
-  /** A variant without a stock draws on the product's. If every variant has one, the product's is just their total. */
+  /**
+   * The rows that hold this row's stock. A variant without a stock uses the product's.
+   * If every variant has one, the product's is just their total.
+   */
   private countersOf(row: StockRow): StockRow[] {
     const [product, ...variants] = this.familyOf(row);
     if (row !== product) return [row.stock === null ? product : row];

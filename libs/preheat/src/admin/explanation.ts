@@ -29,7 +29,7 @@ export interface Explanation {
   /** The name of the instance that answers, whose memory this is. */
   instance: string;
   cache: string;
-  /** In its canonical spelling. */
+  /** In its canonical form: `007` is `7`. */
   key: string;
   tier?: string;
   /** The existence filter knows that there is no such row, so a read costs no query. */

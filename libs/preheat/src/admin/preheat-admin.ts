@@ -71,7 +71,7 @@ export class PreheatAdmin {
   async explain(cache: string, key: unknown): Promise<Explanation> {
     const path = this.pathOf(cache);
     const { feed, clock } = this;
-    const id = spell(path, key);
+    const id = toId(path, key);
     const [[inRedis]] = await Promise.all([path.redis.read([id], 'background'), feed.catchUp()]);
     return {
       instance: this.presence.identity.name,
@@ -89,7 +89,7 @@ export class PreheatAdmin {
   /** Resolves once no instance serves what it held of these keys. A ttl or version cache may, while its feed is slow. */
   async invalidate(cache: string, keys: readonly unknown[] | 'all'): Promise<void> {
     const path = this.pathOf(cache);
-    const ids = keys === 'all' ? null : keys.map((key) => spell(path, key));
+    const ids = keys === 'all' ? null : keys.map((key) => toId(path, key));
     await this.log.append({ topic: invalidationTopic(cache), keys: ids, gone: false });
     await Promise.all([this.freshness.catchUp(), this.freshness.settle()]);
   }
@@ -113,7 +113,7 @@ export class PreheatAdmin {
 }
 
 /** A composite key is typed as a JSON object, or copied from the status as the list of its parts. */
-function spell({ keys, definition }: ReadPath, key: unknown): string {
+function toId({ keys, definition }: ReadPath, key: unknown): string {
   if (typeof definition.key === 'string' || typeof key !== 'string') return keys.spell(key);
   const fields = Object.keys(definition.key);
   let parsed: unknown;

@@ -17,14 +17,14 @@ import { checkConnection, checkLog, hasChangeLog } from './postgres-checks.js';
 import { checkRedis } from './redis-checks.js';
 import { checkTriggers } from './trigger-checks.js';
 
-/** What a process that is not an instance must do first. Each step may fail, which is a finding. */
-export interface Arrival {
+/** What the doctor must do first when it runs outside an instance. A step that fails becomes a finding. */
+export interface Startup {
   connect(): Promise<void>;
   /** False if there is no feed to follow. */
   joinFeed(watches: readonly Watch[]): Promise<boolean>;
 }
 
-const ALREADY_RUNNING: Arrival = { connect: () => Promise.resolve(), joinFeed: () => Promise.resolve(true) };
+const ALREADY_RUNNING: Startup = { connect: () => Promise.resolve(), joinFeed: () => Promise.resolve(true) };
 
 /** What a check that could not be made at all reports. */
 const FAILURES = {
@@ -53,16 +53,16 @@ export class Doctor {
     private readonly clock: Clock,
   ) {}
 
-  async examine(arrival = ALREADY_RUNNING): Promise<Finding[]> {
+  async examine(startup = ALREADY_RUNNING): Promise<Finding[]> {
     const connection = await attempt('postgres', async () => {
-      await arrival.connect();
+      await startup.connect();
       return checkConnection(this.postgres);
     });
-    const rest = hasFault(connection) ? [] : await attempt('log', () => this.examineCaches(arrival));
+    const rest = hasFault(connection) ? [] : await attempt('log', () => this.examineCaches(startup));
     return [...connection, ...(await checkRedis(this.redis)), ...rest];
   }
 
-  private async examineCaches(arrival: Arrival): Promise<Finding[]> {
+  private async examineCaches(startup: Startup): Promise<Finding[]> {
     const { registry, postgres, settings } = this;
     const definitions = registry.paths.map(({ definition }) => definition);
     const watches = distinctWatches(definitions);
@@ -79,12 +79,12 @@ export class Doctor {
         ),
       ];
     }
-    return [...findings, ...(await attempt('feed', () => this.examineFreshness(arrival, watches)))];
+    return [...findings, ...(await attempt('feed', () => this.examineFreshness(startup, watches)))];
   }
 
-  private async examineFreshness(arrival: Arrival, watches: readonly Watch[]): Promise<Finding[]> {
+  private async examineFreshness(startup: Startup, watches: readonly Watch[]): Promise<Finding[]> {
     const { feed, settings, clock } = this;
-    if (!(await arrival.joinFeed(watches)))
+    if (!(await startup.joinFeed(watches)))
       return [
         findingsOf('feed').skipped('No instance has run since Postgres started, so nothing is cached.'),
       ];

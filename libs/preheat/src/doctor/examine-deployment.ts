@@ -18,7 +18,8 @@ class Examination {}
 
 /**
  * The doctor's checks from outside any instance, so that they also work where none can start.
- * `options` has the DataSource or the pool, and `caches` provides the application's caches. A DataSource that is not connected yet is left so.
+ * `options` has the DataSource or the pool, and `caches` provides the application's caches.
+ * If the DataSource is not connected, this connects it and closes it again.
  */
 export async function examineDeployment(
   options: PreheatOptions,

@@ -8,7 +8,7 @@ const POLLS = 3;
 export const MEND_FEED =
   'Check the feed’s address and its way to Postgres. Behind a busy pooler, give it a direct connection.';
 
-/** Times the best of a few polls from here, and takes each other instance's word for its own feed. */
+/** Times the best of a few polls from here, and reports the instances that say their own feed is down. */
 export async function checkFeed(
   feed: Feed,
   others: readonly Instance[],
@@ -28,7 +28,7 @@ export async function checkFeed(
     best = Math.min(best, clock.elapsed() - startedAt);
   }
   const summary = `A poll takes ${best.toFixed(1)} ms, against a bound of ${maxStaleness} ms`;
-  // Readers are served between the end of one poll and the bound, in which time the next must end.
+  // A poll is good until the bound has passed since it began, so two in a row must fit within the bound.
   const own =
     best * 2 < maxStaleness
       ? ok(`${summary}.`)

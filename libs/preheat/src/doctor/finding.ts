@@ -2,11 +2,11 @@ export type Check = 'postgres' | 'triggers' | 'log' | 'feed' | 'redis' | 'evicti
 
 export interface Finding {
   check: Check;
-  /** A `fault` breaks a promise or soon will. A `warning` may be meant. */
+  /** A `fault` breaks a promise or soon will. A `warning` may be intended. */
   verdict: 'ok' | 'skipped' | 'warning' | 'fault';
   message: string;
   fix?: string;
-  /** Mends the fault, and is safe to run unread. */
+  /** Fixes the fault. It is safe to run without review. */
   sql?: string;
 }
 

@@ -3,7 +3,7 @@ import { INSTALLED } from '../freshness/postgres-change-log.js';
 import type { Postgres } from '../stores/postgres.js';
 import { type Finding, findingsOf } from './finding.js';
 
-const PATIENCE = 10_000;
+const TIMEOUT = 10_000;
 const CROWDED_SHARE = 0.9;
 /** Counting stops here, and a log that nobody prunes is a fault from here on. */
 const MANY_ROWS = 100_000;
@@ -16,7 +16,7 @@ export async function checkConnection(postgres: Postgres): Promise<Finding[]> {
     `SELECT split_part(current_setting('server_version'), ' ', 1) AS version, pg_is_in_recovery() AS "isStandby",
        (SELECT sum(numbackends)::int FROM pg_stat_database) AS used, current_setting('max_connections')::int AS most`,
     [],
-    PATIENCE,
+    TIMEOUT,
   );
   if (!server || server.isStandby)
     return [fault('Postgres is a standby, which may lag by any amount.', 'Connect to the primary.')];
@@ -29,7 +29,7 @@ export async function hasChangeLog(postgres: Postgres): Promise<boolean> {
   return (await postgres.query(`SELECT WHERE ${INSTALLED}`)).length > 0;
 }
 
-/** Instances add marks while rows arrive, and keep just one mark that is past retention. */
+/** Pruning leaves at most one mark past retention. With more, or with no recent mark, no instance is pruning. */
 export async function checkLog(postgres: Postgres, retention: number): Promise<Finding[]> {
   const { ok, warning, fault } = findingsOf('log');
   const [log = { rows: 0, size: 0, isNeglected: false }] = await postgres.query<{
@@ -42,7 +42,7 @@ export async function checkLog(postgres: Postgres, retention: number): Promise<F
        count(*) FILTER (WHERE is_old) > 1 OR every(is_old) IS NOT FALSE AS "isNeglected"
      FROM (SELECT taken_at < now() - $2::interval AS is_old FROM preheat.marks) marks`,
     [MANY_ROWS, `${Math.round(retention + PRUNING_GRACE)} ms`],
-    PATIENCE,
+    TIMEOUT,
   );
   const hasMany = log.rows === MANY_ROWS;
   const summary = `The change log has ${hasMany ? 'at least ' : ''}${log.rows} rows in ${bytes(log.size)}`;

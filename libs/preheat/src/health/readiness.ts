@@ -12,6 +12,11 @@ export interface CacheWarmth {
   coverage?: number;
 }
 
+/** Leaves the error out, which may quote a row. */
+export function countsOf({ total, warmed, missing, failed }: Progress) {
+  return { total, warmed, missing, failed };
+}
+
 /** How far the warm-ups have come. They write it; the health indicator and the status read it. */
 @Injectable()
 export class Readiness {
@@ -38,15 +43,9 @@ export class Readiness {
     this.resolveReady();
   }
 
-  /** As plain data, without the errors, which may quote rows. */
+  /** For the public probe. */
   report(): Record<string, object> {
-    const counts = (progress?: Progress) =>
-      progress && {
-        total: progress.total,
-        warmed: progress.warmed,
-        missing: progress.missing,
-        failed: progress.failed,
-      };
+    const counts = (progress?: Progress) => progress && countsOf(progress);
     return Object.fromEntries(
       Object.entries(this.caches).map(([name, { blocking, background, coverage }]) => [
         name,

@@ -7,7 +7,7 @@ import { ExistenceFilters } from '../guards/existence-filter.js';
 import { Lease } from '../guards/lease.js';
 import { SingleFlight } from '../guards/single-flight.js';
 import { PreheatHealthIndicator } from '../health/health-indicator.js';
-import { type Progress, Readiness } from '../health/readiness.js';
+import { countsOf, type Progress, Readiness } from '../health/readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Audit } from '../refresh/audit.js';
 import { RefreshCounts } from '../refresh/refresh-counts.js';
@@ -105,9 +105,5 @@ export class Instruments {
   }
 }
 
-/** Leaves the error out, which may quote a row. */
-function progressOf(phase: 'blocking' | 'background', progress: Progress | undefined) {
-  if (!progress) return [];
-  const { total, warmed, missing, failed } = progress;
-  return [{ phase, total, warmed, missing, failed }];
-}
+const progressOf = (phase: 'blocking' | 'background', progress: Progress | undefined) =>
+  progress ? [{ phase, ...countsOf(progress) }] : [];

@@ -23,7 +23,7 @@ export function distinctWatches(caches: readonly Pick<Needs, 'triggered'>[]): Wa
   return [...new Map(watches.map((watch) => [watch.name, watch])).values()];
 }
 
-/** Sees to it that the triggers are there. Without `install: true` it only checks. */
+/** Installs the triggers at boot. Without `install: true` it only checks. */
 @Injectable()
 export class Installer {
   private readonly covering = new Map<string, Promise<boolean>>();

@@ -35,7 +35,7 @@ export function preheatMigration(
     }
 
     async down(runner: QueryRunner): Promise<void> {
-      // An earlier version may have run `up`.
+      // An earlier version may have run `up`, so bring the schema's functions up to date first.
       await runner.query(SCHEMA_SQL + uninstallSql(this.constructor.name));
     }
   };

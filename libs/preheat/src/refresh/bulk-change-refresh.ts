@@ -21,7 +21,7 @@ export class BulkChangeRefresh {
   ) {}
 
   start(): void {
-    // After a restart of Postgres, which voids every topic, the background warm-up goes by the ranking instead.
+    // No `topics` means that Postgres was restarted. The background warm-up reloads after that.
     this.feed.onVoid((topics) => {
       for (const path of topics ? this.registry.paths : []) {
         this.due.add(path);
@@ -34,7 +34,7 @@ export class BulkChangeRefresh {
 
   private async run(path: ReadPath, signal: AbortSignal): Promise<void> {
     const { blocking, background, ratePerSecond } = path.definition.warmup;
-    // In a cache that nobody warms, most keys may be one-off questions.
+    // In a cache with no warm-up, most keys may never be read again.
     const isWanted = ({ uses, pinnedUntil }: Entry) =>
       blocking + background > 0 || uses > 0 || pinnedUntil > 0;
     while (this.due.delete(path) && !signal.aborted && path.changes.areReported) {

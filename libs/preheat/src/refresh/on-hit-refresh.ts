@@ -11,8 +11,8 @@ import { RefreshCounts } from './refresh-counts.js';
 const RETRY_AFTER = 5_000;
 
 /**
- * Reloads, in the background, the entries that were hit when due: late in their life with
- * `refresh.onHit`, and in any case past it, where expiry is logical.
+ * Reloads an entry in the background when it is hit late in its life (with `refresh.onHit`),
+ * or past its life in a cache whose triggers show that it has not changed.
  */
 @Injectable()
 export class OnHitRefresh {
@@ -42,7 +42,7 @@ export class OnHitRefresh {
     while (due.size > 0 && !signal.aborted) {
       const ids = [...due];
       due.clear();
-      // Young enough not to be due itself, as when another instance has just reloaded it.
+      // Another instance may have just reloaded it. A copy this young is not yet due, so it will do.
       const loadedAfter = this.clock.now() - (ttl * (1 - guards.jitter)) / 2;
       const tally = await this.pacer.run(path, ids, {
         loadedAfter,

@@ -8,7 +8,7 @@ export type TableTypes = Readonly<Record<string, Readonly<Record<string, string>
 
 const KEY_TYPES = ['smallint', 'integer', 'bigint', 'uuid', 'text'] as const;
 
-/** Says of the tables what the test has declared, where Postgres would be asked. */
+/** Describes tables from the test's `tables` option, since there is no Postgres to ask. */
 export class DeclaredTables implements Pick<Tables, 'describe' | 'isUnique'> {
   constructor(private readonly types: TableTypes) {}
 

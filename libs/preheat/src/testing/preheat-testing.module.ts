@@ -56,7 +56,7 @@ export class PreheatTestingModule {
       { provide: DefaultLoaders, useClass: TestLoaders },
       { provide: Deployment, useValue: { scope: 'memory', identify: () => Promise.resolve() } },
       { provide: LateBinder, useClass: UnitBinder },
-      // With no SQL to watch, a cached method stays plain and a loader is taken at its word.
+      // With no SQL to watch, a cached method stays plain and a loader's declared tables are trusted.
       { provide: MethodCaches, useValue: { discover() {}, start() {}, stop() {} } },
       { provide: LoadInspector, useValue: { begin() {} } },
       { provide: KeyScan, useValue: { isComplete: () => Promise.resolve(false) } },

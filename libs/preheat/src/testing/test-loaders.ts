@@ -21,7 +21,7 @@ export class TestLoaders implements Pick<DefaultLoaders, 'for'> {
   ) {}
 
   async for(watch: WatchedTable, rowKeys: RowKeys, { graph }: Declaration): Promise<Loader> {
-    // The read path picks the keys that it asked for.
+    // This gives every row, since the read path ignores keys that it did not ask for.
     const visible = <T>(read: (stored: Stored) => T) =>
       new Map(
         (this.tables.rowsOf(watch) ?? [])
@@ -34,7 +34,7 @@ export class TestLoaders implements Pick<DefaultLoaders, 'for'> {
         if (!graph || !isEntityWatch(watch)) return visible(({ row }) => watchedFields(watch, row));
         const mock = !this.tables.rowsOf(watch) && this.database.repositoryOf(watch.options.entity);
         if (!mock) return visible(({ row }) => asLoaded(watch, graph, row));
-        // A mock's answer can change with no commit to say so.
+        // Nothing would tell the cache when the mock's answer changes.
         LoaderCall.current?.doNotKeep();
         const values = new Map<unknown, unknown>();
         for (const key of keys) values.set(key, await findIn(mock, watch, rowKeys.partsOf(key)));

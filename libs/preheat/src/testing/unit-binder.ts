@@ -9,7 +9,7 @@ import { Feed } from '../freshness/feed.js';
 
 /**
  * Runs a cache in a test that never calls `init()`, as most unit tests do not. It checks keys and calls
- * the loader, but keeps nothing, since a mock's answer can change with no commit to say so.
+ * the loader, but keeps nothing, since it would not learn when a mock's answer changes.
  */
 @Injectable()
 export class UnitBinder implements LateBinder {

@@ -9,7 +9,7 @@ export abstract class Clock {
   offset = 0;
   /** How far `now()` may be from Postgres's own clock, either way. */
   margin = 0;
-  /** The least and the most that `offset` can be, by all that Postgres has said. */
+  /** The range that `offset` must lie in, given every time that Postgres has reported. */
   private bounds = { low: -Infinity, high: Infinity, at: 0 };
 
   /** Time since an arbitrary start. It never goes back, and it counts time spent suspended. */
@@ -98,7 +98,7 @@ export class SystemClock extends Clock {
     return (this.lastElapsed = monotonic + this.suspended);
   }
 
-  /** Within one millisecond of the wall clock, the monotonic one has nothing to add. */
+  /** While `Date.now()` has not ticked, under a millisecond has passed, so the second clock need not be read. */
   override elapsedAtMost(): number {
     return Date.now() === this.lastWall ? this.lastElapsed + 1 : this.elapsed();
   }
@@ -117,7 +117,7 @@ export class SystemClock extends Clock {
     return () => clearTimeout(timer);
   }
 
-  /** An interval that is late does not fire again to catch up. */
+  /** Waits in slices. A late interval fires only once, so a pause of any length costs one slice. */
   override afterAwake(delay: number, callback: () => void): () => void {
     let slicesLeft = SLICES_OF_A_WAIT;
     const timer = setInterval(() => {

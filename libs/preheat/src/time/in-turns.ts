@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 
 const ITEMS_PER_TURN = 1_000;
 
-/** Visits up to `most` items, and lets live hits have their turn in between. */
+/** Visits up to `most` items, and yields to the event loop now and then so that reads do not wait. */
 export async function inTurns<T>(
   items: Iterable<T>,
   visit: (item: T) => void,

@@ -56,7 +56,10 @@ export class DataFolder {
     );
   }
 
-  /** PGlite unpacks a new database without syncing it. A mark that came back after a power cut would wipe it. */
+  /**
+   * PGlite unpacks a new database without syncing it, so this does. The removal of `unfinished` is synced too:
+   * if that file came back after a power cut, the next start would delete the database.
+   */
   async markFinished(): Promise<void> {
     const files = readdirSync(DATA_FOLDER, { recursive: true, withFileTypes: true });
     const paths = files.filter((file) => !file.isSocket()).map((file) => join(file.parentPath, file.name));

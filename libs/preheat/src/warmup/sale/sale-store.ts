@@ -142,6 +142,7 @@ export class SaleStore {
     );
   }
 
+  /** Not a part of the heartbeat in Redis, since a sale must show its holders without Redis, and across sites. */
   async report(instance: string, holdings: Holdings): Promise<void> {
     await this.postgres.query(
       `WITH gone AS (DELETE FROM preheat.sale_holders WHERE instance IN (
