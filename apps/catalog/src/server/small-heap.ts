@@ -2,9 +2,9 @@ import { constants, type NodeGCPerformanceDetail, PerformanceObserver } from 'no
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 const YOUNG_LIMIT = '--max-semi-space-size';
-/** V8 begins a full collection 32 MB short of its limit, so 48 MB of this is for garbage. */
-const HEADROOM = 80 * 2 ** 20;
-const LEAST_GROWTH_PERCENT = 25;
+/** V8 begins a full collection 32 MB short of its limit, so half of this is for garbage. Less slows Redis hits. */
+const HEADROOM = 64 * 2 ** 20;
+const LEAST_GROWTH_PERCENT = 20;
 
 /**
  * V8 sizes its heap by the machine's memory, and would let garbage pile up to several times the cache's cap.
@@ -12,6 +12,8 @@ const LEAST_GROWTH_PERCENT = 25;
  */
 export function keepHeapSmall(): void {
   limitYoungGeneration();
+  // After a slow spell V8 would take a request's objects for long-lived, and from then on make them in the old generation.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   limitGrowth();
   new PerformanceObserver((list) => {
     const collections = list.getEntries() as { detail?: NodeGCPerformanceDetail }[];

@@ -7,6 +7,8 @@ import { etagOf, etagOfJoin } from './etag.js';
 export const BUFFER_OVERHEAD = 300;
 /** Larger bodies are compressed off the event loop. */
 const MAX_INLINE_GZIP = 64 * 1024;
+/** As many as Node has threads for. */
+const GZIPS_AT_ONCE = 4;
 const JSON_TYPE = 'application/json; charset=utf-8';
 
 /** Small Buffers share slabs, and one survivor would keep a whole slab alive. */
@@ -140,7 +142,7 @@ export class ReadyBody implements Derived {
     return (this.derived.compressed ??=
       this.length <= MAX_INLINE_GZIP
         ? this.keep(gzipSync(this.bytes))
-        : promisify(gzip)(this.bytes).then((bytes) => this.keep(bytes)));
+        : inGzipQueue(() => this.bytes).then((bytes) => this.keep(bytes)));
   }
 
   /** Stands for the members' bytes, and is far shorter. */
@@ -162,6 +164,20 @@ export class ReadyBody implements Derived {
     this.derived.onGrow?.(compressed.length + BUFFER_OVERHEAD);
     return (this.derived.compressed = unpooled(compressed));
   }
+}
+
+const gzipQueues: Promise<unknown>[] = Array.from({ length: GZIPS_AT_ONCE }, () => Promise.resolve());
+
+/** Each one that has begun holds a copy of its body and a quarter of a megabyte of zlib's. */
+function inGzipQueue(bytesOf: () => Buffer): Promise<Buffer> {
+  const compressed = (gzipQueues.shift() as Promise<unknown>).then(() => promisify(gzip)(bytesOf()));
+  gzipQueues.push(
+    compressed.then(
+      () => {},
+      () => {},
+    ),
+  );
+  return compressed;
 }
 
 const offsetIn = (length: number, offset: number) =>

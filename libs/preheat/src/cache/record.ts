@@ -44,6 +44,9 @@ export const FIRST = {
 /** Raise it when the layout changes, so that releases keep apart in Redis. */
 export const RECORD_LAYOUT = 4;
 
+/** Records are encoded and sent about this many bytes at a time, with a turn for live hits in between. */
+export const BYTES_PER_TURN = 2 * 2 ** 20;
+
 export interface EncodedValue {
   readonly format: Format;
   readonly text: string;

@@ -1,12 +1,12 @@
 import type { Priority } from '../stores/priority.js';
 import { quickHash } from '../stores/quick-hash.js';
-import type { Records, StoreOptions } from '../stores/records.js';
+import type { Records, StoreOptions, Write } from '../stores/records.js';
 import type { RedisStore } from '../stores/redis.js';
 import type { Clock } from '../time/clock.js';
 import type { Codec } from './codec.js';
 import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
-import { seal, unseal } from './record.js';
+import { BYTES_PER_TURN, seal, unseal } from './record.js';
 
 const WRITE_BEHIND = 10;
 
@@ -73,19 +73,20 @@ export class RedisTier {
 
   /** Writes those that may be shared, under their present stamps. Resolves once Redis has them, or is out of reach. */
   async write(entries: readonly Entry[], options: StoreOptions = {}): Promise<void> {
-    if (!this.isWorthTrying) return;
     const { records, lifetime, clock } = this.parts;
     const now = clock.now();
-    const writes = entries.filter(isShareable).map((entry) => {
-      const key = this.keyOf(entry.id);
-      if (entry.pinnedUntil > entry.sharedPin) entry.sharedPin = entry.pinnedUntil;
-      return {
-        key,
-        record: seal(entry.record, quickHash(entry.id, this.keys.seed), entry.stamp),
-        life: lifetime.lifeInRedis(entry, now),
-      };
-    });
-    if (writes.length > 0) await records.store(writes, options);
+    for (let at = 0; at < entries.length && this.isWorthTrying;) {
+      const writes: Write[] = [];
+      for (let bytes = 0; at < entries.length && bytes < BYTES_PER_TURN; at++) {
+        const entry = entries[at] as Entry;
+        if (!isShareable(entry)) continue;
+        if (entry.pinnedUntil > entry.sharedPin) entry.sharedPin = entry.pinnedUntil;
+        const record = seal(entry.record, quickHash(entry.id, this.keys.seed), entry.stamp);
+        writes.push({ key: this.keyOf(entry.id), record, life: lifetime.lifeInRedis(entry, now) });
+        bytes += record.length;
+      }
+      if (writes.length > 0) await records.store(writes, options);
+    }
   }
 
   /** For entries that no other instance waits for. Those of a few milliseconds share one write. */

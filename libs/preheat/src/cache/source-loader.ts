@@ -15,7 +15,7 @@ import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 import type { CheckedLoader } from './checked-loader.js';
 import { type Expiry, LoaderCall, type LoadInspector } from './loader-call.js';
-import { type Allocate, type EncodedValue, encodeRecord } from './record.js';
+import { type Allocate, BYTES_PER_TURN, type EncodedValue, encodeRecord } from './record.js';
 import { ownBuffers, slabs } from './slab.js';
 
 interface Parts {
@@ -108,13 +108,20 @@ export class SourceLoader {
     // The next batch's query goes out first, so that Postgres works while this one is encoded.
     if (priority === 'background') await nextTurn();
     const allocate = priority === 'background' && ids.length >= MANY_KEYS ? slabs() : ownBuffers;
-    return ids.map((id) => {
+    const shared = { stamp, loadedAt, allocate };
+    const results: (Entry | Failure)[] = [];
+    let bytes = 0;
+    for (const id of ids) {
+      if (bytes > BYTES_PER_TURN) bytes = await nextTurn(0);
       try {
-        return this.encode(id, values.get(id), call, { stamp, loadedAt, allocate });
+        const entry = this.encode(id, values.get(id), call, shared);
+        bytes += entry.record.length;
+        results.push(entry);
       } catch (error) {
-        return new Failure(error);
+        results.push(new Failure(error));
       }
-    });
+    }
+    return results;
   }
 
   private async callLoader(call: LoaderCall, context: QueryContext): Promise<Map<string, unknown>> {

@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { pipeline, Readable } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { createGzip } from 'node:zlib';
+import { constants, createGzip } from 'node:zlib';
 import type { ReadyBody } from '../cache/ready-body.js';
 
 /** The status and the headers that many answers of a route share. */
@@ -71,7 +71,7 @@ function contentOf(
   if (method === 'HEAD') return Readable.from([]);
   if (!body || length <= MAX_SINGLE_WRITE) return body?.bytes;
   const stream = Readable.from(slicesOf(body.chunks), { objectMode: false });
-  return needsGzip ? pipeline(stream, createGzip(), () => {}) : stream;
+  return needsGzip ? pipeline(stream, createGzip({ level: constants.Z_BEST_SPEED }), () => {}) : stream;
 }
 
 /** Short writes show whether a slow client is still reading, and other connections get a turn between them. */
