@@ -67,7 +67,7 @@ class BatchQueue<T> {
 
 /**
  * Turns keys that are asked for together into one call of a loader. A batch stays open until it may run,
- * so batches grow when the source is the bottleneck. With none running, it leaves at the end of the turn.
+ * so batches grow when the source is the bottleneck. With none running and no crowd, it leaves at the end of the turn.
  */
 export class Batcher<T extends Job> {
   private readonly queues = {
@@ -79,6 +79,7 @@ export class Batcher<T extends Job> {
   private liveKeysOut = 0;
   /** The most keys that live reads have lately waited for at once. */
   private crowd = 0;
+  private lastSentAt = -Infinity;
   private isDispatchDue = false;
   private linger: NodeJS.Timeout | undefined;
   private cancelDeadline: (() => void) | undefined;
@@ -131,7 +132,7 @@ export class Batcher<T extends Job> {
     const out = () => batchesOut.live + batchesOut.background;
     while (queues.nested.size > 0) this.send('nested');
     while (queues.live.size > 0 && out() < concurrency) {
-      if (!hasLingered && batchesOut.live > 0 && queues.live.batches.length === 1 && !this.hasGathered) {
+      if (!hasLingered && queues.live.batches.length === 1 && !this.hasGathered && this.expectsMore) {
         this.linger ??= setTimeout(() => this.endLinger(true), LINGER.milliseconds);
         break;
       }
@@ -148,16 +149,26 @@ export class Batcher<T extends Job> {
     return this.queues.live.size >= Math.min(this.crowd / 2, LINGER.keys, this.options.maxSize());
   }
 
+  /** Between two batches of a crowd, there is often a moment when none is out. */
+  private get expectsMore(): boolean {
+    if (this.batchesOut.live > 0) return true;
+    return this.crowd > LINGER.keys && this.options.clock.elapsed() - this.lastSentAt < LINGER.milliseconds;
+  }
+
   private endLinger(isOver: boolean): void {
     clearTimeout(this.linger);
     this.linger = undefined;
-    if (isOver) this.dispatch(true);
+    if (!isOver) return;
+    // Nobody came, so the crowd has gone.
+    if (this.queues.live.size === 1 && this.batchesOut.live === 0) this.crowd = 1;
+    this.dispatch(true);
   }
 
   private send(lane: Lane): void {
     const jobs = this.take(lane);
     if (jobs.length === 0) return;
     const liveKeys = lane === 'live' ? jobs.length : 0;
+    if (lane === 'live') this.lastSentAt = this.options.clock.elapsed();
     this.batchesOut[lane]++;
     this.liveKeysOut += liveKeys;
     let isOut = true;

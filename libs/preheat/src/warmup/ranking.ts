@@ -5,6 +5,8 @@ import { Bulkhead } from '../guards/bulkhead.js';
 import { Deployment } from '../stores/deployment.js';
 import { RedisStore } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
+import { inTurns } from '../time/in-turns.js';
+import { parseIdList } from './id-list.js';
 import type { Ranked } from './read-window.js';
 import { Traffic } from './traffic.js';
 
@@ -103,11 +105,11 @@ export class Ranking {
     );
     if (total === 0) return;
     const current = workingSet
-      ? firstDistinct(Math.max(depth, LARGEST_WORKING_SET), ids, this.held(path))
+      ? await firstDistinct(Math.max(depth, LARGEST_WORKING_SET), ids, await this.held(path))
       : ids;
     const { ids: earlier } = await this.saved(path);
     const ranking: Ranked = {
-      ids: firstDistinct(Math.max(depth, current.length), current, earlier),
+      ids: await firstDistinct(Math.max(depth, current.length), current, earlier),
       reads,
       total,
     };
@@ -125,11 +127,12 @@ export class Ranking {
 
   private async saved(path: ReadPath): Promise<Ranked> {
     if (!this.log.isInstalled || !this.trafficOf(path)) return NO_TRAFFIC;
-    const [row] = await this.query<{ ranking: Ranked }>(
-      'SELECT ranking FROM preheat.rankings WHERE cache = $1',
+    const [row] = await this.query<Omit<Ranked, 'ids'> & { ids: string }>(
+      `SELECT ranking ->> 'ids' AS ids, ranking -> 'reads' AS reads, ranking -> 'total' AS total
+       FROM preheat.rankings WHERE cache = $1`,
       [this.rowOf(path)],
     );
-    return wellFormed(path, row?.ranking ?? NO_TRAFFIC);
+    return row ? wellFormed(path, { ...row, ids: parseIdList(row.ids) }) : NO_TRAFFIC;
   }
 
   private async fallback(path: ReadPath, limit: number): Promise<Fallback> {
@@ -146,11 +149,12 @@ export class Ranking {
   }
 
   /** The window forgets a key after minutes, while memory may go on serving it. */
-  private held({ memory }: ReadPath): string[] {
+  private async held({ memory }: ReadPath): Promise<string[]> {
     const now = this.clock.now();
     const ids: string[] = [];
-    for (const { id, isAbsent, endsAt } of memory.values())
-      if (!isAbsent && now < endsAt && ids.push(id) === LARGEST_WORKING_SET) break;
+    await memory.visit((entry) => {
+      if (ids.length < LARGEST_WORKING_SET && !entry.isAbsent && now < entry.endsAt) ids.push(entry.id);
+    });
     return ids;
   }
 
@@ -163,17 +167,19 @@ export class Ranking {
   }
 }
 
-function firstDistinct(limit: number, ...lists: (readonly string[])[]): string[] {
+async function firstDistinct(limit: number, ...lists: (readonly string[])[]): Promise<string[]> {
   const distinct = new Set<string>();
-  for (const list of lists) for (const id of list) if (distinct.size < limit) distinct.add(id);
+  for (const list of lists) await inTurns(list, (id) => distinct.size < limit && distinct.add(id));
   return [...distinct];
 }
 
 /** A ranking may have been left by a release whose keys had another type. */
-function wellFormed({ keys }: ReadPath, ranked: Ranked): Ranked {
+async function wellFormed({ keys }: ReadPath, ranked: Ranked): Promise<Ranked> {
+  let isSound = true;
   try {
-    return ranked.ids.every((id) => keys.spell(keys.read(id)) === id) ? ranked : NO_TRAFFIC;
+    await inTurns(ranked.ids, (id) => (isSound &&= keys.spell(keys.read(id)) === id));
   } catch {
     return NO_TRAFFIC;
   }
+  return isSound ? ranked : NO_TRAFFIC;
 }

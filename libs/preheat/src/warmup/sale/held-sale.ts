@@ -116,12 +116,13 @@ export class HeldSale {
   async review(): Promise<void> {
     const { memory } = this.path;
     const changed: string[] = [];
+    const now = this.parts.clock.now();
     let absent = 0;
     await inTurns(this.ids, (id) => {
       const entry = memory.get(id);
       if (!entry) return this.lose(id);
       if (entry.isAbsent) absent++;
-      if (!this.path.isUsable(entry)) changed.push(id);
+      if (!this.path.isUsable(entry, now)) changed.push(id);
     });
     this.absent = absent;
     await this.warm(changed);

@@ -3,6 +3,7 @@ import type { Tally } from '../../cache/warm.js';
 import { ChangeLog } from '../../freshness/change-log.js';
 import { Deployment } from '../../stores/deployment.js';
 import { Postgres, type Query } from '../../stores/postgres.js';
+import { parseIdList } from '../id-list.js';
 import type { Sale, SaleHolder, SalePlan } from './sale.js';
 
 /** A sale is announced through the change log, so an instance that knows of none has nothing to poll. */
@@ -15,7 +16,6 @@ const WRITE_TIMEOUT = 30_000;
 const LEASE_END = `now() + interval '3 s'`;
 const IS_ALIVE = `seen_at > now() - interval '10 s'`;
 const IS_OURS = 'coalesce(scope = $1, true)';
-const DIGITS_ONLY = /^\["\d+(","\d+)*"\]$/;
 const COUNTED = 'warmed + missing + failed';
 
 const SALE = `id::text, cache, label, total, warmed, missing, failed, outcome, error,
@@ -154,17 +154,12 @@ export class SaleStore {
     );
   }
 
-  /**
-   * `JSON.parse` would intern each id, and V8 hashes digits by their value,
-   * so a million ids that entries keep alive would fill a stretch of its string table and slow all parsing.
-   */
   private async chunk(id: string, position: number): Promise<string[]> {
     const [row] = await this.postgres.query<{ ids: string }>(
       'SELECT ids FROM preheat.sale_keys WHERE sale = $1 AND position = $2',
       [id, position],
     );
-    if (!row) return [];
-    return DIGITS_ONLY.test(row.ids) ? row.ids.slice(2, -2).split('","') : (JSON.parse(row.ids) as string[]);
+    return row ? parseIdList(row.ids) : [];
   }
 
   private async update(id: string, changes: string, condition: string, values: number[] = []) {
