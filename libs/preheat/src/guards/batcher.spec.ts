@@ -51,6 +51,21 @@ it('gathers a trickle behind a crowd, until it fills a batch or 10 ms have passe
   expect(sizes).toEqual([100, 16, 1]);
 });
 
+it('goes on gathering between two batches of a crowd, but keeps a lone caller waiting only once', async () => {
+  const sizes: number[] = [];
+  const { ask } = setUp({ run: async (jobs) => void sizes.push(jobs.length) });
+  await ask(100, 'crowd');
+
+  await ask(1, 'early');
+  await ask(15, 'later');
+  await ask(1, 'last');
+  expect(sizes).toEqual([100, 16]);
+
+  jest.advanceTimersByTime(10);
+  await ask(1, 'alone');
+  expect(sizes).toEqual([100, 16, 1, 1]);
+});
+
 it('looks at each key once, however many groups there are', async () => {
   let [looks, loads] = [0, 0];
   const { ask } = setUp({
