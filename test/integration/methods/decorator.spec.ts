@@ -58,7 +58,7 @@ class Blog {
     return [await this.author(rows[0].author_id), (await this.authors.get(2))?.name];
   }
 
-  @CachedMethod()
+  @CachedMethod({ ignoreContext: true })
   async forTenant(id: number) {
     const sql = "SELECT set_config('app.tenant', $1, true) AS tenant FROM authors WHERE id = $2";
     return (await this.pool.query(sql, [request.getStore() ?? 'nobody', id])).rows[0].tenant;

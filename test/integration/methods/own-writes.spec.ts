@@ -2,12 +2,13 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { beforeAll, describe, expect, it } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import pg from 'pg';
+import { DataSource } from 'typeorm';
 import { Cache, Cached, CachedMethod } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { type App, methodApps } from './app.js';
 
-const { start, database, newPool } = methodApps(`
+const { start, database, newPool, closeLater } = methodApps(`
   CREATE TABLE teams (id int PRIMARY KEY);
   CREATE TABLE "Users" (id int PRIMARY KEY, team_id int REFERENCES teams ON DELETE SET NULL, name text);
   CREATE TABLE audit (line text);
@@ -42,6 +43,11 @@ class Users {
   @CachedMethod()
   async log(line: string) {
     await (ambient.getStore() ?? this.pool).query('INSERT INTO audit VALUES ($1)', [line]);
+  }
+
+  @CachedMethod({ ignoreContext: true })
+  async rename(name: string) {
+    await (ambient.getStore() ?? this.pool).query('SELECT rename_to($1)', [name]);
   }
 }
 
@@ -96,6 +102,20 @@ describe("the next read sees a write through the application's pool", () => {
   });
 });
 
+it('reads its own writes on the new pool of a DataSource that has connected again', async () => {
+  const dataSource = await new DataSource({ type: 'postgres', url: database().url }).initialize();
+  closeLater(() => dataSource.destroy());
+  const own = (await start([UserCache], { dataSource, clock: new ManualClock() })).get(UserCache);
+  await own.get(1);
+  await dataSource.destroy();
+  await dataSource.initialize();
+
+  await dataSource.query(`UPDATE "Users" SET name = 'Again' WHERE id = 1`);
+
+  expect(await own.get(1)).toMatchObject({ name: 'Again' });
+  await app.get(Feed).catchUp();
+});
+
 it('makes no hit wait for reads, or for writes to tables that no cache reads', async () => {
   await Promise.all([users.nameOf(1), cache.get(1)]);
   const { polls } = app.get(Feed).counts;
@@ -134,6 +154,12 @@ describe('a caller inside a transaction that has written', () => {
     await inTransaction('ROLLBACK', () => users.log('undone'));
 
     expect(await database().query("SELECT FROM audit WHERE line = 'undone'")).toEqual([]);
+  });
+
+  it("has the write of a method's SQL function made inside it, on the first call too", async () => {
+    await inTransaction('ROLLBACK', () => users.rename('Undone'));
+
+    expect(await database().query(`SELECT FROM "Users" WHERE name = 'Undone'`)).toEqual([]);
   });
 
   it('does not wait for the connection that it holds itself', async () => {

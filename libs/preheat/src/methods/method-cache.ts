@@ -1,10 +1,12 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { Entry } from '../cache/entry.js';
 import { LoaderCall } from '../cache/loader-call.js';
 import type { ReadPath } from '../cache/read-path.js';
 import type { Feed } from '../freshness/feed.js';
 import type { ArgumentKeys } from './argument-keys.js';
+import { type ContextReads, READS_CONTEXT } from './context-reads.js';
 import { type MethodCodec, UnknownClassError } from './method-codec.js';
-import type { MethodLoader, Run } from './method-loader.js';
+import type { MethodLoader, Run, Waiting } from './method-loader.js';
 import type { OwnWrites } from './own-writes.js';
 import type { SqlInspector } from './sql-inspector.js';
 import { ANY_TABLE } from './writes.js';
@@ -15,6 +17,7 @@ interface Parts {
   readonly loader: MethodLoader;
   readonly keys: ArgumentKeys;
   readonly codec: MethodCodec;
+  readonly context: ContextReads | undefined;
   readonly inspector: SqlInspector;
   readonly ownWrites: OwnWrites;
   readonly feed: Feed;
@@ -33,7 +36,8 @@ export class MethodCache {
     const { keys, path, feed, inspector } = this.parts;
     const id = keys.idOf(args);
     if (typeof id !== 'string') inspector.warn(path.definition, [id]);
-    if (typeof id !== 'string' || this.needsCallerAt === feed.schemaVersion) return this.callDirectly(args);
+    if (typeof id !== 'string' || this.needsCallerAt === feed.schemaVersion || this.hasContext())
+      return this.callDirectly(args);
     const entry = path.hit(id);
     return entry ? this.answerFrom(entry, args) : this.miss(id, args);
   }
@@ -42,6 +46,8 @@ export class MethodCache {
     const { ownWrites } = this.parts;
     if (ownWrites.transactionsFillThePool) return this.callDirectly(args);
     const { entry, run } = await this.read(id);
+    // The load may have been the first to show what the method reads.
+    if (this.hasContext()) return this.callDirectly(args);
     if (!run) return this.answerFrom(entry, args);
 
     const { answers, result } = run;
@@ -56,16 +62,26 @@ export class MethodCache {
 
   private async read(id: string): Promise<{ entry: Entry; run: Run | undefined }> {
     const { path, loader } = this.parts;
-    const waiting = loader.waiting.get(id) ?? { callers: 0, runs: new Map<number, Run>() };
+    const waiting: Waiting = loader.waiting.get(id) ?? { callers: new Set(), runs: new Map() };
+    const caller = new AsyncResource('preheat.call');
     loader.waiting.set(id, waiting);
-    waiting.callers++;
+    waiting.callers.add(caller);
     try {
       const [answer] = await path.read([id], false);
       const entry = answer?.content as Entry;
       return { entry, run: entry.isKept ? undefined : waiting.runs.get(valueOf(entry) as number) };
     } finally {
-      if (--waiting.callers === 0) loader.waiting.delete(id);
+      waiting.callers.delete(caller);
+      if (waiting.callers.size === 0) loader.waiting.delete(id);
     }
+  }
+
+  /** Whether the caller has something that the method reads, and that no load would find. */
+  private hasContext(): boolean {
+    const { context, inspector, path } = this.parts;
+    if (!context?.areSetHere()) return false;
+    inspector.warn(path.definition, [READS_CONTEXT]);
+    return true;
   }
 
   private answerFrom(entry: Entry, args: unknown[]): unknown {

@@ -9,6 +9,7 @@ import { Settings } from '../settings.js';
 import { Database } from '../stores/database.js';
 import { ArgumentKeys } from './argument-keys.js';
 import { type Declaration, declarationsOf } from './cached-method.js';
+import { ContextReads } from './context-reads.js';
 import { defineMethod } from './definition.js';
 import { MethodCache } from './method-cache.js';
 import { MethodCodec } from './method-codec.js';
@@ -93,9 +94,10 @@ export class MethodCaches {
 
     const keys = new ArgumentKeys(name, codec);
     const invoke = (args: unknown[]) => original.apply(instance, args as never[]);
-    const loader = new MethodLoader({ invoke, keys, codec, inspector, ownWrites });
+    const context = options.ignoreContext ? undefined : new ContextReads();
+    const loader = new MethodLoader({ invoke, keys, codec, context, inspector, ownWrites });
     const path = this.assembler.assemble(definition, loader, { keys, codec, code: String(original) });
     this.registry.add(path);
-    return new MethodCache({ invoke, path, loader, keys, codec, inspector, ownWrites, feed });
+    return new MethodCache({ invoke, path, loader, keys, codec, context, inspector, ownWrites, feed });
   }
 }

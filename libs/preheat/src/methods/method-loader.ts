@@ -1,17 +1,19 @@
+import type { AsyncResource } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LoaderCall } from '../cache/loader-call.js';
 import type { Loader } from '../cache/loader.js';
 import { messageOf } from '../errors.js';
-import { effect, input, type Obstacle } from '../sql/obstacles.js';
+import { effect, input, type Obstacle, unknownFunction } from '../sql/obstacles.js';
 import { currentLoad } from '../stores/load-context.js';
-import type { Statement } from '../stores/load.js';
+import type { Load, Statement } from '../stores/load.js';
 import { isCausedByOutage } from '../stores/outage.js';
 import type { ArgumentKeys } from './argument-keys.js';
+import type { ContextReads } from './context-reads.js';
 import { HiddenReads } from './hidden-reads.js';
 import { EncodedResult, type MethodCodec } from './method-codec.js';
 import type { OwnWrites } from './own-writes.js';
 import { snapshotOf, type SqlInspector } from './sql-inspector.js';
-import { changesOrLocks } from './writes.js';
+import { changesOrLocks, isOneSelect } from './writes.js';
 
 const WRITES = effect('writes to the database or locks rows');
 const NO_SQL = input(
@@ -35,7 +37,8 @@ export interface Run {
 
 /** The callers that wait for one key, and the runs that are there for them, by ticket. */
 export interface Waiting {
-  callers: number;
+  /** The async context of each. */
+  readonly callers: Set<AsyncResource>;
   readonly runs: Map<number, Run>;
 }
 
@@ -43,6 +46,8 @@ interface Parts {
   readonly invoke: (args: unknown[]) => unknown;
   readonly keys: ArgumentKeys;
   readonly codec: MethodCodec;
+  /** Absent if the method is vouched for. */
+  readonly context: ContextReads | undefined;
   readonly inspector: SqlInspector;
   readonly ownWrites: OwnWrites;
 }
@@ -72,23 +77,26 @@ export class MethodLoader implements Loader<string> {
   hotKeys = () => Promise.resolve([]);
 
   private async run(id: string, call: LoaderCall): Promise<EncodedResult | Run> {
-    const { invoke, keys, ownWrites } = this.parts;
+    const { invoke, keys, context } = this.parts;
+    const load = currentLoad() as Load;
     const statements: Statement[] = [];
     const hidden = new HiddenReads();
-    let [hasReturned, hasWritten, wasStopped] = [false, false, false];
-    const onWrite = () => {
-      // Nobody asked for a refresh's write, and a caller's write belongs in that caller's transaction or load.
-      wasStopped ||= !hasReturned && (!this.waiting.has(id) || call.depth > 0 || ownWrites.hasTransactions);
-      if (wasStopped) {
-        hidden.ignoreRejections();
-        throw new Error(`${call.definition.name} is a cached method, so it must not write.`);
-      }
-      hasWritten = true;
-      // The load may be over, if the method did not wait for its write.
-      this.report(call, [WRITES]);
-    };
+    let [hasReturned, hasWritten, wasStopped, lacksContext] = [false, false, false, false];
+
     const onStatement = (statement: Statement) => {
-      if (!hasWritten && changesOrLocks(statement.text ?? '')) onWrite();
+      const sql = statement.text ?? '';
+      const effects = this.effectsOf(sql, call);
+      if (effects.length > 0) this.report(call, effects);
+      // A write belongs in its caller's context and transaction, and nobody asked for a refresh's.
+      // A read that lacks its caller's tenant could be of the whole table.
+      if (effects.length > 0 ? lacksContext || !hasReturned : lacksContext && isOneSelect(sql)) {
+        wasStopped = true;
+        hidden.ignoreRejections();
+        throw new Error(
+          `The cached method ${call.definition.name} was stopped, to run in its caller's context.`,
+        );
+      }
+      hasWritten ||= effects.length > 0;
       if (hasReturned) return;
       hidden.hasRunSql = true;
       statements.push(snapshotOf(statement));
@@ -98,13 +106,29 @@ export class MethodLoader implements Loader<string> {
     // Prisma merges the lookups of one turn into one statement, and loads start in batches.
     await nextTurn();
     const args = keys.argumentsOf(id);
+    if (context) {
+      load.onContextRead = (storage, value) => {
+        context.add(storage, value);
+        lacksContext ||= context.areSetFor(this.waiting.get(id)?.callers ?? []);
+      };
+    }
     const [result] = await Promise.allSettled([hidden.watch(async () => invoke(args))]);
     hasReturned = true;
+    load.onContextRead = undefined;
     // A write that it did not wait for is seen only if it takes its connection before the load ends.
     await nextTurn();
-    if (wasStopped || hasWritten) return this.refuse(call, result, [WRITES], wasStopped);
-    const outcome = await this.judge(id, call, result, statements, hidden);
-    return hasWritten ? this.refuse(call, result, [WRITES]) : outcome;
+    if (wasStopped || lacksContext) return { result, answers: 'none' };
+    const outcome = hasWritten ? undefined : await this.judge(id, call, result, statements, hidden);
+    return outcome && !hasWritten ? outcome : { result, answers: 'first', hasEffect: true };
+  }
+
+  /** What can be told before the statement runs. */
+  private effectsOf(sql: string, { definition }: LoaderCall): Obstacle[] {
+    if (changesOrLocks(sql)) return [WRITES];
+    return this.parts.ownWrites
+      .writersCalledBy(sql)
+      .filter((name) => !Object.hasOwn(definition.functions, name))
+      .map((name) => unknownFunction(name, true));
   }
 
   /** Decides whether the result of a run that wrote nothing can be kept. */
@@ -139,21 +163,19 @@ export class MethodLoader implements Loader<string> {
 
   private encode(call: LoaderCall, result: PromiseFulfilledResult<unknown>): EncodedResult | Run {
     try {
-      return new EncodedResult(this.parts.codec.encode(result.value));
+      const { codec, context } = this.parts;
+      const encoded = codec.encode(result.value);
+      // An instance that has not run the method would not know which callers it is wrong for.
+      return new EncodedResult(context?.isEmpty === false ? { ...encoded, isPrivate: true } : encoded);
     } catch (error) {
       return this.refuse(call, result, [input(`its result cannot be stored. ${messageOf(error)}`)]);
     }
   }
 
-  private refuse(
-    call: LoaderCall,
-    result: Run['result'],
-    obstacles: readonly Obstacle[],
-    wasStopped = false,
-  ): Run {
+  private refuse(call: LoaderCall, result: Run['result'], obstacles: readonly Obstacle[]): Run {
     const isDirect = obstacles.some(needsCaller);
     if (isDirect || result.status === 'fulfilled') this.report(call, obstacles);
-    const hasEffect = !wasStopped && obstacles.some(({ kind }) => kind === 'effect');
+    const hasEffect = obstacles.some(({ kind }) => kind === 'effect');
     return { result, hasEffect, answers: isDirect && !hasEffect ? 'none' : 'first' };
   }
 

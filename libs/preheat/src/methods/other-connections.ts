@@ -29,7 +29,7 @@ function watch(prototype: object, name: string): void {
   const original = Reflect.get(prototype, name) as Method;
   const method: Method = function (...args) {
     const load = currentLoad();
-    if (load && Checkout.holderOf(this) !== load) strayed.add(load);
+    if (load && Checkout.of(this)?.load !== load) strayed.add(load);
     return original.apply(this, args);
   };
   Object.defineProperty(prototype, name, { value: method, writable: true, configurable: true });

@@ -5,6 +5,7 @@ import { Checkout } from '../stores/checkout.js';
 import { Database } from '../stores/database.js';
 import { outsideLoads } from '../stores/load-context.js';
 import { Postgres } from '../stores/postgres.js';
+import type { StatementListener } from '../stores/watched-pool.js';
 import { Clock } from '../time/clock.js';
 import { ANY_TABLE, isOneSelect, targetsOf, WriteMap } from './writes.js';
 
@@ -20,8 +21,8 @@ const MAP_LIFE = 10_000;
 export class OwnWrites {
   /** The connections that are inside a transaction, each with the cached tables that it has written to. */
   private readonly transactions = new Map<pg.PoolClient, ReadonlySet<string>>();
-  private readonly watched = new WeakSet<pg.PoolClient>();
-  private pool: pg.Pool | undefined;
+  /** The same for those that have run anything but plain reads since they were last idle. */
+  private readonly followed = new WeakMap<pg.PoolClient, Set<string>>();
   private map: WriteMap | undefined;
   private mapped = { version: -1, at: -Infinity, isUnderWay: false };
 
@@ -38,7 +39,7 @@ export class OwnWrites {
 
   /** A load could then get no connection until one of them ends, and its caller may be inside one. */
   get transactionsFillThePool(): boolean {
-    return this.transactions.size >= (this.pool?.options.max ?? Infinity);
+    return this.hasTransactions && this.transactions.size >= this.database.pool.options.max;
   }
 
   /** Whether an open transaction has written to one of the tables. */
@@ -50,43 +51,37 @@ export class OwnWrites {
     return false;
   }
 
+  /** The application's functions that the SQL calls, and that may write. */
+  writersCalledBy(sql: string): string[] {
+    return this.map?.writersCalledBy(sql) ?? [];
+  }
+
   async start(): Promise<void> {
-    this.pool = this.database.pool.on('acquire', this.watch);
+    this.database.listeners.add(this.onStatement);
     await this.readMap();
   }
 
   stop(): void {
-    this.pool?.off('acquire', this.watch);
-    this.pool = undefined;
+    this.database.listeners.delete(this.onStatement);
   }
 
-  private readonly watch = (client: pg.PoolClient): void => {
-    if (this.watched.has(client)) return;
-    this.watched.add(client);
-    let written: Set<string> | undefined;
-
-    const send = client.query.bind(client) as (...args: unknown[]) => unknown;
-    client.query = ((config: string | { text?: string } | undefined, values: unknown, callback: unknown) => {
-      const sql = typeof config === 'string' ? config : config?.text;
-      // Most statements are plain reads, which cost no more than this test.
-      if (this.pool && (sql === undefined || !isOneSelect(sql) || this.map?.callsWriter(sql))) {
-        written ??= this.follow(client, () => (written = undefined));
-        this.noteStatement(sql, written);
-      }
-      return send(config, values, callback);
-    }) as pg.PoolClient['query'];
+  private readonly onStatement: StatementListener = (client, sql) => {
+    // Most statements are plain reads, which cost no more than this test.
+    if (sql !== undefined && isOneSelect(sql) && !this.map?.callsWriter(sql)) return;
+    this.noteStatement(sql, this.followed.get(client) ?? this.follow(client));
   };
 
   /** Follows a connection until it is idle outside a transaction. Gives the set of tables that it has written to. */
-  private follow(client: pg.PoolClient, onDone: () => void): Set<string> {
+  private follow(client: pg.PoolClient): Set<string> {
     const { connection } = client as Partial<pg.Client>;
     const written = new Set<string>();
+    this.followed.set(client, written);
     let isInTransaction = false;
 
     const onReady = ({ status }: { status: string }) => {
       isInTransaction = status !== 'I';
       // No caller can be inside a load's transaction.
-      if (isInTransaction && !Checkout.holderOf(client)) this.transactions.set(client, written);
+      if (isInTransaction && !Checkout.of(client)) this.transactions.set(client, written);
       if (isInTransaction) return;
       this.transactions.delete(client);
       if (written.size > 0) this.feed.noteCommit();
@@ -96,7 +91,7 @@ export class OwnWrites {
       if (isInTransaction) return;
       connection?.off('readyForQuery', onReady);
       client.off('drain', onDrain).off('end', onEnd);
-      onDone();
+      this.followed.delete(client);
     };
     const onEnd = () => onReady({ status: 'I' });
 

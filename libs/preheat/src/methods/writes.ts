@@ -61,7 +61,7 @@ export class WriteMap {
     for (const table of tables) this.byName.set(table.name, [...(this.byName.get(table.name) ?? []), table]);
     const names = functions.map((name) => name.replace(/\W/g, '.'));
     this.writingCall =
-      names.length > 0 ? new RegExp(String.raw`\b(?:${names.join('|')})"?\s*\(`, 'i') : undefined;
+      names.length > 0 ? new RegExp(String.raw`\b(${names.join('|')})"?\s*\(`, 'i') : undefined;
   }
 
   static async read(query: Query): Promise<WriteMap> {
@@ -74,6 +74,12 @@ export class WriteMap {
 
   callsWriter(sql: string): boolean {
     return this.writingCall?.test(sql) ?? false;
+  }
+
+  writersCalledBy(sql: string): string[] {
+    if (!this.writingCall?.test(sql)) return [];
+    const calls = sql.replace(STRINGS, "''").matchAll(new RegExp(this.writingCall, 'gi'));
+    return Array.from(calls, ([call, name = '']) => (call.includes('"') ? name : name.toLowerCase()));
   }
 
   /** The tables that the SQL may change, as `tableSql` spells them. */

@@ -1,9 +1,8 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { promiseHooks } from 'node:v8';
+import { currentScope, runInScope, type Scope } from './load-context.js';
 
 type AnyPromise = Promise<unknown>;
 
-const storage = new AsyncLocalStorage<AwaitTrace | undefined>();
 let running = 0;
 let stopHooks: (() => void) | undefined;
 
@@ -16,39 +15,36 @@ export class AwaitTrace {
   constructor(readonly onSettled: (promise: AnyPromise) => void) {}
 
   static get current(): AwaitTrace | undefined {
-    return storage.getStore();
+    return currentScope()?.trace;
   }
 
-  /** The hooks slow every promise in the process, so they are on only while a trace runs. */
+  /** Call it in a load. The hooks slow every promise in the process, so they are on only while a trace runs. */
   async run<T>(work: () => Promise<T>): Promise<T> {
     if (running++ === 0) stopHooks = promiseHooks.createHook({ init, settled }) as () => void;
     try {
-      return await storage.run(this, work);
+      return await runInScope({ load: (currentScope() as Scope).load, trace: this }, work);
     } finally {
-      if (--running === 0) {
-        stopHooks?.();
-        storage.disable();
-      }
+      if (--running === 0) stopHooks?.();
     }
   }
 }
 
 /** For the library's own work within a trace, such as a query or a cache read, whose inputs are known by other means. */
 export function untraced<T extends AnyPromise | undefined>(work: () => T): T {
-  const trace = storage.getStore();
-  if (!trace) return work();
-  const promise = storage.run(undefined, work);
-  if (promise) trace.onSettled(promise);
+  const scope = currentScope();
+  if (!scope?.trace || scope.load.isFinished) return work();
+  const promise = runInScope({ load: scope.load, trace: undefined }, work);
+  if (promise) scope.trace.onSettled(promise);
   return promise;
 }
 
 function init(promise: AnyPromise, parent: AnyPromise | undefined): void {
-  const trace = storage.getStore();
+  const trace = AwaitTrace.current;
   if (!trace) return;
   trace.created.add((trace.newest = promise));
   if (parent) trace.awaited.add(parent);
 }
 
 function settled(promise: AnyPromise): void {
-  storage.getStore()?.onSettled(promise);
+  AwaitTrace.current?.onSettled(promise);
 }

@@ -6,13 +6,16 @@ import { hasLostARace, isConnectionLoss, isOutage } from './outage.js';
 
 type QueryCallback = (error: unknown, result?: pg.QueryResult) => void;
 type QueryConfig = string | (Partial<pg.QueryConfig> & { submit?: unknown; callback?: unknown });
-type Query = (config: QueryConfig, values?: unknown[] | QueryCallback, callback?: QueryCallback) => unknown;
+export type ClientQuery = (
+  config: QueryConfig,
+  values?: unknown[] | QueryCallback,
+  callback?: QueryCallback,
+) => unknown;
 
 /** How long Postgres gets to act on a cancel request. */
 const CANCEL_PATIENCE = 1_000;
 
 const checkouts = new WeakMap<pg.PoolClient, Checkout>();
-const wrapped = new WeakSet<pg.PoolClient>();
 
 /**
  * A connection while a load has it. Its statements run only with a place at the load's gate.
@@ -28,11 +31,11 @@ export class Checkout {
   private isClosed = false;
   private cancelTimer: NodeJS.Timeout | undefined;
 
-  private constructor(private readonly load: Load) {}
+  private constructor(readonly load: Load) {}
 
-  /** The load that has this connection, if one does. */
-  static holderOf(client: object): Load | undefined {
-    return checkouts.get(client as pg.PoolClient)?.load;
+  /** Unless no load has this connection. */
+  static of(client: object): Checkout | undefined {
+    return checkouts.get(client as pg.PoolClient);
   }
 
   static async open(load: Load, pool: pg.Pool): Promise<pg.PoolClient> {
@@ -64,7 +67,6 @@ export class Checkout {
   private take(client: pg.PoolClient): pg.PoolClient {
     this.giveBack = client.release.bind(client);
     this.client = client;
-    if (!wrapped.has(client)) routeQueries(client);
     checkouts.set(client, this);
     client.release = (error) => {
       if (!this.cancelTimer) this.close(error);
@@ -75,7 +77,7 @@ export class Checkout {
     return client;
   }
 
-  query(plain: Query, ...[config, values, callback]: Parameters<Query>): unknown {
+  query(plain: ClientQuery, ...[config, values, callback]: Parameters<ClientQuery>): unknown {
     if (typeof values === 'function') [values, callback] = [undefined, values];
     const given = typeof config === 'string' ? { text: config } : config;
     this.load.observer?.onStatement({ text: given.text, values: values ?? given.values ?? [] });
@@ -159,15 +161,4 @@ export class Checkout {
     }
     this.leave();
   }
-}
-
-/** For good, so that the client keeps its shape. Between loads, its queries pass straight through. */
-function routeQueries(client: pg.PoolClient): void {
-  const plain = (client.query as Query).bind(client);
-  wrapped.add(client);
-  const query: Query = (config, values, callback) => {
-    const checkout = checkouts.get(client);
-    return checkout ? checkout.query(plain, config, values, callback) : plain(config, values, callback);
-  };
-  client.query = query as pg.PoolClient['query'];
 }

@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import type { DataSource, EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
-import { watchPool } from './watched-pool.js';
+import { type StatementListener, watchPool } from './watched-pool.js';
 
 /** The application's connections that the caches use, which need not be its default ones. */
 export abstract class Database {
@@ -10,20 +10,18 @@ export abstract class Database {
   abstract readonly pool: pg.Pool;
   /** What loaders query through. It takes a connection for each query. */
   abstract readonly manager: EntityManager;
-
-  /** From now on, a load's SQL is seen whichever client it goes through. */
-  watch(): void {}
+  /** They hear every statement on the pool, and on any that replaces it. */
+  listeners = new Set<StatementListener>();
 }
 
 /** For plain `pg`, and for the clients that are built on it. */
 export class PoolDatabase extends Database {
   readonly dataSource = undefined;
-  readonly pool: pg.Pool;
   readonly manager = NO_MANAGER;
 
-  constructor(pool: pg.Pool) {
+  constructor(readonly pool: pg.Pool) {
     super();
-    this.pool = watchPool(pool);
+    this.listeners = watchPool(pool);
   }
 }
 

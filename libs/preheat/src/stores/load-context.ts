@@ -1,17 +1,30 @@
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
+import type { AwaitTrace } from './awaits.js';
 import type { Load } from './load.js';
 
-const storage = new AsyncLocalStorage<Load>();
+export interface Scope {
+  readonly load: Load;
+  /** Set in a cached method's own code. */
+  readonly trace: AwaitTrace | undefined;
+}
+
+const storage = new AsyncLocalStorage<Scope>();
 /** Made at import, so that what runs in it inherits no request's AsyncLocalStorage. */
 const emptyContext = new AsyncResource('preheat');
-/** Another such, since `storage.run` marks the context that it is called in until its callback returns. */
-const loadContext = new AsyncResource('preheat.load');
 let running = 0;
+
+/** Bound before `context-reads.ts` wraps the method, since the wrapper calls this. */
+export const currentScope = storage.getStore.bind(storage);
 
 /** The load that the calling code is part of. Work that a finished load left behind is part of none. */
 export function currentLoad(): Load | undefined {
-  const load = storage.getStore();
+  const load = currentScope()?.load;
   return load?.isFinished ? undefined : load;
+}
+
+/** Only while the scope's load is running. */
+export function runInScope<T>(scope: Scope, work: () => T): T {
+  return storage.run(scope, work);
 }
 
 /** For work that a load may set off but that is not its own, such as a poll or a new socket. */
@@ -19,12 +32,15 @@ export function outsideLoads<T>(work: () => T): T {
   return emptyContext.runInAsyncScope(work);
 }
 
+const newContext = () => new AsyncResource('preheat.load');
+
 /** A load serves many callers, so `work` sees the context of none of them. */
 export function runInLoad<T>(load: Load, work: () => Promise<T>): Promise<T> {
-  return loadContext.runInAsyncScope(async () => {
+  // A context of its own, since `run` and a loader's `enterWith` mark the one that they are called in.
+  return outsideLoads(newContext).runInAsyncScope(async () => {
     running++;
     try {
-      return await storage.run(load, work);
+      return await runInScope({ load, trace: undefined }, work);
     } finally {
       load.isFinished = true;
       // Before Node 24, an enabled AsyncLocalStorage slows every promise in the process.

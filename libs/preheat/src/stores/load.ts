@@ -1,3 +1,4 @@
+import type { AsyncLocalStorage } from 'node:async_hooks';
 import type pg from 'pg';
 
 export interface Statement {
@@ -43,6 +44,8 @@ export class Load {
   readonly onAbandon = new Set<(reason: Error) => void>();
   /** How many of its statements wait at the gate, and how long those before them waited. */
   readonly queueing = { statements: 0, milliseconds: 0 };
+  /** Told when it reads one of the application's storages, which is unset for it. */
+  onContextRead: ((storage: AsyncLocalStorage<unknown>, value: unknown) => void) | undefined;
   private abort: AbortController | undefined;
 
   constructor(

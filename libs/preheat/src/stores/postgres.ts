@@ -78,7 +78,6 @@ export class Postgres {
 
   /** Time that the load spent queueing at its gate does not count against `timeout`. */
   async run<T>(work: Work<T>, timeout = this.settings.database.timeout, load = this.newLoad()): Promise<T> {
-    this.database.watch();
     const running = runInLoad(load, () => work(this.contextOf(load)));
     const { queueing } = load;
     try {

@@ -1,21 +1,31 @@
 import type pg from 'pg';
 import { untraced } from './awaits.js';
-import { Checkout } from './checkout.js';
+import { Checkout, type ClientQuery } from './checkout.js';
 import { currentLoad } from './load-context.js';
 
 type ConnectCallback = (error: unknown, client?: pg.PoolClient, release?: pg.PoolClient['release']) => void;
 
-const watched = new WeakSet<pg.Pool>();
+/** Is told of each statement as it is sent. A custom query object may show no SQL. */
+export type StatementListener = (client: pg.PoolClient, sql: string | undefined) => void;
+
+const listenersOfPools = new WeakMap<pg.Pool, Set<StatementListener>>();
 
 /**
  * Hands the connections that are taken during a load to that load. Every client built on `pg` ends in
  * `pool.connect`, as `pool.query` does, so this one seam sees them all. Other callers pass straight through.
+ * Gives the pool's listeners, which are `listeners` unless it was watched already.
  */
-export function watchPool(pool: pg.Pool): pg.Pool {
-  if (watched.has(pool)) return pool;
-  watched.add(pool);
-  const connect = pool.connect.bind(pool) as (callback?: ConnectCallback) => Promise<pg.PoolClient>;
+export function watchPool(pool: pg.Pool, listeners = new Set<StatementListener>()): Set<StatementListener> {
+  const earlier = listenersOfPools.get(pool);
+  if (earlier) return earlier;
+  listenersOfPools.set(pool, listeners);
 
+  const watched = new WeakSet<pg.PoolClient>();
+  pool.on('acquire', (client) => {
+    if (!watched.has(client)) watched.add(watchClient(client, listeners));
+  });
+
+  const connect = pool.connect.bind(pool) as (callback?: ConnectCallback) => Promise<pg.PoolClient>;
   pool.connect = ((callback?: ConnectCallback) => {
     const load = currentLoad();
     if (!load) return connect(callback);
@@ -28,5 +38,20 @@ export function watchPool(pool: pg.Pool): pg.Pool {
     );
     return undefined;
   }) as pg.Pool['connect'];
-  return pool;
+  return listeners;
+}
+
+/** For good, so that the client keeps its shape. */
+function watchClient(client: pg.PoolClient, listeners: ReadonlySet<StatementListener>): pg.PoolClient {
+  const plain = (client.query as ClientQuery).bind(client);
+  const send: ClientQuery = (config, values, callback) => {
+    for (const listener of listeners) listener(client, typeof config === 'string' ? config : config?.text);
+    return plain(config, values, callback);
+  };
+  const query: ClientQuery = (config, values, callback) => {
+    const checkout = Checkout.of(client);
+    return checkout ? checkout.query(send, config, values, callback) : send(config, values, callback);
+  };
+  client.query = query as pg.PoolClient['query'];
+  return client;
 }

@@ -3,9 +3,13 @@ import type { DataSource, EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
 import { Database } from '../stores/database.js';
 import { currentLoad } from '../stores/load-context.js';
-import { watchPool } from '../stores/watched-pool.js';
+import { type StatementListener, watchPool } from '../stores/watched-pool.js';
 
-const prepared = new WeakSet<DataSource>();
+interface Driver {
+  master?: pg.Pool;
+}
+
+const prepared = new WeakMap<DataSource, Set<StatementListener>>();
 
 /** The pool that a DataSource keeps for its primary. */
 export class TypeOrmDatabase extends Database {
@@ -16,7 +20,8 @@ export class TypeOrmDatabase extends Database {
       throw new SetupError(`PreheatModule works with Postgres only, but the DataSource's type is ${type}.`);
     }
     if (!prepared.has(dataSource)) keepLoadsCurrent(dataSource);
-    prepared.add(dataSource);
+    this.listeners = prepared.get(dataSource) ?? watchPools(dataSource.driver as Driver);
+    prepared.set(dataSource, this.listeners);
   }
 
   get manager(): EntityManager {
@@ -25,17 +30,24 @@ export class TypeOrmDatabase extends Database {
 
   /** Looked up each time, since a DataSource has no pool until it connects, and a new one if it connects again. */
   get pool(): pg.Pool {
-    if (!this.primary) throw new Error('Driver not Connected');
-    return watchPool(this.primary);
+    const { master } = this.dataSource.driver as Driver;
+    if (!master) throw new Error('Driver not Connected');
+    return master;
   }
+}
 
-  override watch(): void {
-    if (this.primary) watchPool(this.primary);
-  }
-
-  private get primary(): pg.Pool | undefined {
-    return (this.dataSource.driver as { master?: pg.Pool }).master;
-  }
+/** Each pool that the driver will ever have, from before its first statement. */
+function watchPools(driver: Driver): Set<StatementListener> {
+  let { master } = driver;
+  const listeners = master ? watchPool(master) : new Set<StatementListener>();
+  Object.defineProperty(driver, 'master', {
+    get: () => master,
+    set: (pool: pg.Pool | undefined) => {
+      if (pool) watchPool(pool, listeners);
+      master = pool;
+    },
+  });
+  return listeners;
 }
 
 /**

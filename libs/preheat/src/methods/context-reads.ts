@@ -1,0 +1,90 @@
+import { AsyncLocalStorage, type AsyncResource } from 'node:async_hooks';
+import type { Obstacle } from '../sql/obstacles.js';
+import { currentLoad, outsideLoads } from '../stores/load-context.js';
+
+type Storage = AsyncLocalStorage<unknown>;
+
+export const READS_CONTEXT: Obstacle = {
+  kind: 'session',
+  reason:
+    "it reads an AsyncLocalStorage, such as nestjs-cls's, that holds a value for its caller. Read what it needs " +
+    'from there, such as the tenant, before the call, and pass it as an argument. If the result is the same ' +
+    'whatever is there, say so with `ignoreContext: true`.',
+};
+
+const inPackages = (names: string) =>
+  new RegExp(`node_modules/(${names.trim().replace(/\s+/g, '|')})/`.replaceAll('/', String.raw`[\\/]`));
+/** Their own storages hold spans. They also call the application's code, so only the very frame that reads counts. */
+const TRACERS = inPackages('@opentelemetry @sentry @instana dd-trace newrelic elastic-apm-node');
+/** Whatever is read while one of these runs, as by the application's formatter, goes to the log. */
+const LOGGERS = inPackages(
+  '@nestjs/common/services nestjs-pino pino nest-winston winston bunyan log4js @ogma @logtape',
+);
+const FRAMES = 16;
+
+// oxlint-disable-next-line typescript/unbound-method
+const plainGetStore = AsyncLocalStorage.prototype.getStore;
+const ofTracers = new WeakSet<Storage>();
+
+// At import, since the application may bind the method to its storage.
+AsyncLocalStorage.prototype.getStore = getStore;
+
+function getStore(this: Storage): unknown {
+  const value: unknown = plainGetStore.call(this);
+  const onRead = currentLoad()?.onContextRead;
+  if (onRead && !ofTracers.has(this) && isUnset(this, value) && mayShapeResult(this)) onRead(this, value);
+  return value;
+}
+
+/** Anything else was put there within the load. From Node 24, a storage can have a default. */
+const isUnset = (storage: Storage, value: unknown) =>
+  value === outsideLoads((): unknown => plainGetStore.call(storage));
+
+function mayShapeResult(storage: Storage): boolean {
+  const files = callersOfGetStore();
+  const [reader = ''] = files;
+  if (TRACERS.test(reader)) ofTracers.add(storage);
+  // `run` reads the value that it replaces.
+  const isNodesOwn = /^node:.*async_(hooks|local_storage)/.test(reader);
+  return !isNodesOwn && !ofTracers.has(storage) && !files.some((file) => LOGGERS.test(file));
+}
+
+function callersOfGetStore(): string[] {
+  // oxlint-disable-next-line typescript/unbound-method
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  const trace: { stack?: unknown } = {};
+  Error.stackTraceLimit = FRAMES;
+  Error.prepareStackTrace = (_, sites) => sites.map((site) => site.getFileName() ?? '');
+  Error.captureStackTrace(trace, getStore);
+  const { stack } = trace;
+  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+  return Array.isArray(stack) ? (stack as string[]) : [];
+}
+
+/**
+ * The AsyncLocalStorages that one method has been seen to read. A load finds them unset, so its result is
+ * right only for a caller for whom they are unset too.
+ */
+export class ContextReads {
+  private readonly unsetValues = new Map<Storage, unknown>();
+
+  get isEmpty(): boolean {
+    return this.unsetValues.size === 0;
+  }
+
+  add(storage: Storage, unsetValue: unknown): void {
+    this.unsetValues.set(storage, unsetValue);
+  }
+
+  /** Within the load of an outer method, this is itself a read, so that method learns of the storages too. */
+  areSetHere(): boolean {
+    if (this.isEmpty) return false;
+    for (const [storage, unset] of this.unsetValues) if (storage.getStore() !== unset) return true;
+    return false;
+  }
+
+  areSetFor(callers: Iterable<AsyncResource>): boolean {
+    for (const caller of callers) if (caller.runInAsyncScope(() => this.areSetHere())) return true;
+    return false;
+  }
+}

@@ -1,0 +1,167 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
+import { Injectable } from '@nestjs/common';
+import pg from 'pg';
+import { CachedMethod } from 'nestjs-preheat';
+import { startRedis } from '../../support/index.js';
+import { methodApps } from './app.js';
+
+const { start, warnings, database, closeLater } = methodApps(`
+  CREATE TABLE invoices (id int PRIMARY KEY, tenant text);
+  INSERT INTO invoices VALUES (1, 'acme'), (2, 'zenith');
+  CREATE TABLE visits (tenant text)`);
+
+const tenant = new AsyncLocalStorage<string>();
+const as = <T>(name: string, work: () => T) => tenant.run(name, work);
+const LIST = 'SELECT id FROM invoices WHERE $1::text IS NULL OR tenant = $1 ORDER BY id';
+
+@Injectable()
+class Invoices {
+  runs = 0;
+  answered = 0;
+  before: () => unknown = () => {};
+
+  constructor(private readonly pool: pg.Pool) {}
+
+  /** With no tenant it has no filter, as in TypeORM 0.3. */
+  private async idsOf(name: string | undefined) {
+    this.runs++;
+    const { rows } = await this.pool.query(LIST, [name]);
+    this.answered++;
+    return rows.map(({ id }) => id as number);
+  }
+
+  @CachedMethod()
+  async list() {
+    await this.before();
+    return this.idsOf(tenant.getStore());
+  }
+
+  @CachedMethod()
+  async count() {
+    return (await this.list()).length;
+  }
+
+  @CachedMethod()
+  async listOf(name: string) {
+    await this.before();
+    return this.idsOf(name);
+  }
+
+  @CachedMethod()
+  async listAs(name: string) {
+    return as(name, () => this.idsOf(tenant.getStore()));
+  }
+
+  @CachedMethod({ ignoreContext: true })
+  async vouched() {
+    tenant.getStore();
+    return this.idsOf('acme');
+  }
+}
+
+let redis: string;
+beforeAll(async () => {
+  const server = await startRedis();
+  closeLater(() => server.stop());
+  redis = server.url;
+  await (await start([Invoices])).get(Invoices).listOf('acme');
+});
+beforeEach(() => void warnings.splice(0));
+
+const newInstance = async (options = {}) => (await start([Invoices], options)).get(Invoices);
+
+describe("a method that reads its caller's AsyncLocalStorage", () => {
+  it('gives each caller its own rows from the first call, and says why once', async () => {
+    const invoices = await newInstance();
+    const both = () => Promise.all(['acme', 'zenith'].map((name) => as(name, () => invoices.list())));
+
+    expect([await both(), await both()].flat()).toEqual([[1], [2], [1], [2]]);
+    // The query with no filter never ran.
+    expect(invoices.answered).toBe(4);
+    expect(warnings).toEqual([expect.stringMatching(/"Invoices.list" runs uncached.*AsyncLocalStorage/)]);
+  });
+
+  it('is cached for callers that have nothing there, whose result reaches no other, on any instance', async () => {
+    const options = { redis: { url: redis, timeout: '10s' } };
+    const [one, other] = [await newInstance(options), await newInstance(options)];
+
+    expect([await one.list(), await one.list(), one.runs]).toEqual([[1, 2], [1, 2], 1]);
+    // Any write to Redis is behind it once a later read has been answered.
+    await one.listOf('acme');
+
+    expect(await as('zenith', () => Promise.all([one.list(), other.list()]))).toEqual([[2], [2]]);
+  });
+
+  it('gives its own rows to a caller that joins a load which has read it already', async () => {
+    const invoices = await newInstance();
+    let joined: Promise<number[]> | undefined;
+    invoices.before = () => {
+      invoices.before = () => {};
+      joined = inZenith(() => invoices.list());
+    };
+    const inZenith = as('zenith', () => AsyncLocalStorage.snapshot());
+
+    expect([await invoices.list(), await joined]).toEqual([[1, 2], [2]]);
+  });
+
+  it.each(['missed', 'hit'])('passes that on to an outer method, in which it %s', async (inner) => {
+    const invoices = await newInstance();
+    if (inner === 'hit') await invoices.list();
+
+    expect([await as('acme', () => invoices.count()), await invoices.count()]).toEqual([1, 2]);
+    expect(await as('acme', () => invoices.count())).toBe(1);
+  });
+
+  it('does not fail, or write, for lack of it', async () => {
+    const app = await start([Invoices]);
+    const invoices = app.get(Invoices);
+    invoices.before = () => tenant.getStore()!.length;
+    expect(await as('acme', () => invoices.listOf('acme'))).toEqual([1]);
+
+    invoices.before = () => app.pool.query('INSERT INTO visits VALUES ($1)', [tenant.getStore()]);
+    await as('acme', () => invoices.list());
+    expect(await database().query('SELECT * FROM visits')).toEqual([{ tenant: 'acme' }]);
+  });
+});
+
+describe('a method stays cached', () => {
+  const callers = (call: () => Promise<unknown>) => as('acme', call).then(() => as('zenith', call));
+
+  it('if it sets the storage itself, or is vouched for', async () => {
+    const invoices = await newInstance();
+
+    expect(await callers(() => invoices.listAs('acme'))).toEqual([1]);
+    expect(await callers(() => invoices.vouched())).toEqual([1]);
+    expect([invoices.runs, warnings]).toEqual([2, []]);
+  });
+
+  /** A package with that name, which reads the storage or calls back. */
+  function packageNamed(name: string) {
+    const root = mkdtempSync(join(tmpdir(), 'readers-'));
+    closeLater(async () => rmSync(root, { recursive: true }));
+    mkdirSync(join(root, 'node_modules', name), { recursive: true });
+    const file = join(root, 'node_modules', name, 'index.cjs');
+    writeFileSync(file, 'exports.read = (storage) => storage.getStore(); exports.call = (work) => work();');
+    return createRequire(import.meta.url)(file);
+  }
+
+  it("if only a tracer or a logger's formatter reads one, but not for code that a tracer calls", async () => {
+    const [tracer, logger] = ['@opentelemetry/context', 'pino'].map(packageNamed);
+    const spans = new AsyncLocalStorage<string>();
+    const invoices = await newInstance();
+    const traced = (name: string) => spans.run('a span', () => callers(() => invoices.listOf(name)));
+
+    invoices.before = () => [tracer.read(spans), logger.call(() => tenant.getStore())];
+    await traced('acme');
+    expect([invoices.runs, warnings]).toEqual([1, []]);
+
+    invoices.before = () => tracer.call(() => tenant.getStore());
+    await traced('zenith');
+    expect(warnings).toEqual([expect.stringMatching(/AsyncLocalStorage/)]);
+  });
+});
