@@ -5,13 +5,17 @@ import { Database } from '../stores/database.js';
 import { currentLoad } from '../stores/load-context.js';
 import { type StatementListener, watchPool } from '../stores/watched-pool.js';
 
-interface Driver {
-  master?: pg.Pool;
-}
+type QueryCache = NonNullable<DataSource['queryResultCache']>;
 
 const prepared = new WeakMap<DataSource, Set<StatementListener>>();
+const bypassed = new WeakSet<QueryCache>();
 
-/** The pool that a DataSource keeps for its primary. */
+/**
+ * The pool that a DataSource keeps for its primary.
+ *
+ * This wraps methods, and never turns a field into a getter. V8 would then keep that object as a hash table,
+ * and TypeORM reads the DataSource and its driver so often that every query would be slower.
+ */
 export class TypeOrmDatabase extends Database {
   constructor(readonly dataSource: DataSource) {
     super();
@@ -19,8 +23,7 @@ export class TypeOrmDatabase extends Database {
     if (type !== 'postgres') {
       throw new SetupError(`PreheatModule works with Postgres only, but the DataSource's type is ${type}.`);
     }
-    if (!prepared.has(dataSource)) keepLoadsCurrent(dataSource);
-    this.listeners = prepared.get(dataSource) ?? watchPools(dataSource.driver as Driver);
+    this.listeners = prepared.get(dataSource) ?? this.prepare();
     prepared.set(dataSource, this.listeners);
   }
 
@@ -30,24 +33,21 @@ export class TypeOrmDatabase extends Database {
 
   /** Looked up each time, since a DataSource has no pool until it connects, and a new one if it connects again. */
   get pool(): pg.Pool {
-    const { master } = this.dataSource.driver as Driver;
+    const { master } = this.dataSource.driver as { master?: pg.Pool };
     if (!master) throw new Error('Driver not Connected');
+    watchPool(master, this.listeners);
     return master;
   }
-}
 
-/** Each pool that the driver will ever have, from before its first statement. */
-function watchPools(driver: Driver): Set<StatementListener> {
-  let { master } = driver;
-  const listeners = master ? watchPool(master) : new Set<StatementListener>();
-  Object.defineProperty(driver, 'master', {
-    get: () => master,
-    set: (pool: pg.Pool | undefined) => {
-      if (pool) watchPool(pool, listeners);
-      master = pool;
-    },
-  });
-  return listeners;
+  private prepare(): Set<StatementListener> {
+    const { dataSource } = this;
+    const { driver } = dataSource;
+    const connect = driver.connect.bind(driver);
+    driver.connect = () => connect().then(() => void this.pool);
+    keepLoadsCurrent(dataSource);
+    const { master } = driver as { master?: pg.Pool };
+    return master ? watchPool(master) : new Set();
+  }
 }
 
 /**
@@ -56,13 +56,17 @@ function watchPools(driver: Driver): Set<StatementListener> {
  */
 function keepLoadsCurrent(dataSource: DataSource): void {
   const createQueryRunner = dataSource.createQueryRunner.bind(dataSource);
-  dataSource.createQueryRunner = (mode) => createQueryRunner(currentLoad() ? 'master' : mode);
+  dataSource.createQueryRunner = (mode) => {
+    if (!currentLoad()) return createQueryRunner(mode);
+    if (dataSource.queryResultCache) bypassInLoads(dataSource.queryResultCache);
+    return createQueryRunner('master');
+  };
+}
 
-  let { queryResultCache } = dataSource;
-  Object.defineProperty(dataSource, 'queryResultCache', {
-    get: () => (queryResultCache && currentLoad() ? undefined : queryResultCache),
-    set: (replacement: DataSource['queryResultCache']) => {
-      queryResultCache = replacement;
-    },
-  });
+function bypassInLoads(cache: QueryCache): void {
+  if (bypassed.has(cache)) return;
+  bypassed.add(cache);
+  const [read, store] = [cache.getFromCache.bind(cache), cache.storeInCache.bind(cache)];
+  cache.getFromCache = async (...args) => (currentLoad() ? undefined : read(...args));
+  cache.storeInCache = async (...args) => (currentLoad() ? undefined : store(...args));
 }
