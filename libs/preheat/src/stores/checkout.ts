@@ -31,16 +31,19 @@ export class Checkout {
   private isClosed = false;
   private cancelTimer: NodeJS.Timeout | undefined;
 
-  private constructor(readonly load: Load) {}
+  private constructor(
+    readonly load: Load,
+    private readonly isForOneStatement: boolean,
+  ) {}
 
   /** Unless no load has this connection. */
   static of(client: object): Checkout | undefined {
     return checkouts.get(client as pg.PoolClient);
   }
 
-  static async open(load: Load, pool: pg.Pool): Promise<pg.PoolClient> {
+  static async open(load: Load, pool: pg.Pool, isForOneStatement = false): Promise<pg.PoolClient> {
     if (load.abandonedWith) throw load.abandonedWith;
-    const checkout = new Checkout(load);
+    const checkout = new Checkout(load, isForOneStatement);
     const entering = checkout.enter();
     if (entering) await entering;
     load.onAbandon.add(checkout.abandon);
@@ -137,7 +140,7 @@ export class Checkout {
 
   /** A loader that goes straight on to its next statement, or to the release, does so within this turn. */
   private leaveIfIdle(): void {
-    setImmediate(() => this.running === 0 && this.leave());
+    if (!this.isForOneStatement) setImmediate(() => this.running === 0 && this.leave());
   }
 
   private leave(): void {

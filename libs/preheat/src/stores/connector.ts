@@ -46,8 +46,17 @@ export class Connector implements Connections {
     };
     load.onAbandon.add(giveUp);
     try {
-      client = await this.connectWithinLimit(pool, load);
-      if (load.abandonedWith) throw load.abandonedWith;
+      while (!client && !load.abandonedWith) {
+        try {
+          if (this.mustShare(pool)) await nextRelease(pool);
+          else client = await pool.connect();
+        } catch (error) {
+          if (!isConnectionLimit(error)) throw error;
+          this.refusedAt = this.clock.elapsed();
+          if (pool.totalCount === 0) throw error;
+        }
+      }
+      if (!client || load.abandonedWith) throw load.abandonedWith;
       if (!this.knownPrimaries.has(client)) await this.refuseStandby(client);
       return client;
     } catch (error) {
@@ -85,22 +94,9 @@ export class Connector implements Connections {
     this.knownPrimaries = new WeakSet();
   }
 
-  private async connectWithinLimit(pool: pg.Pool, load: Load): Promise<pg.PoolClient> {
-    for (;;) {
-      if (load.abandonedWith) throw load.abandonedWith;
-      const isSharing = this.clock.elapsed() - this.refusedAt < SHARING_TIME && pool.totalCount > 0;
-      if (isSharing && pool.idleCount <= pool.waitingCount) {
-        await nextRelease(pool);
-        continue;
-      }
-      try {
-        return await pool.connect();
-      } catch (error) {
-        if (!isConnectionLimit(error)) throw error;
-        this.refusedAt = this.clock.elapsed();
-        if (pool.totalCount === 0) throw error;
-      }
-    }
+  private mustShare(pool: pg.Pool): boolean {
+    const isBusy = pool.totalCount > 0 && pool.idleCount <= pool.waitingCount;
+    return isBusy && this.clock.elapsed() - this.refusedAt < SHARING_TIME;
   }
 
   /** In a failover the address can lead to a standby, whose old rows would pass for fresh ones. */

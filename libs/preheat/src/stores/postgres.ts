@@ -11,6 +11,7 @@ import { Database } from './database.js';
 import { runInLoad } from './load-context.js';
 import { type Gate, Load, type LoadObserver } from './load.js';
 import { isConnectionLoss } from './outage.js';
+import { connectBriefly } from './watched-pool.js';
 
 export { ON_A_STANDBY } from './connector.js';
 
@@ -61,7 +62,9 @@ export class Postgres {
       let isCommitted = false;
       try {
         await client.query(BEGIN);
-        const result = await work((sql, parameters) => rowsOf(client, sql, parameters));
+        const result = await work(async (sql, parameters) =>
+          rowsOf(await client.query(sql, parameters as unknown[])),
+        );
         await client.query('COMMIT');
         isCommitted = true;
         return result;
@@ -106,9 +109,9 @@ export class Postgres {
 
   /** `pool.query` would drop the connection after any error, even one in the SQL. */
   private readonly queryPool: Query = async (sql, parameters) => {
-    const client = await this.database.pool.connect();
+    const client = await connectBriefly(this.database.pool);
     try {
-      return await rowsOf(client, sql, parameters);
+      return rowsOf(await client.query(sql, parameters as unknown[]));
     } finally {
       client.release();
     }
@@ -125,8 +128,7 @@ export class Postgres {
   }
 }
 
-async function rowsOf<Row>(client: pg.PoolClient, ...[sql, parameters]: Parameters<Query>): Promise<Row[]> {
-  const results: pg.QueryResult | pg.QueryResult[] = await client.query(sql, parameters as unknown[]);
+function rowsOf<Row>(results: pg.QueryResult | pg.QueryResult[]): Row[] {
   return ((Array.isArray(results) ? results.at(-1) : results) as pg.QueryResult).rows as Row[];
 }
 

@@ -41,6 +41,14 @@ export function watchPool(pool: pg.Pool, listeners = new Set<StatementListener>(
   return listeners;
 }
 
+/** As `pool.connect`, for a caller that releases the connection after one statement. */
+export function connectBriefly(pool: pg.Pool): Promise<pg.PoolClient> {
+  const load = currentLoad();
+  return load && listenersOfPools.has(pool)
+    ? untraced(() => Checkout.open(load, pool, true))
+    : pool.connect();
+}
+
 /** For good, so that the client keeps its shape. */
 function watchClient(client: pg.PoolClient, listeners: ReadonlySet<StatementListener>): pg.PoolClient {
   const plain = (client.query as ClientQuery).bind(client);

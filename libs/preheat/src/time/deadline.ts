@@ -28,6 +28,9 @@ export function withDeadline<T>(
       });
     };
     arm(limit, EXTENSIONS);
-    work.finally(() => cancel()).then(resolve, reject);
+    work.then(
+      (value) => (cancel(), resolve(value)),
+      (error: Error) => (cancel(), reject(error)),
+    );
   });
 }
