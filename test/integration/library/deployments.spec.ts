@@ -103,6 +103,33 @@ describe('deployments whose tables have the same names', () => {
     },
   );
 
+  it("share a ttl entry only if their client's SQL names the same schema", async () => {
+    await tablesOf({});
+    await shared().query(`CREATE SCHEMA IF NOT EXISTS office;
+      CREATE TABLE public.signs AS SELECT 'shop' AS name; CREATE TABLE office.signs AS SELECT 'office' AS name`);
+    const startOn = async (table: string) => {
+      @Cached({ name: 'sign', key: 'integer', policy: 'ttl' })
+      class Signs extends Cache<number, string> {
+        override async load(ids: readonly number[], { query }: LoadContext<number>) {
+          const [row] = await query<{ name: string }>(`select "name" from ${table}`);
+          return new Map(ids.map((id) => [id, row!.name]));
+        }
+      }
+      const pool = new pg.Pool({ connectionString: shared().url }).on('error', () => {});
+      cleanUpLater(() => pool.end());
+      return (await startApp([Signs], { pool, ...withRedis().preheat })).get(Signs);
+    };
+    const [shop, office, colleague] = [
+      await startOn('"signs"'),
+      await startOn('"office"."signs"'),
+      await startOn('"signs"'),
+    ];
+    await shop.warm([1, 2, 3]);
+
+    expect([await office.get(1), await colleague.get(2)]).toEqual(['office', 'shop']);
+    expect(await colleague.read(3)).toMatchObject({ source: 'redis', value: 'shop' });
+  });
+
   it('each follow their own, also where the pool sets the search path on connecting', async () => {
     await tablesOf({});
     const Rows = cacheOf({ watch: 'rows' });

@@ -116,9 +116,9 @@ function dependenciesOf({ definition }: ReadPath, entry: Entry): string[] {
     ...(isWatched ? definition.joins : []).map(({ table, by }, index) =>
       describeRows(tableLabel(table), by.join(', '), entry.links[index] ?? undefined),
     ),
-    ...entry.dependencies.map(({ table, column, values }) =>
-      describeRows(table.replaceAll('"', ''), column, values),
-    ),
+    ...entry.dependencies
+      .filter((one) => !one.isNameOnly)
+      .map(({ table, column, values }) => describeRows(table.replaceAll('"', ''), column, values)),
     ...entry.cacheReads.map(
       ([namespace, id]) => `cache ${namespace.replace(/:[^:]*$/, '')}: ${id ?? 'any key'}`,
     ),

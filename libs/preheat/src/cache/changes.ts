@@ -57,8 +57,10 @@ export class Changes {
    */
   mayBeAnothers(entry: Entry): boolean {
     const { namesakes } = this.feed;
-    if (namesakes.size === 0 || !entry.hasDependencies) return false;
-    return entry.dependencies.some(({ table }) => namesakes.has(table) && !this.tablesRead.has(table));
+    if (!entry.hasDependencies) return false;
+    return entry.dependencies.some(
+      ({ table, isNameOnly }) => (isNameOnly ?? namesakes.has(table)) && !this.tablesRead.has(table),
+    );
   }
 
   /** Those of the cache's own topics in which something that the entry shows has changed. */
@@ -74,8 +76,9 @@ export class Changes {
     if (stamp.epoch !== feed.stamp.epoch || this.someTopic(kind, stamp, entry)) return true;
     if (!entry.hasDependencies) return false;
     return (
-      entry.dependencies.some((one) =>
-        kind === 'gone' ? feed.goneSince(stamp, one) : feed.changedSince(stamp, one),
+      entry.dependencies.some(
+        (one) =>
+          !one.isNameOnly && (kind === 'gone' ? feed.goneSince(stamp, one) : feed.changedSince(stamp, one)),
       ) ||
       entry.cacheReads.some(([namespace, id, links]) => {
         const other = ofCaches.get(namespace);

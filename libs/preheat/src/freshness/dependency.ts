@@ -6,4 +6,6 @@ export interface Dependency {
   readonly column?: string;
   /** The rows that have one of these in the column, before or after a change. */
   readonly values?: readonly string[];
+  /** A table as a ttl load's SQL spelled it. Its changes outdate nothing: it only tells deployments apart. */
+  readonly isNameOnly?: boolean;
 }

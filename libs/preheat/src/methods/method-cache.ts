@@ -110,9 +110,9 @@ const ALL_TABLES: ReadonlySet<string> = new Set([ANY_TABLE]);
 
 const valueOf = (entry: Entry) => (entry.value as () => unknown)();
 
-/** What another cache's entry shows is not listed by table, and a ttl entry lists nothing. */
+/** What another cache's entry shows is not listed by table, and a ttl entry may not list all. */
 function tablesOf({ dependencies, cacheReads }: Entry): ReadonlySet<string> {
-  return dependencies.length === 0 || cacheReads.length > 0
+  return dependencies.length === 0 || cacheReads.length > 0 || dependencies.some((one) => one.isNameOnly)
     ? ALL_TABLES
     : new Set(dependencies.map(({ table }) => table));
 }

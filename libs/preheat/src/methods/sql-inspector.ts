@@ -12,6 +12,7 @@ import { obstaclesInTimes } from '../sql/times.js';
 import { Database } from '../stores/database.js';
 import { currentLoad, outsideLoads } from '../stores/load-context.js';
 import type { Statement } from '../stores/load.js';
+import { connectBriefly } from '../stores/watched-pool.js';
 import { Declared } from './declared.js';
 import { usedOtherConnection } from './other-connections.js';
 
@@ -20,6 +21,7 @@ const MOST_VALUES = 256;
 /** Each entry of a batch lists the rows that the whole batch read, so a large batch may list few. */
 const MOST_VALUES_IN_A_BATCH = 16_384;
 const MOST_WARNINGS = 20;
+const QUOTED_TABLES = /\b(?:from|join)[\s(]+((?:"[^"]+"\.)?"[^"]+")/gi;
 
 const UNSEEN = input('it runs a query object that does not show its SQL. Run the query with its text.');
 const OTHER_CONNECTION = input(
@@ -53,6 +55,7 @@ export class SqlInspector extends LoadInspector {
   /** The net under a cache class's own loader. */
   begin(call: LoaderCall): Inspection | undefined {
     const { definition, ids } = call;
+    if (definition.policy === 'ttl') return { onStatement: (one) => this.noteNames(call, one), finish() {} };
     if (definition.policy !== 'event' || definition.exact) return undefined;
     const statements: Statement[] = [];
     const keys = () => (typeof definition.key === 'string' ? ids : ids.map((id): unknown => JSON.parse(id)));
@@ -85,6 +88,7 @@ export class SqlInspector extends LoadInspector {
     const found = usedOtherConnection(load) ? [OTHER_CONNECTION] : [];
     const executions: Execution[] = [];
     for (const { text, values } of statements) {
+      if (definition.policy === 'ttl') this.noteNames(call, { text, values });
       if (text === undefined) found.push(UNSEEN);
       else executions.push(await this.statements.examine(text, values, this.query));
     }
@@ -127,6 +131,16 @@ export class SqlInspector extends LoadInspector {
     }
   }
 
+  /**
+   * Prisma, Drizzle and Kysely can be given a schema that only their SQL shows. So a ttl entry, which depends on
+   * no table, still names those that it read. TypeORM's schema is a part of the deployment's scope.
+   */
+  private noteNames(call: LoaderCall, { text = '' }: Statement): void {
+    if (this.database.dataSource) return;
+    const tables = new Set(Array.from(text.matchAll(QUOTED_TABLES), ([, table = '']) => table));
+    call.dependOn([...tables].map((table) => ({ table, isNameOnly: true })));
+  }
+
   private async cover(call: LoaderCall, relations: readonly Relation[]): Promise<Findings> {
     call.doNotKeep();
     const others = relations.filter(({ kind }) => kind !== 'r' && kind !== 'p');
@@ -149,7 +163,7 @@ export class SqlInspector extends LoadInspector {
 
   /** In the load's context, so it waits for a place in the bulkhead as the load's own SQL did. */
   private readonly query: Query = async (sql, values) => {
-    const client = await this.database.pool.connect();
+    const client = await connectBriefly(this.database.pool);
     try {
       return [await client.query<Record<string, unknown>>(sql, values)].flat().map(({ rows }) => rows);
     } finally {
