@@ -10,7 +10,7 @@ import { CachedMethod } from 'nestjs-preheat';
 import { startRedis } from '../../support/index.js';
 import { methodApps } from './app.js';
 
-const { start, warnings, database, closeLater } = methodApps(`
+const { start, warnings, database, closeLater, newPool } = methodApps(`
   CREATE TABLE invoices (id int PRIMARY KEY, tenant text);
   INSERT INTO invoices VALUES (1, 'acme'), (2, 'zenith');
   CREATE TABLE visits (tenant text)`);
@@ -115,6 +115,18 @@ describe("a method that reads its caller's AsyncLocalStorage", () => {
 
     expect([await as('acme', () => invoices.count()), await invoices.count()]).toEqual([1, 2]);
     expect(await as('acme', () => invoices.count())).toBe(1);
+  });
+
+  it("does so too where it is the application's pool that reads it", async () => {
+    const pool = newPool();
+    const seen: unknown[] = [];
+    pool.on('acquire', () => seen.push(tenant.getStore()));
+    const invoices = await newInstance({ pool });
+
+    await as('acme', () => invoices.listOf('acme'));
+
+    expect(seen).toContain('acme');
+    expect(warnings).toEqual([expect.stringMatching(/AsyncLocalStorage/)]);
   });
 
   it('does not fail, or write, for lack of it', async () => {

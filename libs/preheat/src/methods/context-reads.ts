@@ -1,6 +1,6 @@
 import { AsyncLocalStorage, type AsyncResource } from 'node:async_hooks';
 import type { Obstacle } from '../sql/obstacles.js';
-import { currentLoad, outsideLoads } from '../stores/load-context.js';
+import { currentScope, outsideLoads } from '../stores/load-context.js';
 
 type Storage = AsyncLocalStorage<unknown>;
 
@@ -14,12 +14,10 @@ export const READS_CONTEXT: Obstacle = {
 
 const inPackages = (names: string) =>
   new RegExp(`node_modules/(${names.trim().replace(/\s+/g, '|')})/`.replaceAll('/', String.raw`[\\/]`));
-/** Their own storages hold spans. They also call the application's code, so only the very frame that reads counts. */
-const TRACERS = inPackages('@opentelemetry @sentry @instana dd-trace newrelic elastic-apm-node');
+/** Their own storages hold spans or loggers. They also call the application's code, so only the very frame that reads counts. */
+const TRACERS = inPackages('@opentelemetry @sentry @instana dd-trace newrelic elastic-apm-node nestjs-pino');
 /** Whatever is read while one of these runs, as by the application's formatter, goes to the log. */
-const LOGGERS = inPackages(
-  '@nestjs/common/services nestjs-pino pino nest-winston winston bunyan log4js @ogma @logtape',
-);
+const LOGGERS = inPackages('@nestjs/common/services pino winston bunyan log4js');
 const FRAMES = 16;
 
 // oxlint-disable-next-line typescript/unbound-method
@@ -31,7 +29,7 @@ AsyncLocalStorage.prototype.getStore = getStore;
 
 function getStore(this: Storage): unknown {
   const value: unknown = plainGetStore.call(this);
-  const onRead = currentLoad()?.onContextRead;
+  const onRead = currentScope()?.load.onContextRead;
   if (onRead && !ofTracers.has(this) && isUnset(this, value) && mayShapeResult(this)) onRead(this, value);
   return value;
 }

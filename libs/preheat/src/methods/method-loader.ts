@@ -107,7 +107,10 @@ export class MethodLoader implements Loader<string> {
     await nextTurn();
     const args = keys.argumentsOf(id);
     if (context) {
+      const read = new Set<unknown>();
       load.onContextRead = (storage, value) => {
+        if (read.has(storage)) return;
+        read.add(storage);
         context.add(storage, value);
         lacksContext ||= context.areSetFor(this.waiting.get(id)?.callers ?? []);
       };

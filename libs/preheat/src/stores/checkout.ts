@@ -1,6 +1,6 @@
 import type pg from 'pg';
 import { untraced } from './awaits.js';
-import { outsideLoads } from './load-context.js';
+import { asideFrom, outsideLoads } from './load-context.js';
 import type { Load } from './load.js';
 import { hasLostARace, isConnectionLoss, isOutage } from './outage.js';
 
@@ -48,7 +48,7 @@ export class Checkout {
     if (entering) await entering;
     load.onAbandon.add(checkout.abandon);
     try {
-      return checkout.take(await outsideLoads(() => load.connections.connect(pool, load)));
+      return checkout.take(await asideFrom(load, () => load.connections.connect(pool, load)));
     } catch (error) {
       if (isOutage(error)) load.outage = error;
       checkout.close();

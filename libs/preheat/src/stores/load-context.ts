@@ -6,6 +6,8 @@ export interface Scope {
   readonly load: Load;
   /** Set in a cached method's own code. */
   readonly trace: AwaitTrace | undefined;
+  /** The work is done for the load, but is no part of it. */
+  readonly isAside?: boolean;
 }
 
 const storage = new AsyncLocalStorage<Scope>();
@@ -18,8 +20,8 @@ export const currentScope = storage.getStore.bind(storage);
 
 /** The load that the calling code is part of. Work that a finished load left behind is part of none. */
 export function currentLoad(): Load | undefined {
-  const load = currentScope()?.load;
-  return load?.isFinished ? undefined : load;
+  const scope = currentScope();
+  return !scope || scope.isAside || scope.load.isFinished ? undefined : scope.load;
 }
 
 /** Only while the scope's load is running. */
@@ -30,6 +32,13 @@ export function runInScope<T>(scope: Scope, work: () => T): T {
 /** For work that a load may set off but that is not its own, such as a poll or a new socket. */
 export function outsideLoads<T>(work: () => T): T {
   return emptyContext.runInAsyncScope(work);
+}
+
+/** As `outsideLoads`, but the load hears of the storages that are read, as by a pool that sets each request's role. */
+export function asideFrom<T>(load: Load, work: () => T): T {
+  return load.onContextRead
+    ? runInScope({ load, trace: undefined, isAside: true }, work)
+    : outsideLoads(work);
 }
 
 const newContext = () => new AsyncResource('preheat.load');

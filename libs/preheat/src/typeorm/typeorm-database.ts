@@ -10,6 +10,8 @@ type QueryCache = NonNullable<DataSource['queryResultCache']>;
 const prepared = new WeakMap<DataSource, Set<StatementListener>>();
 const bypassed = new WeakSet<QueryCache>();
 
+const poolOf = ({ driver }: DataSource) => (driver as { master?: pg.Pool }).master;
+
 /**
  * The pool that a DataSource keeps for its primary.
  *
@@ -33,8 +35,9 @@ export class TypeOrmDatabase extends Database {
 
   /** Looked up each time, since a DataSource has no pool until it connects, and a new one if it connects again. */
   get pool(): pg.Pool {
-    const { master } = this.dataSource.driver as { master?: pg.Pool };
+    const master = poolOf(this.dataSource);
     if (!master) throw new Error('Driver not Connected');
+    // It may have been connecting already when this began to watch.
     watchPool(master, this.listeners);
     return master;
   }
@@ -43,9 +46,12 @@ export class TypeOrmDatabase extends Database {
     const { dataSource } = this;
     const { driver } = dataSource;
     const connect = driver.connect.bind(driver);
-    driver.connect = () => connect().then(() => void this.pool);
+    driver.connect = async () => {
+      await connect();
+      watchPool(poolOf(dataSource) as pg.Pool, this.listeners);
+    };
     keepLoadsCurrent(dataSource);
-    const { master } = driver as { master?: pg.Pool };
+    const master = poolOf(dataSource);
     return master ? watchPool(master) : new Set();
   }
 }
