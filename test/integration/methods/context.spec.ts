@@ -97,7 +97,7 @@ describe("a method that reads its caller's AsyncLocalStorage", () => {
     expect(await as('zenith', () => Promise.all([one.list(), other.list()]))).toEqual([[2], [2]]);
   });
 
-  it('gives its own rows to a caller that joins a load which has read it already', async () => {
+  it('gives its own rows to a caller that joins the load of one that has nothing there', async () => {
     const invoices = await newInstance();
     let joined: Promise<number[]> | undefined;
     invoices.before = () => {
