@@ -1,12 +1,14 @@
-import { hash } from 'node:crypto';
 import { validateHeaderValue } from 'node:http';
 import { promisify } from 'node:util';
 import { gzip, gzipSync } from 'node:zlib';
+import { etagOf, etagOfJoin } from './etag.js';
 
 /** A Buffer costs about this much beyond its bytes. */
 export const BUFFER_OVERHEAD = 300;
 /** Larger bodies are compressed off the event loop. */
 const MAX_INLINE_GZIP = 64 * 1024;
+/** As many as Node has threads for. */
+const GZIPS_AT_ONCE = 4;
 const JSON_TYPE = 'application/json; charset=utf-8';
 
 /** Small Buffers share slabs, and one survivor would keep a whole slab alive. */
@@ -15,8 +17,6 @@ export function unpooled(bytes: Buffer): Buffer {
   bytes.copy(copy);
   return copy;
 }
-
-export const etagOf = (content: string | Buffer) => `"${hash('sha1', content, 'base64url').slice(0, 20)}"`;
 
 /** A range of the bytes of a body that was not itself joined. */
 export interface Piece<Of = ReadyBody> {
@@ -47,7 +47,8 @@ export class ReadyBody implements Derived {
   derived: Derived = this;
   /** What it was joined from. */
   private members: readonly (ReadyBody | string)[] | undefined = undefined;
-  private readonly content: Buffer | readonly Piece[];
+  /** @internal Its entry may move the bytes. */
+  content: Buffer | readonly Piece[];
 
   constructor(
     content: string | Buffer | readonly Piece[],
@@ -110,7 +111,9 @@ export class ReadyBody implements Derived {
 
   /** From the content alone, so that all instances agree. */
   get etag(): string {
-    return (this.derived.tag ??= etagOf(this.members ? ReadyBody.outline(this.members) : this.bytes));
+    return (this.derived.tag ??= this.members
+      ? etagOfJoin(ReadyBody.outline(this.members))
+      : etagOf(this.bytes));
   }
 
   get gzipEtag(): string {
@@ -139,27 +142,42 @@ export class ReadyBody implements Derived {
     return (this.derived.compressed ??=
       this.length <= MAX_INLINE_GZIP
         ? this.keep(gzipSync(this.bytes))
-        : promisify(gzip)(this.bytes).then((bytes) => this.keep(bytes)));
+        : inGzipQueue(() => this.bytes).then((bytes) => this.keep(bytes)));
   }
 
   /** Stands for the members' bytes, and is far shorter. */
-  private static outline(members: readonly (ReadyBody | string)[]): string {
-    let text = '';
+  private static outline(members: readonly (ReadyBody | string)[]): string[] {
+    const texts: string[] = [];
     for (const member of members) {
       if (typeof member === 'string') {
-        text += member;
+        texts.push(member);
         continue;
       }
       const slice = member.members || member.derived !== member ? undefined : member.pieces?.[0];
-      text += slice ? `\0${slice.of.etag}${slice.start}-${slice.end}` : `\0${member.etag}`;
+      texts.push('', (slice?.of ?? member).etag);
+      if (slice) texts.push(String(slice.start), String(slice.end));
     }
-    return text;
+    return texts;
   }
 
   private keep(compressed: Buffer): Buffer {
     this.derived.onGrow?.(compressed.length + BUFFER_OVERHEAD);
     return (this.derived.compressed = unpooled(compressed));
   }
+}
+
+const gzipQueues: Promise<unknown>[] = Array.from({ length: GZIPS_AT_ONCE }, () => Promise.resolve());
+
+/** Each one that has begun holds a copy of its body and a quarter of a megabyte of zlib's. */
+function inGzipQueue(bytesOf: () => Buffer): Promise<Buffer> {
+  const compressed = (gzipQueues.shift() as Promise<unknown>).then(() => promisify(gzip)(bytesOf()));
+  gzipQueues.push(
+    compressed.then(
+      () => {},
+      () => {},
+    ),
+  );
+  return compressed;
 }
 
 const offsetIn = (length: number, offset: number) =>

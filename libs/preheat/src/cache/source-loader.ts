@@ -15,7 +15,7 @@ import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 import type { CheckedLoader } from './checked-loader.js';
 import { type Expiry, LoaderCall, type LoadInspector } from './loader-call.js';
-import { type Allocate, type EncodedValue, encodeRecord } from './record.js';
+import { type Allocate, BYTES_PER_TURN, type EncodedValue, encodeRecord } from './record.js';
 import { ownBuffers, slabs } from './slab.js';
 
 interface Parts {
@@ -108,13 +108,20 @@ export class SourceLoader {
     // The next batch's query goes out first, so that Postgres works while this one is encoded.
     if (priority === 'background') await nextTurn();
     const allocate = priority === 'background' && ids.length >= MANY_KEYS ? slabs() : ownBuffers;
-    return ids.map((id) => {
+    const shared = { stamp, loadedAt, allocate };
+    const results: (Entry | Failure)[] = [];
+    let bytes = 0;
+    for (const id of ids) {
+      if (bytes > BYTES_PER_TURN) bytes = await nextTurn(0);
       try {
-        return this.encode(id, values.get(id), call, { stamp, loadedAt, allocate });
+        const entry = this.encode(id, values.get(id), call, shared);
+        bytes += entry.record.length;
+        results.push(entry);
       } catch (error) {
-        return new Failure(error);
+        results.push(new Failure(error));
       }
-    });
+    }
+    return results;
   }
 
   private async callLoader(call: LoaderCall, context: QueryContext): Promise<Map<string, unknown>> {
@@ -163,35 +170,24 @@ export class SourceLoader {
     const { codec, lifetime, definition } = this.parts;
     const values: EncodedValue[] = [];
     let isPrivate = !definition.shared;
-    const add = (value: unknown, expiresAt: number) => {
+    const expiries = call.saidOf(id).expiries?.sort(byTime) ?? NO_EXPIRIES;
+    for (let at = 0, value = first; ; at++) {
+      const expiry = expiries[at];
+      const expiresAt = Math.min(expiry?.time ?? Infinity, call.expiresAt);
       const encoded = codec.encode(value);
       isPrivate ||= encoded.isPrivate === true;
       values.push({ format: encoded.format, text: encoded.text, expiresAt });
-    };
-
-    let [value, lastExpiresAt] = [first, call.expiresAt];
-    for (const { time, next } of call.about(id).expiries?.sort(byTime) ?? NO_EXPIRIES) {
-      if (next === undefined) lastExpiresAt = Math.min(time, lastExpiresAt);
-      if (time >= lastExpiresAt) break;
-      add(value, time);
-      value = next;
+      value = expiry?.next;
+      if (value === undefined || expiresAt === call.expiresAt) break;
     }
-    add(value, lastExpiresAt);
 
-    const notes = call.notesOf(id);
-    const record = encodeRecord(
-      {
-        loadedAt,
-        renewAt: lifetime.renewAt(loadedAt, first === undefined),
-        hasDependencies: notes[2] !== undefined,
-        notes: JSON.stringify(notes),
-        values,
-      },
-      allocate,
-    );
-    const entry = new Entry(id, stamp, record, codec);
-    if (!call.keeps(id)) this.counts.uncached++;
-    entry.keptIn = !call.keeps(id) ? 'nowhere' : isPrivate ? 'memory' : 'everywhere';
+    const renewAt = lifetime.renewAt(loadedAt, first === undefined);
+    const record = encodeRecord({ loadedAt, renewAt, notes: call.encodeNotes(id), values }, allocate);
+    const entry = new Entry(id, stamp, record, this.parts);
+    if (!call.keeps(id)) {
+      this.counts.uncached++;
+      entry.keptIn = 'nowhere';
+    } else if (isPrivate) entry.keptIn = 'memory';
     return entry;
   }
 }
