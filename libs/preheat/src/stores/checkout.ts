@@ -1,18 +1,21 @@
 import type pg from 'pg';
 import { untraced } from './awaits.js';
-import { outsideLoads } from './load-context.js';
+import { asideFrom, outsideLoads } from './load-context.js';
 import type { Load } from './load.js';
 import { hasLostARace, isConnectionLoss, isOutage } from './outage.js';
 
 type QueryCallback = (error: unknown, result?: pg.QueryResult) => void;
 type QueryConfig = string | (Partial<pg.QueryConfig> & { submit?: unknown; callback?: unknown });
-type Query = (config: QueryConfig, values?: unknown[] | QueryCallback, callback?: QueryCallback) => unknown;
+export type ClientQuery = (
+  config: QueryConfig,
+  values?: unknown[] | QueryCallback,
+  callback?: QueryCallback,
+) => unknown;
 
 /** How long Postgres gets to act on a cancel request. */
 const CANCEL_PATIENCE = 1_000;
 
 const checkouts = new WeakMap<pg.PoolClient, Checkout>();
-const wrapped = new WeakSet<pg.PoolClient>();
 
 /**
  * A connection while a load has it. Its statements run only with a place at the load's gate.
@@ -28,21 +31,24 @@ export class Checkout {
   private isClosed = false;
   private cancelTimer: NodeJS.Timeout | undefined;
 
-  private constructor(private readonly load: Load) {}
+  private constructor(
+    readonly load: Load,
+    private readonly isForOneStatement: boolean,
+  ) {}
 
-  /** The load that has this connection, if one does. */
-  static holderOf(client: object): Load | undefined {
-    return checkouts.get(client as pg.PoolClient)?.load;
+  /** Unless no load has this connection. */
+  static of(client: object): Checkout | undefined {
+    return checkouts.get(client as pg.PoolClient);
   }
 
-  static async open(load: Load, pool: pg.Pool): Promise<pg.PoolClient> {
+  static async open(load: Load, pool: pg.Pool, isForOneStatement = false): Promise<pg.PoolClient> {
     if (load.abandonedWith) throw load.abandonedWith;
-    const checkout = new Checkout(load);
+    const checkout = new Checkout(load, isForOneStatement);
     const entering = checkout.enter();
     if (entering) await entering;
     load.onAbandon.add(checkout.abandon);
     try {
-      return checkout.take(await outsideLoads(() => load.connections.connect(pool, load)));
+      return checkout.take(await asideFrom(load, () => load.connections.connect(pool, load)));
     } catch (error) {
       if (isOutage(error)) load.outage = error;
       checkout.close();
@@ -64,7 +70,6 @@ export class Checkout {
   private take(client: pg.PoolClient): pg.PoolClient {
     this.giveBack = client.release.bind(client);
     this.client = client;
-    if (!wrapped.has(client)) routeQueries(client);
     checkouts.set(client, this);
     client.release = (error) => {
       if (!this.cancelTimer) this.close(error);
@@ -75,7 +80,7 @@ export class Checkout {
     return client;
   }
 
-  query(plain: Query, ...[config, values, callback]: Parameters<Query>): unknown {
+  query(plain: ClientQuery, ...[config, values, callback]: Parameters<ClientQuery>): unknown {
     if (typeof values === 'function') [values, callback] = [undefined, values];
     const given = typeof config === 'string' ? { text: config } : config;
     this.load.observer?.onStatement({ text: given.text, values: values ?? given.values ?? [] });
@@ -135,7 +140,7 @@ export class Checkout {
 
   /** A loader that goes straight on to its next statement, or to the release, does so within this turn. */
   private leaveIfIdle(): void {
-    setImmediate(() => this.running === 0 && this.leave());
+    if (!this.isForOneStatement) setImmediate(() => this.running === 0 && this.leave());
   }
 
   private leave(): void {
@@ -159,15 +164,4 @@ export class Checkout {
     }
     this.leave();
   }
-}
-
-/** For good, so that the client keeps its shape. Between loads, its queries pass straight through. */
-function routeQueries(client: pg.PoolClient): void {
-  const plain = (client.query as Query).bind(client);
-  wrapped.add(client);
-  const query: Query = (config, values, callback) => {
-    const checkout = checkouts.get(client);
-    return checkout ? checkout.query(plain, config, values, callback) : plain(config, values, callback);
-  };
-  client.query = query as pg.PoolClient['query'];
 }

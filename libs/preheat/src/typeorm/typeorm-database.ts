@@ -3,11 +3,21 @@ import type { DataSource, EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
 import { Database } from '../stores/database.js';
 import { currentLoad } from '../stores/load-context.js';
-import { watchPool } from '../stores/watched-pool.js';
+import { type StatementListener, watchPool } from '../stores/watched-pool.js';
 
-const prepared = new WeakSet<DataSource>();
+type QueryCache = NonNullable<DataSource['queryResultCache']>;
 
-/** The pool that a DataSource keeps for its primary. */
+const prepared = new WeakMap<DataSource, Set<StatementListener>>();
+const bypassed = new WeakSet<QueryCache>();
+
+const poolOf = ({ driver }: DataSource) => (driver as { master?: pg.Pool }).master;
+
+/**
+ * The pool that a DataSource keeps for its primary.
+ *
+ * This wraps methods, and never turns a field into a getter. V8 would then keep that object as a hash table,
+ * and TypeORM reads the DataSource and its driver so often that every query would be slower.
+ */
 export class TypeOrmDatabase extends Database {
   constructor(readonly dataSource: DataSource) {
     super();
@@ -15,8 +25,8 @@ export class TypeOrmDatabase extends Database {
     if (type !== 'postgres') {
       throw new SetupError(`PreheatModule works with Postgres only, but the DataSource's type is ${type}.`);
     }
-    if (!prepared.has(dataSource)) keepLoadsCurrent(dataSource);
-    prepared.add(dataSource);
+    this.listeners = prepared.get(dataSource) ?? this.prepare();
+    prepared.set(dataSource, this.listeners);
   }
 
   get manager(): EntityManager {
@@ -25,16 +35,24 @@ export class TypeOrmDatabase extends Database {
 
   /** Looked up each time, since a DataSource has no pool until it connects, and a new one if it connects again. */
   get pool(): pg.Pool {
-    if (!this.primary) throw new Error('Driver not Connected');
-    return watchPool(this.primary);
+    const master = poolOf(this.dataSource);
+    if (!master) throw new Error('Driver not Connected');
+    // It may have been connecting already when this began to watch.
+    watchPool(master, this.listeners);
+    return master;
   }
 
-  override watch(): void {
-    if (this.primary) watchPool(this.primary);
-  }
-
-  private get primary(): pg.Pool | undefined {
-    return (this.dataSource.driver as { master?: pg.Pool }).master;
+  private prepare(): Set<StatementListener> {
+    const { dataSource } = this;
+    const { driver } = dataSource;
+    const connect = driver.connect.bind(driver);
+    driver.connect = async () => {
+      await connect();
+      watchPool(poolOf(dataSource) as pg.Pool, this.listeners);
+    };
+    keepLoadsCurrent(dataSource);
+    const master = poolOf(dataSource);
+    return master ? watchPool(master) : new Set();
   }
 }
 
@@ -44,13 +62,17 @@ export class TypeOrmDatabase extends Database {
  */
 function keepLoadsCurrent(dataSource: DataSource): void {
   const createQueryRunner = dataSource.createQueryRunner.bind(dataSource);
-  dataSource.createQueryRunner = (mode) => createQueryRunner(currentLoad() ? 'master' : mode);
+  dataSource.createQueryRunner = (mode) => {
+    if (!currentLoad()) return createQueryRunner(mode);
+    if (dataSource.queryResultCache) bypassInLoads(dataSource.queryResultCache);
+    return createQueryRunner('master');
+  };
+}
 
-  let { queryResultCache } = dataSource;
-  Object.defineProperty(dataSource, 'queryResultCache', {
-    get: () => (queryResultCache && currentLoad() ? undefined : queryResultCache),
-    set: (replacement: DataSource['queryResultCache']) => {
-      queryResultCache = replacement;
-    },
-  });
+function bypassInLoads(cache: QueryCache): void {
+  if (bypassed.has(cache)) return;
+  bypassed.add(cache);
+  const [read, store] = [cache.getFromCache.bind(cache), cache.storeInCache.bind(cache)];
+  cache.getFromCache = async (...args) => (currentLoad() ? undefined : read(...args));
+  cache.storeInCache = async (...args) => (currentLoad() ? undefined : store(...args));
 }
