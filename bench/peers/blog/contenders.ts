@@ -163,6 +163,15 @@ async function queryCache(): Promise<Contender> {
   return { blog: queries, queries };
 }
 
+/** The same Nest application, less the library. */
+async function withoutLibrary(): Promise<Contender> {
+  const queries = new Queries(await connect());
+  @Module({})
+  class BlogModule {}
+  await NestFactory.createApplicationContext(BlogModule, { logger: ['warn', 'error'] });
+  return { blog: queries, queries };
+}
+
 export const CONTENDERS: Record<string, () => Promise<Contender>> = {
   preheat: cachedMethods,
   'hand-written': handWritten,
@@ -170,8 +179,5 @@ export const CONTENDERS: Record<string, () => Promise<Contender>> = {
   bentocache: () => peer(openBentoCache),
   'cache-manager': () => peer(openCacheManager),
   'TypeORM cache': queryCache,
-  'no-cache': () =>
-    connect()
-      .then((dataSource) => new Queries(dataSource))
-      .then((queries) => ({ blog: queries, queries })),
+  'no-cache': withoutLibrary,
 };

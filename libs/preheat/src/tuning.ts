@@ -20,7 +20,7 @@ export interface CacheTuning {
   guards?: {
     /** The most keys that this cache's reads may have waiting. Default: only the module's `database.queue`. */
     queue?: number;
-    /** Refuse keys that the first watched table lacks. Default: on, when the library is the loader. */
+    /** Refuse keys that the first watched table lacks. Default: on, when the default loader goes by primary key. */
     existenceFilter?: boolean;
     /** How long an absence is remembered. Default `'30s'`. */
     absenceTtl?: Duration;

@@ -63,7 +63,7 @@ export function methodApps(tables: string) {
       dependencies(cache: string, key: unknown) {
         const { memory, keys } = app.get(CacheRegistry).find(cache)!;
         return memory
-          .get(keys.spell(key))
+          .get(keys.toId(key))
           ?.dependencies.map(({ table, column, values }) => {
             const name = table.replaceAll('"', '').replace('public.', '');
             return column ? `${name}.${column}: ${values?.toSorted().join()}` : name;

@@ -23,10 +23,10 @@ interface ShopHandle {
   ttl: '1h',
 })
 export class HandleCache extends Cache<ShopHandle, string> {
-  override async load(keys: readonly ShopHandle[], { manager, dependsOn }: LoadContext<ShopHandle>) {
+  override async load(keys: readonly ShopHandle[], { query, dependsOn }: LoadContext<ShopHandle>) {
     const columns = [keys.map((key) => key.shopId), keys.map((key) => key.handle)];
     const found = new Map<ShopHandle, string>();
-    for (const { id, index } of await manager.query<{ id: string; index: number }[]>(HANDLE_SQL, columns)) {
+    for (const { id, index } of await query<{ id: string; index: number }>(HANDLE_SQL, columns)) {
       const key = keys[index] as ShopHandle;
       dependsOn(key, Product, id);
       found.set(key, id);

@@ -13,15 +13,15 @@ interface VersionRow {
 export class OfferCache extends Cache<string, Offer> {
   override async load(
     ids: readonly string[],
-    { manager, setVersion }: LoadContext<string>,
+    { query, setVersion }: LoadContext<string>,
   ): Promise<Map<string, Json>> {
-    const rows = await manager.query<(JsonRow & VersionRow)[]>(LOAD_OFFERS.call, [ids]);
+    const rows = await query<JsonRow & VersionRow>(LOAD_OFFERS.call, [ids]);
     for (const { id, version } of rows) setVersion(id, version);
     return jsonById(rows);
   }
 
-  override async versions(ids: readonly string[], { manager }: QueryContext): Promise<Map<string, string>> {
-    const rows = await manager.query<VersionRow[]>(OFFER_VERSIONS.call, [ids]);
+  override async versions(ids: readonly string[], { query }: QueryContext): Promise<Map<string, string>> {
+    const rows = await query<VersionRow>(OFFER_VERSIONS.call, [ids]);
     return new Map(rows.map(({ id, version }) => [id, version]));
   }
 }

@@ -52,8 +52,8 @@ export class ProductCache extends Cache<string, BareProduct> {
     return products;
   }
 
-  override async hotKeys(limit: number, { manager }: QueryContext): Promise<string[]> {
-    const rows = await manager.query<{ id: string }[]>(
+  override async hotKeys(limit: number, { query }: QueryContext): Promise<string[]> {
+    const rows = await query<{ id: string }>(
       'SELECT id FROM products WHERE published ORDER BY popularity DESC NULLS LAST, id LIMIT $1',
       [limit],
     );

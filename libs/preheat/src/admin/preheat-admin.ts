@@ -114,7 +114,7 @@ export class PreheatAdmin {
 
 /** A composite key is typed as a JSON object, or copied from the status as the list of its parts. */
 function toId({ keys, definition }: ReadPath, key: unknown): string {
-  if (typeof definition.key === 'string' || typeof key !== 'string') return keys.spell(key);
+  if (typeof definition.key === 'string' || typeof key !== 'string') return keys.toId(key);
   const fields = Object.keys(definition.key);
   let parsed: unknown;
   try {
@@ -123,5 +123,5 @@ function toId({ keys, definition }: ReadPath, key: unknown): string {
     throw new InvalidKeyError(`A key of this cache is a JSON object with ${fields.join(' and ')}.`);
   }
   const parts = Array.isArray(parsed) && parsed.length === fields.length ? (parsed as unknown[]) : undefined;
-  return keys.spell(parts ? Object.fromEntries(fields.map((field, at) => [field, parts[at]])) : parsed);
+  return keys.toId(parts ? Object.fromEntries(fields.map((field, at) => [field, parts[at]])) : parsed);
 }

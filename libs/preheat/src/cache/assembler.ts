@@ -4,7 +4,7 @@ import { Feed } from '../freshness/feed.js';
 import { Bulkhead } from '../guards/bulkhead.js';
 import { ExistenceFilters } from '../guards/existence-filter.js';
 import { Jitter } from '../guards/jitter.js';
-import { KeyCheck, type Keys } from '../guards/key-check.js';
+import { type Keys, keysOf } from '../guards/key-check.js';
 import { Lease } from '../guards/lease.js';
 import { SingleFlight } from '../guards/single-flight.js';
 import { Settings } from '../settings.js';
@@ -47,7 +47,6 @@ export class Assembler {
   private readonly changesByNamespace = new Map<string, Changes>();
 
   constructor(
-    private readonly keyCheck: KeyCheck,
     private readonly memoryStore: MemoryStore,
     private readonly filters: ExistenceFilters,
     private readonly singleFlight: SingleFlight,
@@ -66,7 +65,7 @@ export class Assembler {
   assemble(definition: Definition, loader: Loader, options: AssembleOptions = {}): ReadPath {
     const { records, lease, singleFlight, bulkhead, inspector, feed, settings, clock } = this;
     const {
-      keys = this.keyCheck.for(definition.key),
+      keys = keysOf(definition.key),
       codec = this.codecs.for(definition.classes),
       code = loader.load.toString() + loader.versions.toString(),
     } = options;
@@ -86,7 +85,7 @@ export class Assembler {
       records,
       clock,
     });
-    const joinKeys = definition.joins.map((join) => keysOfJoin(join, this.keyCheck));
+    const joinKeys = definition.joins.map(keysOfJoin);
     const source = new SourceLoader({
       definition,
       loader: new CheckedLoader(definition, loader, keys, joinKeys),
@@ -128,7 +127,7 @@ export class Assembler {
       queue: guards.queue ?? Infinity,
       maxSize: () => batchSize,
       groupOf:
-        batchBy === undefined ? undefined : (id): unknown => Reflect.get(keys.read(id) as object, batchBy),
+        batchBy === undefined ? undefined : (id): unknown => Reflect.get(keys.toKey(id) as object, batchBy),
     };
   }
 

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { SetupError } from '../errors.js';
-import { KeyCheck } from '../guards/key-check.js';
+import { keysOf } from '../guards/key-check.js';
 import { Settings } from '../settings.js';
 import { Database } from '../stores/database.js';
 import { RowKeys, RowLookup } from '../tables/row-lookup.js';
@@ -42,7 +42,6 @@ export class CacheResolver {
     private readonly database: Database,
     private readonly tables: Tables,
     private readonly loaders: DefaultLoaders,
-    private readonly keyCheck: KeyCheck,
     private readonly settings: Settings,
   ) {}
 
@@ -83,6 +82,6 @@ export class CacheResolver {
   private async defaultLoader({ watches: [first], key }: Definition, declaration: Declaration) {
     const fieldCount = typeof key === 'string' ? 1 : Object.keys(key).length;
     if (first?.keyColumns.length !== fieldCount || !(await this.tables.isUnique(first))) return undefined;
-    return this.loaders.for(first, new RowKeys(first, key, this.keyCheck.for(key)), declaration);
+    return this.loaders.for(first, new RowKeys(first, key, keysOf(key)), declaration);
   }
 }

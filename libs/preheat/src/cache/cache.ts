@@ -70,7 +70,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
 
   /** The value, read-only, or `undefined` if the key does not exist. Never stale: it rejects instead. */
   get(key: K): Promise<V | undefined> {
-    const hit = this.preheat && this.hitFor(key);
+    const hit = this.preheat && this.hitFor(this.preheat.path, key);
     return (hit?.sharedValue ?? this.getSlowly(key, hit)) as Promise<V | undefined>;
   }
 
@@ -83,7 +83,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   async read(key: K): Promise<Answer<V>> {
     if (!this.preheat) await this.lateBinder?.bind(this);
     const { path } = this.bound;
-    return this.peek(key) ?? ((await path.read([path.keys.spell(key)], true))[0] as Answer<V>);
+    return this.peek(key) ?? ((await path.read([path.keys.toId(key)], true))[0] as Answer<V>);
   }
 
   readMany(keys: readonly K[]): Promise<Answer<V>[]> {
@@ -93,7 +93,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   /** A fresh answer, if there is one without waiting. Otherwise, or for a malformed key, `undefined`. */
   peek(key: K): Answer<V> | undefined {
     const { path } = this.bound;
-    const hit = this.hitFor(key);
+    const hit = this.hitFor(path, key);
     if (hit) return new Answer('memory', hit, path);
     const id = path.excludes && this.idIfWellFormed(key);
     return id !== undefined && path.refuses(id) ? KNOWN_ABSENT : undefined;
@@ -154,22 +154,20 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   }
 
   /** Memory holds only well-formed ids, so a string that is found there needs no key check. */
-  private hitFor(key: K): Entry | undefined {
-    const { path } = this.bound;
-    const isScalarText = typeof key === 'string' && typeof path.definition.key === 'string';
-    const id = isScalarText ? key : this.idIfWellFormed(key);
+  private hitFor(path: ReadPath, key: K): Entry | undefined {
+    const id = typeof key === 'string' && path.hasScalarKeys ? key : this.idIfWellFormed(key);
     return id === undefined ? undefined : path.hit(id);
   }
 
   private async getSlowly(key: K, hit: Entry | undefined): Promise<unknown> {
     if (!this.preheat) await this.lateBinder?.bind(this);
     const { path } = this.bound;
-    return (hit ?? (await path.read([path.keys.spell(key)], false))[0])?.value;
+    return (hit ?? (await path.read([path.keys.toId(key)], false))[0])?.value;
   }
 
   private idIfWellFormed(key: K): string | undefined {
     try {
-      return this.bound.path.keys.spell(key);
+      return this.bound.path.keys.toId(key);
     } catch {
       return undefined;
     }
@@ -177,7 +175,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
 
   private idsOf(keys: K | readonly K[]): string[] {
     const { path } = this.bound;
-    return (Array.isArray(keys) ? (keys as unknown[]) : [keys]).map((key) => path.keys.spell(key));
+    return (Array.isArray(keys) ? (keys as unknown[]) : [keys]).map((key) => path.keys.toId(key));
   }
 
   private async answerAll(keys: readonly K[], acceptsStale: boolean): Promise<Answer<V>[]> {

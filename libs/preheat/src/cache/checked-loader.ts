@@ -33,11 +33,11 @@ export class CheckedLoader {
       },
       setVersion: (key, version) => (about(key).version = this.versionOf(version, 'load')),
     };
-    return this.byId(await this.loader.load(call.ids.map(this.keys.read), loadContext), 'load');
+    return this.byId(await this.loader.load(call.ids.map(this.keys.toKey), loadContext), 'load');
   }
 
   async versions(ids: readonly string[], context: QueryContext): Promise<Map<string, string>> {
-    const versions = this.byId(await this.loader.versions(ids.map(this.keys.read), context), 'versions');
+    const versions = this.byId(await this.loader.versions(ids.map(this.keys.toKey), context), 'versions');
     return new Map([...versions].map(([id, version]) => [id, this.versionOf(version, 'versions')]));
   }
 
@@ -98,7 +98,7 @@ export class CheckedLoader {
   /** A bad key from a loader is the loader's fault, and must not pass for the caller's. */
   private idOf(key: unknown, method: keyof Loader, keys = this.keys): string {
     try {
-      return keys.spell(key);
+      return keys.toId(key);
     } catch (error) {
       throw new TypeError(`${this.owner(method)} gave a bad key: ${messageOf(error)}`, { cause: error });
     }

@@ -38,6 +38,7 @@ export class ReadPath {
   readonly counts = { memory: 0, redis: 0, database: 0, stale: 0, filtered: 0, unavailable: 0 };
   readonly observers: Observers = { reads: undefined, onDue: undefined, afterWarmup: undefined };
   readonly name: string;
+  readonly hasScalarKeys: boolean;
   private readonly live: Need;
 
   constructor(
@@ -58,6 +59,7 @@ export class ReadPath {
     private readonly clock: Clock,
   ) {
     this.name = definition.name;
+    this.hasScalarKeys = typeof definition.key === 'string';
     this.live = { lane: 'live', shortCut: excludes && ((id) => (excludes(id) ? FILTERED : undefined)) };
   }
 
@@ -80,16 +82,23 @@ export class ReadPath {
   /** As `hit`, but it does not count as a read until it is given to `countHit`. */
   find(id: string): Entry | undefined {
     const { clock } = this;
-    let entry = this.memory.get(id);
+    const entry = this.memory.get(id);
     if (entry === undefined || this.versionCheck !== undefined) return undefined;
     const arrival = clock.elapsedAtMost();
-    const now = arrival + clock.offset;
     if (this.mustWaitForFeed(arrival)) return undefined;
+    const now = arrival + clock.offset;
+    // Nearly every hit: nothing has been committed since it was last judged, and no time limit is near.
+    if (entry.stamp === this.feed.stamp && isCalm(entry, now + clock.margin)) return entry;
+    return this.servableAt(now, entry);
+  }
+
+  /** The entry, or the one that follows its expiry. */
+  private servableAt(now: number, entry: Entry): Entry | undefined {
+    const { clock } = this;
     const verdict = this.judge(entry, now);
-    if (verdict === 'fresh' && isCalm(entry, now + clock.margin)) return entry;
     if (!isServable(verdict)) return undefined;
     if (verdict === 'due') this.observers.onDue?.(entry);
-    while (now + clock.margin >= entry.expiresAt) {
+    while (isSuperseded(entry, now + clock.margin)) {
       if (clock.timeUntilSurely(entry.expiresAt) > 0) return undefined;
       entry = this.memory.advance(entry);
     }
@@ -156,19 +165,19 @@ export class ReadPath {
 
     const now = arrival + clock.offset + clock.margin;
     let found = outcomes as Found[];
-    while (found.some((one) => isSuperseded(one, now))) found = await this.advance(found, now);
+    while (found.some((one) => needsAdvance(one, now))) found = await this.advance(found, now);
     return found.map((one, at) => this.answer(ids[at] as string, one, now));
   }
 
   /** So close to an expiry that Postgres's clock could be on either side, the answer waits until it is surely past. */
   private async advance(found: readonly Found[], now: number): Promise<Found[]> {
-    const due = found.filter((one) => isSuperseded(one, now));
+    const due = found.filter((one) => needsAdvance(one, now));
     const doubt = this.clock.timeUntilSurely(
       due.reduce((last, { entry }) => Math.max(last, entry.expiresAt), 0),
     );
     if (doubt > 0) await this.clock.sleep(Math.min(doubt, this.settings.maxStaleness) + 1);
     return found.map((one) =>
-      isSuperseded(one, now) ? { ...one, entry: this.memory.advance(one.entry) } : one,
+      needsAdvance(one, now) ? { ...one, entry: this.memory.advance(one.entry) } : one,
     );
   }
 
@@ -239,8 +248,8 @@ export class ReadPath {
 const isUnavailable = (outcome: Outcome | undefined) =>
   outcome instanceof Failure && outcome.error instanceof UnavailableError;
 
-const isSuperseded = (found: Found, now: number): found is Found & { entry: Entry } =>
-  found.entry !== undefined &&
-  !isCalm(found.entry, now) &&
-  now >= found.entry.expiresAt &&
-  found.entry.hasSuccessor;
+const isSuperseded = (entry: Entry, now: number) =>
+  !isCalm(entry, now) && now >= entry.expiresAt && entry.hasSuccessor;
+
+const needsAdvance = (found: Found, now: number): found is Found & { entry: Entry } =>
+  found.entry !== undefined && isSuperseded(found.entry, now);

@@ -1,14 +1,13 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { InvalidKeyError } from '../errors.js';
-import { KEY_TYPES, KeyCheck, type KeyShape } from './key-check.js';
+import { KEY_TYPES, KeyCheck, type KeyShape, keysOf } from './key-check.js';
 
-const keysOf = (shape: KeyShape) => new KeyCheck().for(shape);
 const seeded = { seed: 7, numRuns: 300 };
 
 function trySpelling(shape: KeyShape, key: unknown): string | undefined {
   try {
-    return keysOf(shape).spell(key);
+    return keysOf(shape).toId(key);
   } catch (error) {
     if (error instanceof InvalidKeyError) return undefined;
     throw error;
@@ -86,7 +85,7 @@ it('either refuses any value, or gives it an id that reads back as the same key'
   fc.assert(
     fc.property(fc.oneof(scalar, composite), ([shape, key]) => {
       const id = trySpelling(shape, key);
-      expect(id === undefined ? id : keysOf(shape).spell(keysOf(shape).read(id))).toBe(id);
+      expect(id === undefined ? id : keysOf(shape).toId(keysOf(shape).toKey(id))).toBe(id);
     }),
     seeded,
   );
@@ -97,7 +96,7 @@ it('never gives two tenants the same id, whatever their names hold', () => {
   const text = fc.string({ unit: fc.constantFrom(...'a",:\\[]'.split('')), maxLength: 6 });
   fc.assert(
     fc.property(text, text, (tenant, name) => {
-      expect(keys.read(keys.spell({ name, tenant }))).toEqual({ tenant, name });
+      expect(keys.toKey(keys.toId({ name, tenant }))).toEqual({ tenant, name });
     }),
     seeded,
   );
@@ -106,8 +105,8 @@ it('never gives two tenants the same id, whatever their names hold', () => {
 it('names the field of a composite key that is at fault', () => {
   const keys = keysOf({ tenant: 'uuid', id: 'id' });
 
-  expect(() => keys.spell({ id: 1 })).toThrow('tenant: A value of type undefined is not a UUID.');
-  expect(() => keys.spell(1)).toThrow('1 is not an object with tenant and id.');
+  expect(() => keys.toId({ id: 1 })).toThrow('tenant: A value of type undefined is not a UUID.');
+  expect(() => keys.toId(1)).toThrow('1 is not an object with tenant and id.');
 });
 
 it('asks for a string in place of a number that may have lost digits', () => {
@@ -115,10 +114,10 @@ it('asks for a string in place of a number that may have lost digits', () => {
 });
 
 it('refuses a field that the key does not have, unless it is undefined', () => {
-  const keys = new KeyCheck().for({ tag: 'text', page: 'integer' });
+  const keys = keysOf({ tag: 'text', page: 'integer' });
 
-  expect(() => keys.spell({ tag: 'tea', page: 1, author: 'ann' })).toThrow(
+  expect(() => keys.toId({ tag: 'tea', page: 1, author: 'ann' })).toThrow(
     new InvalidKeyError('"author" is not a field of this key, which has tag and page.'),
   );
-  expect(keys.spell({ tag: 'tea', page: 1, author: undefined })).toBe('["tea","1"]');
+  expect(keys.toId({ tag: 'tea', page: 1, author: undefined })).toBe('["tea","1"]');
 });

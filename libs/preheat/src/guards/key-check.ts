@@ -6,12 +6,12 @@ export type KeyType = 'id' | 'smallint' | 'integer' | 'bigint' | 'uuid' | 'text'
 /** A composite key is an object, with a type for each field. */
 export type KeyShape = KeyType | Readonly<Record<string, KeyType>>;
 
-/** Gives each key one spelling, its id, which memory, Redis and the triggers all use. */
+/** Gives each key one standard form, its id, which memory, Redis and the triggers all use. */
 export interface Keys {
   /** Throws `InvalidKeyError` for anything that cannot name a row. */
-  spell(key: unknown): string;
+  toId(key: unknown): string;
   /** The key as a loader gets it. */
-  read: (id: string) => unknown;
+  toKey: (id: string) => unknown;
 }
 
 const MAX_TEXT_LENGTH = 1_000;
@@ -29,11 +29,11 @@ function refuse(key: unknown, expected: string): never {
   throw new InvalidKeyError(`${shown} is not ${expected}.`);
 }
 
-function wholeNumbers(min: bigint, max: bigint, read: (id: string) => unknown): Keys {
+function wholeNumbers(min: bigint, max: bigint, toKey: (id: string) => unknown): Keys {
   const surelyFits = max >= 10n ** 18n ? PLAIN_BIGINT : PLAIN_NUMBER;
   return {
-    read,
-    spell(key) {
+    toKey,
+    toId(key) {
       const text =
         typeof key === 'string'
           ? key
@@ -58,14 +58,14 @@ const SCALARS: Record<KeyType, Keys> = {
   integer: wholeNumbers(-(2n ** 31n), 2n ** 31n - 1n, Number),
   smallint: wholeNumbers(-(2n ** 15n), 2n ** 15n - 1n, Number),
   uuid: {
-    read: asText,
-    spell: (key) =>
+    toKey: asText,
+    toId: (key) =>
       (typeof key === 'string' && UUID.exec(key)?.slice(1).join('-').toLowerCase()) || refuse(key, 'a UUID'),
   },
   text: {
-    read: asText,
+    toKey: asText,
     // Postgres cannot store NUL, and a lone surrogate would reach it, and Redis, as another character.
-    spell: (key) =>
+    toId: (key) =>
       typeof key === 'string' &&
       key.length <= MAX_TEXT_LENGTH &&
       !key.includes('\0') &&
@@ -80,7 +80,7 @@ export const KEY_TYPES = Object.keys(SCALARS) as KeyType[];
 function composite(shape: Readonly<Record<string, KeyType>>): Keys {
   const fields = Object.entries(shape).map(([name, type]) => ({ name, keys: SCALARS[type] }));
   return {
-    spell(key) {
+    toId(key) {
       if (typeof key !== 'object' || key === null)
         refuse(key, `an object with ${Object.keys(shape).join(' and ')}`);
       for (const field in key) {
@@ -94,24 +94,32 @@ function composite(shape: Readonly<Record<string, KeyType>>): Keys {
       return JSON.stringify(
         fields.map(({ name, keys }) => {
           try {
-            return keys.spell(Reflect.get(key, name));
+            return keys.toId(Reflect.get(key, name));
           } catch (error) {
             throw error instanceof InvalidKeyError ? new InvalidKeyError(`${name}: ${error.message}`) : error;
           }
         }),
       );
     },
-    read(id) {
+    toKey(id) {
       const parts = JSON.parse(id) as string[];
-      return Object.fromEntries(fields.map(({ name, keys }, index) => [name, keys.read(parts[index] ?? '')]));
+      return Object.fromEntries(
+        fields.map(({ name, keys }, index) => [name, keys.toKey(parts[index] ?? '')]),
+      );
     },
   };
 }
 
 /** The first guard: a malformed key is refused before it costs any I/O or memory. */
+export const keysOf = (shape: KeyShape): Keys =>
+  typeof shape === 'string' ? SCALARS[shape] : composite(shape);
+
+/** The same check for an application's own use, as on the ids in a request's body. */
 @Injectable()
 export class KeyCheck {
-  for(shape: KeyShape): Keys {
-    return typeof shape === 'string' ? SCALARS[shape] : composite(shape);
+  /** `spell` gives the key in its standard form, or throws `InvalidKeyError`. */
+  for(shape: KeyShape): { spell(key: unknown): string } {
+    const keys = keysOf(shape);
+    return { spell: (key) => keys.toId(key) };
   }
 }

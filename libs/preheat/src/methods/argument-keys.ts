@@ -43,7 +43,7 @@ export class ArgumentKeys implements Keys {
   }
 
   /** An operator gives an id, or the arguments as a list. */
-  spell(key: unknown): string {
+  toId(key: unknown): string {
     if (typeof key === 'string' && key.startsWith(RICH)) return key;
     let id: string | Obstacle;
     try {
@@ -57,7 +57,7 @@ export class ArgumentKeys implements Keys {
     throw new InvalidKeyError(`${this.method}() has no such key, because ${id.reason}`);
   }
 
-  readonly read = (id: string): string => id;
+  readonly toKey = (id: string): string => id;
 
   private encode(args: readonly unknown[]) {
     try {

@@ -20,7 +20,7 @@ export const currentScope = storage.getStore.bind(storage);
 
 /** The load that the calling code is part of. Work that a finished load left behind is part of none. */
 export function currentLoad(): Load | undefined {
-  const scope = currentScope();
+  const scope = running === 0 ? undefined : currentScope();
   return !scope || scope.isAside || scope.load.isFinished ? undefined : scope.load;
 }
 

@@ -3,7 +3,7 @@ import type { TableColumn } from '../freshness/table-columns.js';
 import { keySql, tableSql, visibilitySql } from '../freshness/watch.js';
 import type { Keys, KeyShape } from '../guards/key-check.js';
 import type { QueryContext } from '../stores/postgres.js';
-import { keyFromText, spellingOf } from './watched-keys.js';
+import { keyFromText, sqlTypeOf } from './watched-keys.js';
 import type { WatchedTable } from './watched-table.js';
 
 /** Between a cache's keys and the values of the columns that its first watch goes by. */
@@ -31,7 +31,7 @@ export class RowKeys {
 
   private isWellFormed(key: unknown): boolean {
     try {
-      this.keys.spell(key);
+      this.keys.toId(key);
       return true;
     } catch {
       return false;
@@ -102,7 +102,7 @@ export class RowLookup {
 }
 
 function arrayTypeOf({ keyType = 'text', baseType, isEnum }: TableColumn): string {
-  return `${keyType === 'text' && !isEnum ? baseType : spellingOf(keyType)}[]`;
+  return `${keyType === 'text' && !isEnum ? baseType : sqlTypeOf(keyType)}[]`;
 }
 
 function equalsPart({ name, baseType, isEnum }: TableColumn, at: number): string {

@@ -1,9 +1,9 @@
 import { SetupError } from '../errors.js';
-import type { KeyCheck, Keys, KeyShape, KeyType } from '../guards/key-check.js';
+import { type Keys, type KeyShape, keysOf, type KeyType } from '../guards/key-check.js';
 import type { WatchedTable } from './watched-table.js';
 
-/** Key types that are spelled alike, named by the SQL type that holds them all. */
-export const spellingOf = (type: KeyType) => (type === 'uuid' || type === 'text' ? type : 'bigint');
+/** Key types that have the same ids, named by the SQL type that holds them all. */
+export const sqlTypeOf = (type: KeyType) => (type === 'uuid' || type === 'text' ? type : 'bigint');
 
 /** The name and the type of each field in the key of one of the watch's rows. */
 function keyFieldsOf({ label, keyColumns }: WatchedTable): [field: string, type: KeyType][] {
@@ -30,10 +30,10 @@ export function keyFromText({ keyColumns }: WatchedTable, text: string): unknown
 }
 
 /** Worked out on first use: a table keyed by a date can be joined, as long as no loader names one of its rows. */
-export function keysOfJoin(join: WatchedTable, keyCheck: KeyCheck): Keys {
+export function keysOfJoin(join: WatchedTable): Keys {
   let keys: Keys | undefined;
-  const own = () => (keys ??= keyCheck.for(keyShapeOf(join)));
-  return { spell: (key) => own().spell(key), read: (id) => own().read(id) };
+  const own = () => (keys ??= keysOf(keyShapeOf(join)));
+  return { toId: (key) => own().toId(key), toKey: (id) => own().toKey(id) };
 }
 
 /** From an entry's id to the key under which the watch's trigger logs its rows. */
@@ -45,7 +45,7 @@ export function projection(cacheName: string, key: KeyShape, watch: WatchedTable
 
   const fits = fields.every(([, columnType], at) => {
     const cacheType = cacheTypes[indexes[at] ?? -1];
-    return cacheType !== undefined && spellingOf(cacheType) === spellingOf(columnType);
+    return cacheType !== undefined && sqlTypeOf(cacheType) === sqlTypeOf(columnType);
   });
   if (!fits || new Set(indexes).size !== fields.length) {
     const [names, types] = [0, 1].map((side) => fields.map((field) => field[side]).join(', '));

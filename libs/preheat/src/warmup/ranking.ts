@@ -177,7 +177,7 @@ async function firstDistinct(limit: number, ...lists: (readonly string[])[]): Pr
 async function wellFormed({ keys }: ReadPath, ranked: Ranked): Promise<Ranked> {
   let isSound = true;
   try {
-    await inTurns(ranked.ids, (id) => (isSound &&= keys.spell(keys.read(id)) === id));
+    await inTurns(ranked.ids, (id) => (isSound &&= keys.toId(keys.toKey(id)) === id));
   } catch {
     return NO_TRAFFIC;
   }

@@ -13,7 +13,7 @@ interface Parts {
   readonly store: SaleStore;
   readonly clock: Clock;
   /** Those of all sales in this instance, since several may hold one key. */
-  readonly holdings: ReadonlyMap<string, HeldSale>;
+  readonly heldSales: ReadonlyMap<string, HeldSale>;
   readonly stopping: AbortSignal;
 }
 
@@ -132,7 +132,7 @@ export class HeldSale {
   async release(): Promise<void> {
     this.ended.abort();
     await inTurns(this.ids, (id) => this.letGo(id));
-    for (const other of this.parts.holdings.values()) other.isFull = false;
+    for (const other of this.parts.heldSales.values()) other.isFull = false;
   }
 
   /** Entries grow as they are read, and can push pinned ones out. Those are taken in again once there is room. */
@@ -159,7 +159,7 @@ export class HeldSale {
     const entry = this.path.memory.get(id);
     if (!entry || entry.pinnedUntil > this.sale.keepUntil) return;
     let pinUntil = 0;
-    for (const { path, ids, sale } of this.parts.holdings.values()) {
+    for (const { path, ids, sale } of this.parts.heldSales.values()) {
       if (path === this.path && ids.has(id)) pinUntil = Math.max(pinUntil, sale.keepUntil);
     }
     this.path.memory.pin(entry, pinUntil);

@@ -20,7 +20,7 @@ const REPORT_PERIOD = 3_000;
 /** This instance's part in every sale: it holds each, and runs, or keeps in Redis, those that nobody else does. */
 @Injectable()
 export class SaleKeeper {
-  private readonly holdings = new Map<string, HeldSale>();
+  private readonly heldSales = new Map<string, HeldSale>();
   private open: Sale[] = [];
   private hasNews = false;
   private hasCaughtUp = false;
@@ -50,7 +50,7 @@ export class SaleKeeper {
       void this.schedule.run('sales', check);
     });
     this.schedule.every('reviews of sales', REVIEW_PERIOD, async () => {
-      for (const held of this.holdings.values()) this.spawn('review', held, () => held.review());
+      for (const held of this.heldSales.values()) this.spawn('review', held, () => held.review());
     });
   }
 
@@ -58,7 +58,7 @@ export class SaleKeeper {
   private async catchUp(signal: AbortSignal): Promise<void> {
     if (!this.store.isInstalled) return;
     await this.look(signal);
-    for (const held of this.holdings.values()) await held.follow({ ratePerSecond: Infinity });
+    for (const held of this.heldSales.values()) await held.follow({ ratePerSecond: Infinity });
     await this.report();
     this.hasCaughtUp = true;
   }
@@ -67,7 +67,7 @@ export class SaleKeeper {
     if (!this.hasCaughtUp || (!this.hasNews && this.open.length === 0)) return;
     do {
       await this.look(signal);
-      for (const held of this.holdings.values()) this.tend(held);
+      for (const held of this.heldSales.values()) this.tend(held);
       await this.report();
       await this.endExpired();
     } while (this.hasNews && !signal.aborted);
@@ -81,7 +81,7 @@ export class SaleKeeper {
     this.spawn('Redis sync', held, () => this.redisSync.syncIfDue(held));
   }
 
-  /** Brings the holdings in line with the table. */
+  /** Brings the held sales in line with the table. */
   private async look(stopping: AbortSignal): Promise<void> {
     this.hasNews = false;
     this.open = await this.store.open().catch((error: unknown) => {
@@ -93,10 +93,10 @@ export class SaleKeeper {
     for (const sale of current) this.hold(sale, stopping);
 
     const wanted = new Set(current.map(({ id }) => id));
-    for (const [id, held] of this.holdings) {
+    for (const [id, held] of this.heldSales) {
       if (wanted.has(id)) continue;
       await held.release();
-      this.holdings.delete(id);
+      this.heldSales.delete(id);
     }
   }
 
@@ -109,19 +109,19 @@ export class SaleKeeper {
   }
 
   private hold(sale: Sale, stopping: AbortSignal): void {
-    const { holdings, pacer, store, clock } = this;
-    const held = holdings.get(sale.id);
+    const { heldSales, pacer, store, clock } = this;
+    const held = heldSales.get(sale.id);
     // Another application on this database, or another release, may have caches that this one lacks.
     const path = this.registry.find(sale.cache);
     if (held) held.sale = sale;
     else if (path)
-      holdings.set(sale.id, new HeldSale(sale, { path, pacer, store, clock, holdings, stopping }));
+      heldSales.set(sale.id, new HeldSale(sale, { path, pacer, store, clock, heldSales, stopping }));
   }
 
   private async report(): Promise<void> {
-    const holdings = Object.fromEntries([...this.holdings].map(([id, { report }]) => [id, report]));
+    const holdings = Object.fromEntries([...this.heldSales].map(([id, { report }]) => [id, report]));
     const report = { text: JSON.stringify(holdings), at: this.clock.elapsed() };
-    const isDue = this.holdings.size > 0 && report.at - this.lastReport.at >= REPORT_PERIOD;
+    const isDue = this.heldSales.size > 0 && report.at - this.lastReport.at >= REPORT_PERIOD;
     if (!isDue && report.text === this.lastReport.text) return;
     await this.store.report(this.instance.id, holdings);
     this.lastReport = report;

@@ -106,7 +106,7 @@ export async function distinctIds(keys: readonly unknown[], rules: Keys): Promis
   const ids = new Set<string>();
   for (let index = 0; index < keys.length; index++) {
     try {
-      ids.add(rules.spell(keys[index]));
+      ids.add(rules.toId(keys[index]));
     } catch (error) {
       throw new InvalidSaleError(`keys.${index}`, messageOf(error));
     }
