@@ -61,11 +61,13 @@ export class ProductsController {
     return this.composer.recall(key) ?? this.batch(key, parseIds(query.ids));
   }
 
-  private async batch(key: string, ids: string[]): Promise<Answer<never>> {
-    const products = await this.products.readMany(ids);
-    return this.composer.compose(key, products, () =>
-      itemsBody(products, { missing: ids.filter((_, index) => !products[index]?.body) }),
-    );
+  private batch(key: string, ids: string[]): Read {
+    const compose = (products: Answer<unknown>[]) =>
+      this.composer.compose(key, products, () =>
+        itemsBody(products, { missing: ids.filter((_, index) => !products[index]?.body) }),
+      );
+    const products = this.products.readMany(ids);
+    return products instanceof Promise ? products.then(compose) : compose(products);
   }
 }
 

@@ -28,8 +28,13 @@ export class Products {
     return this.products.read(id).then((loaded) => this.complete(id, loaded));
   }
 
-  async readMany(ids: readonly string[]): Promise<Whole[]> {
+  /** As `read`, it takes no promise if all are hits. */
+  readMany(ids: readonly string[]): Whole[] | Promise<Whole[]> {
     const recalled = ids.map((id) => this.composer.recall<ProductDetail>(id));
+    return recalled.includes(undefined) ? this.readTheRest(ids, recalled) : (recalled as Whole[]);
+  }
+
+  private async readTheRest(ids: readonly string[], recalled: (Whole | undefined)[]): Promise<Whole[]> {
     const others = ids.filter((_, index) => !recalled[index]);
     const products = await this.products.readMany(others);
     const completed = products.map((product, index) => this.complete(others[index] as string, product));

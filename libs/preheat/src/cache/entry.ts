@@ -6,7 +6,7 @@ import { type Codec, Format } from './codec.js';
 import type { Lifetime } from './lifetime.js';
 import { readOnly } from './read-only.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from './ready-body.js';
-import { FIRST, HEAD, notesOf, withoutFirstValue } from './record.js';
+import { FIRST, HEAD, notesOf, storedEtagOf, withoutFirstValue } from './record.js';
 import type { Slab } from './slab.js';
 
 /** The entry itself, its notes and its place in a Map. */
@@ -181,7 +181,7 @@ export class Entry extends Resident {
     if (this.readyBody || this.isAbsent) return this.readyBody;
     const isJson = this.format === Format.json;
     const body = isJson
-      ? new ReadyBody(this.text, undefined, this.record.toString('latin1', FIRST.etag, FIRST.text))
+      ? new ReadyBody(this.text, undefined, storedEtagOf(this.record))
       : new ReadyBody(unpooled(Buffer.from(this.kind.codec.toJson(this.value))));
     body.onGrow = (bytes) => this.grow(bytes);
     this.grow(BUFFER_OVERHEAD + (isJson ? 0 : body.bytes.length));

@@ -102,7 +102,8 @@ export class ReadyBody implements Derived {
       let next = at;
       for (const { of, start, end } of this.content) {
         const bytes = of.content as Buffer;
-        target.set(end - start === of.length ? bytes : bytes.subarray(start, end), next);
+        if (end - start === 1) target[next] = bytes[start] as number;
+        else target.set(end - start === of.length ? bytes : bytes.subarray(start, end), next);
         next += end - start;
       }
     }

@@ -27,7 +27,7 @@ const CHECKSUM_SIZE = 4;
 const CRC_RESIDUE = 0x2144df1c;
 
 /**
- * The offsets of a value's fields, from its start. Only JSON has an ETag here. A value leaves out the
+ * The offsets of a value's fields, from its start. The ETag may be zeros. A value leaves out the
  * first `repeated` bytes of its text, which are those of the value before it.
  */
 const VALUE = { expiresAt: 0, format: 8, repeated: 9, size: 13, etag: 17, text: 39 };
@@ -64,11 +64,16 @@ export interface RecordParts {
   readonly loadedAt: number;
   readonly renewAt: number;
   readonly notes: EncodedNotes;
+  /** Much of what is warmed is never read, so its ETag is left to the first read. */
+  readonly isWarmed: boolean;
   /** In the order in which they hold. */
   readonly values: readonly EncodedValue[];
 }
 
-export function encodeRecord({ loadedAt, renewAt, notes, values }: RecordParts, allocate: Allocate): Buffer {
+export function encodeRecord(
+  { loadedAt, renewAt, notes, isWarmed, values }: RecordParts,
+  allocate: Allocate,
+): Buffer {
   const notesSize = notes.bytes.length;
   let length = HEAD.end + notesSize + CHECKSUM_SIZE;
   for (const { text } of values) length += VALUE.text + Buffer.byteLength(text);
@@ -81,7 +86,9 @@ export function encodeRecord({ loadedAt, renewAt, notes, values }: RecordParts, 
   record[HEAD.hasDependencies] = Number(notes.hasDependencies);
   record.writeUInt32BE(notesSize, HEAD.notesSize);
   let at = HEAD.end;
-  for (const value of values) at = writeValue(record, value, at);
+  // At an expiry all the first reads come at once.
+  const withEtags = !isWarmed || values.length > 1;
+  for (const value of values) at = writeValue(record, value, at, withEtags);
   record.set(notes.bytes, at);
   return values.length > 1 ? withoutRepeats(record, values.length) : record;
 }
@@ -98,6 +105,10 @@ export function withoutFirstValue(record: Buffer): Buffer {
   ]);
   next.writeUInt32BE(repeated + next.readUInt32BE(FIRST.size), FIRST.size);
   return next;
+}
+
+export function storedEtagOf(record: Buffer): string | undefined {
+  return record[FIRST.etag] === 0 ? undefined : record.toString('latin1', FIRST.etag, FIRST.text);
 }
 
 export function notesOf(record: Buffer): string {
@@ -129,14 +140,19 @@ export function unseal(record: Buffer, seed: number): Stamp | undefined {
 }
 
 /** Gives the offset after it. */
-function writeValue(record: Buffer, { format, text, expiresAt }: EncodedValue, at: number): number {
+function writeValue(
+  record: Buffer,
+  { format, text, expiresAt }: EncodedValue,
+  at: number,
+  withEtag: boolean,
+): number {
   const start = at + VALUE.text;
   const size = record.write(text, start);
   record.writeDoubleBE(expiresAt, at + VALUE.expiresAt);
   record[at + VALUE.format] = format;
   record.writeUInt32BE(0, at + VALUE.repeated);
   record.writeUInt32BE(size, at + VALUE.size);
-  if (format !== Format.json) record.fill(0, at + VALUE.etag, start);
+  if (format !== Format.json || !withEtag) record.fill(0, at + VALUE.etag, start);
   else record.write(etagOf(record.subarray(start, start + size)), at + VALUE.etag, 'latin1');
   return start + size;
 }

@@ -38,6 +38,14 @@ interface LoadOptions {
   readonly onLoaded: () => void;
 }
 
+/** What the entries of one load have in common. */
+interface Batch {
+  readonly stamp: Stamp;
+  readonly loadedAt: number;
+  readonly isWarmed: boolean;
+  readonly allocate: Allocate;
+}
+
 /** Why one key has no result. */
 export class Failure {
   constructor(readonly error: unknown) {}
@@ -106,9 +114,10 @@ export class SourceLoader {
 
     onLoaded();
     // The next batch's query goes out first, so that Postgres works while this one is encoded.
-    if (priority === 'background') await nextTurn();
-    const allocate = priority === 'background' && ids.length >= MANY_KEYS ? slabs() : ownBuffers;
-    const shared = { stamp, loadedAt, allocate };
+    const isWarmed = priority === 'background';
+    if (isWarmed) await nextTurn();
+    const allocate = isWarmed && ids.length >= MANY_KEYS ? slabs() : ownBuffers;
+    const shared = { stamp, loadedAt, isWarmed, allocate };
     const results: (Entry | Failure)[] = [];
     let bytes = 0;
     for (const id of ids) {
@@ -165,7 +174,7 @@ export class SourceLoader {
     id: string,
     first: unknown,
     call: LoaderCall,
-    { stamp, loadedAt, allocate }: { stamp: Stamp; loadedAt: number; allocate: Allocate },
+    { stamp, loadedAt, isWarmed, allocate }: Batch,
   ): Entry {
     const { codec, lifetime, definition } = this.parts;
     const values: EncodedValue[] = [];
@@ -182,7 +191,10 @@ export class SourceLoader {
     }
 
     const renewAt = lifetime.renewAt(loadedAt, first === undefined);
-    const record = encodeRecord({ loadedAt, renewAt, notes: call.encodeNotes(id), values }, allocate);
+    const record = encodeRecord(
+      { loadedAt, renewAt, isWarmed, notes: call.encodeNotes(id), values },
+      allocate,
+    );
     const entry = new Entry(id, stamp, record, this.parts);
     if (!call.keeps(id)) {
       this.counts.uncached++;

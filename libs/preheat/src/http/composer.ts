@@ -11,7 +11,8 @@ import { quickHash } from '../stores/quick-hash.js';
 import { Clock } from '../time/clock.js';
 import { Composed, Composition, hasSpareRoom, nextSerial, type Part, type Sources } from './composition.js';
 
-const BEST_TO_WORST: readonly Source[] = ['memory', 'redis', 'database', 'stale'];
+/** A composed answer has the source of its worst part. */
+const RANK: Record<Source, number> = { memory: 0, redis: 1, database: 2, stale: 3 };
 /** A joined body is kept if it is asked for again before this many others are. */
 const RECENT_JOINS = 10_000;
 /** With more parts than this, looking each up would cost more than sending the body. */
@@ -51,8 +52,9 @@ export class Composer {
 
   /** Keeps the body until a part's value changes. `key` must cover whatever else `render` reads. */
   compose<V = never>(key: string, parts: readonly Answer<unknown>[], render: () => ReadyBody): Answer<V> {
-    const worst = parts.reduce((rank, { source }) => Math.max(rank, BEST_TO_WORST.indexOf(source)), 0);
-    const source = BEST_TO_WORST[worst] ?? 'stale';
+    let source: Source = 'memory';
+    for (const part of parts)
+      if (part.source !== source && RANK[part.source] > RANK[source]) source = part.source;
     const known = this.partition.get(key);
     const sources = known && sourcesOf(parts);
     if (sources && known.isMadeOf(sources) && (known.isWhole || !sources.contents.includes(undefined))) {
