@@ -63,23 +63,34 @@ describe('against an avalanche', () => {
     expect(await b.cache.read(1)).toMatchObject({ source: 'memory', value: { price: 10 } });
   });
 
-  it('stops asking Redis under a crawler, fills it all the same, and asks again once it has something', async () => {
-    const { start } = await fleetOf(itemCache(), { items: 700, ...withRedis() });
-    const [a, b] = [await start(), await start()];
-    await b.cache.pin(range(601, 700));
+  it('seldom asks Redis under a crawler, and fills it all the same', async () => {
+    const { start } = await fleetOf(itemCache(), { items: 400, ...withRedis() });
+    const a = await start();
     await a.cache.getMany(range(1, 300));
-    const sourcesOf = async (ids: number[]) => {
-      const sources: string[] = [];
-      for (const id of ids) sources.push((await a.cache.read(id)).source);
-      return sources;
+    const looks = async () => {
+      const stats = String(await redis.command('INFO', 'commandstats'));
+      return Number(/cmdstat_get:calls=(\d+)/.exec(stats)?.[1] ?? 0);
     };
+    const before = await looks();
 
-    const sources = await sourcesOf(range(601, 640));
+    for (const id of range(301, 332)) await a.cache.get(id);
 
-    expect(sources).toEqual([...Array(15).fill('database'), ...Array(25).fill('redis')]);
-    await a.cache.getMany(range(301, 599));
-    await a.cache.get(600);
-    await eventually(async () => (await redis.command('EXISTS', a.path.redis.keyOf('600'))) === 1);
+    expect((await looks()) - before).toBe(2);
+    await eventually(async () => (await redis.command('EXISTS', a.path.redis.keyOf('331'))) === 1);
+  });
+
+  it('asks Redis again once it finds that another instance has loaded the same keys', async () => {
+    const { start } = await fleetOf(itemCache(), { items: 400, ...withRedis() });
+    const [a, b] = [await start(), await start()];
+    await b.cache.pin(range(301, 400));
+    await a.cache.getMany(range(1, 300));
+    let id = 301;
+    expect((await a.cache.read(id)).source).toBe('database');
+
+    await eventually(async () => (await a.cache.read(++id)).source === 'redis', { intervalMs: 100 });
+
+    // The sixteenth look would have been made in any case.
+    expect(id).toBeLessThan(316);
   });
 
   it('asks once for the uncached part of a batch, and keeps its order', async () => {

@@ -10,11 +10,15 @@ export class RedisOdds {
   private run = 0;
   private skipped = 0;
 
-  /** Of `keys` that one look was for, Redis lacked `lacked`, and other instances were loading `contested` of those. */
-  note(keys: number, lacked: number, contested: number, isLive: boolean): void {
+  /** Of the `keys` of one look, `lacked` had no usable record, and `leased` of those were left to this instance. */
+  note(keys: number, lacked: number, leased: number, isLive: boolean): void {
     this.expectsMisses = lacked > keys / 2;
-    if (lacked < keys || contested > 0) this.run = 0;
+    if (leased < keys) this.endRun();
     else if (isLive) this.run += keys;
+  }
+
+  endRun(): void {
+    this.run = 0;
   }
 
   /** Under a crawler every key is new to the whole fleet, and a look would only add its round trip to each miss. */

@@ -8,8 +8,6 @@ import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 import { BYTES_PER_TURN, seal, unseal } from './record.js';
 
-const WRITE_BEHIND = 10;
-
 interface Parts {
   /** The cache's name and the shape of its values. */
   readonly namespace: string;
@@ -30,7 +28,6 @@ export type Lookup = Entry | 'missing' | 'corrupt' | 'leased' | 'taken' | 'unrea
 /** One cache's entries in Redis. Nothing here is trusted: the caller judges each entry that it gets. */
 export class RedisTier {
   readonly counts = { corrupt: 0 };
-  private readonly unwritten: Entry[] = [];
   private knownKeys: { scope: string; prefix: string; seed: number } | undefined;
 
   constructor(private readonly parts: Parts) {}
@@ -71,10 +68,14 @@ export class RedisTier {
     });
   }
 
-  /** Writes those that may be shared, under their present stamps. Resolves once Redis has them, or is out of reach. */
-  async write(entries: readonly Entry[], options: StoreOptions = {}): Promise<void> {
+  /**
+   * Writes those that may be shared, under their present stamps. Resolves once Redis has them, or is out of reach:
+   * to true if it is known to have had none of them.
+   */
+  async write(entries: readonly Entry[], options: StoreOptions = {}): Promise<boolean> {
     const { records, lifetime, clock } = this.parts;
     const now = clock.now();
+    let wereNew = this.isWorthTrying;
     for (let at = 0; at < entries.length && this.isWorthTrying;) {
       const writes: Write[] = [];
       for (let bytes = 0; at < entries.length && bytes < BYTES_PER_TURN; at++) {
@@ -85,16 +86,9 @@ export class RedisTier {
         writes.push({ key: this.keyOf(entry.id), record, life: lifetime.lifeInRedis(entry, now) });
         bytes += record.length;
       }
-      if (writes.length > 0) await records.store(writes, options);
+      if (writes.length > 0 && !(await records.store(writes, options))) wereNew = false;
     }
-  }
-
-  /** For entries that no other instance waits for. Those of a few milliseconds share one write. */
-  writeSoon(entries: readonly Entry[]): void {
-    const isFirst = this.unwritten.length === 0;
-    this.unwritten.push(...entries);
-    if (!isFirst || entries.length === 0) return;
-    setTimeout(() => void this.write(this.unwritten.splice(0), { areNew: true }), WRITE_BEHIND).unref();
+    return wereNew;
   }
 
   release(ids: readonly string[]): void {

@@ -61,7 +61,7 @@ export class Results<T> {
 /** One call of the fill. */
 export class Request extends Results<Outcome> {
   /** The last write to Redis of what was loaded for it. */
-  written: Promise<void> | undefined = undefined;
+  written: Promise<unknown> | undefined = undefined;
 
   constructor(
     readonly ids: readonly string[],

@@ -134,7 +134,9 @@ export class Connection {
     if (!this.held && !this.hasEnded) return;
     setImmediate(() => {
       if (this.socket.destroyed) return;
+      const hadRequests = this.held !== undefined;
       this.takeNext();
+      this.wasQueued ||= hadRequests;
       if (this.held) return;
       if (!this.hasEnded) return this.startReading();
       if (this.mustWait) return;

@@ -26,10 +26,11 @@ const CLAIM = new Script(`
 
 // KEYS: the records, and then the leases to end. ARGV: each record and its life. A longer life may be a pin's, and is kept.
 const STORE = new Script(`
-  local count = #ARGV / 2
+  local count, wereNew = #ARGV / 2, 1
   for i = 1, count do
     local key, record, life = KEYS[i], ARGV[2 * i - 1], ARGV[2 * i]
     if not redis.call('SET', key, record, 'NX', 'PX', life) then
+      wereNew = 0
       life = math.max(tonumber(life), redis.call('PTTL', key))
       local head = redis.pcall('GETRANGE', key, 0, ${RECORD_HEAD - 1})
       if type(head) == 'string' and #head == ${RECORD_HEAD} and string.sub(head, 1, 8) == string.sub(record, 1, 8)
@@ -41,7 +42,7 @@ const STORE = new Script(`
     end
   end
   for i = count + 1, #KEYS do redis.call('DEL', KEYS[i]) end
-  return {}`);
+  return {wereNew}`);
 
 // KEYS: as for STORE. ARGV: each record's life.
 const EXPIRE_NEW = `
@@ -99,16 +100,17 @@ export class Records {
     });
   }
 
-  /** Never overwrites a higher stamp. */
-  async store(writes: readonly Write[], { endsLeases, areNew }: StoreOptions): Promise<void> {
-    await this.send(writes, 'background', async (client, some) => {
+  /** Never overwrites a higher stamp. True if Redis had none of the keys. */
+  async store(writes: readonly Write[], { endsLeases, areNew }: StoreOptions): Promise<boolean> {
+    const replies = await this.send(writes, 'background', async (client, some) => {
       const keys = some.map(({ key }) => key);
       if (endsLeases) for (const { key } of some) keys.push(leaseOf(key));
-      if (areNew && some.length >= MANY_RECORDS && (await storeIfAllNew(client, some, keys))) return [];
+      if (areNew && some.length >= MANY_RECORDS && (await storeIfAllNew(client, some, keys))) return [1];
       const args: (Buffer | number)[] = [];
       for (const write of some) args.push(write.record, lifeOf(write));
-      return STORE.run<never[]>(client, keys, args);
+      return STORE.run<number[]>(client, keys, args);
     });
+    return replies.every((reply) => reply === 1);
   }
 
   /** Gives leases back with nothing to show for them. */
