@@ -1,8 +1,10 @@
 import { applyDecorators, Controller } from '@nestjs/common';
 import { ApiBody, ApiOperation, ApiParam, ApiQuery, ApiResponse, ApiTags } from '@nestjs/swagger';
 import { PreheatAdminController } from 'nestjs-preheat';
+import type { z } from 'zod';
 import { AdminOnly } from '../http/admin.guard.js';
 import { ApiProblems } from '../http/openapi.js';
+import { explanationSchema, findingsSchema, statusSchema } from './cache-admin.schemas.js';
 
 @Controller('admin')
 @AdminOnly()
@@ -20,8 +22,8 @@ function document(
   for (const decorate of [ApiOperation({ summary }), ...decorators]) decorate(prototype, route, method);
 }
 
-const Answers = (description: string) =>
-  ApiResponse({ status: 200, description, schema: { type: 'object' } });
+const Answers = (standardSchema: z.ZodType, description: string) =>
+  ApiResponse({ status: 200, description, standardSchema });
 
 const OfACache = applyDecorators(
   ApiParam({ name: 'cache', example: 'product', description: 'One of the names that /admin/status lists.' }),
@@ -31,13 +33,13 @@ const OfACache = applyDecorators(
 document(
   'status',
   'Show each cache’s readings, the instances and the hottest keys',
-  Answers('The readings are those of the instance that answers.'),
+  Answers(statusSchema, 'The readings are those of the instance that answers.'),
 );
 
 document(
   'doctor',
   'Check the deployment, and say what to fix',
-  Answers('`findings` has an item for each check.'),
+  Answers(findingsSchema, '`findings` has an item for each check.'),
 );
 
 document(
@@ -45,7 +47,7 @@ document(
   'Explain what this instance and Redis hold for a key, without loading it',
   OfACache,
   ApiQuery({ name: 'key', type: String, example: '1', description: 'A composite key is given as JSON.' }),
-  Answers('Where the key is held, since when, and whether that is still valid.'),
+  Answers(explanationSchema, 'Where the key is held, since when, and whether that is still valid.'),
 );
 
 document(
