@@ -1,8 +1,7 @@
 import { CategoryLinkCache } from './categories/category-link.cache.js';
-import { CategoryListCache } from './categories/category-list.cache.js';
+import { CategoryTreeCache } from './categories/category-tree.cache.js';
 import { CategoryCache } from './categories/category.cache.js';
 import { ListingCache, SearchCache } from './listings/listing.caches.js';
-import { MenuCache } from './listings/menu.cache.js';
 import { HandleCache } from './products/handle.cache.js';
 import { OfferCache } from './products/offer.cache.js';
 import { ProductCache } from './products/product.cache.js';
@@ -17,12 +16,11 @@ export const caches = [
   HandleCache,
   ListingCache,
   SearchCache,
-  MenuCache,
   ShopCache,
   ShopListCache,
   CategoryCache,
   CategoryLinkCache,
-  CategoryListCache,
+  CategoryTreeCache,
   ReviewCache,
   DeepReviewCache,
 ];

@@ -1,7 +1,9 @@
 import { Module } from '@nestjs/common';
 import { caches } from './caches.js';
 import { AdminCategoriesController } from './categories/admin-categories.controller.js';
+import { AdminCategoryListController } from './categories/admin-category-list.controller.js';
 import { CategoriesController } from './categories/categories.controller.js';
+import { Categories } from './categories/categories.js';
 import { CategoryEditor } from './categories/category.editor.js';
 import { AdminDatabase } from './database/admin-database.js';
 import { Housekeeping } from './database/housekeeping.js';
@@ -37,12 +39,14 @@ import { StorefrontController } from './storefront/storefront.controller.js';
     AdminListingController,
     AdminShopsController,
     AdminCategoriesController,
+    AdminCategoryListController,
     StockController,
   ],
   providers: [
     ...caches,
     Products,
     Reviews,
+    Categories,
     Listings,
     BrowsePage,
     ProductPage,

@@ -1,11 +1,13 @@
 import { Injectable } from '@nestjs/common';
+import { ReadyBody } from 'nestjs-preheat';
 import type { EntityManager } from 'typeorm';
 import { insertRow, updateRow } from '../database/write-rows.js';
-import { Editor } from '../http/editor.js';
+import { type Current, Editor } from '../http/editor.js';
 import { ConflictError, InvalidInputError } from '../http/faults.js';
+import { readCategories, treeOf, withoutConcealed } from './category-tree.js';
 import { CATEGORY_SQL } from './category.cache.js';
 import { Category } from './category.entity.js';
-import type { CategoryChange, CategoryDraft } from './category.schemas.js';
+import type { CategoryChange, CategoryDetail, CategoryDraft } from './category.schemas.js';
 
 /** UNION, not UNION ALL: it ends even on a cycle that plain SQL has made. */
 const IS_WITHIN_SQL = `
@@ -29,6 +31,14 @@ export class CategoryEditor extends Editor<CategoryDraft, CategoryChange> {
   protected async update(manager: EntityManager, id: string, change: CategoryChange): Promise<void> {
     if (change.parentId) await refuseCycle(manager, id, change.parentId);
     await updateRow(manager.getRepository(Category), id, change);
+  }
+
+  protected override async current(manager: EntityManager, id: string): Promise<Current> {
+    const current = await super.current(manager, id);
+    const category = JSON.parse(current.json) as CategoryDetail;
+    if (category.children.length === 0) return current;
+    const shown = withoutConcealed(category, treeOf(await readCategories(manager)));
+    return { ...current, publicVersion: shown === undefined ? undefined : new ReadyBody(shown) };
   }
 
   protected explain(constraint: string): Error | undefined {

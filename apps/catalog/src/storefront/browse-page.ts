@@ -1,11 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { Composer, type ReadyAnswer } from 'nestjs-preheat';
+import { CategoryTreeCache } from '../categories/category-tree.cache.js';
 import { CategoryCache } from '../categories/category.cache.js';
 import { parsePaging } from '../http/paging.js';
 import type { QueryString, Read } from '../http/read-route.js';
 import { listKey, type ListQuery, parseListQuery } from '../listings/list-query.js';
 import { Listings } from '../listings/listings.js';
-import { MenuCache } from '../listings/menu.cache.js';
 import { Products } from '../products/products.js';
 import { ShopCache } from '../shops/shop.cache.js';
 import { memberIdsOf, trailTo, valuesOf } from './page-parts.js';
@@ -18,7 +18,7 @@ import { renderPage } from './views.js';
 export class BrowsePage {
   constructor(
     private readonly listings: Listings,
-    private readonly menu: MenuCache,
+    private readonly tree: CategoryTreeCache,
     private readonly shops: ShopCache,
     private readonly categories: CategoryCache,
     private readonly products: Products,
@@ -39,16 +39,18 @@ export class BrowsePage {
     const absent = owners.find(({ body }) => !body);
     if (absent) return absent;
 
-    const [menu, list] = await Promise.all([
-      this.menu.read(0),
+    const [tree, list] = await Promise.all([
+      this.tree.read(0),
       this.listings.page(query.category ? { ...query, descendants: true } : query, paging),
     ]);
+    if (query.category && tree.value?.concealedIds.includes(query.category))
+      return { source: tree.source, body: undefined };
     const products = valuesOf(list.products);
     const members = await Promise.all(
       products.map((product) => this.products.readMany(memberIdsOf(product))),
     );
 
-    return this.composer.compose(key, [menu, ...owners, ...list.parts, ...members.flat()], () => {
+    return this.composer.compose(key, [tree, ...owners, ...list.parts, ...members.flat()], () => {
       const urlWith = (changes: Partial<ListQuery> & { page?: number }) =>
         browseUrl({ ...query, ...changes });
       const everythingUrl = urlWith({ category: undefined });
@@ -57,7 +59,7 @@ export class BrowsePage {
         query,
         everythingUrl,
         categoryUrl: `${everythingUrl}${everythingUrl === '/' ? '?' : '&'}category=`,
-        menu: menu.value,
+        menu: tree.value?.menu,
         trail: trailTo(category?.value),
         shop: shop?.value,
         cards: products.map((product, at) => cardView(product, valuesOf(members[at] ?? []))),

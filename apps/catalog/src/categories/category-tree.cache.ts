@@ -1,0 +1,32 @@
+import { Cache, Cached, type LoadContext } from 'nestjs-preheat';
+import { PLACEMENT } from '../listings/watches.js';
+import { PRODUCT_ROW } from '../products/product.cache.js';
+import { type CategoryTree, readCategories, treeOf } from './category-tree.js';
+import { Category } from './category.entity.js';
+
+/** All categories, by what they hold. Its one key is 0. */
+@Cached({
+  name: 'category-tree',
+  key: 'integer',
+  joins: [Category, PLACEMENT, PRODUCT_ROW],
+  exact: true,
+  ttl: '1h',
+  warmup: { blocking: 1 },
+  refresh: { onHit: true },
+})
+export class CategoryTreeCache extends Cache<0, CategoryTree> {
+  override async load(_: readonly 0[], { manager, dependsOn }: LoadContext<0>) {
+    const rows = await readCategories(manager);
+    for (const join of [PLACEMENT, PRODUCT_ROW]) dependsOn(0, join, null);
+    // For as long as one listed product stays in a category, its others may come and go.
+    for (const { id, listedProductId } of rows) {
+      if (listedProductId) dependsOn(0, PRODUCT_ROW, listedProductId);
+      else dependsOn(0, PLACEMENT, id);
+    }
+    return new Map([[0, treeOf(rows)] as const]);
+  }
+
+  override hotKeys(): Promise<0[]> {
+    return Promise.resolve([0]);
+  }
+}
