@@ -10,6 +10,8 @@ import { Listings1798761600200 } from './1798761600200-listings.js';
 import { FillListings1798761600201 } from './1798761600201-fill-listings.js';
 import { ImportRecords1798761600300 } from './1798761600300-import-records.js';
 import { OneTriggerATable1798761600900 } from './1798761600900-one-trigger-a-table.js';
+import { CoveringIndexes1798761600910 } from './1798761600910-covering-indexes.js';
+import { CheaperListings1798761600911 } from './1798761600911-cheaper-listings.js';
 
 export const migrations = [
   Catalog1798761600000,
@@ -24,4 +26,6 @@ export const migrations = [
   FillListings1798761600201,
   ImportRecords1798761600300,
   OneTriggerATable1798761600900,
+  CoveringIndexes1798761600910,
+  CheaperListings1798761600911,
 ];

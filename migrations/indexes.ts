@@ -12,12 +12,24 @@ const CHECK_PERIOD = 250;
  */
 export async function addIndexes(runner: QueryRunner, indexes: Indexes): Promise<void> {
   await runner.query(`CREATE TABLE IF NOT EXISTS pending_indexes (
-    name text PRIMARY KEY, definition text NOT NULL, claimed_at timestamptz NOT NULL DEFAULT '-infinity')`);
+    name text PRIMARY KEY, definition text NOT NULL, claimed_at timestamptz NOT NULL DEFAULT '-infinity');
+    ALTER TABLE pending_indexes ADD IF NOT EXISTS replaces text`);
   for (const [name, definition] of Object.entries(indexes)) {
     const rows = (await runner.query(`SELECT FROM ${definition.split(' ')[0]} LIMIT 1`)) as unknown[];
     if (rows.length === 0) await runner.query(`CREATE INDEX IF NOT EXISTS ${name} ON ${definition}`);
     else await runner.query('INSERT INTO pending_indexes VALUES ($1, $2)', [name, definition]);
   }
+}
+
+/** `from` is dropped once `to` is in use, so that reads always have one of the two. */
+export async function replaceIndex(runner: QueryRunner, from: string, to: string, definition: string) {
+  await addIndexes(runner, { [to]: definition });
+  const noted = await runner.query(
+    'UPDATE pending_indexes SET replaces = $1 WHERE name = $2',
+    [from, to],
+    true,
+  );
+  if (noted.affected === 0) await runner.query(`DROP INDEX IF EXISTS ${from}`);
 }
 
 export async function dropIndexes(runner: QueryRunner, indexes: Indexes): Promise<void> {
@@ -37,14 +49,20 @@ const CLAIM_NEXT = `
     WHERE name = (SELECT min(name) FROM pending_indexes) AND claimed_at < now() - interval '5 seconds'
       AND NOT EXISTS (SELECT FROM pg_stat_progress_create_index
         WHERE datname = current_database() AND relid = split_part(definition, ' ', 1)::regclass)
-    RETURNING name, definition
+    RETURNING name, definition, replaces
   )
-  SELECT name, claimed.definition, (SELECT NOT indisvalid FROM pg_index WHERE indexrelid = to_regclass(name)) AS "isHalfBuilt"
+  SELECT name, claimed.definition, claimed.replaces,
+    (SELECT NOT indisvalid FROM pg_index WHERE indexrelid = to_regclass(name)) AS "isHalfBuilt"
   FROM pending_indexes LEFT JOIN claimed USING (name) ORDER BY name LIMIT 1`;
 
 /** Resolves once every index that `addIndexes` noted is in use. An interrupted build is begun again. */
 export async function buildPendingIndexes(dataSource: DataSource): Promise<void> {
-  type Next = { name: string; definition: string | null; isHalfBuilt: boolean | null };
+  type Next = {
+    name: string;
+    definition: string | null;
+    replaces: string | null;
+    isHalfBuilt: boolean | null;
+  };
   const run = <Row>(sql: string, parameters?: string[]) =>
     dataSource.transaction('READ COMMITTED', (manager) => manager.query<Row[]>(sql, parameters));
 
@@ -58,6 +76,7 @@ export async function buildPendingIndexes(dataSource: DataSource): Promise<void>
     }
     if (next.isHalfBuilt) await dataSource.query(`DROP INDEX CONCURRENTLY ${next.name}`);
     await dataSource.query(`CREATE INDEX CONCURRENTLY IF NOT EXISTS ${next.name} ON ${next.definition}`);
+    if (next.replaces) await dataSource.query(`DROP INDEX CONCURRENTLY IF EXISTS ${next.replaces}`);
     await run('DELETE FROM pending_indexes WHERE name = $1', [next.name]);
   }
 }

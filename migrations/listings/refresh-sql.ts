@@ -65,6 +65,18 @@ export const REFRESH_LISTINGS = `
   WHERE scope IS NOT NULL
   GROUP BY scope HAVING sum(change) <> 0`;
 
+/**
+ * The same for one product that has no variant and no sale, and stays where it is. It writes no row for any other.
+ * Postgres takes longer to set the statement above up than to run it for one product.
+ */
+export const refreshPlainListing = (id: string) => `
+  UPDATE product_listings l SET price = p.price, on_sale = p.price < greatest(p.price, p.compare_at_price),
+    available = NOT p.sold_out AND coalesce(p.stock, 1) > 0
+  FROM products p
+  WHERE p.id = ${id} AND l.product_id = ${id} AND l.starts_at = '-infinity' AND l.ends_at = 'infinity'
+    AND p.sale_price IS NULL AND NOT EXISTS (SELECT FROM product_variants WHERE product_id = ${id})
+    AND (l.shop_id, l.category_id, l.listed) IS NOT DISTINCT FROM (p.shop_id, p.category_id, p.published AND p.listed)`;
+
 const NAME_AND_SKUS = `concat_ws(' ', p.name, p.sku, (SELECT string_agg(sku, ' ') FROM product_variants WHERE product_id = p.id))`;
 
 export const REFRESH_WORDS = `

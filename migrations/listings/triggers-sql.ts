@@ -1,4 +1,4 @@
-import { REFRESH_LISTINGS, REFRESH_WORDS } from './refresh-sql.js';
+import { REFRESH_LISTINGS, REFRESH_WORDS, refreshPlainListing } from './refresh-sql.js';
 
 /**
  * A row trigger only queues the product. The queue is worked off as the transaction commits, which has two
@@ -10,6 +10,7 @@ import { REFRESH_LISTINGS, REFRESH_WORDS } from './refresh-sql.js';
 const BATCH = 2_000;
 /** Set from a transaction's first change until its queue has been worked off. */
 const IS_QUEUED = 'catalog.listings_queued';
+const IS_POSTPONED = 'catalog.listings_postponed';
 
 const TERMS = ['price', 'compare_at_price', 'sale_price', 'sale_starts_at', 'sale_ends_at', 'sold_out'];
 
@@ -29,9 +30,62 @@ const differs = (columns: string[]) =>
 const KEPT_PLANS = `SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
   SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off`;
 
+/** Writers need no rights on the tables that these write. */
+const routineIn = (schema: string) =>
+  `LANGUAGE plpgsql SECURITY DEFINER SET search_path = ${schema}, pg_temp`;
+
+export const workOffSql = (schema: string) => `
+  CREATE OR REPLACE FUNCTION work_off_listing_queue() RETURNS trigger ${routineIn(schema)}
+  SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+  DECLARE
+    batch record;
+    is_done boolean;
+  BEGIN
+    IF current_setting('${IS_POSTPONED}', true) = 'on' THEN
+      PERFORM set_config('${IS_POSTPONED}', 'off', true);
+      INSERT INTO listing_queue VALUES (NEW.*); -- which calls this again, after the triggers that wait now
+      RETURN NULL;
+    END IF;
+    PERFORM set_config('${IS_QUEUED}', 'off', true);
+    FOR batch IN
+      WITH taken AS (DELETE FROM listing_queue WHERE xact = pg_current_xact_id() RETURNING *)
+      SELECT array_agg(product_id) AS ids,
+        array_agg(product_id ORDER BY product_id) FILTER (WHERE NOT is_new) AS shared_ids,
+        array_agg(product_id) FILTER (WHERE has_new_words) AS reworded_ids
+      FROM (
+        SELECT product_id, bool_or(is_new) AS is_new, bool_or(has_new_words) AS has_new_words,
+          row_number() OVER (ORDER BY product_id) / ${BATCH} AS number
+        FROM taken GROUP BY product_id
+      ) queued
+      GROUP BY number ORDER BY number
+    LOOP
+      -- Takes the locks in a statement of its own, so that the next one sees what their last holder wrote.
+      IF batch.shared_ids IS NOT NULL THEN
+        INSERT INTO product_listings (product_id) SELECT unnest(batch.shared_ids)
+        ON CONFLICT (product_id, starts_at) DO UPDATE SET listed = false WHERE false;
+      END IF;
+      is_done := false;
+      IF cardinality(batch.ids) = 1 AND batch.reworded_ids IS NULL THEN
+        ${refreshPlainListing('batch.ids[1]')};
+        is_done := FOUND;
+      END IF;
+      IF NOT is_done THEN PERFORM refresh_listings(batch.ids); END IF;
+      IF batch.reworded_ids IS NOT NULL THEN PERFORM refresh_words(batch.reworded_ids); END IF;
+    END LOOP;
+    RETURN NULL;
+  END $$`;
+
+/** A variant's price goes on to its product as the transaction commits. The listing waits for that, to be written once. */
+export const POSTPONE_LISTINGS = `
+  CREATE FUNCTION postpone_listings() RETURNS trigger LANGUAGE plpgsql AS $$
+  BEGIN
+    PERFORM set_config('${IS_POSTPONED}', 'on', true);
+    RETURN NULL;
+  END $$;
+  CREATE TRIGGER postpone_listings BEFORE INSERT ON variant_changes EXECUTE FUNCTION postpone_listings()`;
+
 export function triggersSql(schema: string): string {
-  // Writers need no rights on the tables that these write.
-  const routine = `LANGUAGE plpgsql SECURITY DEFINER SET search_path = ${schema}, pg_temp`;
+  const routine = routineIn(schema);
 
   // These run for every row, also when only its stock changes, so they are spared the cost of a SET clause.
   const queueing = Object.entries(SOURCES).map(
@@ -71,33 +125,7 @@ export function triggersSql(schema: string): string {
       INSERT INTO listing_queue VALUES (DEFAULT, id, is_new, has_new_words, is_first);
     END $$;
 
-    CREATE FUNCTION work_off_listing_queue() RETURNS trigger ${routine} SET enable_seqscan = off SET jit = off AS $$
-    DECLARE
-      batch record;
-    BEGIN
-      PERFORM set_config('${IS_QUEUED}', 'off', true);
-      FOR batch IN
-        WITH taken AS (DELETE FROM listing_queue WHERE xact = pg_current_xact_id() RETURNING *)
-        SELECT array_agg(product_id) AS ids,
-          array_agg(product_id ORDER BY product_id) FILTER (WHERE NOT is_new) AS shared_ids,
-          array_agg(product_id) FILTER (WHERE has_new_words) AS reworded_ids
-        FROM (
-          SELECT product_id, bool_or(is_new) AS is_new, bool_or(has_new_words) AS has_new_words,
-            row_number() OVER (ORDER BY product_id) / ${BATCH} AS number
-          FROM taken GROUP BY product_id
-        ) queued
-        GROUP BY number ORDER BY number
-      LOOP
-        -- Takes the locks in a statement of its own, so that the next one sees what their last holder wrote.
-        IF batch.shared_ids IS NOT NULL THEN
-          INSERT INTO product_listings (product_id) SELECT unnest(batch.shared_ids)
-          ON CONFLICT (product_id, starts_at) DO UPDATE SET listed = false WHERE false;
-        END IF;
-        PERFORM refresh_listings(batch.ids);
-        IF batch.reworded_ids IS NOT NULL THEN PERFORM refresh_words(batch.reworded_ids); END IF;
-      END LOOP;
-      RETURN NULL;
-    END $$;
+    ${workOffSql(schema)};
 
     CREATE CONSTRAINT TRIGGER work_off AFTER INSERT ON listing_queue INITIALLY DEFERRED
     FOR EACH ROW WHEN (NEW.is_first) EXECUTE FUNCTION work_off_listing_queue();

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import type { DataSource } from 'typeorm';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
-import { addIndexes, buildPendingIndexes } from '../../migrations/indexes.js';
+import { addIndexes, buildPendingIndexes, replaceIndex } from '../../migrations/indexes.js';
 import { CatalogRows } from '../support/catalog.js';
 import { createDatabase, eventually, type TestDatabase } from '../support/index.js';
 
@@ -58,4 +58,18 @@ it('builds an index on a table in use while writes go on, once, and again if it 
     `SELECT indisvalid FROM pg_index WHERE indexrelid = 'by_color'::regclass`,
   );
   expect(valid).toEqual([{ indisvalid: true }]);
+});
+
+it('keeps an index until the one that replaces it is built', async () => {
+  await new CatalogRows(database).product();
+  await database.query('CREATE INDEX sized_before ON products (size)');
+  const indexes = () => database.query(`SELECT indexname FROM pg_indexes WHERE indexname LIKE 'sized%'`);
+
+  await dataSource.transaction(({ queryRunner }) =>
+    replaceIndex(queryRunner!, 'sized_before', 'sized_after', 'products (size, id)'),
+  );
+  expect(await indexes()).toEqual([{ indexname: 'sized_before' }]);
+
+  await buildPendingIndexes(dataSource);
+  expect(await indexes()).toEqual([{ indexname: 'sized_after' }]);
 });

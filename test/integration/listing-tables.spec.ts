@@ -215,6 +215,36 @@ it('writes nothing for a change of popularity, or of a stock that stays above ze
   expect(await versions()).toEqual(before);
 });
 
+it('writes a listing once when a variant’s price goes on to its product', async () => {
+  await rows.variant(await rows.product({ price: 10 }), { price: 10 });
+
+  const session = await database.connect();
+  // A session keeps its counts past a commit, until it is next idle.
+  const results = await session
+    .query(
+      `BEGIN; UPDATE product_variants SET price = 7; COMMIT;
+       SELECT n_tup_upd::int, price FROM pg_stat_xact_user_tables, products WHERE relname = 'product_listings'`,
+    )
+    .finally(() => session.end());
+
+  expect([results].flat().at(-1)?.rows).toEqual([{ n_tup_upd: 1, price: '7' }]);
+});
+
+it('follows a product with no variant and no sale', async () => {
+  await database.query(insert(1));
+  const changes = ['compare_at_price = 12', 'price = 15', 'stock = 0', 'stock = 1', 'sold_out = true'];
+  for (const change of [
+    ...changes,
+    'sale_price = 4',
+    'sale_price = NULL',
+    'category_id = NULL',
+    'listed = false',
+  ]) {
+    await database.query(`UPDATE products SET ${change}`);
+    await expectInStep();
+  }
+});
+
 it('survives bulk writes, TRUNCATE, replication’s role and a writer with no rights on its tables', async () => {
   await database.query(`
     INSERT INTO products (id, shop_id, category_id, name, price) SELECT id, 1, 1, 'Mug', 10 FROM generate_series(1, 2500) id;
