@@ -28,9 +28,15 @@ const QUERIES: Record<string, string> = {
   'a word in a shop': `q=${word(100)}&shop=7`,
   'a word, in stock and under a price': `q=${word(100)}&inStock=true&maxPrice=200`,
   'a common word, on sale': `q=${word(10)}&onSale=true`,
+  'a common word, sold out': `q=${word(1)}&inStock=false`,
+  'a word and a wide range of prices, by popularity': `q=${word(100)}&minPrice=400&sort=popular`,
+  'a word, by price, page 50': `q=${word(100)}&sort=price&page=50`,
+  'a word, by price, page 400': `q=${word(100)}&sort=price&page=400`,
   'by price': 'sort=price',
   'by price, page 400': 'sort=price&page=400',
   'by popularity': 'sort=popular',
+  'a shop by popularity, page 50': 'shop=7&sort=popular&page=50',
+  'on sale, by popularity, page 100': 'onSale=true&sort=popular&page=100',
   'a category by price': 'category=50&sort=-price',
   'a category by popularity': 'category=50&sort=popular',
   'on sale, by price': 'onSale=true&sort=price',
@@ -59,15 +65,21 @@ async function measure(lab: Lab, products: number): Promise<Row[]> {
   try {
     const instance = await site.start({ onDemand: true, memoryMb: MEMORY_MB });
     await site.settle();
-    return [...(await timeQueries(instance, lab.options.rounds)), ...(await flood(instance, products))];
+    return [
+      ...(await timeQueries(instance, products, lab.options.rounds)),
+      ...(await flood(instance, products)),
+    ];
   } finally {
     await site.close();
   }
 }
 
-async function timeQueries(instance: Instance, rounds: number): Promise<Row[]> {
+async function timeQueries(instance: Instance, products: number, rounds: number): Promise<Row[]> {
   const rows: Row[] = [];
-  for (const [name, query] of Object.entries(QUERIES)) {
+  const middlePages = ['price', 'newest', 'popular'].map(
+    (sort) => [`the middle page of sort=${sort}`, `sort=${sort}&page=${Math.ceil(products / 49)}`] as const,
+  );
+  for (const [name, query] of [...Object.entries(QUERIES), ...middlePages]) {
     const times: number[] = [];
     for (let round = 0; round < rounds; round++) {
       const empty = (cache: string) =>

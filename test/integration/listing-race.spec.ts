@@ -15,7 +15,7 @@ it('loses no product from a list that another enters between its count and its i
   await add(9);
 
   for (const [entering, order] of [
-    [1, {}],
+    [1, { descendants: 'true' }],
     [2, { sort: 'price' }],
   ] as const) {
     let statements = 0;

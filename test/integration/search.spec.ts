@@ -1,6 +1,8 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { z } from 'zod';
 import { afterTheBound, CatalogRows, idsFrom, NO_BACKGROUND_WORK } from '../support/catalog.js';
 import {
+  ADMIN_TOKEN,
   createDatabase,
   eventually,
   type Service,
@@ -224,6 +226,61 @@ it('orders and filters by the price that holds, across a sale’s start and end'
     );
 });
 
+it('keeps a category that holds only drafts from the public, until one is published', async () => {
+  const top = await rows.category({ name: 'Kitchen' });
+  const secret = await rows.category({ name: 'Secret', parent_id: top });
+  const inner = await rows.category({ name: 'Inner', parent_id: secret });
+  const empty = await rows.category({ name: 'Empty', parent_id: top });
+  const { ids } = await shopWith({ category_id: top }, { category_id: inner, published: false });
+  const ours = (found: string[]) => found.filter((id) => [top, secret, inner, empty].includes(id));
+  const seenAfter = async (sql: string) => {
+    await database.query(sql);
+    await afterTheBound();
+    const responses = await Promise.all(
+      [`/categories/${top}`, `/categories/${inner}`, `/?category=${secret}`].map((path) =>
+        service.fetch(path),
+      ),
+    );
+    const { children = [] } = (await responses[0]?.json()) as { children?: { id: string }[] };
+    const listed = ours(await idsIn('/categories?limit=100'));
+    return [listed, children.map(({ id }) => id), responses.map(({ status }) => status)];
+  };
+  const publish = (at: number, value: boolean) =>
+    `UPDATE products SET published = ${value} WHERE id = ${ids[at]}`;
+
+  expect(await seenAfter('SELECT')).toEqual([[top, empty], [empty], [200, 404, 404]]);
+  const etag = String((await service.fetch(`/categories/${top}`)).headers.get('etag'));
+  const renamed = await service.fetch(`/admin/categories/${top}`, {
+    method: 'PATCH',
+    headers: { authorization: `Bearer ${ADMIN_TOKEN}`, 'content-type': 'application/json', 'if-match': etag },
+    body: '{ "name": "Home" }',
+  });
+  expect(renamed.status).toBe(200);
+  const all = (await (await service.admin('GET', '/admin/categories?limit=100')).json()) as Page;
+  expect(ours(all.items.map(({ id }) => id))).toEqual([top, empty, secret, inner]);
+  expect((await service.fetch('/admin/categories')).status).toBe(401);
+
+  expect(await seenAfter(publish(0, false))).toEqual([[], [], [404, 404, 404]]);
+  expect(await seenAfter(publish(1, true))).toEqual([
+    [top, empty, secret, inner],
+    [empty, secret],
+    [200, 200, 200],
+  ]);
+  await shopWith({ category_id: inner });
+  await afterTheBound();
+  expect((await service.fetch('/categories?limit=100')).headers.get('cache-status')).toContain('hit');
+});
+
+it('describes each field of the cache routes’ answers', async () => {
+  const { paths } = (await (await service.fetch('/docs-json')).json()) as { paths: object };
+  for (const route of ['/admin/status', '/admin/doctor', '/admin/caches/{cache}/explain']) {
+    const answer = await (await service.admin('GET', `${route.replace('{cache}', 'product')}?key=1`)).json();
+    const { schema } = paths[route].get.responses[200].content['application/json'];
+    expect(Object.keys(schema.properties)).toEqual(expect.arrayContaining(Object.keys(answer as object)));
+    expect(z.fromJSONSchema(schema).safeParse(answer).error).toBeUndefined();
+  }
+});
+
 describe('a long list', () => {
   /** 12,000 lamps, of which the last 50 have the word in their name. Before them in every order come 17,000 others. */
   beforeAll(async () => {
@@ -264,5 +321,13 @@ describe('a long list', () => {
       expect(await idsIn(`/products?q=lamp&sort=${sort}&limit=3`)).toEqual(idsFrom(17_001, 17_003));
     expect(await idsIn('/products?q=lamp&sort=-price&inStock=true&limit=2')).toEqual(['29000', '28999']);
     expect(await list('/products?maxPrice=10000&limit=1')).not.toHaveProperty('totalCapped');
+  });
+
+  it('gives the same deep page whichever way it is found', async () => {
+    const page = (query: string) => idsIn(`/products?${query}&limit=100&page=90`);
+    for (const query of ['q=lamp&sort=price', 'q=lamp&sort=popular', 'minPrice=17001&sort=popular'])
+      expect([query, await page(query)]).toEqual([query, idsFrom(25_901, 26_000)]);
+    expect(await page('q=thing&minPrice=101&sort=popular')).toEqual(idsFrom(9_001, 9_100));
+    expect(await page('q=lamp&sort=newest')).toEqual(idsFrom(20_001, 20_100).reverse());
   });
 });

@@ -1,10 +1,21 @@
 import { hasSku } from '../products/terms.sql.js';
 import { dependsOnPrice, isWholeScope, type ListQuery } from './list-query.js';
 import { searchTerms } from './search-terms.js';
-import { gatherSql, indexedSql, literal, type Range, type Selection, walkSql } from './selection.sql.js';
+import {
+  countSql,
+  gatherSql,
+  indexedSql,
+  literal,
+  type Order,
+  type Range,
+  type Selection,
+} from './selection.sql.js';
+import { idsOf, type Run, sortMatches } from './sort-matches.js';
 
 /** A searched or filtered list ends here. */
 const MAX_MATCHES = 10_000;
+/** To sort so few is as quick as to choose a way. */
+const FEW_MATCHES = 1_000;
 
 /**
  * For the transaction that these queries run in. To compile one, or to start workers for it, takes longer than it
@@ -22,8 +33,6 @@ export const PLANNER_SETTINGS = `SELECT ${Object.entries({
 })
   .map(([name, value]) => `set_config('${name}', '${value}', true)`)
   .join()}`;
-
-export type Run = (sql: string) => Promise<unknown[]>;
 
 interface Matches {
   ids: string[];
@@ -51,6 +60,7 @@ interface Groundwork {
   productIds: string[] | null;
   words: string[] | null;
   total: number | null;
+  ids: string[] | null;
 }
 
 /** At most a day ahead, since a `Date` cannot hold every time that Postgres can. */
@@ -58,7 +68,7 @@ const NEXT_PRICE_CHANGE = `least(
   (SELECT min(starts_at) FROM product_listings WHERE starts_at > '-infinity' AND starts_at > now()),
   now() + interval '1 day')`;
 
-function groundworkSql(query: ListQuery): string {
+function groundworkSql(query: ListQuery, idsSql = 'SELECT NULL'): string {
   const { q, sku, shop, category, descendants } = query;
   const withSku = (given: string) => `ARRAY(
     SELECT id FROM products p WHERE ${hasSku('p', given)}
@@ -77,7 +87,7 @@ function groundworkSql(query: ListQuery): string {
 
   return `
     SELECT *, ${isWholeScope(query) ? total : 'NULL'} AS total, to_json(now()) AS at,
-      ${dependsOnPrice(query) ? NEXT_PRICE_CHANGE : 'NULL'} AS "pricesHoldUntil"
+      ${dependsOnPrice(query) ? NEXT_PRICE_CHANGE : 'NULL'} AS "pricesHoldUntil", (${idsSql}) AS ids
     FROM (
       SELECT ${sku ? withSku(literal(sku)) : 'NULL'} AS "productIds",
         ${category ? categoriesOf(literal(category)) : 'NULL'} AS "categoryIds",
@@ -86,26 +96,41 @@ function groundworkSql(query: ListQuery): string {
     ) named`;
 }
 
-/** The ids in one range of a list, and its total. */
-export async function findProducts(run: Run, query: ListQuery, range: Range): Promise<Found> {
-  const [groundwork] = (await run(groundworkSql(query))) as [Groundwork];
+const isInOneIndex = ({ shop, category, sort }: ListQuery) => !sort || (shop ?? category) === undefined;
+
+/** First pages are loaded again after each new product. Where nothing must be looked up first, one statement does it. */
+function firstIdsSql(query: ListQuery, order: Order, range: Range): string | undefined {
+  if (range.offset > 0 || !isWholeScope(query) || !isInOneIndex(query) || query.descendants) return undefined;
+  const categoryIds = query.category === undefined ? undefined : [query.category];
+  return indexedSql({ query, order, at: 'now()', categoryIds }, range, false);
+}
+
+/** The ids in one range of a list, and its total. Without `isCounted`, the total may be too low. */
+export async function findProducts(
+  run: Run,
+  query: ListQuery,
+  range: Range,
+  isCounted = true,
+): Promise<Found> {
+  const order = query.sort ?? (query.withHidden ? 'newest' : 'category');
+  const [groundwork] = (await run(groundworkSql(query, firstIdsSql(query, order, range)))) as [Groundwork];
   const { at, pricesHoldUntil, words, total } = groundwork;
   const selection: Selection = {
     query,
-    at,
-    order: query.sort ?? (query.withHidden ? 'newest' : 'category'),
+    at: literal(at),
+    order,
     categoryIds: groundwork.categoryIds ?? undefined,
     productIds: groundwork.productIds ?? undefined,
   };
   const facts = { pricesHoldUntil, categoryIds: groundwork.categoryIds ?? undefined };
 
   if (total !== null) {
-    const ids = await fromWholeScope(run, selection, range, total);
+    const ids = groundwork.ids ?? (await fromWholeScope(run, selection, range, total));
     // Pages are cut off at the total too, and the first ids know it better where they are the whole list.
     const isWhole = range.offset === 0 && ids.length < range.limit;
     return { ...facts, ids, total: isWhole ? ids.length : Math.max(total, ids.length), isCapped: false };
   }
-  const matches = await fromParts(run, partsOf(selection, words), range);
+  const matches = await fromParts(run, partsOf(selection, words), range, isCounted);
   return {
     ...facts,
     ids: matches.ids,
@@ -122,10 +147,9 @@ export async function findProducts(run: Run, query: ListQuery, range: Range): Pr
 async function fromWholeScope(run: Run, selection: Selection, { offset, limit }: Range, total: number) {
   const range = { offset, limit: Math.min(limit, total - offset) };
   if (range.limit <= 0) return [];
-  const { shop, category } = selection.query;
-  if ((shop ?? category) && selection.order !== 'category')
-    return total > MAX_MATCHES
-      ? sortMany(run, selection, range)
+  if (!isInOneIndex(selection.query))
+    return total > FEW_MATCHES
+      ? sortMatches(run, selection, range, total)
       : idsOf(run, gatherSql(selection, { offset, limit }));
 
   // The last page is as quick as the first, when read from the end.
@@ -143,32 +167,20 @@ function partsOf(selection: Selection, words: string[] | null): Selection[] {
   return byRelevance.map((tsquery) => ({ ...selection, order: 'oldest', tsquery }));
 }
 
-async function fromParts(run: Run, parts: Selection[], { offset, limit }: Range): Promise<Matches> {
+async function fromParts(run: Run, parts: Selection[], { offset, limit }: Range, isCounted: boolean) {
   const end = Math.min(offset + limit, MAX_MATCHES);
   const matches: Matches = { ids: [], total: 0 };
   for (const part of parts) {
     if (matches.total > MAX_MATCHES) break;
     const start = Math.max(offset, matches.total);
     const range = { offset: start - matches.total, limit: Math.max(end - start, 0) };
-    const [{ found, ids }] = (await run(gatherSql(part, range, MAX_MATCHES - matches.total))) as [Gathered];
-    matches.ids.push(...(ids ?? (await sortMany(run, part, range))));
+    if (!isCounted && part === parts.at(-1) && range.offset > FEW_MATCHES) {
+      matches.ids.push(...(await sortMatches(run, part, range, range.offset)));
+      break;
+    }
+    const [{ found, ids }] = (await run(countSql(part, range, MAX_MATCHES - matches.total))) as [Gathered];
+    matches.ids.push(...(ids ?? (await sortMatches(run, part, range, found))));
     matches.total += found;
   }
   return matches;
-}
-
-/**
- * Sorts a list with many matches. To walk the products in order is quick when many of the first ones match,
- * which the planner cannot know: sofas are common, but none is among the cheapest products. So the walk gives
- * up where it would have been as quick to gather every match, in a catalog of a million.
- */
-async function sortMany(run: Run, selection: Selection, range: Range): Promise<string[]> {
-  if (range.limit === 0) return [];
-  const budget = Math.ceil(1_500 * Math.sqrt(range.offset + range.limit));
-  const walked = await idsOf(run, walkSql(selection, range, budget));
-  return walked.length === range.limit ? walked : idsOf(run, gatherSql(selection, range));
-}
-
-async function idsOf(run: Run, sql: string): Promise<string[]> {
-  return ((await run(sql))[0] as { ids: string[] }).ids;
 }

@@ -1,9 +1,10 @@
-import { Cache, Cached, type LoadContext } from 'nestjs-preheat';
+import { Cache, Cached, Clock, type LoadContext } from 'nestjs-preheat';
 import { Category } from '../categories/category.entity.js';
 import type { Block } from '../http/blocks.js';
 import type { Paging } from '../http/paging.js';
 import { findProducts, PLANNER_SETTINGS } from './find-products.js';
 import { isWholeScope, type ListQuery } from './list-query.js';
+import { SearchPace } from './search-pace.js';
 import { LIST_WATCHES } from './watches.js';
 
 interface BlockKey {
@@ -50,8 +51,9 @@ abstract class ListBlocks extends Cache<BlockKey, ListBlock> {
 
 async function loadBlock(key: BlockKey, { query: run, dependsOn, expireAt }: LoadContext<BlockKey>) {
   const query = { ...(JSON.parse(key.rest) as ListQuery), q: key.q || undefined, sku: key.sku || undefined };
+  const isFirst = key.block === 0;
   const range = { offset: key.block * key.size, limit: key.size };
-  const found = await findProducts((sql) => run(`${PLANNER_SETTINGS}; ${sql}`), query, range);
+  const found = await findProducts((sql) => run(`${PLANNER_SETTINGS}; ${sql}`), query, range, isFirst);
 
   const rowsBy: Record<string, string[] | undefined> = {
     categoryId: found.categoryIds,
@@ -65,7 +67,7 @@ async function loadBlock(key: BlockKey, { query: run, dependsOn, expireAt }: Loa
     dependsOn(key, CATEGORY_TREE, parent);
   if (found.pricesHoldUntil) expireAt(key, found.pricesHoldUntil);
 
-  return { items: found.ids, total: found.total, isCapped: found.isCapped };
+  return { items: found.ids, total: isFirst ? found.total : null, isCapped: found.isCapped };
 }
 
 /** All the products of the catalog, a shop or a category, in any order. */
@@ -74,7 +76,7 @@ export class ListingCache extends ListBlocks {}
 
 /**
  * Searched and filtered lists. There is no end to them, and most are asked for once. So they are loaded one at a
- * time, are refused when many wait, and stay out of Redis.
+ * time, are paced and then refused when many wait, and stay out of Redis.
  */
 @Cached({
   name: 'search',
@@ -84,4 +86,19 @@ export class ListingCache extends ListBlocks {}
   guards: { queue: 64 },
   shared: false,
 })
-export class SearchCache extends ListBlocks {}
+export class SearchCache extends ListBlocks {
+  private readonly pace: SearchPace;
+
+  constructor(clock: Clock) {
+    super();
+    this.pace = new SearchPace(clock);
+  }
+
+  override readBlock(query: ListQuery, size: number, block: number) {
+    return this.pace.count(super.readBlock(query, size, block));
+  }
+
+  override load(keys: readonly BlockKey[], context: LoadContext<BlockKey>) {
+    return this.pace.run(() => super.load(keys, context));
+  }
+}

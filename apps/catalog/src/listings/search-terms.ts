@@ -17,6 +17,11 @@ const inDescription = (word: string) => formsOf(word).map((form) => `'${form}'`)
 /** A word of a name may be typed only in part. A shorter part would match too much to be of use. */
 const beginsInName = (word: string) => (word.length >= 3 ? [`'^${word}':*`, ...inName(word)] : inName(word));
 
+/** Such text is split into characters and pairs. Whatever has a pair has both its characters. */
+const isInAPair = (word: string, words: readonly string[]) =>
+  /^[\u3005-\u9fff\uac00-\ud7af]$/.test(word) &&
+  words.some((other) => other !== word && other.includes(word));
+
 export interface SearchTerms {
   anywhere: string;
   /** The same matches, divided: those in the name first. */
@@ -25,8 +30,9 @@ export interface SearchTerms {
 
 /** `words` are from `search_words()`, so they hold no quote or other ASCII punctuation. */
 export function searchTerms(words: readonly string[]): SearchTerms {
+  const needed = [...new Set(words)].filter((word) => !isInAPair(word, words));
   const every = (matches: (word: string) => string[]) =>
-    [...new Set(words)].map((word) => `(${matches(word).join('|')})`).join('&');
+    needed.map((word) => `(${matches(word).join('|')})`).join('&');
   const whole = every(inName);
   const anywhere = every((word) => [...beginsInName(word), ...inDescription(word)]);
   return { anywhere, byRelevance: [whole, `${anywhere}&!(${whole})`] };

@@ -11,7 +11,7 @@ export type Order = Sort | 'category' | 'oldest';
 export interface Selection {
   query: ListQuery;
   order: Order;
-  /** The instant whose prices count. */
+  /** SQL for the instant whose prices count. */
   at: string;
   categoryIds?: readonly string[];
   /** The products that have the SKU. */
@@ -43,9 +43,7 @@ const is = (column: string, wanted?: boolean) => wanted !== undefined && `${want
 const oneRowEach = ({ query, at }: Selection) =>
   allOf(
     !query.withHidden && 'l.listed',
-    dependsOnPrice(query)
-      ? `l.starts_at <= ${literal(at)} AND l.ends_at > ${literal(at)}`
-      : `l.starts_at = '-infinity'`,
+    dependsOnPrice(query) ? `l.starts_at <= ${at} AND l.ends_at > ${at}` : `l.starts_at = '-infinity'`,
   );
 
 const inPriceRange = ({ query: { minPrice, maxPrice } }: Selection) =>
@@ -59,11 +57,11 @@ const inScope = ({ query: { shop }, categoryIds }: Selection) =>
       `l.category_id = ${categoryIds.length === 1 ? literal(String(categoryIds)) : `ANY(${ids(categoryIds)})`}`,
   );
 
-function passesFilters(selection: Selection): string {
+/** The filters but for the words and the scope. */
+function hasTerms(selection: Selection): string {
   const { query, productIds } = selection;
   const visibility = allOf(is('published', query.published), is('listed', query.listed));
   return allOf(
-    inScope(selection),
     inPriceRange(selection),
     is('l.available', query.inStock),
     is('l.on_sale', query.onSale),
@@ -74,29 +72,27 @@ function passesFilters(selection: Selection): string {
 }
 
 /** Whether all that is asked of a product's listing is that it be listed. */
-const isUnfiltered = (selection: Selection) => !selection.query.withHidden && !passesFilters(selection);
-
-/** Hidden products are few and have an index of their own, so this is quicker than to look at each listing. */
-const isListed = (id: string) =>
-  `NOT EXISTS (SELECT FROM product_listings WHERE product_id = ${id} AND NOT listed)`;
+const isUnfiltered = (selection: Selection) =>
+  !selection.query.withHidden && !inScope(selection) && !hasTerms(selection);
 
 const hasWords = (tsquery: string) => `w.words @@ ${literal(tsquery)}::tsquery`;
+const withWords = (tsquery: string) => `SELECT product_id FROM product_words w WHERE ${hasWords(tsquery)}`;
 const slice = ({ offset, limit }: Range) => `OFFSET ${offset} LIMIT ${limit}`;
 
 /** Ids become text last, since Postgres would also convert each one that it skips. */
 const idArray = (select: string) => `to_json(ARRAY(${select})::text[])`;
 
-/** The products along the index that has them in order, with only the conditions that this index can test. */
+/** The products as `l`, along the index that has them in order, with only the conditions that bound its scan. */
 function alongTheIndex(selection: Selection, isBackwards = false): string {
   const { query, order } = selection;
   const orderBy = `ORDER BY ${ORDERS[order][isBackwards ? 1 : 0]}`;
-  if (order === 'popular' && isUnfiltered(selection))
-    return `SELECT id AS product_id FROM products p ${where('published', isListed('p.id'))} ${orderBy}`;
-
-  const popularity = `JOIN (
-    SELECT id, popularity FROM products ${where(!query.withHidden && 'published')}) p ON p.id = l.product_id`;
+  if (order === 'popular') {
+    return `
+      SELECT id AS product_id, shop_id, category_id FROM products
+      ${where(!query.withHidden && 'published AND listed')} ${orderBy}`;
+  }
   return `
-    SELECT l.* FROM product_listings l ${order === 'popular' ? popularity : ''}
+    SELECT l.* FROM product_listings l
     ${where(oneRowEach(selection), order === 'category' && inScope(selection), order.endsWith('price') && inPriceRange(selection))}
     ${orderBy}`;
 }
@@ -105,48 +101,72 @@ function alongTheIndex(selection: Selection, isBackwards = false): string {
 export const indexedSql = (selection: Selection, range: Range, isBackwards: boolean) =>
   `SELECT ${idArray(`SELECT product_id FROM (${alongTheIndex(selection, isBackwards)} ${slice(range)}) l`)} AS ids`;
 
+const alongWhere = (selection: Selection, range: Range, budget: number, ...tests: Condition[]) =>
+  idArray(
+    `SELECT product_id FROM (${alongTheIndex(selection)} LIMIT ${budget}) l ${where(...tests)} ${slice(range)}`,
+  );
+
+/** Whether a walk must look each product up in another table, since the order's index cannot tell if it matches. */
+export const walkLooksUp = (selection: Selection) =>
+  Boolean(selection.tsquery || (selection.order === 'popular' && hasTerms(selection)));
+
 /** Goes through the products in order, and tests each. It stops, with too few ids, after `budget` products. */
 export function walkSql(selection: Selection, range: Range, budget: number): string {
-  const { tsquery } = selection;
+  const { tsquery, order } = selection;
+  const terms = hasTerms(selection);
+  const listing = `(
+    SELECT ${terms} FROM (SELECT l.product_id AS id) walked, product_listings l
+    ${where('l.product_id = walked.id', oneRowEach(selection))})`;
   const words =
     tsquery && `(SELECT ${hasWords(tsquery)} FROM product_words w WHERE product_id = l.product_id)`;
-  return `SELECT ${idArray(`
-    SELECT product_id FROM (${alongTheIndex(selection)} LIMIT ${budget}) l
-    ${where(passesFilters(selection), words)} ${slice(range)}`)} AS ids`;
+  const tests = [inScope(selection), terms && (order === 'popular' ? listing : terms), words];
+  return `SELECT ${alongWhere(selection, range, budget, ...tests)} AS ids`;
 }
 
-/** The matches in any order, and what must be joined to them, as `m`, to sort them. */
-function matchesOf(selection: Selection): { select: string; join: string } {
-  const { order, tsquery } = selection;
-  const popularity = `, LATERAL (SELECT id, popularity FROM products WHERE id = m.product_id OFFSET 0) p`;
-  const join = order === 'popular' ? popularity : '';
-
+/** The matches, in any order. */
+export function matchesSql(selection: Selection): string {
+  const { tsquery } = selection;
+  // Hidden products are few and have an index of their own, so this is quicker than to look at each listing.
   if (tsquery && isUnfiltered(selection)) {
-    const price = `, LATERAL (
-      SELECT price FROM product_listings l ${where('product_id = m.product_id', oneRowEach(selection))} OFFSET 0) l`;
-    return {
-      select: `SELECT product_id FROM product_words w ${where(hasWords(tsquery), isListed('w.product_id'))}`,
-      join: order.endsWith('price') ? price : join,
-    };
+    return `${withWords(tsquery)}
+      AND NOT EXISTS (SELECT FROM product_listings WHERE product_id = w.product_id AND NOT listed)`;
   }
-  return {
-    select: `
-      SELECT l.product_id, l.category_id, l.price
-      FROM product_listings l ${tsquery ? `JOIN product_words w USING (product_id)` : ''}
-      ${where(oneRowEach(selection), passesFilters(selection), tsquery && hasWords(tsquery))}`,
-    join,
-  };
+  return `
+    SELECT l.product_id, l.category_id, l.price
+    FROM product_listings l ${tsquery ? `JOIN product_words w USING (product_id)` : ''}
+    ${where(oneRowEach(selection), inScope(selection), hasTerms(selection), tsquery && hasWords(tsquery))}`;
 }
 
-/** Finds the matches and then sorts them. Given a budget, it stops with no ids once it has found more. */
-export function gatherSql(selection: Selection, range: Range, budget?: number): string {
-  const { select, join } = matchesOf(selection);
-  const sorted = idArray(
-    `SELECT product_id FROM matches m ${join} ORDER BY ${ORDERS[selection.order][0]} ${slice(range)}`,
-  );
-  if (budget === undefined) return `WITH matches AS MATERIALIZED (${select}) SELECT ${sorted} AS ids`;
-  return `
-    WITH matches AS MATERIALIZED (${select} LIMIT ${budget + 1})
-    SELECT found, CASE WHEN found <= ${budget} THEN ${sorted} END AS ids
-    FROM (SELECT count(*)::int AS found FROM matches) counted`;
+/** What must be joined to the matches, as `m`, to sort them. */
+export function sortJoin(selection: Selection): string {
+  const { order, tsquery } = selection;
+  if (order === 'popular')
+    return `, LATERAL (SELECT id, popularity FROM products WHERE id = m.product_id OFFSET 0) p`;
+  if (!order.endsWith('price') || !tsquery || !isUnfiltered(selection)) return '';
+  return `, LATERAL (
+    SELECT price FROM product_listings l ${where('product_id = m.product_id', oneRowEach(selection))} OFFSET 0) l`;
 }
+
+const sorted = (selection: Selection, range: Range) =>
+  idArray(
+    `SELECT product_id FROM matches m ${sortJoin(selection)} ORDER BY ${ORDERS[selection.order][0]} ${slice(range)}`,
+  );
+
+/** Finds the matches and then sorts them. */
+export const gatherSql = (selection: Selection, range: Range) =>
+  `WITH matches AS (${matchesSql(selection)} OFFSET 0) SELECT ${sorted(selection, range)} AS ids`;
+
+/** Finds the matches and then picks them out along the order's index. It too stops after `budget` products. */
+export function sieveSql(selection: Selection, range: Range, budget: number): string {
+  const { tsquery } = selection;
+  const matches = tsquery && isUnfiltered(selection) ? withWords(tsquery) : matchesSql(selection);
+  // IS TRUE keeps it from becoming a join, which need not keep the order.
+  const isMatch = `(product_id IN (SELECT product_id FROM (${matches}) m)) IS TRUE`;
+  return `SELECT ${alongWhere(selection, range, budget, isMatch)} AS ids`;
+}
+
+/** Counts the matches, and stops at one more than `most`. If it has them all, it sorts them too. */
+export const countSql = (selection: Selection, range: Range, most: number) => `
+  WITH matches AS MATERIALIZED (${matchesSql(selection)} LIMIT ${most + 1})
+  SELECT found, CASE WHEN found <= ${most} THEN ${sorted(selection, range)} END AS ids
+  FROM (SELECT count(*)::int AS found FROM matches) counted`;
