@@ -241,7 +241,7 @@ it('keeps a category that holds only drafts from the public, until one is publis
         service.fetch(path),
       ),
     );
-    const { children = [] } = (await responses[0]?.json()) as { children?: { id: string }[] };
+    const { children = [] } = (await responses[0]!.json()) as { children?: { id: string }[] };
     const listed = ours(await idsIn('/categories?limit=100'));
     return [listed, children.map(({ id }) => id), responses.map(({ status }) => status)];
   };

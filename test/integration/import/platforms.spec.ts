@@ -180,3 +180,14 @@ describe('variants in a plain table', () => {
     ]);
   });
 });
+
+it.each([
+  'ID,Typ,Name,Sichtbarkeit im Katalog,Regulärer Preis',
+  'ID,Tipo,Nombre,Visibilidad en el catálogo,Precio normal',
+  'ID,Tipo,Nome,Visibilidade no catálogo,Preço',
+  'ID,类型,名称,在列表页可见,常规售价',
+  'ID,タイプ,名前,カタログの表示,標準価格',
+])('knows WooCommerce by %s, and makes no category of its type', async (header) => {
+  expect(await load(lines(header, '1,simple,Mug,hidden,10'))).toMatchObject({ format: 'woocommerce' });
+  expect(await products()).toMatchObject([{ category: null, listed: false }]);
+});

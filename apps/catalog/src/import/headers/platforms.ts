@@ -1,3 +1,4 @@
+import { toKey } from '../values/words.js';
 import type { HeaderTable } from './fields.js';
 
 /** Where a platform's export departs from the general rules. All are read by the same code. */
@@ -95,6 +96,11 @@ const TABLE = {
       ['type', 'regularprice'],
       ['type', 'tarifregulier'],
       ['type', 'prixdebase'],
+      ['id', 'Typ', 'Regulärer Preis'].map(toKey),
+      ['id', 'Tipo', 'Precio normal'].map(toKey),
+      ['id', 'Tipo', 'Visibilidade no catálogo'].map(toKey),
+      ['id', '类型', '常规售价'].map(toKey),
+      ['id', 'タイプ', '標準価格'].map(toKey),
     ],
     headers: {
       price: 'Prix de base',

@@ -51,7 +51,7 @@ const JAPANESE: HeaderTable = {
   published: '公開済み, 公開, 表示',
   hidden: '非公開, 非表示',
   status: 'ステータス, 公開ステータス, 公開状態',
-  listed: 'カタログでの表示',
+  listed: 'カタログでの表示, カタログの表示',
   parent: '親',
   members: 'セット販売商品',
   brand: 'ブランド, メーカー',
