@@ -36,6 +36,7 @@ const instance = z.object({
   troubles: texts,
   feed,
   readsPerSecond: z.number(),
+  readsByCache: z.record(z.string(), reads).optional().describe('Reads a second.'),
   entries: z.int(),
   memoryBytes: z.int(),
 });

@@ -21,7 +21,7 @@ const CATEGORY_LINK_SQL = `
   refresh: { onHit: true },
 })
 export class CategoryLinkCache extends Cache<string, CategoryLink> {
-  override async load(ids: readonly string[], { manager }: LoadContext<string>): Promise<Map<string, Json>> {
-    return jsonById(await manager.query<JsonRow[]>(CATEGORY_LINK_SQL, [ids]));
+  override async load(ids: readonly string[], { query }: LoadContext<string>): Promise<Map<string, Json>> {
+    return jsonById(await query<JsonRow>(CATEGORY_LINK_SQL, [ids]));
   }
 }

@@ -56,9 +56,9 @@ export const CHILDREN = { entity: Category, by: 'parentId' };
 export class CategoryCache extends Cache<string, CategoryDetail> {
   override async load(
     ids: readonly string[],
-    { manager, dependsOn }: LoadContext<string>,
+    { query, dependsOn }: LoadContext<string>,
   ): Promise<Map<string, Json>> {
-    const rows = await manager.query<(JsonRow & { ancestorIds: string[] | null })[]>(CATEGORY_SQL, [ids]);
+    const rows = await query<JsonRow & { ancestorIds: string[] | null }>(CATEGORY_SQL, [ids]);
     for (const id of ids) dependsOn(id, Category, null);
     for (const { id, ancestorIds } of rows) {
       for (const ancestorId of ancestorIds ?? []) dependsOn(id, Category, ancestorId);
@@ -66,8 +66,8 @@ export class CategoryCache extends Cache<string, CategoryDetail> {
     return jsonById(rows);
   }
 
-  override async hotKeys(limit: number, { manager }: QueryContext): Promise<string[]> {
-    const rows = await manager.query<{ id: string }[]>(HOT_CATEGORIES_SQL, [limit]);
+  override async hotKeys(limit: number, { query }: QueryContext): Promise<string[]> {
+    const rows = await query<{ id: string }>(HOT_CATEGORIES_SQL, [limit]);
     return rows.map(({ id }) => id);
   }
 }

@@ -22,7 +22,7 @@ const SHOP_LIST_SQL = tableBlocksSql({
   refresh: { onHit: true },
 })
 export class ShopListCache extends Cache<number, Block<{ id: string }>> {
-  override async load(blocks: readonly number[], { manager }: LoadContext<number>) {
-    return byPosition(blocks, await manager.query<Block<{ id: string }>[]>(SHOP_LIST_SQL, [blocks]));
+  override async load(blocks: readonly number[], { query }: LoadContext<number>) {
+    return byPosition(blocks, await query<Block<{ id: string }>>(SHOP_LIST_SQL, [blocks]));
   }
 }

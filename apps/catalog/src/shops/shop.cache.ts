@@ -21,7 +21,7 @@ export const SHOP_SQL = `
   refresh: { onHit: true },
 })
 export class ShopCache extends Cache<string, ShopDetail> {
-  override async load(ids: readonly string[], { manager }: LoadContext<string>): Promise<Map<string, Json>> {
-    return jsonById(await manager.query<JsonRow[]>(SHOP_SQL, [ids]));
+  override async load(ids: readonly string[], { query }: LoadContext<string>): Promise<Map<string, Json>> {
+    return jsonById(await query<JsonRow>(SHOP_SQL, [ids]));
   }
 }

@@ -18,7 +18,6 @@ import { Failure, type SourceLoader } from './source-loader.js';
 const PATIENCE_WITH_BACKGROUND = 250;
 /** Batches of large values are made smaller, to about this many bytes. */
 const BATCH_BYTES = 16 * 2 ** 20;
-const WRITE_BEHIND = 10;
 const URGENCY: Record<Lane, number> = { background: 0, live: 1, nested: 2 };
 
 export type Batching = Omit<BatcherOptions<never>, 'run' | 'refuse'>;
@@ -46,7 +45,6 @@ export class Filler {
   private flights = new Map<string, Flight>();
   private readonly looking: Record<Priority, Flight[]> = { live: [], background: [] };
   private readonly batcher: Batcher<Flight>;
-  private readonly unwritten: Entry[] = [];
   private loads = 0;
   private recordSize = 1;
   private readonly odds = new RedisOdds();
@@ -239,24 +237,14 @@ export class Filler {
     redis.release(unusedLeases);
     const endsLeases = flights.some(({ hasLease }) => hasLease);
     const mayWait = flights.every(({ isUnlooked }) => isUnlooked);
-    const written = mayWait ? this.writeBehind(entries) : redis.write(entries, { endsLeases, areNew });
+    const written = mayWait
+      ? redis.writeSoon(entries, () => this.odds.endRun())
+      : redis.write(entries, { endsLeases, areNew });
     for (const flight of flights) {
       const result = resultOf(flight);
       flight.request.written = written;
       this.land(flight, result instanceof Failure ? result : { source: 'database', entry: result });
     }
-  }
-
-  /** No other instance waits for these, so those of a few milliseconds share one write. */
-  private writeBehind(entries: readonly Entry[]): undefined {
-    const isFirst = this.unwritten.length === 0;
-    this.unwritten.push(...entries);
-    if (!isFirst || entries.length === 0) return;
-    const write = async () => {
-      // Another instance has loaded some of them too, so looks are worth their cost again.
-      if (!(await this.parts.redis.write(this.unwritten.splice(0), { areNew: true }))) this.odds.endRun();
-    };
-    setTimeout(() => void write(), WRITE_BEHIND).unref();
   }
 
   private keep(entry: Entry, need: Need): void {

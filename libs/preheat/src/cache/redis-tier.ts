@@ -8,6 +8,8 @@ import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 import { BYTES_PER_TURN, seal, unseal } from './record.js';
 
+const WRITE_BEHIND = 10;
+
 interface Parts {
   /** The cache's name and the shape of its values. */
   readonly namespace: string;
@@ -28,6 +30,7 @@ export type Lookup = Entry | 'missing' | 'corrupt' | 'leased' | 'taken' | 'unrea
 /** One cache's entries in Redis. Nothing here is trusted: the caller judges each entry that it gets. */
 export class RedisTier {
   readonly counts = { corrupt: 0 };
+  private readonly unwritten: Entry[] = [];
   private knownKeys: { scope: string; prefix: string; seed: number } | undefined;
 
   constructor(private readonly parts: Parts) {}
@@ -89,6 +92,20 @@ export class RedisTier {
       if (writes.length > 0 && !(await records.store(writes, options))) wereNew = false;
     }
     return wereNew;
+  }
+
+  /**
+   * For entries that no other instance waits for. Those of a few milliseconds share one write.
+   * `onRival` is called if Redis had some of them after all.
+   */
+  writeSoon(entries: readonly Entry[], onRival: () => void): undefined {
+    const isFirst = this.unwritten.length === 0;
+    this.unwritten.push(...entries);
+    if (!isFirst || entries.length === 0) return;
+    const write = async () => {
+      if (!(await this.write(this.unwritten.splice(0), { areNew: true }))) onRival();
+    };
+    setTimeout(() => void write(), WRITE_BEHIND).unref();
   }
 
   release(ids: readonly string[]): void {

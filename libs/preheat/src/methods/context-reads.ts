@@ -1,6 +1,6 @@
 import { AsyncLocalStorage, type AsyncResource } from 'node:async_hooks';
 import type { Obstacle } from '../sql/obstacles.js';
-import { currentScope, outsideLoads } from '../stores/load-context.js';
+import { currentScope, outsideLoads, plainGetStore } from '../stores/load-context.js';
 
 type Storage = AsyncLocalStorage<unknown>;
 
@@ -20,8 +20,6 @@ const TRACERS = inPackages('@opentelemetry @sentry @instana dd-trace newrelic el
 const LOGGERS = inPackages('@nestjs/common/services pino winston bunyan log4js');
 const FRAMES = 16;
 
-// oxlint-disable-next-line typescript/unbound-method
-const plainGetStore = AsyncLocalStorage.prototype.getStore;
 const ofTracers = new WeakSet<Storage>();
 
 // At import, since the application may bind the method to its storage.

@@ -15,8 +15,15 @@ const storage = new AsyncLocalStorage<Scope>();
 const emptyContext = new AsyncResource('preheat');
 let running = 0;
 
-/** Bound before `context-reads.ts` wraps the method, since the wrapper calls this. */
-export const currentScope = storage.getStore.bind(storage);
+/**
+ * Node's own `getStore`, which `context-reads.ts` wraps. Jest loads the library anew for each test file while Node's
+ * classes stay, so the first copy leaves it where the later ones find it. Otherwise the wrappers would pile up.
+ */
+const prototype = AsyncLocalStorage.prototype as AsyncLocalStorage<unknown> & Record<symbol, () => unknown>;
+// oxlint-disable-next-line typescript/unbound-method
+export const plainGetStore = (prototype[Symbol.for('nestjs-preheat.getStore')] ??= prototype.getStore);
+
+export const currentScope = plainGetStore.bind(storage) as () => Scope | undefined;
 
 /** The load that the calling code is part of. Work that a finished load left behind is part of none. */
 export function currentLoad(): Load | undefined {

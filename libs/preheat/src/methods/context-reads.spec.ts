@@ -1,0 +1,16 @@
+import { expect, it, jest } from '@jest/globals';
+import { AsyncLocalStorage } from 'node:async_hooks';
+
+it('wraps Node’s own getStore, however many times a test runner loads the library', async () => {
+  const load = async () => {
+    jest.resetModules();
+    await import('./context-reads.js');
+    const { plainGetStore } = await import('../stores/load-context.js');
+    return { wrapped: plainGetStore, wrapper: Reflect.get(AsyncLocalStorage.prototype, 'getStore') };
+  };
+
+  const [first, second] = [await load(), await load()];
+
+  expect(second.wrapper).not.toBe(first.wrapper);
+  expect(second.wrapped).toBe(first.wrapped);
+});
