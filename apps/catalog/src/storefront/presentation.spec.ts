@@ -33,6 +33,10 @@ it.each([
   expect(safeDescription(stored)).toBe(shown);
 });
 
+it('keeps only the text of tags that nest hundreds deep, however much stack is left', () => {
+  expect(safeDescription(`${'<table><td>'.repeat(60)}Oak`).trim()).toBe('Oak');
+});
+
 it.each([700, 1_500, 100_000])('shows the text inside %i tags that are never closed', (count) => {
   for (const tags of ['<div>', '<table><td>', '<p><b>']) {
     const opening = tags.repeat(count / (tags.split('<').length - 1));

@@ -1,4 +1,4 @@
-import { parseFragment, serialize } from 'parse5';
+import { type DefaultTreeAdapterTypes as Html, parseFragment, serialize } from 'parse5';
 import { FilterXSS } from 'xss';
 
 const TEXT_TAGS = 'p br hr div span b strong i em u s del ins mark small sub sup code pre blockquote';
@@ -18,8 +18,9 @@ const sanitiser = (allowList: Record<string, string[]>) =>
 const keepingFormatting = sanitiser(ALLOWED);
 const keepingText = sanitiser({ br: [] });
 
-/** Tags may nest as deep as they are many, and to close them takes time and stack. Past this, only the text is kept. */
+/** To close many tags takes time, and to write deep ones takes stack. Past either limit, only the text is kept. */
 const MAX_TAGS = 1_500;
+const MAX_DEPTH = 200;
 
 /**
  * Escapes each `<` that begins no tag, as in "under < 2 kg" or "Fits <M> and <L>". A bare word in angle brackets
@@ -42,8 +43,15 @@ function escapeStrayBrackets(stored: string): string {
 export function safeDescription(stored: string): string {
   const html = escapeStrayBrackets(stored);
   const tags = html.match(/<(?!\/)/g)?.length ?? 0;
-  if (tags > MAX_TAGS) return keepingText.process(html.replaceAll('<', ' <'));
-  return serialize(parseFragment(keepingFormatting.process(tags ? html : html.replaceAll(/\r?\n/g, '<br>'))));
+  const textAlone = () => keepingText.process(html.replaceAll('<', ' <'));
+  if (tags > MAX_TAGS) return textAlone();
+  const fragment = parseFragment(keepingFormatting.process(tags ? html : html.replaceAll(/\r?\n/g, '<br>')));
+  return nestsWithin(MAX_DEPTH, fragment) ? serialize(fragment) : textAlone();
+}
+
+function nestsWithin(depth: number, node: Html.Node): boolean {
+  if (!('childNodes' in node)) return true;
+  return depth > 0 && node.childNodes.every((child) => nestsWithin(depth - 1, child));
 }
 
 /** Only web addresses and paths are shown as pictures: no `javascript:`, `data:` or the like. */

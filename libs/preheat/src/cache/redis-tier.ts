@@ -8,7 +8,7 @@ import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 import { BYTES_PER_TURN, seal, unseal } from './record.js';
 
-const WRITE_BEHIND = 10;
+const WRITE_BEHIND = 25;
 
 interface Parts {
   /** The cache's name and the shape of its values. */
