@@ -47,7 +47,7 @@ export class BrowsePage {
       return { source: tree.source, body: undefined };
     const products = valuesOf(list.products);
     const members = await Promise.all(
-      products.map((product) => this.products.readMany(memberIdsOf(product))),
+      products.map(async (product) => this.products.readMany(memberIdsOf(product))),
     );
 
     return this.composer.compose(key, [tree, ...owners, ...list.parts, ...members.flat()], () => {

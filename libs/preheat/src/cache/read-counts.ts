@@ -16,11 +16,12 @@ export class ReadCounts {
   private first = 0;
 
   add(entry: Counted): void {
-    const at = entry.countedAt - this.first;
-    if (at >= 0) return void (this.counts[at] as number)++;
-    entry.countedAt = this.first + this.ids.length;
-    this.ids.push(entry.id);
-    this.counts.push(1);
+    if (entry.countedAt < this.first) {
+      entry.countedAt = this.first + this.ids.length;
+      this.ids.push(entry.id);
+      this.counts.push(0);
+    }
+    (this.counts[entry.countedAt - this.first] as number)++;
   }
 
   /** A key whose entry was replaced comes more than once. */
