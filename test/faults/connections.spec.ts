@@ -1,6 +1,8 @@
 import { describe, expect, it } from '@jest/globals';
 import { UnavailableError } from 'nestjs-preheat';
 import type { ManualClock } from 'nestjs-preheat/testing';
+import type pg from 'pg';
+import { Database } from '../../libs/preheat/src/stores/database.js';
 import { Feed } from '../../libs/preheat/src/freshness/feed.js';
 import { cleanUpLater, fleetOf, itemCache, range } from '../integration/library/fleet.js';
 import { afterTheBound } from '../support/catalog.js';
@@ -20,6 +22,20 @@ async function timeTakenBy(work: Promise<unknown>, clock: ManualClock): Promise<
   await eventually(() => isSettled || (clock.advance('20ms'), false), { intervalMs: 0 });
   return clock.elapsed() - startedAt;
 }
+
+it('survives the loss of a connection that the pool has handed over, and nobody listens to yet', async () => {
+  const { start, database } = await fleetOf(itemCache());
+  const { app, cache } = await start();
+  const { pool } = app.get(Database);
+  const client = (await pool.connect()) as pg.PoolClient & { processID: number };
+  const ended = new Promise((resolve) => client.once('end', resolve));
+
+  await database.query('SELECT pg_terminate_backend($1)', [client.processID]);
+  await ended;
+  client.release();
+
+  expect(await cache.get(1)).toMatchObject({ price: 10 });
+});
 
 describe('the feed’s connection', () => {
   it('is missed by the heartbeat when it drops all bytes, and comes back having missed nothing', async () => {

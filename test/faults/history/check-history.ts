@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Program } from '../../support/index.js';
 import { Dice } from './dice.js';
 import { adopt, type Fault, FAULTS, REDIS_FAULTS } from './faults.js';
 import { runJobs } from './jobs.js';
@@ -76,6 +77,13 @@ export async function checkHistory(stage: Stage, plan: Plan) {
     }
   };
 
+  /** No fault kills these, so their end is a crash. */
+  const watchForCrash = async (program: Program) => {
+    await program.exited();
+    if (!ended.signal.aborted)
+      throw new Error(`A process crashed ${latestFaults.join(' and ')}:\n${program.logs.slice(-6_000)}`);
+  };
+
   await adopt(ledger, stage.database, async () => {});
   const jobs = runJobs(stage, ended.signal);
   const actors = [
@@ -91,7 +99,11 @@ export async function checkHistory(stage: Stage, plan: Plan) {
     ),
   ];
   try {
-    await Promise.race([Promise.all(lanes.map(runLane)), ...actors]);
+    await Promise.race([
+      Promise.all(lanes.map(runLane)),
+      ...actors,
+      ...[stage.instances[0]!, stage.methods].map(watchForCrash),
+    ]);
   } finally {
     ended.abort();
   }

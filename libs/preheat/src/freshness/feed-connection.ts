@@ -5,6 +5,7 @@ import { Settings } from '../settings.js';
 import { Database } from '../stores/database.js';
 import { outsideLoads } from '../stores/load-context.js';
 import { isOutage } from '../stores/outage.js';
+import { surviveErrors } from '../stores/watched-pool.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 
@@ -58,7 +59,6 @@ export class FeedConnection {
 
   private async queryOnce<Row extends object>(sql: string): Promise<Row[]> {
     const client = await outsideLoads(() => this.pool().connect());
-    client.on('error', ignore);
     let isSound = false;
     try {
       const giveUp = () => new UnavailableError(`no answer within ${QUERY_TIMEOUT} ms`);
@@ -67,7 +67,6 @@ export class FeedConnection {
       isSound = true;
       return results.at(-1)?.rows ?? [];
     } finally {
-      client.off('error', ignore);
       client.release(!isSound);
     }
   }
@@ -84,7 +83,9 @@ export class FeedConnection {
       application_name: 'preheat feed',
       max: 1,
       connectionTimeoutMillis: CONNECT_TIMEOUT,
-    }).on('error', ignore);
+    })
+      .on('connect', surviveErrors)
+      .on('error', ignore);
     return this.ownPool;
   }
 }

@@ -16,8 +16,6 @@ const LIMIT_REMEMBERED = 10_000;
 /** A connection that fails to open is never released, so a wait for a release also looks again by itself. */
 const LOOK_AGAIN = 50;
 
-const ignore = () => {};
-
 /** Gets loads their connections: on the primary, and behind a breaker that only the driver's own errors open. */
 export class Connector implements Connections {
   readonly breaker: Breaker;
@@ -101,14 +99,9 @@ export class Connector implements Connections {
 
   /** In a failover the address can lead to a standby, whose old rows would pass for fresh ones. */
   private async refuseStandby(client: pg.PoolClient): Promise<void> {
-    client.on('error', ignore);
-    try {
-      const { rowCount } = await client.query('SELECT WHERE pg_is_in_recovery()');
-      if (rowCount !== 0) throw new UnavailableError(ON_A_STANDBY);
-      this.knownPrimaries.add(client);
-    } finally {
-      client.off('error', ignore);
-    }
+    const { rowCount } = await client.query('SELECT WHERE pg_is_in_recovery()');
+    if (rowCount !== 0) throw new UnavailableError(ON_A_STANDBY);
+    this.knownPrimaries.add(client);
   }
 }
 

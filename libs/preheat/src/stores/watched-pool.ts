@@ -49,6 +49,15 @@ export function connectBriefly(pool: pg.Pool): Promise<pg.PoolClient> {
     : pool.connect();
 }
 
+/**
+ * The pool stops listening for a connection's errors as it hands it over, and a caller that awaits it listens a
+ * moment later. Postgres's notice of a shutdown can fall in between, and would end the process. The caller's next
+ * query reports the loss, and the pool then drops the connection.
+ */
+export function surviveErrors(client: pg.PoolClient): void {
+  client.on('error', () => {});
+}
+
 /** For good, so that the client keeps its shape. */
 function watchClient(client: pg.PoolClient, listeners: ReadonlySet<StatementListener>): pg.PoolClient {
   const plain = (client.query as ClientQuery).bind(client);
@@ -61,5 +70,6 @@ function watchClient(client: pg.PoolClient, listeners: ReadonlySet<StatementList
     return checkout ? checkout.query(send, config, values, callback) : send(config, values, callback);
   };
   client.query = query as pg.PoolClient['query'];
+  surviveErrors(client);
   return client;
 }
