@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { type CacheOptions, Composer, Freshness, ReadyBody } from 'nestjs-preheat';
+import { warm } from '../../../libs/preheat/src/cache/warm.js';
 import { fleetOf, itemCache, range } from './fleet.js';
 
 async function setUp(options: Partial<CacheOptions> = {}) {
@@ -137,6 +138,15 @@ describe('a composed body', () => {
       const { recalled, database, catchUp } = await setUpList();
       await database.query('UPDATE items SET price = 12 WHERE id = 2');
       await catchUp();
+
+      expect(recalled()).toBeUndefined();
+    });
+
+    it('ends when a refresh finds another value, of which the feed knows nothing', async () => {
+      const { recalled, path, database, clock } = await setUpList({ policy: 'ttl', ttl: '1m' });
+      await database.query('UPDATE items SET price = 12 WHERE id = 2');
+
+      await warm(path, ['2'], { loadedAfter: clock.now() + 1_000 });
 
       expect(recalled()).toBeUndefined();
     });

@@ -184,8 +184,10 @@ export class Entry extends Resident {
       ? new ReadyBody(this.text, undefined, storedEtagOf(this.record))
       : new ReadyBody(unpooled(Buffer.from(this.kind.codec.toJson(this.value))));
     body.onGrow = (bytes) => this.grow(bytes);
+    // First, since to grow can evict a neighbour, and so move this record.
+    this.readyBody = body;
     this.grow(BUFFER_OVERHEAD + (isJson ? 0 : body.bytes.length));
-    return (this.readyBody = body);
+    return body;
   }
 
   get json(): Buffer | undefined {
@@ -193,7 +195,7 @@ export class Entry extends Resident {
   }
 
   override onLeave(): void {
-    this.slab?.onLeave();
+    this.slab?.onLeave(this);
   }
 
   /** Takes a copy of its record in place of the original. */

@@ -38,6 +38,8 @@ interface Parts {
  * Gets the entries for a set of keys, for reads, warm-ups and refreshes alike. Each step takes a whole batch:
  *
  *     sort against memory and the flights → one read of Redis → one load → one write to Redis
+ *
+ * Under a crawler most batches skip the read: see `redis-odds.ts`.
  */
 export class Filler {
   /** Told when a load replaces an entry that memory held. */
@@ -166,7 +168,7 @@ export class Filler {
         (lookup === 'taken' ? waiting : toLoad).push(flight);
         return false;
       });
-      shareSlabs(adopted);
+      shareSlabs(adopted, this.parts.memory.store);
     }
     const leased = toLoad.filter(({ hasLease }) => hasLease).length;
     this.odds.note(flights.length, toLoad.length + waiting.length, leased, priority === 'live');
@@ -233,7 +235,7 @@ export class Filler {
       this.keep(result, flight.request.need);
       entries.push(result);
     }
-    shareSlabs(entries);
+    shareSlabs(entries, memory.store);
     redis.release(unusedLeases);
     const endsLeases = flights.some(({ hasLease }) => hasLease);
     const mayWait = flights.every(({ isUnlooked }) => isUnlooked);

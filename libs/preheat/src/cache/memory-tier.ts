@@ -22,7 +22,10 @@ export class MemoryTier extends Partition<Entry> {
   /** Puts a new entry in its predecessor's place. A reload for one pin must not cut a longer one short. */
   keep(entry: Entry, { isHot, pinUntil = 0 }: KeepOptions): void {
     const held = this.get(entry.id);
-    if (held !== entry && held?.hasSameValueAs(entry)) entry.serial = held.serial;
+    if (held && held !== entry) {
+      if (held.hasSameValueAs(entry)) entry.serial = held.serial;
+      else this.store.replacements++;
+    }
     this.pin(entry, Math.max(pinUntil, held?.pinnedUntil ?? 0), isHot);
   }
 

@@ -1,6 +1,7 @@
 /** An entry, or what stands for one. */
 export interface Counted {
   readonly id: string;
+  readonly isAbsent: boolean;
   /** Its place in the cache's `ReadCounts`, or -1. */
   countedAt: number;
 }
@@ -16,6 +17,7 @@ export class ReadCounts {
   private first = 0;
 
   add(entry: Counted): void {
+    if (entry.isAbsent) return;
     if (entry.countedAt < this.first) {
       entry.countedAt = this.first + this.ids.length;
       this.ids.push(entry.id);

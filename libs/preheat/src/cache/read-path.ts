@@ -240,7 +240,7 @@ export class ReadPath {
   }
 
   private noteRead(id: string, entry: Entry | undefined): void {
-    if (entry?.isAbsent === false) this.observers.reads?.add(entry);
+    if (entry) this.observers.reads?.add(entry);
     LoaderCall.current?.noteCacheRead(this.namespace, id, entry, this.versionCheck === undefined);
   }
 }

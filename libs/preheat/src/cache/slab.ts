@@ -1,3 +1,4 @@
+import type { MemoryStore } from '../stores/memory.js';
 import type { Entry } from './entry.js';
 import { BUFFER_OVERHEAD, unpooled } from './ready-body.js';
 import type { Allocate } from './record.js';
@@ -5,6 +6,8 @@ import type { Allocate } from './record.js';
 const SLAB_SIZE = 64 * 1024;
 /** So many slabs may be alive for the sake of a part of their records. The rest of their bytes goes uncounted. */
 const MOST_DWINDLING = 32;
+
+const dwindlingSlabs = new WeakMap<MemoryStore, Slab[]>();
 
 export const ownBuffers: Allocate = (length) => Buffer.allocUnsafeSlow(length);
 
@@ -27,28 +30,38 @@ export function slabs(): Allocate {
  * since entries that came together mostly leave together.
  */
 export class Slab {
-  private static readonly dwindling: Slab[] = [];
   private isDwindling = false;
   private isBroken = false;
 
-  constructor(private readonly entries: readonly Entry[]) {
-    for (const entry of entries) entry.slab = this;
-  }
+  /** `entries` are those that memory holds. */
+  constructor(
+    private readonly entries: Set<Entry>,
+    private readonly store: MemoryStore,
+  ) {}
 
-  onLeave(): void {
-    if (this.isDwindling) return;
-    this.isDwindling = true;
-    if (Slab.dwindling.push(this) > MOST_DWINDLING) Slab.dwindling.shift()?.breakUp();
+  onLeave(entry: Entry): void {
+    this.entries.delete(entry);
+    this.dwindle();
   }
 
   /** An entry that had left may be taken back, as by a warm-up that pins it. */
   onReturn(entry: Entry): void {
     if (this.isBroken) moveOut(entry);
+    else this.entries.add(entry);
+  }
+
+  dwindle(): void {
+    if (this.isDwindling) return;
+    this.isDwindling = true;
+    const dwindling = dwindlingSlabs.get(this.store) ?? [];
+    dwindlingSlabs.set(this.store, dwindling);
+    if (dwindling.push(this) > MOST_DWINDLING) dwindling.shift()?.breakUp();
   }
 
   breakUp(): void {
     this.isBroken = this.isDwindling = true;
-    for (const entry of this.entries) if (entry.queue) moveOut(entry);
+    for (const entry of this.entries) moveOut(entry);
+    this.entries.clear();
   }
 }
 
@@ -58,15 +71,20 @@ function moveOut(entry: Entry): void {
 }
 
 /** Call it for entries that have just been offered to memory, in the order of their records. */
-export function shareSlabs(entries: readonly Entry[]): void {
+export function shareSlabs(entries: readonly Entry[], store: MemoryStore): void {
   for (let from = 0, to = 0; from < entries.length; from = to) {
     const { buffer } = (entries[from] as Entry).record;
+    const held = new Set<Entry>();
     let waste = buffer.byteLength;
-    for (let entry = entries[to]; entry?.record.buffer === buffer; entry = entries[++to])
-      if (entry.queue) waste -= entry.record.length + BUFFER_OVERHEAD / 2;
+    for (let entry = entries[to]; entry?.record.buffer === buffer; entry = entries[++to]) {
+      if (!entry.queue) continue;
+      held.add(entry);
+      waste -= entry.record.length + BUFFER_OVERHEAD / 2;
+    }
     if (to - from === 1 && waste <= 0) continue;
-    const slab = new Slab(entries.slice(from, to));
+    const slab = new Slab(held, store);
+    for (let at = from; at < to; at++) (entries[at] as Entry).slab = slab;
     if (buffer.byteLength > SLAB_SIZE && waste > 0) slab.breakUp();
-    else if (waste > 0) slab.onLeave();
+    else if (waste > 0) slab.dwindle();
   }
 }

@@ -34,7 +34,7 @@ export class Composer {
     this.partition = memory.partition('(compositions)');
   }
 
-  /** What was last composed under `key`, if each of its parts is a memory hit with the value that it had. */
+  /** What was last composed under `key`, if each of its parts is fresh, with the value that it had. */
   recall<V = never>(key: string): Answer<V> | undefined {
     const composition = this.partition.get(key);
     if (!composition) return undefined;
@@ -94,6 +94,7 @@ export class Composer {
     }
     composition.checkedAt = composition.isWhole ? this.feed.stamp : undefined;
     composition.calmUntil = Math.min(calmUntil, NO_LIMIT);
+    composition.replacements = this.memory.replacements;
     composition.unchecked = 0;
     return contents;
   }
@@ -103,6 +104,7 @@ export class Composer {
     const { parts, checkedAt, unchecked } = composition;
     // A loader must be seen to read each part.
     if (checkedAt !== this.feed.stamp || unchecked >= RECALLS_PER_CHECK || LoaderCall.current) return false;
+    if (composition.replacements !== this.memory.replacements) return false;
     const { clock } = this;
     const arrival = clock.elapsedAtMost();
     if (!isCalm(composition, arrival + clock.offset + clock.margin)) return false;
@@ -133,12 +135,8 @@ function sourcesOf(answers: readonly Answer<unknown>[]): Sources {
   let listed: Set<number> | undefined;
   for (const { content, cache } of answers) {
     if (!(content instanceof Composed)) {
-      parts.push({
-        serial: content.serial,
-        id: content instanceof Entry ? content.id : '',
-        cache,
-        countedAt: -1,
-      });
+      const { id = '', isAbsent = true } = content instanceof Entry ? content : {};
+      parts.push({ serial: content.serial, id, isAbsent, cache, countedAt: -1 });
       contents.push(content);
       continue;
     }

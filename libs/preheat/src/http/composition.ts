@@ -63,6 +63,8 @@ export class Composition extends Resident implements Derived {
   compressed: Derived['compressed'] = undefined;
   /** The feed's stamp at the last look at every part. That look holds until the feed moves on or a part's time comes. */
   checkedAt: Stamp | undefined = undefined;
+  /** A refresh can replace a value with no word from the feed. */
+  replacements = 0;
   calmUntil = 0;
   /** Recalls since then that looked at no part. */
   unchecked = 0;

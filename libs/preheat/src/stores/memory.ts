@@ -27,6 +27,8 @@ const MAX_USES = 7;
 export class MemoryStore {
   readonly capacity: number;
   evictions = 0;
+  /** How often an entry has given way to one with another value. */
+  replacements = 0;
   private readonly probation = new Queue();
   private readonly main = new Queue();
   private readonly absent = new Queue();
