@@ -106,6 +106,6 @@ export class Catalog {
   /** All that the borrowed loaders use of their context. */
   private get context(): never {
     const query = async (sql: string, values: unknown[]) => (await this.pool.query(sql, values)).rows;
-    return { manager: { query }, dependsOn: () => {} } as never;
+    return { query, dependsOn: () => {} } as never;
   }
 }

@@ -1,8 +1,10 @@
+import { inParallel } from '../harness/collections.js';
 import { CACHES } from '../harness/contenders.js';
 import { idsFrom, productPath } from '../harness/keys.js';
 import type { Scenario } from '../harness/lab.js';
 import { BEST_PEER } from '../harness/report.js';
 import { throughput } from '../harness/throughput.js';
+import { CONNECTIONS } from '../harness/wrk.js';
 
 const PRODUCTS = 10_000;
 
@@ -16,6 +18,9 @@ export const redisHits: Scenario = {
       paths: ids.map(productPath),
       setup: { memoryMb: 2, onDemand: true, env: { HOT_THRESHOLD: '1000000' } },
       startsAtOnce: true,
+      // Twice, since a long run of misses leaves us expecting more of them.
+      prime: (instance) =>
+        inParallel([...ids, ...ids], CONNECTIONS, (id) => instance.expect(productPath(id))),
       cacheStatus: 'detail=redis',
       async around({ contender, database, redis }, run) {
         await redis.command('CONFIG', 'RESETSTAT');
