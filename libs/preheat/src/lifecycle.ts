@@ -6,7 +6,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
-import { Presence } from './admin/presence.js';
+import { InstanceHeartbeat } from './admin/instance-heartbeat.js';
 import { Feed } from './freshness/feed.js';
 import { Maintenance } from './maintenance.js';
 import { MethodCaches } from './methods/method-caches.js';
@@ -36,7 +36,7 @@ export const JOBS = [
   BulkChangeRefresh,
   Audit,
   Maintenance,
-  Presence,
+  InstanceHeartbeat,
 ];
 
 /** The order in which the library starts and stops. */

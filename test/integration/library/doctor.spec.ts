@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { Doctor, examineDeployment, Freshness, type PreheatOptions } from 'nestjs-preheat';
 import { DataSource } from 'typeorm';
-import { Presence } from '../../../libs/preheat/src/admin/presence.js';
+import { InstanceHeartbeat } from '../../../libs/preheat/src/admin/instance-heartbeat.js';
 import { eventually, freePort, startProxy, startRedis, withPort } from '../../support/index.js';
 import { Item, Maker, Part } from './entities.js';
 import { cleanUpLater, fleetOf, triggerOn, itemCache, range } from './fleet.js';
@@ -123,7 +123,7 @@ describe('the doctor', () => {
     const a = await start({ feed: { url: proxy.url } });
     await proxy.stop();
     await a.app.get(Freshness).catchUp();
-    await a.app.get(Presence).report();
+    await a.app.get(InstanceHeartbeat).report();
 
     expect(faults(await examine())).toEqual([
       finding('fault', `feed of .*:${process.pid} is down`, 'pooler'),

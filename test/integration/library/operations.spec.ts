@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { SpanStatusCode, trace } from '@opentelemetry/api';
 import { readFileSync } from 'node:fs';
 import { PreheatAdmin, PreheatMetrics, TieredRefresh } from 'nestjs-preheat';
-import { Presence } from '../../../libs/preheat/src/admin/presence.js';
+import { InstanceHeartbeat } from '../../../libs/preheat/src/admin/instance-heartbeat.js';
 import { ExistenceFilters } from '../../../libs/preheat/src/guards/existence-filter.js';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
 import { eventually } from '../../support/index.js';
@@ -93,7 +93,7 @@ describe('tracing', () => {
 
 describe('the status', () => {
   const report = async (...instances) => {
-    for (const { app } of instances) await app.get(Presence).report();
+    for (const { app } of instances) await app.get(InstanceHeartbeat).report();
   };
 
   it('adds up the fleet on any instance, and forgets one that has shut down', async () => {

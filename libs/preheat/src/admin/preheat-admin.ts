@@ -12,7 +12,7 @@ import { RedisStore } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
 import { Ranking } from '../warmup/ranking.js';
 import { explainTier, type Explanation, nothing } from './explanation.js';
-import { type Fleet, Presence } from './presence.js';
+import { type Fleet, InstanceHeartbeat } from './instance-heartbeat.js';
 
 const KEYS_SHOWN = 10;
 
@@ -43,7 +43,7 @@ export class PreheatAdmin {
   constructor(
     private readonly registry: CacheRegistry,
     private readonly instruments: Instruments,
-    private readonly presence: Presence,
+    private readonly heartbeat: InstanceHeartbeat,
     private readonly ranking: Ranking,
     private readonly tiers: TieredRefresh,
     private readonly redis: RedisStore,
@@ -56,11 +56,11 @@ export class PreheatAdmin {
   /** Makes no query, so it answers in any outage. */
   async status(): Promise<Status> {
     const [fleet, hotKeys] = await Promise.all([
-      this.presence.fleet(),
+      this.heartbeat.fleet(),
       Promise.all(this.registry.paths.map((path) => this.hotKeysOf(path))),
     ]);
     return {
-      instance: this.presence.identity.id,
+      instance: this.heartbeat.identity.id,
       ...this.instruments.read(),
       ...fleet,
       hotKeys: hotKeys.flat(),
@@ -74,7 +74,7 @@ export class PreheatAdmin {
     const id = toId(path, key);
     const [[inRedis]] = await Promise.all([path.redis.read([id], 'background'), feed.catchUp()]);
     return {
-      instance: this.presence.identity.name,
+      instance: this.heartbeat.identity.name,
       cache,
       key: id,
       tier: this.tiers.tierOf(path, id),

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Presence } from '../admin/presence.js';
+import { InstanceHeartbeat as Presence } from '../admin/instance-heartbeat.js';
 import { messageOf } from '../errors.js';
 import { Feed } from '../freshness/feed.js';
 import type { Watch } from '../freshness/watch.js';

@@ -6,8 +6,8 @@ import { type Topics, voidAll } from './topics.js';
 interface Gap {
   readonly from: Poll;
   readonly to: Poll;
-  /** Unknown at first, when it may be any of them. */
-  concerned?: ReadonlySet<Topic>;
+  /** The topics that have changes in it. Until that is known, any topic may have some. */
+  topics?: ReadonlySet<Topic>;
 }
 
 export interface BacklogEvents {
@@ -43,14 +43,14 @@ export class Backlog {
   add(from: Poll, to: Poll): void {
     const gap = { from, to };
     this.gaps.push(gap);
-    this.castDoubt();
+    this.markUnread();
     this.reading = this.reading.then(() => this.read(gap));
   }
 
   /** For when the feed starts over, and its history takes the place of these. */
   forget(): void {
     this.gaps = [];
-    this.castDoubt();
+    this.markUnread();
   }
 
   private async read(gap: Gap): Promise<void> {
@@ -61,8 +61,8 @@ export class Backlog {
       await this.log.readBacklog(gap.from, gap.to, {
         signal,
         expect: (names) => {
-          gap.concerned = new Set(names.flatMap((name) => topics.fedBy(name)));
-          this.castDoubt();
+          gap.topics = new Set(names.flatMap((name) => topics.fedBy(name)));
+          this.markUnread();
         },
         take: (changes) => {
           if (!isWanted()) return;
@@ -72,17 +72,17 @@ export class Backlog {
       });
     } catch {
       // The feed reports outages. All that matters here is that these changes will never be known.
-      if (isWanted()) voidAll(gap.concerned ?? topics.all, everythingIn(gap.to));
+      if (isWanted()) voidAll(gap.topics ?? topics.all, everythingIn(gap.to));
     }
     if (!isWanted()) return;
     this.gaps = this.gaps.filter((other) => other !== gap);
-    this.castDoubt();
-    events.onRead(gap.concerned ?? new Set(topics.all));
+    this.markUnread();
+    events.onRead(gap.topics ?? new Set(topics.all));
   }
 
-  private castDoubt(): void {
+  private markUnread(): void {
     for (const topic of this.topics.all) {
-      const latest = this.gaps.findLast(({ concerned }) => concerned?.has(topic) ?? true);
+      const latest = this.gaps.findLast(({ topics }) => topics?.has(topic) ?? true);
       topic.expect(latest && everythingIn(latest.to));
     }
   }

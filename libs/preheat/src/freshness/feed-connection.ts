@@ -23,7 +23,7 @@ export const literals = (...values: (string | number | null | undefined)[]) =>
 const ignore = () => {};
 
 /**
- * The feed's own connection, so that a busy pool cannot hold up the heartbeat.
+ * The feed's own connection, so that a busy pool cannot hold up the polls.
  * It keeps no session state and no named statements, which lets it pass through a transaction pooler.
  */
 @Injectable()

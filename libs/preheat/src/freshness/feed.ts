@@ -4,7 +4,7 @@ import { Clock } from '../time/clock.js';
 import { Backlog } from './backlog.js';
 import { ChangeLog, type History, type LoggedChange, type Mark, type Poll } from './change-log.js';
 import type { Dependency } from './dependency.js';
-import { Heartbeat } from './heartbeat.js';
+import { Poller } from './poller.js';
 import { faultOf, findTable, outdatedColumns } from './schema.js';
 import { everythingIn, type Stamp } from './stamp.js';
 import type { CoveredTable } from './table-log.js';
@@ -17,7 +17,7 @@ type VoidListener = (topics: ReadonlySet<Topic> | undefined) => void;
 
 /** Follows the change log, and tells what has changed since a stamp. */
 @Injectable()
-export class Feed extends Heartbeat {
+export class Feed extends Poller {
   /** As of the last poll. The object stays the same until a transaction finishes. */
   stamp: Stamp = { epoch: 0, position: 0, xmin: 0 };
   readonly counts = { polls: 0, changes: 0, restarts: 0 };
@@ -26,7 +26,7 @@ export class Feed extends Heartbeat {
   private readonly backlog: Backlog;
   private readonly voidListeners: VoidListener[] = [];
   private cursor: Poll | undefined;
-  private complaints: readonly string[] = [];
+  private warnings: readonly string[] = [];
 
   constructor(
     private readonly log: ChangeLog,
@@ -117,7 +117,7 @@ export class Feed extends Heartbeat {
     if (history || poll.position !== this.stamp.position) {
       this.stamp = { epoch: poll.epoch, position: poll.position, xmin: poll.xmin };
     }
-    if (poll.schema !== previous?.schema) this.complain();
+    if (poll.schema !== previous?.schema) this.warnOfTriggerFaults();
     this.cursor = poll;
     this.counts.polls++;
     if (history && previous) this.announceRestart();
@@ -140,7 +140,7 @@ export class Feed extends Heartbeat {
   }
 
   /** Says once what is wrong with each trigger. At boot a missing one is an error, and is not logged here. */
-  private complain(): void {
+  private warnOfTriggerFaults(): void {
     const { watches, schema } = this.topics;
     const faults = this.cursor ? this.unreported.map(({ fault }) => fault) : [];
     const outdated = schema.tables.filter(
@@ -150,7 +150,7 @@ export class Feed extends Heartbeat {
           (watch) => findTable(schema, watch.table) === table && !table.layout.watches.includes(watch.name),
         ),
     );
-    const complaints = new Set([
+    const warnings = new Set([
       ...faults.map(
         (fault) => `${fault} Its caches read from Postgres until the triggers are installed again.`,
       ),
@@ -160,8 +160,8 @@ export class Feed extends Heartbeat {
           'but reload more than they need to until the triggers are installed again.',
       ),
     ]);
-    for (const complaint of complaints) if (!this.complaints.includes(complaint)) this.logger.warn(complaint);
-    this.complaints = [...complaints];
+    for (const warning of warnings) if (!this.warnings.includes(warning)) this.logger.warn(warning);
+    this.warnings = [...warnings];
   }
 
   private announceRestart(): void {

@@ -30,7 +30,7 @@ export interface Fleet {
 
 /** Samples this instance every second and tells the fleet, so that any instance can speak for all. */
 @Injectable()
-export class Presence implements BeforeApplicationShutdown {
+export class InstanceHeartbeat implements BeforeApplicationShutdown {
   private readonly board: FleetBoard;
   private readonly history: Sample[] = [];
   private last: { readonly time: number; readonly readings: Readings } | undefined;
@@ -49,8 +49,8 @@ export class Presence implements BeforeApplicationShutdown {
 
   start(): void {
     this.startedAt = this.clock.elapsed();
-    void this.schedule.run('presence', () => this.report());
-    this.schedule.every('presence', SECOND, () => this.report());
+    void this.schedule.run('heartbeat', () => this.report());
+    this.schedule.every('heartbeat', SECOND, () => this.report());
   }
 
   /** Reports the shutdown, so that the others do not take this instance for lost. */

@@ -7,9 +7,9 @@ import { withDeadline } from '../time/deadline.js';
 /** How long a read that accepts a stale answer waits for the feed. */
 const STALE_AFTER = 250;
 /** How long other reads wait for one poll before they take Postgres to be out of reach. */
-const PATIENCE = 1_000;
+const POLL_TIMEOUT = 1_000;
 /** Health stays degraded this long after a run of slow polls, so that it does not flap. */
-const RECOVERY = 5_000;
+const DEGRADED_FOR = 5_000;
 const RETRY_PERIOD = 100;
 
 /** The pause between polls, as a share of `maxStaleness`: under traffic, and with a read now and then. */
@@ -28,7 +28,7 @@ const LATE = new Error('The feed is late.');
  * after it began, what the topics know is enough to keep the promise. Under traffic the next poll
  * completes well within that time and no reader waits. Otherwise readers share one poll.
  */
-export abstract class Heartbeat {
+export abstract class Poller {
   /** Why the last poll failed, if it did. */
   failure: string | undefined;
 
@@ -43,12 +43,12 @@ export abstract class Heartbeat {
   /** Commits made by this process: how many were noted, and how many of those a poll has seen. */
   private readonly commits = { noted: 0, seen: 0 };
   /** The next poll was planned with no traffic, and is too far off for readers. */
-  private isDozing = false;
+  private isQuiet = false;
   /** From a brief wait that was in vain, until a poll is quick again. */
-  private outlastsBriefWaits = false;
+  private isSlowerThanBound = false;
   /** From a poll that is slow, until one is not. */
   private isSlow = false;
-  private strugglesUntil = -Infinity;
+  private degradedUntil = -Infinity;
   private polling: { readonly done: Promise<void>; readonly doneOrLate: Promise<void> } | undefined;
   private cancelTimer: (() => void) | undefined;
 
@@ -71,14 +71,14 @@ export abstract class Heartbeat {
   }
 
   /** Whether polls are so slow that what is held is served marked stale, or were a moment ago. */
-  get isStruggling(): boolean {
-    return this.isSlow || this.clock.elapsed() < this.strugglesUntil;
+  get isDegraded(): boolean {
+    return this.isSlow || this.clock.elapsed() < this.degradedUntil;
   }
 
   /** Whether the topics are up to date for a read that arrives at `arrival`, on the elapsed clock. */
   isCurrent(arrival: number, commits = this.commits.noted): boolean {
     this.lastReadAt = arrival;
-    if (this.isDozing) this.planNextPoll();
+    if (this.isQuiet) this.planNextPoll();
     return arrival <= this.currentUntil && commits <= this.commits.seen;
   }
 
@@ -102,19 +102,19 @@ export abstract class Heartbeat {
 
   /** Whether caches that are fresh by other means should wait for invalidations: not for a feed that is down or slow. */
   isWorthWaitingFor(arrival: number): boolean {
-    return !this.isCurrent(arrival) && this.failure === undefined && !this.outlastsBriefWaits;
+    return !this.isCurrent(arrival) && this.failure === undefined && !this.isSlowerThanBound;
   }
 
   /** Their wait, which ends within `maxStaleness`. */
   async waitBriefly(): Promise<void> {
     await withDeadline(this.clock, this.maxStaleness, this.pollUntilCurrent(), () => LATE).catch(
-      () => (this.outlastsBriefWaits = true),
+      () => (this.isSlowerThanBound = true),
     );
   }
 
   /** The first poll's failure is the caller's. */
   protected async startPolling(): Promise<void> {
-    await this.beat();
+    await this.pollOnce();
     this.isStarted = true;
     this.isSlow = false;
     this.lastReadAt = this.clock.elapsed();
@@ -144,21 +144,21 @@ export abstract class Heartbeat {
 
   private beginPoll() {
     this.cancelTimer?.();
-    const done = this.beat()
+    const done = this.pollOnce()
       .catch((error: unknown) => this.fail(messageOf(error)))
       .finally(() => {
         this.polling = undefined;
         this.planNextPoll();
       });
     // A Postgres that is known to be slow is not taken for a lost one at each poll.
-    const patience = Math.max(PATIENCE, Math.round(this.lastPollTook * 2));
-    const doneOrLate = withDeadline(this.clock, patience, done, () => LATE).catch(() =>
-      this.fail(`no answer within ${patience} ms`),
+    const timeout = Math.max(POLL_TIMEOUT, Math.round(this.lastPollTook * 2));
+    const doneOrLate = withDeadline(this.clock, timeout, done, () => LATE).catch(() =>
+      this.fail(`no answer within ${timeout} ms`),
     );
     return { done, doneOrLate };
   }
 
-  private async beat(): Promise<void> {
+  private async pollOnce(): Promise<void> {
     const { clock, maxStaleness } = this;
     const startedAt = clock.elapsed();
     const { noted } = this.commits;
@@ -175,27 +175,27 @@ export abstract class Heartbeat {
     this.commits.seen = noted;
     this.lastPollTook = isSlow ? this.lag : 0;
     this.isSlow = isSlow;
-    if (this.lag < maxStaleness) this.outlastsBriefWaits = false;
+    if (this.lag < maxStaleness) this.isSlowerThanBound = false;
     if (this.failure !== undefined) this.logger.log('The change feed is back.');
     this.failure = undefined;
-    if (isSlow && wasSlow) this.struggle();
+    if (isSlow && wasSlow) this.noteSlowPolls();
   }
 
-  private struggle(): void {
+  private noteSlowPolls(): void {
     const now = this.clock.elapsed();
-    if (now >= this.strugglesUntil) {
+    if (now >= this.degradedUntil) {
       this.logger.warn(
         `Postgres takes ${Math.round(this.lag)} ms over a poll. What is held is served marked stale.`,
       );
     }
-    this.strugglesUntil = now + RECOVERY;
+    this.degradedUntil = now + DEGRADED_FOR;
   }
 
   private planNextPoll(): void {
     if (!this.isStarted || this.stopping.signal.aborted) return;
     this.cancelTimer?.();
-    this.isDozing = this.clock.elapsed() - this.lastReadAt > QUIET_AFTER;
-    const share = this.isDozing ? QUIET_SHARE : BUSY_SHARE;
+    this.isQuiet = this.clock.elapsed() - this.lastReadAt > QUIET_AFTER;
+    const share = this.isQuiet ? QUIET_SHARE : BUSY_SHARE;
     const period = Math.max(this.maxStaleness * share, this.isIdle ? IDLE_PERIOD : 0);
     const wait = this.failure === undefined ? Math.max(period - this.lag, 1) : RETRY_PERIOD;
     this.cancelTimer = outsideLoads(() => this.clock.after(wait, () => void this.poll()));
