@@ -38,7 +38,7 @@ import { CacheBinder } from './nest/cache-binder.js';
 import { CacheRegistry } from './nest/cache-registry.js';
 import { Installer } from './nest/installer.js';
 import { Schedule } from './nest/schedule.js';
-import { RefreshCounts } from './refresh/refresh-counts.js';
+import { Refresher } from './refresh/refresher.js';
 import { type PreheatOptions, Settings } from './settings.js';
 import { Database, PoolDatabase } from './stores/database.js';
 import { Deployment } from './stores/deployment.js';
@@ -103,7 +103,7 @@ const methods = [
   OwnWrites,
   MethodCaches,
 ];
-const jobs = [Schedule, Pacer, Ranking, RefreshCounts, ...JOBS];
+const jobs = [Schedule, Pacer, Ranking, Refresher, ...JOBS];
 const sales = [SaleStore, SaleRunner, SaleRedisSync, SaleWarmup];
 const health = [Readiness, PreheatHealthIndicator, Instruments, PreheatMetrics, PreheatAdmin, Doctor];
 

@@ -10,7 +10,7 @@ import { PreheatHealthIndicator } from '../health/health-indicator.js';
 import { countsOf, type Progress, Readiness } from '../health/readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Audit } from '../refresh/audit.js';
-import { RefreshCounts } from '../refresh/refresh-counts.js';
+import { Refresher } from '../refresh/refresher.js';
 import { Settings } from '../settings.js';
 import { MemoryStore } from '../stores/memory.js';
 import { Postgres } from '../stores/postgres.js';
@@ -35,7 +35,7 @@ export class Instruments {
     private readonly filters: ExistenceFilters,
     private readonly singleFlight: SingleFlight,
     private readonly lease: Lease,
-    private readonly refreshCounts: RefreshCounts,
+    private readonly refresher: Refresher,
     private readonly audit: Audit,
     private readonly settings: Settings,
   ) {}
@@ -49,7 +49,7 @@ export class Instruments {
       /** Why the last attempt at the blocking warm-up failed, in the error's own words. */
       warmupFailure: this.readiness.failure,
       caches: this.registry.paths.map((path) => this.readCache(path)),
-      refreshes: this.refreshCounts.all.map((counts) => ({ ...counts })),
+      refreshes: this.refresher.counts.map((counts) => ({ ...counts })),
       feed: {
         ...feed.counts,
         isUp: feed.failure === undefined,

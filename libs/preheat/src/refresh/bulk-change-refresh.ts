@@ -4,8 +4,7 @@ import type { ReadPath } from '../cache/read-path.js';
 import { Feed } from '../freshness/feed.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
-import { Pacer } from '../warmup/pacer.js';
-import { RefreshCounts } from './refresh-counts.js';
+import { Refresher } from './refresher.js';
 
 /** Reloads what a bulk change, a TRUNCATE or DDL has made void, at the cache's pace and the most read first. */
 @Injectable()
@@ -14,8 +13,7 @@ export class BulkChangeRefresh {
 
   constructor(
     private readonly registry: CacheRegistry,
-    private readonly pacer: Pacer,
-    private readonly counts: RefreshCounts,
+    private readonly refresher: Refresher,
     private readonly feed: Feed,
     private readonly schedule: Schedule,
   ) {}
@@ -33,7 +31,7 @@ export class BulkChangeRefresh {
   }
 
   private async run(path: ReadPath, signal: AbortSignal): Promise<void> {
-    const { blocking, background, ratePerSecond } = path.definition.warmup;
+    const { blocking, background } = path.definition.warmup;
     // In a cache with no warm-up, most keys may never be read again.
     const isWanted = ({ uses, pinnedUntil }: Entry) =>
       blocking + background > 0 || uses > 0 || pinnedUntil > 0;
@@ -43,15 +41,11 @@ export class BulkChangeRefresh {
         if (!entry.isAbsent && isWanted(entry) && path.judge(entry) === 'changed') changed.push(entry);
       });
       const ids = changed.sort((a, b) => b.uses - a.uses).map(({ id }) => id);
-      changed.length = 0;
+      changed.length = 0; // Lets the old entries be collected during the reload.
       if (ids.length === 0) continue;
       // Another bulk change starts it over, from the most read.
       const isEnough = () => this.due.has(path);
-      this.counts.add(
-        path.name,
-        'bulk-change',
-        await this.pacer.run(path, ids, { ratePerSecond, signal, isEnough }),
-      );
+      await this.refresher.reload(path, 'bulk-change', ids, { signal, isEnough });
     }
   }
 }

@@ -4,9 +4,8 @@ import type { ReadPath } from '../cache/read-path.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
 import { Clock } from '../time/clock.js';
-import { Pacer } from '../warmup/pacer.js';
 import { Ranking } from '../warmup/ranking.js';
-import { RefreshCounts } from './refresh-counts.js';
+import { Refresher } from './refresher.js';
 
 /** An entry this young was loaded for the same tick, by an instance whose clock is a little ahead. */
 const SAME_TICK = 30_000;
@@ -17,8 +16,7 @@ export class CronRefresh {
   constructor(
     private readonly registry: CacheRegistry,
     private readonly ranking: Ranking,
-    private readonly pacer: Pacer,
-    private readonly counts: RefreshCounts,
+    private readonly refresher: Refresher,
     private readonly schedule: Schedule,
     private readonly clock: Clock,
   ) {}
@@ -34,20 +32,13 @@ export class CronRefresh {
   }
 
   async run(path: ReadPath, signal: AbortSignal): Promise<void> {
-    const { refresh, warmup } = path.definition;
-    if (!refresh.cron) return;
-    const [next, following] = new Cron(refresh.cron.expression, { timezone: refresh.cron.timeZone }).nextRuns(
-      2,
-    );
+    const { cron } = path.definition.refresh;
+    if (!cron) return;
+    const [next, following] = new Cron(cron.expression, { timezone: cron.timeZone }).nextRuns(2);
     const period = Number(following) - Number(next);
     const loadedAfter = this.clock.now() - Math.min(period / 2, SAME_TICK);
 
-    const ids = await this.ranking.top(path, refresh.cron.top);
-    const tally = await this.pacer.run(path, ids, {
-      loadedAfter,
-      ratePerSecond: warmup.ratePerSecond,
-      signal,
-    });
-    this.counts.add(path.name, 'cron', tally);
+    const ids = await this.ranking.top(path, cron.top);
+    await this.refresher.reload(path, 'cron', ids, { loadedAfter, signal });
   }
 }

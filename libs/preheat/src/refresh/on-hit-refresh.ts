@@ -5,8 +5,7 @@ import type { ReadPath } from '../cache/read-path.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
 import { Clock } from '../time/clock.js';
-import { Pacer } from '../warmup/pacer.js';
-import { RefreshCounts } from './refresh-counts.js';
+import { Refresher } from './refresher.js';
 
 const RETRY_AFTER = 5_000;
 
@@ -18,8 +17,7 @@ const RETRY_AFTER = 5_000;
 export class OnHitRefresh {
   constructor(
     private readonly registry: CacheRegistry,
-    private readonly pacer: Pacer,
-    private readonly counts: RefreshCounts,
+    private readonly refresher: Refresher,
     private readonly schedule: Schedule,
     private readonly clock: Clock,
   ) {}
@@ -37,19 +35,14 @@ export class OnHitRefresh {
   }
 
   private async drain(path: ReadPath, due: Set<string>, signal: AbortSignal): Promise<void> {
-    const { ttl, guards, warmup } = path.definition;
+    const { ttl, guards } = path.definition;
     await nextTurn();
     while (due.size > 0 && !signal.aborted) {
       const ids = [...due];
       due.clear();
       // Another instance may have just reloaded it. A copy this young is not yet due, so it will do.
       const loadedAfter = this.clock.now() - (ttl * (1 - guards.jitter)) / 2;
-      const tally = await this.pacer.run(path, ids, {
-        loadedAfter,
-        ratePerSecond: warmup.ratePerSecond,
-        signal,
-      });
-      this.counts.add(path.name, 'on-hit', tally);
+      await this.refresher.reload(path, 'on-hit', ids, { loadedAfter, signal });
     }
   }
 }

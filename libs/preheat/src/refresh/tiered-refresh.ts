@@ -5,9 +5,8 @@ import { Readiness } from '../health/readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
 import { Clock } from '../time/clock.js';
-import { Pacer } from '../warmup/pacer.js';
 import { Ranking } from '../warmup/ranking.js';
-import { RefreshCounts } from './refresh-counts.js';
+import { Refresher } from './refresher.js';
 
 const LONGEST_TICK = 1_000;
 const TICKS_PER_PERIOD = 10;
@@ -37,8 +36,7 @@ export class TieredRefresh {
   constructor(
     private readonly registry: CacheRegistry,
     private readonly ranking: Ranking,
-    private readonly pacer: Pacer,
-    private readonly counts: RefreshCounts,
+    private readonly refresher: Refresher,
     private readonly readiness: Readiness,
     private readonly schedule: Schedule,
     private readonly clock: Clock,
@@ -66,9 +64,7 @@ export class TieredRefresh {
     for (const { every, phases } of state.tiers) {
       const due: string[] = [];
       phases.forEach((phase, id) => (now - phase) % every < now - since && due.push(id));
-      const { ratePerSecond } = path.definition.warmup;
-      const tally = await this.pacer.run(path, due, { loadedAfter: now - every / 2, ratePerSecond, signal });
-      this.counts.add(path.name, 'tiers', tally);
+      await this.refresher.reload(path, 'tiers', due, { loadedAfter: now - every / 2, signal });
     }
   }
 
