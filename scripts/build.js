@@ -17,7 +17,7 @@ const PROJECTS = [
   },
 ];
 
-// It grows, because each project is checked against those before it.
+// Each project adds its sources to this, so a change in the library rebuilds the service too.
 const inputs = ['package-lock.json', 'tsconfig.json', 'libs/preheat/tsconfig.json'];
 
 for (const { name, folder, outputs } of PROJECTS) {

@@ -1,5 +1,5 @@
 // Compiles every ```ts sample of the README and the docs. CONTRIBUTING.md says how to write one.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import ts from 'typescript';
 
@@ -44,7 +44,7 @@ const { options, fileNames } = ts.parseJsonConfigFileContent(
 );
 
 const pages = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)];
-const samples = pages.filter((page) => page.endsWith('.md') && existsSync(page)).flatMap(samplesOf);
+const samples = pages.filter((page) => page.endsWith('.md')).flatMap(samplesOf);
 const index = { path: resolve('docs/index.ts'), code: PACKAGES.map((name) => `import '${name}';`).join('') };
 
 const draft = compile();

@@ -67,7 +67,10 @@ export class Maintenance {
     }
   }
 
-  /** Judging an entry raises its stamp, before the feed forgets the changes that the verdict rests on. */
+  /**
+   * Checking a valid entry raises its stamp. The feed remembers only recent changes exactly, so an entry that nobody
+   * reads would otherwise come to count as changed. This also ends the pins that have run out.
+   */
   sweep({ memory, changes }: ReadPath): Promise<void> {
     const now = this.clock.now();
     return memory.visit((entry) => {

@@ -66,7 +66,7 @@ const size = z
   .transform((text) => bytes(text) ?? 0)
   .pipe(z.number().positive('must be more than zero'));
 
-/** Checked but kept as given: its defaults would hide what `@Cached` says. */
+/** An item of `caches`. It is checked but not parsed, since the schema's defaults would override what `@Cached` says. */
 const override = z.custom<CacheTuning>().superRefine((given, context) => {
   for (const issue of tuningSchema.safeParse(given).error?.issues ?? []) context.addIssue({ ...issue });
 });
@@ -82,7 +82,7 @@ const redis = z.strictObject({
   lease: duration.prefault('1s'),
 });
 
-/** By its shape, since the application may have its own copy of pg. */
+/** Not `instanceof`, since the application may have its own copy of pg. */
 const isPool = (given: unknown) => typeof given === 'object' && given !== null && 'idleCount' in given;
 
 const schema = z.strictObject({

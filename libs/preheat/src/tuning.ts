@@ -31,11 +31,11 @@ export interface CacheTuning {
     /** How many of the hottest keys are in memory before the instance is ready. */
     blocking?: number;
     /**
-     * After those, the keys that the fleet has lately read, for at most this long (`true` is `'3s'`) and as far as
-     * memory allows. It needs `blocking` and `detectHot`.
+     * After those, load the keys that the fleet has lately read, for at most this long (`true` is `'3s'`) and as far
+     * as memory allows. It needs `blocking` and `detectHot`.
      */
     workingSet?: boolean | Duration;
-    /** How many more follow after that. */
+    /** How many more keys are loaded once the instance is ready. */
     background?: number;
     /** The pace of the background warm-up and the refresh jobs. Default 5,000. */
     ratePerSecond?: number;

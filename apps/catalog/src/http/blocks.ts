@@ -14,7 +14,7 @@ export const byPosition = <Key, Row>(keys: readonly Key[], rows: readonly Row[])
 export interface Page<Part extends Block<unknown>> {
   items: Part['items'][number][];
   total: number;
-  /** The blocks that the page was cut from, the list's first at their head. */
+  /** The list's first block, which has the total, and then the others that the page was cut from. */
   parts: Answer<Part>[];
 }
 

@@ -9,9 +9,9 @@ import { ConflictError, NoSuchRecordError, OutdatedError } from './faults.js';
 export interface Current {
   id: string;
   json: string;
-  /** Gives the ETag, which is the public answer's as long as that shows all that an admin can write. */
+  /** Gives the ETag. It is the public answer, unless the record has state that only an admin sees. */
   version: ReadyBody;
-  /** The public answer where it differs. If-Match takes its ETag too. */
+  /** The public answer, if `version` is not. If-Match takes its ETag too. */
   publicVersion?: ReadyBody;
 }
 

@@ -2,7 +2,7 @@
 export abstract class HttpSettings {
   /** Without one, the admin routes are off. */
   abstract readonly adminToken: string | undefined;
-  /** Opens `/metrics` alone, to other machines. */
+  /** Lets other machines read `/metrics`, and nothing else. */
   abstract readonly metricsToken: string | undefined;
   abstract readonly corsOrigins: readonly string[];
 }

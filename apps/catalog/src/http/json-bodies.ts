@@ -4,7 +4,7 @@ import type { FastifyInstance } from 'fastify';
 export const BODY_LIMIT = 2 * 1024 * 1024;
 const MAX_DEPTH = 32;
 const MAX_VALUES = 100_000;
-/** Its one long list is of ids, which are checked without holding up reads. */
+/** This route's list of ids may be of any length, since it is checked in slices that do not hold up reads. */
 const TAKES_ANY_NUMBER_OF_IDS = '/admin/warmups';
 
 /** Many clients send their JSON content type with every request, a DELETE with no body included. */

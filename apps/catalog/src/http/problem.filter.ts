@@ -12,10 +12,10 @@ export interface PageStyle {
 /** Answers every error that reaches Nest with a problem document, or with a page where a browser expects one. */
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
-  /** `ofUnknownPaths` is for an address that no route has, which a person may have typed. */
+  /** `styleOfUnknownPaths` is for an address that no route has, which a person may have typed. */
   constructor(
     private readonly style: PageStyle = {},
-    private readonly ofUnknownPaths = style,
+    private readonly styleOfUnknownPaths = style,
   ) {}
 
   catch(error: unknown, host: ArgumentsHost): void {
@@ -26,7 +26,7 @@ export class ProblemFilter implements ExceptionFilter {
     if (problem.status === 413) reply.header('Connection', 'close');
     reply.status(problem.status).headers(problem.headers);
 
-    const { problemPage, headers } = reply.request.is404 ? this.ofUnknownPaths : this.style;
+    const { problemPage, headers } = reply.request.is404 ? this.styleOfUnknownPaths : this.style;
     if (problemPage && reply.request.headers.accept?.includes('text/html')) {
       reply.headers({ ...headers, 'Content-Type': CONTENT_TYPES['.html'] }).send(problemPage(problem));
     } else {

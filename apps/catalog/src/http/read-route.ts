@@ -40,7 +40,7 @@ export function ReadRoute(path: string, options: ReadRouteOptions): MethodDecora
       headers,
       noStore: sharing === 'never',
       edgeTtl: sharing === 'edge' ? undefined : false,
-      // A page's 404 depends on who asks, so it is left to the filter.
+      // A page's 404 is HTML or JSON by the Accept header, so it is left to the filter.
       absent: problemPage ? detail : new ReadyBody(new Problem(404, detail).bytes, PROBLEM_TYPE),
     }),
     UseFilters(new ProblemFilter(options)),

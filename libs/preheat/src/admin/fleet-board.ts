@@ -32,7 +32,7 @@ export interface Instance {
   troubles: string[];
   feed: { isUp: boolean; isIdle: boolean; lag: number };
   readsPerSecond: number;
-  /** A second, for each cache that was read. An instance of an earlier release does not report it. */
+  /** Reads per second of each cache that was read. An instance of an earlier release does not report it. */
   readsByCache?: Record<string, Reads>;
   entries: number;
   memoryBytes: number;

@@ -28,7 +28,7 @@ export interface Fleet {
   history: Sample[];
 }
 
-/** Samples this instance every second and tells the fleet, so that any instance can speak for all. */
+/** Samples this instance every second and posts that to Redis, so that any instance can report on the whole fleet. */
 @Injectable()
 export class InstanceHeartbeat implements BeforeApplicationShutdown {
   private readonly board: FleetBoard;
@@ -66,7 +66,6 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
     await this.board.post(this.describe(readings), samples, this.clock.now(), hasShutDown);
   }
 
-  /** Without this instance. */
   async others(): Promise<Instance[]> {
     return (await this.board.read(this.clock.now(), this.identity.id))?.instances ?? [];
   }

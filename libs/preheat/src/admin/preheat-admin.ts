@@ -86,7 +86,7 @@ export class PreheatAdmin {
     };
   }
 
-  /** Resolves once no instance serves what it held of these keys. A ttl or version cache may, while its feed is slow. */
+  /** Resolves once every instance has heard. The exception is a ttl or version cache whose feed is slow or down. */
   async invalidate(cache: string, keys: readonly unknown[] | 'all'): Promise<void> {
     const path = this.pathOf(cache);
     const ids = keys === 'all' ? null : keys.map((key) => toId(path, key));

@@ -18,11 +18,12 @@ export interface BacklogEvents {
 /**
  * The changes that were too many for one poll, as when a job updates 100,000 rows.
  *
- * To read them at once would hold every hit up. So the feed goes on past them, and they are read beside it:
+ * To read them at once would hold every hit up. So the feed goes on polling, and they are read in the background.
+ * Meanwhile, the older entries that count as changed narrow in two steps:
  *
- *     every older entry is in doubt → only those of the changed tables are → only the changed rows' are
+ *     all of them → those of the changed tables → those of the changed rows
  *
- * An entry in doubt is loaded again if it is asked for. The others are as good as before once the doubt is gone.
+ * Nothing is dropped, so an entry whose rows turn out to be unchanged is valid again.
  */
 export class Backlog {
   private gaps: Gap[] = [];
@@ -47,7 +48,7 @@ export class Backlog {
     this.reading = this.reading.then(() => this.read(gap));
   }
 
-  /** For when the feed starts over, and its history takes the place of these. */
+  /** Drops what is unread. For when the feed starts over, and reads the log's history instead. */
   forget(): void {
     this.gaps = [];
     this.markUnread();

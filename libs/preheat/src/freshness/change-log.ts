@@ -30,11 +30,11 @@ export interface Poll extends Mark {
   readonly time?: number;
   /** The same object until there is DDL. */
   readonly schema: Schema;
-  /** Since the cursor. They are `lost` after a new epoch or a pruned log. */
+  /** Since the poll before. `lost` after a new epoch, or if the log was pruned past that poll. */
   readonly changes: readonly LoggedChange[] | 'too many' | 'lost';
 }
 
-/** Takes the changes that were too many for one poll. */
+/** Receives the changes that were too many for one poll. */
 export interface BacklogReader {
   /** Called first, with the names of the topics that have any. */
   expect(topics: readonly string[]): void;
@@ -69,7 +69,7 @@ export abstract class ChangeLog {
   abstract readBacklog(from: Poll, to: Poll, reader: BacklogReader): Promise<void>;
   /** Joins the runner's transaction, if it has one. */
   abstract append(change: Change, runner?: Runner): Promise<void>;
-  /** Records a mark for instances that start later, and prunes a slice of what is past retention. True if more is left. */
+  /** Saves a mark for instances that start later, and prunes some rows that are past retention. True if more are left. */
   abstract tidy(latest: Poll): Promise<boolean>;
   abstract close(): Promise<void>;
 }

@@ -6,6 +6,9 @@ export interface Dependency {
   readonly column?: string;
   /** The rows that have one of these in the column, before or after a change. */
   readonly values?: readonly string[];
-  /** A table as a ttl load's SQL spelled it. Its changes outdate nothing: it only tells deployments apart. */
+  /**
+   * Set for a ttl cache, whose entries no change outdates. `table` is then the name as the load's SQL wrote it,
+   * and is kept only so that a deployment which reads another schema's table does not take the entry from Redis.
+   */
   readonly isNameOnly?: boolean;
 }

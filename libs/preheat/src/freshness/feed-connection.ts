@@ -15,7 +15,7 @@ const QUERY_TIMEOUT = 2_000;
 /** Were the database's default serializable, reading the log could make its writers fail to serialize. */
 const READ_COMMITTED = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED; ';
 
-/** Several statements in one round trip can have no parameters. */
+/** Values as SQL literals, since Postgres takes no parameters when several statements share a round trip. */
 export const literals = (...values: (string | number | null | undefined)[]) =>
   values.map((value) => (typeof value === 'string' ? pg.escapeLiteral(value) : (value ?? 'NULL'))).join(', ');
 
@@ -46,7 +46,7 @@ export class FeedConnection {
     try {
       return await this.queryOnce<Row>(sql);
     } catch (error) {
-      // A connection that was cut says nothing about Postgres; a second one does.
+      // One connection can be cut while Postgres is up, so try a new one before reporting an outage.
       if (!isOutage(error) || error instanceof UnavailableError) throw error;
       return this.queryOnce<Row>(sql);
     }

@@ -62,7 +62,7 @@ export class Feed extends Poller {
     return this.topics.table(id);
   }
 
-  /** The tables with our trigger whose names also stand in another schema. */
+  /** The tables with our trigger that share their name with one in another schema. */
   get namesakes(): ReadonlySet<string> {
     return this.topics.namesakes;
   }
@@ -139,7 +139,7 @@ export class Feed extends Poller {
     for (const { keys } of changes) this.counts.changes += keys?.length ?? 1;
   }
 
-  /** Says once what is wrong with each trigger. At boot a missing one is an error, and is not logged here. */
+  /** Logs each fault once. A trigger that is missing at boot fails the start instead. */
   private warnOfTriggerFaults(): void {
     const { watches, schema } = this.topics;
     const faults = this.cursor ? this.unreported.map(({ fault }) => fault) : [];

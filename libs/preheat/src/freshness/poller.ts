@@ -34,7 +34,7 @@ export abstract class Poller {
 
   protected readonly logger = new Logger('Preheat');
   protected readonly stopping = new AbortController();
-  /** Until then it polls only when asked, and leaves no timer behind. */
+  /** Before the start it polls only when asked, and sets no timer. */
   private isStarted = false;
   private polledAt = -Infinity;
   private currentUntil = -Infinity;
@@ -42,11 +42,11 @@ export abstract class Poller {
   private lastPollTook = 0;
   /** Commits made by this process: how many were noted, and how many of those a poll has seen. */
   private readonly commits = { noted: 0, seen: 0 };
-  /** The next poll was planned with no traffic, and is too far off for readers. */
+  /** The next poll was planned while there was no traffic, so a read must bring it forward. */
   private isQuiet = false;
-  /** From a brief wait that was in vain, until a poll is quick again. */
+  /** Set when `waitBriefly` times out, and cleared by a poll that takes less than `maxStaleness`. */
   private isSlowerThanBound = false;
-  /** From a poll that is slow, until one is not. */
+  /** Set once a poll has taken too long, and cleared by a poll that does not. */
   private isSlow = false;
   private degradedUntil = -Infinity;
   private polling: { readonly done: Promise<void>; readonly doneOrLate: Promise<void> } | undefined;
@@ -70,7 +70,7 @@ export abstract class Poller {
     return this.clock.elapsed() - this.lastReadAt > IDLE_AFTER;
   }
 
-  /** Whether polls are so slow that what is held is served marked stale, or were a moment ago. */
+  /** Whether polls are, or were a moment ago, so slow that answers are marked stale. */
   get isDegraded(): boolean {
     return this.isSlow || this.clock.elapsed() < this.degradedUntil;
   }
@@ -100,19 +100,19 @@ export abstract class Poller {
     await this.poll();
   }
 
-  /** Whether caches that are fresh by other means should wait for invalidations: not for a feed that is down or slow. */
+  /** Whether a ttl or version cache should wait for a poll, to hear of invalidations. Not if the feed is down or slow. */
   isWorthWaitingFor(arrival: number): boolean {
     return !this.isCurrent(arrival) && this.failure === undefined && !this.isSlowerThanBound;
   }
 
-  /** Their wait, which ends within `maxStaleness`. */
+  /** The wait of a ttl or version cache. It gives up after `maxStaleness`. */
   async waitBriefly(): Promise<void> {
     await withDeadline(this.clock, this.maxStaleness, this.pollUntilCurrent(), () => LATE).catch(
       () => (this.isSlowerThanBound = true),
     );
   }
 
-  /** The first poll's failure is the caller's. */
+  /** Rejects if the first poll fails. Later failures only set `failure`. */
   protected async startPolling(): Promise<void> {
     await this.pollOnce();
     this.isStarted = true;
@@ -150,7 +150,7 @@ export abstract class Poller {
         this.polling = undefined;
         this.planNextPoll();
       });
-    // A Postgres that is known to be slow is not taken for a lost one at each poll.
+    // After a slow poll the next gets twice as long, or a slow Postgres would be reported as down each time.
     const timeout = Math.max(POLL_TIMEOUT, Math.round(this.lastPollTook * 2));
     const doneOrLate = withDeadline(this.clock, timeout, done, () => LATE).catch(() =>
       this.fail(`no answer within ${timeout} ms`),

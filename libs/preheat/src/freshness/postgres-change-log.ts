@@ -36,7 +36,7 @@ export const HOW_TO_INSTALL =
 
 export const INSTALLED = `to_regproc('preheat.report') IS NOT NULL`;
 
-/** With what the next poll needs to tell whether it still holds. */
+/** The next poll sends `digest` and `relations` back, so that Postgres can tell whether the schema has changed. */
 interface DescribedSchema extends Schema {
   readonly digest?: string;
   readonly relations?: string;
@@ -98,8 +98,8 @@ export class PostgresChangeLog extends ChangeLog {
   async poll(cursor: Poll | undefined): Promise<Poll> {
     if (!this.isInstalled) return this.pollClockOnly();
     let report = await this.report(cursor);
-    const fell = cursor && report.epoch === cursor.epoch && report.position < cursor.position;
-    if (report.epoch === null || report.floor === null || fell) {
+    const positionFell = cursor && report.epoch === cursor.epoch && report.position < cursor.position;
+    if (report.epoch === null || report.floor === null || positionFell) {
       const firstMark = markRow(randomInt(1, 2 ** 48), report);
       await this.connection.query(
         `SELECT preheat.start_epoch(${literals(report.epoch)}, ${firstMark}, ${this.secondsToLog})`,
@@ -124,7 +124,7 @@ export class PostgresChangeLog extends ChangeLog {
     let start: Mark = upTo;
     let rowsLeft = MOST_ROWS_OF_HISTORY;
     for (const earlier of marks.map(toMark)) {
-      // No row comes back if the mark, and so what it leads to, was pruned meanwhile.
+      // No row comes back if the mark was pruned meanwhile, and the changes after it may then be gone too.
       const [step] = await this.connection.query<{ changes: LoggedChange[] | null }>(
         `SELECT preheat.changes_between(snapshot, ${literals(start.snapshot, rowsLeft)}) AS changes
          ${ofEpoch} AND position = ${earlier.position}`,

@@ -5,7 +5,7 @@ import { committedBetween } from './sql/change-log-sql.js';
 
 /** A slice takes a few milliseconds to record. */
 const ROWS_PER_SLICE = 2_000;
-/** A topic with more is given up as a whole, which is then cheaper than to keep it in doubt for so long. */
+/** With more rows, every key of the topic counts as changed. That is cheaper than reading them all. */
 const MOST_ROWS_OF_A_TOPIC = 500_000;
 
 interface Row {
@@ -37,7 +37,7 @@ export async function readBacklog(query: Query, from: Poll, to: Poll, reader: Ba
     }
   }
 
-  // Last, so that it speaks for all that was read.
+  // Checked last: if the log is not pruned past `from` now, it was not during any read above.
   const floors = await query(
     `SELECT FROM preheat.marks WHERE epoch = ${from.epoch} AND position <= ${from.position} LIMIT 1`,
   );

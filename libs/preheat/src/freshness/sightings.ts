@@ -4,13 +4,13 @@ import { hasSeen, later, type Sighting, type Stamp } from './stamp.js';
 const EXACT_KEYS = 40_000;
 const KEYS_PER_SUMMARY = 20_000;
 const MOST_SUMMARIES = 50;
-/** A summary takes under 1 key in 2,000 for one of its own. */
+/** A summary gives a false positive for under 1 key in 2,000. */
 const BITS_PER_KEY = 20;
 const HASHES = 6;
 
 interface Summary {
   readonly keys: BloomFilter;
-  /** Stands for the sightings of them all. */
+  /** The latest sighting of any of those keys. */
   readonly sighting: Sighting;
 }
 

@@ -19,19 +19,19 @@ export interface Sighting {
  *
  *     T commits → A polls at 101 and reloads → B polls at 103
  *
- * By position alone B would distrust A's entry and load it again. The xmin shows that T was over by then.
+ * By position alone B would distrust A's entry and load it again. But the xmin of A's stamp shows that T had ended.
  */
 export function hasSeen(stamp: Stamp, sighting: Sighting | undefined): boolean {
   return sighting === undefined || stamp.position >= sighting.position || stamp.xmin > sighting.xid;
 }
 
-/** One sighting that stands for both. */
+/** Merges two sightings. A stamp that has seen the result has seen both. */
 export function later(a: Sighting | undefined, b: Sighting): Sighting {
   if (a === undefined || (b.position >= a.position && b.xid >= a.xid)) return b;
   return { position: Math.max(a.position, b.position), xid: Math.max(a.xid, b.xid) };
 }
 
-/** For changes that a snapshot holds, when it is not known which transactions made them. */
+/** A sighting of all that had committed in a snapshot, for changes whose transactions are not known. */
 export function everythingIn(snapshot: { readonly position: number; readonly xmax: number }): Sighting {
   return { position: snapshot.position, xid: snapshot.xmax - 1 };
 }

@@ -30,7 +30,7 @@ const baseTypeSql = (type: string) => `
 
 /**
  * The key type of the type with this oid, behind any domains. Only types whose values are always
- * printed the same way, whatever the session's settings, can name a change.
+ * printed the same way, whatever the session's settings, can identify a changed row.
  */
 export const keyTypeSql = (type: string) => `(
     SELECT CASE WHEN typtype = 'e' THEN 'text' WHEN typtype = 'b' THEN CASE typname

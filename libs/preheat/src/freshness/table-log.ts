@@ -44,7 +44,7 @@ export class TableLog implements CoveredTable {
     return this.readers.map(({ topic }) => topic);
   }
 
-  /** A change to a column that is not logged is a change to any row. */
+  /** For a column whose values are not logged, gives the topic in which a change to any row counts. */
   topicOf(column: string | undefined): Topic {
     return (column === undefined ? undefined : this.byColumn.get(column)) ?? this.anyRow;
   }
@@ -55,7 +55,7 @@ export class TableLog implements CoveredTable {
     return keyType && isPrintable ? PRINTERS[familyOf(keyType)](String(value)) : undefined;
   }
 
-  /** What was recorded stays: if the table has changed, so has its fingerprint. */
+  /** Keeps the changes recorded so far. If DDL has altered the table, `Topics.apply` voids its topics. */
   describe(table: TriggeredTable, watches: ReadonlyMap<Watch, Topic>): void {
     this.table = table;
     this.isIntact = table.parts.every(({ state }) => state === 'A');
@@ -72,7 +72,7 @@ export class TableLog implements CoveredTable {
     this.readers = [...ofWatches, ...ofColumns, ofAnyRow];
   }
 
-  /** `null` if the trigger could not tell which rows they were. */
+  /** `texts` are the log's lines, or `null` if the trigger could not tell which rows changed. */
   record(texts: readonly string[] | null, sighting: Sighting): void {
     const lines = texts?.map((text) => LogLine.parse(text, this.table.layout));
     if (lines?.every((line) => line !== undefined)) {
@@ -140,7 +140,7 @@ function read(lines: readonly LogLine[], reader: Reader, sighting: Sighting): vo
   if (changed.length > 0) topic.record(parts ? changed : null, false, sighting);
 }
 
-/** As the key check spells it. */
+/** In the same form as `Keys.toId` gives. */
 function keyOf(line: LogLine, side: 'oldValue' | 'newValue', parts: readonly number[] = []): string {
   if (parts.length > 1) return JSON.stringify(parts.map((part) => line[side](part)));
   return (parts[0] === undefined ? null : line[side](parts[0])) ?? '';

@@ -2,7 +2,7 @@ import type { Change } from './change-log.js';
 import { Sightings } from './sightings.js';
 import type { Sighting } from './stamp.js';
 
-/** Whatever citext calls equal, in any locale, this does too. That it equates a little more only costs loads. */
+/** Keys that citext calls equal, in any locale, fold to the same text. A few others do too, which only costs loads. */
 const foldCase = (key: string) =>
   key
     .normalize('NFKD')
@@ -37,7 +37,7 @@ export class Topic {
     this.changed.normalize = this.gone.normalize = ignoresCase ? foldCase : undefined;
   }
 
-  /** Until this is taken back with `undefined`, any key may have changed or gone at that moment. */
+  /** Counts every key as changed and gone at `unread`, until it is called again with `undefined`. */
   expect(unread: Sighting | undefined): void {
     this.changed.unread = this.gone.unread = unread;
   }

@@ -7,13 +7,11 @@ import { TableLog } from './table-log.js';
 import { Topic } from './topic.js';
 import { tableSql, type Watch } from './watch.js';
 
-/** All that this instance knows of what has changed. */
+/** All that this instance knows of what has changed: one topic for each watch, logged column and cache. */
 export class Topics {
   schema: Schema = NO_SCHEMA;
-  /** Rises with DDL on a table that has our trigger, and on views, functions and policies. */
   schemaVersion = 0;
   watches: readonly Watch[] = [];
-  /** The tables whose names also stand in another schema. */
   namesakes: ReadonlySet<string> = new Set();
   private readonly keyed = new Map<Watch, Watch>();
   private readonly byName = new Map<string, Topic>();

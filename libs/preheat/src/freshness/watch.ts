@@ -12,7 +12,7 @@ export interface Watch {
   /** Equal watches have equal names. */
   readonly name: string;
   readonly table: TableName;
-  /** The columns whose values name a row's entries. None stands for the primary key. */
+  /** The columns whose values make up the key of a row's entries. Empty means the primary key. */
   readonly by: readonly string[];
   /** Only changes to these count. `undefined` is every column, those added later too. */
   readonly columns: readonly string[] | undefined;
@@ -45,7 +45,7 @@ export const tableSql = ({ schema, name }: TableName) =>
 /** For messages. */
 export const tableLabel = ({ schema, name }: TableName) => (schema ? `${schema}.${name}` : name);
 
-/** SQL that spells a row's key just as the key check does. */
+/** SQL that gives a row's key in the same form as `Keys.toId`. */
 export function keySql(columns: readonly string[], row: string): string {
   const parts = columns.map((column) => `${row}.${pg.escapeIdentifier(column)}::pg_catalog.text`).join(', ');
   return columns.length === 1 ? parts : `pg_catalog.to_json(ARRAY[${parts}])::pg_catalog.text`;

@@ -30,8 +30,8 @@ export class PreheatHealthIndicator {
 
   check<Key extends string = 'preheat'>(key = 'preheat' as Key): HealthIndicatorResult<Key> {
     const { isReady, state, failure } = this.readiness;
-    const reasons = this.feed.unreported.length > 0 ? ['A trigger is missing or disabled.'] : [];
-    reasons.push(...this.publicReasons());
+    const reasons = this.reasonsBesidesTriggers();
+    if (this.feed.unreported.length > 0) reasons.unshift('A trigger is missing or disabled.');
     this.isTerminusOld ??= hasOldTerminus(this.discovery);
     const status = !isReady ? 'down' : reasons.length > 0 && !this.isTerminusOld ? 'degraded' : 'up';
     const detail = {
@@ -54,10 +54,10 @@ export class PreheatHealthIndicator {
   /** Why the instance is degraded, if it is. For operators, since it names tables. */
   reasons(): string[] {
     const triggers = new Set(this.feed.unreported.map(({ fault }) => fault));
-    return [...triggers, ...this.publicReasons()];
+    return [...triggers, ...this.reasonsBesidesTriggers()];
   }
 
-  private publicReasons(): string[] {
+  private reasonsBesidesTriggers(): string[] {
     const reasons: string[] = [];
     if (this.feed.failure !== undefined || this.postgres.breaker.isOpen)
       reasons.push('Postgres is out of reach.');

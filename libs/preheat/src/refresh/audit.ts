@@ -33,7 +33,7 @@ export class Audit {
       if (path.definition.triggered.length === 0) continue;
       const suspects: Suspect[] = [];
       path.filler.onReload = (previous, entry) => {
-        if (!this.isVouchedFor(path, previous) || previous.hasSameValueAs(entry)) return;
+        if (!this.isValid(path, previous) || previous.hasSameValueAs(entry)) return;
         suspects.push({ previous, isGone: entry.isAbsent });
         void this.schedule.run(`audit of ${path.name}`, () => this.examine(path, suspects));
       };
@@ -46,12 +46,12 @@ export class Audit {
       // The load may simply have seen a commit before the feed did.
       await this.feed.catchUp();
       if (this.feed.failure !== undefined) continue;
-      const missed = batch.filter(({ previous }) => this.isVouchedFor(path, previous));
+      const missed = batch.filter(({ previous }) => this.isValid(path, previous));
       if (missed.length > 0) await this.heal(path, missed);
     }
   }
 
-  private isVouchedFor(path: ReadPath, entry: Entry): boolean {
+  private isValid(path: ReadPath, entry: Entry): boolean {
     return this.clock.now() < entry.expiresAt && path.changes.isUnchanged(entry);
   }
 

@@ -40,7 +40,7 @@ export class OnHitRefresh {
     while (due.size > 0 && !signal.aborted) {
       const ids = [...due];
       due.clear();
-      // Another instance may have just reloaded it. A copy this young is not yet due, so it will do.
+      // Another instance may have just reloaded it. A copy in Redis that is this young is taken instead.
       const loadedAfter = this.clock.now() - (ttl * (1 - guards.jitter)) / 2;
       await this.refresher.reload(path, 'on-hit', ids, { loadedAfter, signal });
     }

@@ -78,7 +78,7 @@ const SLICES_OF_A_WAIT = 4;
 export class SystemClock extends Clock {
   private wallLead = Date.now() - performance.now();
   private suspended = 0;
-  /** A jump ahead may be a suspension or a clock that was set, until Postgres has told the time again. */
+  /** How far the wall clock has jumped ahead since Postgres last told the time. That time may not really have passed. */
   private doubt = { size: 0, since: 0 };
   private lastWall = 0;
   private lastElapsed = 0;

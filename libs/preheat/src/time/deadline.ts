@@ -8,7 +8,7 @@ const EXTENSIONS = 2;
  * Settles as `work` does, or rejects with `giveUp()` after `limit` milliseconds.
  *
  * Timers run before I/O, so a process that was paused would blame the other side for an answer
- * that is already in its socket. It gets the lost time back, and a last look at its sockets.
+ * that is already in its socket. So the limit is extended by the pause, and pending I/O runs once more first.
  */
 export function withDeadline<T>(
   clock: Clock,
