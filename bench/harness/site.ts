@@ -17,8 +17,10 @@ import { Instance } from './instance.js';
 import { DEFAULT_SETUP, POOL_SIZE, type Setup } from './setup.js';
 
 const TYPESCRIPT = '--import=@swc-node/register/esm-register';
-/** The service does this for itself. The others get it too, so that no ratio is owed to a quirk of V8. */
-const QUICK_TICKS = '--import=./dist/apps/catalog/src/server/quick-ticks.js';
+/** The service does these for itself. The others get them too, so that no ratio is owed to a quirk of V8. */
+const V8_TUNING = ['one-core', 'quick-ticks'].map(
+  (name) => `--import=./dist/apps/catalog/src/server/${name}.js`,
+);
 const ON_DEMAND = { WARMUP_BLOCKING: '0', WARMUP_BACKGROUND: '0', REFRESH_CRON: 'off', REFRESH_TIERS: 'off' };
 
 /** One contender's own database and Redis, and the instances that it runs on them. */
@@ -35,16 +37,16 @@ export class Site {
   ) {}
 
   start(setup: Partial<Setup> = {}): Promise<Instance> {
-    if (setup.app) return this.startNode([...this.nodeFlags, QUICK_TICKS, TYPESCRIPT, setup.app], setup);
+    if (setup.app) return this.startNode([...this.nodeFlags, ...V8_TUNING, TYPESCRIPT, setup.app], setup);
     switch (this.contender) {
       case 'preheat':
         return this.startService(setup);
       case 'nginx':
         return this.startNginx();
       case 'bare':
-        return this.startNode([QUICK_TICKS, TYPESCRIPT, 'bench/servers/bare.ts'], setup);
+        return this.startNode([...V8_TUNING, TYPESCRIPT, 'bench/servers/bare.ts'], setup);
       default:
-        return this.startNode([QUICK_TICKS, TYPESCRIPT, 'bench/peers/main.ts'], setup);
+        return this.startNode([...V8_TUNING, TYPESCRIPT, 'bench/peers/main.ts'], setup);
     }
   }
 

@@ -10,6 +10,7 @@ import {
   UnavailableError,
 } from 'nestjs-preheat';
 import { DataSource } from 'typeorm';
+import { Postgres } from '../../../libs/preheat/src/stores/postgres.js';
 import { createDatabase, eventually, freePort } from '../../support/index.js';
 import { cleanUpLater, range } from './fleet.js';
 import { lockTable } from './lock-table.js';
@@ -124,6 +125,17 @@ describe('a loader', () => {
     });
 
     await expect(users.get(1)).rejects.toThrow(UnavailableError);
+  });
+
+  it('that waits in vain for the application’s pool does not take Postgres for gone', async () => {
+    const { users, app, dataSource } = await cachesOf({ users: echo }, { timeout: '200ms' });
+    const runners = range(1, 10).map(() => dataSource.createQueryRunner());
+    await Promise.all(runners.map((runner) => runner.connect()));
+    cleanUpLater(() => Promise.all(runners.map((runner) => runner.release())));
+
+    for (const id of range(1, 5)) await expect(users.get(id)).rejects.toThrow(UnavailableError);
+
+    expect(app.get(Postgres).breaker.isOpen).toBe(false);
   });
 
   it('that throws an error of its own opens no breaker', async () => {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { Bulkhead, HotKeyWarmup, PreheatAdmin, Readiness } from 'nestjs-preheat';
+import { Bulkhead, PreheatAdmin, Readiness } from 'nestjs-preheat';
 import { warm } from '../../../libs/preheat/src/cache/warm.js';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { Maintenance } from '../../../libs/preheat/src/maintenance.js';
@@ -147,7 +147,11 @@ describe('hot detection', () => {
     ]);
 
     await eventually(() => idle.cache.peek(1) !== undefined);
-    expect(idle.app.get(HotKeyWarmup).hotKeysOf(idle.path)).toMatchObject({ ids: ['1'], reads: [101] });
+    expect(await idle.app.get(Ranking).observed(idle.path, 10, 100)).toMatchObject({
+      ids: ['1'],
+      reads: [101],
+    });
+    expect(idle.cache.peek(2)).toBeUndefined();
     expect(idle.cache.loads).toEqual([]);
   });
 

@@ -7,6 +7,7 @@ export const serveCommand = new Command('serve')
   .argument('[file]', 'a product file to import first, unless it is unchanged; the options below apply to it')
   .action(async (file: string | undefined, flags: ImportFlags) => {
     keepHeapSmall();
+    await import('../server/one-core.js');
     await import('../server/quick-ticks.js');
     const { loadConfig } = await import('../config.js');
     const { serve } = await import('../server/serve.js');

@@ -112,12 +112,14 @@ export abstract class Cache<K, V> implements Loader<K, V> {
 
   /** Brings what it lacks of these keys into memory, behind live reads. It does not count as a read. */
   async warm(keys: K | readonly K[]): Promise<void> {
+    if (!this.preheat) await this.lateBinder?.bind(this);
     const { error } = await warm(this.bound.path, this.idsOf(keys));
     if (error !== undefined) throw error;
   }
 
   /** Loads the keys and keeps them in this instance's memory, and in Redis, where only a change reloads them. */
   async pin(keys: K | readonly K[], { until }: { until?: Date } = {}): Promise<void> {
+    if (!this.preheat) await this.lateBinder?.bind(this);
     const { path } = this.bound;
     if (path.definition.policy === 'ttl') {
       throw new SetupError(

@@ -55,7 +55,7 @@ export class Changes {
    * Two deployments can run the same code on different schemas, chosen by a setting that only their ORM sees.
    * So where a table has a namesake, an entry from Redis counts only once a load here has read that very table.
    */
-  mayBeAnothers(entry: Entry): boolean {
+  mayBeOfAnotherSchema(entry: Entry): boolean {
     const { namesakes } = this.feed;
     if (!entry.hasDependencies) return false;
     return entry.dependencies.some(
@@ -66,7 +66,10 @@ export class Changes {
   /** Those of the cache's own topics in which something that the entry shows has changed. */
   changedTopics(entry: Entry): Topic[] {
     const changed: Topic[] = [];
-    this.someTopic('changed', entry.stamp, entry, (topic) => changed.push(topic) < 0);
+    this.someTopic('changed', entry.stamp, entry, (topic) => {
+      changed.push(topic);
+      return false;
+    });
     return changed;
   }
 

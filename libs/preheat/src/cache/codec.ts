@@ -5,6 +5,7 @@ import type { EntityMetadata } from 'typeorm';
 import { SetupError } from '../errors.js';
 import { Database } from '../stores/database.js';
 import { Exclusions } from './exclusions.js';
+import { isObject } from './read-only.js';
 
 /** JSON text that a loader already has, such as from `json_build_object`. It is stored and served unparsed. */
 export class Json {
@@ -155,8 +156,6 @@ export class Codecs {
     return new Kind(this.database.dataSource?.entityMetadatas ?? [], classes, this.exclusions);
   }
 }
-
-const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
 function isPlain(value: unknown): value is object {
   if (!isObject(value)) return false;

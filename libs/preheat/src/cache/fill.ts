@@ -185,7 +185,7 @@ export class Filler {
   private adopt(flight: Flight, entry: Entry, adopted: Entry[]): boolean {
     const { request } = flight;
     entry.pin(request.need.pinUntil ?? 0);
-    if (this.parts.changes.mayBeAnothers(entry) || !this.accepts(request, entry)) {
+    if (this.parts.changes.mayBeOfAnotherSchema(entry) || !this.accepts(request, entry)) {
       flight.rejected = entry;
       return false;
     }
@@ -225,15 +225,11 @@ export class Filler {
     let areNew = true;
     for (const flight of flights) {
       const result = resultOf(flight);
-      if (flight.hasLease && (result instanceof Failure || !isShareable(result)))
-        unusedLeases.push(flight.id);
-      if (result instanceof Failure || flight.request.need.isProbe) continue;
       const previous = memory.get(flight.id);
+      const isKept = !(result instanceof Failure) && this.keepLoaded(result, flight.request.need, previous);
+      if (isKept) entries.push(result);
+      if (flight.hasLease && !(isKept && isShareable(result))) unusedLeases.push(flight.id);
       areNew &&= !previous && !flight.rejected;
-      if (previous && result.isKept) this.onReload?.(previous, result);
-      this.parts.changes.noteOwnLoad(result);
-      this.keep(result, flight.request.need);
-      entries.push(result);
     }
     shareSlabs(entries, memory.store);
     redis.release(unusedLeases);
@@ -249,9 +245,16 @@ export class Filler {
     }
   }
 
-  private keep(entry: Entry, need: Need): void {
+  private keepLoaded(entry: Entry, need: Need, previous: Entry | undefined): boolean {
+    if (need.isProbe || this.keep(entry, need) !== entry) return false;
+    if (previous && entry.isKept) this.onReload?.(previous, entry);
+    this.parts.changes.noteOwnLoad(entry);
+    return true;
+  }
+
+  private keep(entry: Entry, need: Need): Entry {
     this.recordSize += (entry.record.length - this.recordSize) / 16;
-    this.parts.memory.keep(entry, need);
+    return this.parts.memory.keep(entry, need);
   }
 
   /**
@@ -277,10 +280,7 @@ export class Filler {
     this.queue(toLoad);
   }
 
-  /**
-   * A Map that was rehashed points to its old tables' successors, so in one that lives long, V8 takes every flight
-   * that has ever passed through for alive until the next full collection. A new Map ends that chain.
-   */
+  /** In V8, a long-lived Map keeps its deleted values alive until the next full collection. A new Map lets them go. */
   private forget(flight: Flight): void {
     if (this.flights.get(flight.id) !== flight) return;
     if (this.flights.size > 1) this.flights.delete(flight.id);

@@ -19,14 +19,19 @@ export class MemoryTier extends Partition<Entry> {
     super(name, store);
   }
 
-  /** Puts a new entry in its predecessor's place. A reload for one pin must not cut a longer one short. */
-  keep(entry: Entry, { isHot, pinUntil = 0 }: KeepOptions): void {
+  /**
+   * Puts a new entry in its predecessor's place, and gives the one that memory then holds.
+   * A reload for one pin must not cut a longer one short.
+   */
+  keep(entry: Entry, { isHot, pinUntil = 0 }: KeepOptions): Entry {
     const held = this.get(entry.id);
+    if (held && this.hasOvertaken(held, entry)) entry = held;
     if (held && held !== entry) {
       if (held.hasSameValueAs(entry)) entry.serial = held.serial;
       else this.store.replacements++;
     }
     this.pin(entry, Math.max(pinUntil, held?.pinnedUntil ?? 0), isHot);
+    return entry;
   }
 
   /** Sets an entry's pin, which may shorten it. 0 ends it. */
@@ -56,5 +61,14 @@ export class MemoryTier extends Partition<Entry> {
     const next = entry.successor();
     if (this.get(entry.id) === entry) this.keep(next, {});
     return next;
+  }
+
+  /**
+   * A slow load reads price 10 → a writer commits 12 → a quick load stores 12 → the slow one must not put 10 back.
+   * Times alone cannot tell, since another instance's clock, or Postgres's own, may have been ahead.
+   */
+  private hasOvertaken(held: Entry, entry: Entry): boolean {
+    const hasSeenAll = held.stamp.epoch === entry.stamp.epoch && held.stamp.position >= entry.stamp.position;
+    return hasSeenAll && held.loadedAt > entry.loadedAt && held.loadedAt <= this.clock.now();
   }
 }

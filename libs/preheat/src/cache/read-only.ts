@@ -9,7 +9,7 @@ export function readOnly(value: unknown): () => unknown {
   return freeze(value, new Set()) ? () => value : () => copy(value, new Map());
 }
 
-const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+export const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
 function freeze(value: unknown, visited: Set<object>): boolean {
   if (!isObject(value)) return true;

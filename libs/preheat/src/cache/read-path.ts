@@ -222,7 +222,8 @@ export class ReadPath {
 
   /** An absence has no way to say that it is stale, and what is gone must stay gone. */
   private asStale(entry: Entry): Found | undefined {
-    if (entry.isAbsent || this.changes.isGone(entry) || this.changes.mayBeAnothers(entry)) return undefined;
+    if (entry.isAbsent || this.changes.isGone(entry) || this.changes.mayBeOfAnotherSchema(entry))
+      return undefined;
     const now = this.clock.now();
     const staleFor = Math.min(now - entry.loadedAt, this.isUsable(entry, now) ? this.feed.lag : Infinity);
     return staleFor <= this.settings.maxStaleIfError ? { source: 'stale', entry } : undefined;

@@ -45,10 +45,10 @@ export async function warm(
       else tally.failed++;
       return;
     }
-    const entry = outcome.entry as Entry;
+    let entry = outcome.entry as Entry;
     // It was in memory already, or came by a fill that somebody else began.
     const lacksPin = entry.pinnedUntil < pinUntil;
-    if (lacksPin || (isHot && outcome.source === 'memory')) path.memory.keep(entry, options);
+    if (lacksPin || (isHot && outcome.source === 'memory')) entry = path.memory.keep(entry, options);
     if (share && !entry.isAbsent && (outcome.source !== 'database' || lacksPin)) toShare.push(entry);
     if (afterWarmup && !entry.isAbsent && outcome.source !== 'memory')
       answers.push(new Answer('memory', entry, path));

@@ -56,8 +56,6 @@ export class ExistenceFilter {
   private current: KeySet | undefined;
   private next: KeySet | undefined;
   private isPossible = true;
-  /** A read that misses asks more than once. */
-  private lastLetThrough: string | undefined;
 
   constructor(
     readonly watch: Watch,
@@ -75,10 +73,7 @@ export class ExistenceFilter {
 
   excludes(key: string): boolean {
     const { current, topic } = this;
-    if (current === undefined || topic.isBehind || key === this.lastLetThrough) return false;
-    if (!current.mayHave(topic.normalize(key))) return true;
-    this.lastLetThrough = key;
-    return false;
+    return current !== undefined && !topic.isBehind && !current.mayHave(topic.normalize(key));
   }
 
   learn({ keys, gone }: Change): void {
@@ -102,7 +97,6 @@ export class ExistenceFilter {
         for (const key of keys) set.add(this.topic.normalize(key));
       }
       this.current = this.next;
-      this.lastLetThrough = undefined;
     } finally {
       this.next = undefined;
     }

@@ -18,7 +18,6 @@ const RECENT_JOINS = 10_000;
 /** With more parts than this, looking each up would cost more than sending the body. */
 const FEW_PARTS = 8;
 const RECALLS_PER_CHECK = 16;
-const NO_LIMIT = 2 ** 31 - 1;
 
 /** Bodies that are made of several answers, such as lists and pages. They are as fresh as their parts. */
 @Injectable()
@@ -93,7 +92,7 @@ export class Composer {
       calmUntil = Math.min(calmUntil, entry.calmUntil);
     }
     composition.checkedAt = composition.isWhole ? this.feed.stamp : undefined;
-    composition.calmUntil = Math.min(calmUntil, NO_LIMIT);
+    composition.calmUntil = calmUntil;
     composition.replacements = this.memory.replacements;
     composition.unchecked = 0;
     return contents;

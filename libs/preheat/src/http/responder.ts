@@ -25,7 +25,7 @@ export interface ResponderOptions {
   edgeTtl?: Duration | false;
   /** For answers that are personal, or must never be reused. */
   noStore?: boolean;
-  /** Sent with every answer. */
+  /** Sent with every answer but a 404. */
   headers?: Readonly<Record<string, string>>;
   /** Request headers that the answer depends on, besides `Accept-Encoding`. */
   vary?: readonly string[];

@@ -19,7 +19,7 @@ const LOOK_AGAIN = 50;
 /** Gets loads their connections: on the primary, and behind a breaker that only the driver's own errors open. */
 export class Connector implements Connections {
   readonly breaker: Breaker;
-  /** How many Postgres has been sent, for loads and for the library's own upkeep. */
+  /** The statements sent so far, by loads and by the library's own upkeep. */
   statements = 0;
   private knownPrimaries = new WeakSet<pg.PoolClient>();
   private refusedAt = -Infinity;
@@ -38,8 +38,10 @@ export class Connector implements Connections {
   async connect(pool: pg.Pool, load: Load): Promise<pg.PoolClient> {
     if (!this.breaker.admit()) throw new UnavailableError('Postgres is out of reach.');
     let client: pg.PoolClient | undefined;
+    // A wait behind the application's own queries says nothing of Postgres.
+    const isPoolTaken = isBusy(pool) && pool.totalCount >= pool.options.max;
     const giveUp = () => {
-      this.breaker.failed();
+      this.closed(client !== undefined || !isPoolTaken);
       void (client as pg.Client | undefined)?.end();
     };
     load.onAbandon.add(giveUp);
@@ -93,8 +95,7 @@ export class Connector implements Connections {
   }
 
   private mustShare(pool: pg.Pool): boolean {
-    const isBusy = pool.totalCount > 0 && pool.idleCount <= pool.waitingCount;
-    return isBusy && this.clock.elapsed() - this.refusedAt < SHARING_TIME;
+    return isBusy(pool) && this.clock.elapsed() - this.refusedAt < SHARING_TIME;
   }
 
   /** In a failover the address can lead to a standby, whose old rows would pass for fresh ones. */
@@ -104,6 +105,8 @@ export class Connector implements Connections {
     this.knownPrimaries.add(client);
   }
 }
+
+const isBusy = (pool: pg.Pool) => pool.totalCount > 0 && pool.idleCount <= pool.waitingCount;
 
 function nextRelease(pool: pg.Pool): Promise<void> {
   return new Promise((resolve) => {

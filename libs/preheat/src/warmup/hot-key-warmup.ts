@@ -6,7 +6,6 @@ import { Readiness } from '../health/readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
 import { Ranking, SAVE_PERIOD } from './ranking.js';
-import type { Ranked } from './read-window.js';
 
 /** One period to report a burst, and one for the others to hear of it, leave time to load within 2 s. */
 const REPORT_PERIOD = 500;
@@ -16,8 +15,6 @@ const COVERAGE_PERIOD = 15_000;
 /** Counts reads across the fleet, and keeps the keys that are hot anywhere in memory everywhere. */
 @Injectable()
 export class HotKeyWarmup {
-  private readonly hot = new Map<ReadPath, Ranked>();
-
   constructor(
     private readonly registry: CacheRegistry,
     private readonly ranking: Ranking,
@@ -52,15 +49,10 @@ export class HotKeyWarmup {
     ]);
   }
 
-  hotKeysOf(path: ReadPath): Ranked | undefined {
-    return this.hot.get(path);
-  }
-
   async run(path: ReadPath): Promise<void> {
     const { detectHot } = path.definition.warmup;
     if (!detectHot) return;
     const hot = await this.ranking.observed(path, detectHot.top, detectHot.threshold);
-    this.hot.set(path, hot);
     await warm(path, hot.ids, { isHot: true });
   }
 }

@@ -1,0 +1,6 @@
+// V8 collects garbage on four threads, however few cores there are. On one core they take four fifths of it
+// from the thread that answers, for a quarter of a second at a time. That thread alone does it in short steps.
+import { availableParallelism } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
+
+if (availableParallelism() === 1) setFlagsFromString('--no-concurrent-marking --no-parallel-scavenge');
