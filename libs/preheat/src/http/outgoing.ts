@@ -1,8 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { pipeline, Readable } from 'node:stream';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { constants, createGzip } from 'node:zlib';
 import type { ReadyBody } from '../cache/ready-body.js';
+import { streamOf } from './long-body.js';
 
 /** The status and the headers that many answers of a route share. */
 export interface Head {
@@ -35,7 +34,6 @@ export interface FastifyReply {
 
 /** A longer body is streamed from its parts, so that a client that reads slowly holds no copy of it. */
 export const MAX_SINGLE_WRITE = 256 * 1024;
-const STREAM_SLICE = 64 * 1024;
 
 export function writeResponse(
   method: string | undefined,
@@ -70,20 +68,5 @@ function contentOf(
   // Fastify measures whatever else a HEAD is given, and would give a 304 a length of 0.
   if (method === 'HEAD') return Readable.from([]);
   if (!body || length <= MAX_SINGLE_WRITE) return body?.bytes;
-  const stream = Readable.from(slicesOf(body.chunks), { objectMode: false });
-  return needsGzip ? pipeline(stream, createGzip({ level: constants.Z_BEST_SPEED }), () => {}) : stream;
-}
-
-/** Short writes show whether a slow client is still reading, and other connections get a turn between them. */
-async function* slicesOf(chunks: readonly Buffer[]): AsyncGenerator<Buffer> {
-  let sinceTurn = 0;
-  for (const chunk of chunks) {
-    for (let at = 0; at < chunk.length; at += STREAM_SLICE) {
-      const slice = chunk.subarray(at, at + STREAM_SLICE);
-      yield slice;
-      if ((sinceTurn += slice.length) < STREAM_SLICE) continue;
-      sinceTurn = 0;
-      await nextTurn();
-    }
-  }
+  return streamOf(body.chunks, needsGzip);
 }
