@@ -3,12 +3,13 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
+import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import pg from 'pg';
 import { CachedMethod } from 'nestjs-preheat';
 import { startRedis } from '../../support/index.js';
 import { methodApps } from './app.js';
+import { baggage, clsNamespace, type TenantContext } from './request-contexts.js';
 
 const { start, warnings, database, closeLater, newPool } = methodApps(`
   CREATE TABLE invoices (id int PRIMARY KEY, tenant text);
@@ -24,6 +25,7 @@ class Invoices {
   runs = 0;
   answered = 0;
   before: () => unknown = () => {};
+  tenant = () => tenant.getStore();
 
   constructor(private readonly pool: pg.Pool) {}
 
@@ -38,7 +40,7 @@ class Invoices {
   @CachedMethod()
   async list() {
     await this.before();
-    return this.idsOf(tenant.getStore());
+    return this.idsOf(this.tenant());
   }
 
   @CachedMethod()
@@ -138,6 +140,41 @@ describe("a method that reads its caller's AsyncLocalStorage", () => {
     invoices.before = () => app.pool.query('INSERT INTO visits VALUES ($1)', [tenant.getStore()]);
     await as('acme', () => invoices.list());
     expect(await database().query('SELECT * FROM visits')).toEqual([{ tenant: 'acme' }]);
+  });
+});
+
+describe.each([
+  ['cls-hooked', clsNamespace],
+  ["OpenTelemetry's baggage", baggage],
+])('with the tenant in %s', (_, open) => {
+  let request: TenantContext;
+  beforeAll(() => void (request = open()));
+  afterAll(() => request.close());
+  const instance = async () => Object.assign(await newInstance(), { tenant: () => request.tenant() });
+
+  it('each caller gets its own rows, whoever asked first', async () => {
+    const invoices = await instance();
+    const listAs = (name: string) => request.as(name, () => invoices.list());
+
+    expect([await listAs('acme'), await listAs('zenith')]).toEqual([[1], [2]]);
+    expect([await invoices.list(), await listAs('acme')]).toEqual([[1, 2], [1]]);
+    expect(warnings).toEqual([expect.stringMatching(/"Invoices.list" runs uncached.*context/)]);
+  });
+
+  it('so does the caller of an outer method', async () => {
+    const invoices = await instance();
+    await invoices.list();
+
+    expect([await invoices.count(), await request.as('acme', () => invoices.count())]).toEqual([2, 1]);
+  });
+
+  it('a method that reads only what it has put there itself stays cached', async () => {
+    const invoices = await instance();
+    invoices.before = () => request.as('own', () => request.tenant());
+
+    for (const name of ['acme', 'zenith']) await request.as(name, () => invoices.listOf('acme'));
+
+    expect([invoices.runs, warnings]).toEqual([1, []]);
   });
 });
 

@@ -14,7 +14,7 @@ export interface CachedMethodOptions extends Omit<CacheTuning, 'batchSize' | 'gu
   policy?: 'event' | 'ttl';
   guards?: Omit<NonNullable<CacheTuning['guards']>, 'existenceFilter'>;
   functions?: Functions;
-  /** Vouches that its result is the same whatever it finds in an AsyncLocalStorage, such as a request's id. */
+  /** Vouches that its result is the same whatever it finds in its caller's context, such as a request's id. */
   ignoreContext?: boolean;
   /** Lets releases share entries in Redis. Give anything that changes whenever the results do. */
   shape?: string | number;

@@ -2,14 +2,16 @@ import { AsyncLocalStorage, type AsyncResource } from 'node:async_hooks';
 import type { Obstacle } from '../sql/obstacles.js';
 import { currentScope, outsideLoads, plainGetStore } from '../stores/load-context.js';
 
-type Storage = AsyncLocalStorage<unknown>;
+/** An AsyncLocalStorage, or one key of another kind of request context. */
+export type Storage = Pick<AsyncLocalStorage<unknown>, 'getStore'>;
+type Reader = (...args: never[]) => unknown;
 
 export const READS_CONTEXT: Obstacle = {
   kind: 'session',
   reason:
-    "it reads an AsyncLocalStorage, such as nestjs-cls's, that holds a value for its caller. Read what it needs " +
-    'from there, such as the tenant, before the call, and pass it as an argument. If the result is the same ' +
-    'whatever is there, say so with `ignoreContext: true`.',
+    "it reads its caller's context, from an AsyncLocalStorage (as nestjs-cls does), cls-hooked or OpenTelemetry. " +
+    'Read what it needs from there, such as the tenant, before the call, and pass it as an argument. If the ' +
+    'result is the same whatever is there, say so with `ignoreContext: true`.',
 };
 
 const inPackages = (names: string) =>
@@ -18,6 +20,8 @@ const inPackages = (names: string) =>
 const TRACERS = inPackages('@opentelemetry @sentry @instana dd-trace newrelic elastic-apm-node nestjs-pino');
 /** Whatever is read while one of these runs, as by the application's formatter, goes to the log. */
 const LOGGERS = inPackages('@nestjs/common/services pino winston bunyan log4js');
+/** They read for whoever calls them. */
+const CONTEXT_APIS = inPackages('@opentelemetry/api cls-hooked continuation-local-storage');
 const FRAMES = 16;
 
 const ofTracers = new WeakSet<Storage>();
@@ -37,28 +41,36 @@ const isUnset = (storage: Storage, value: unknown) =>
   value === outsideLoads((): unknown => plainGetStore.call(storage));
 
 function mayShapeResult(storage: Storage): boolean {
-  const files = callersOfGetStore();
+  const files = callersOf(getStore);
   const [reader = ''] = files;
   if (TRACERS.test(reader)) ofTracers.add(storage);
   // `run` reads the value that it replaces.
   const isNodesOwn = /^node:.*async_(hooks|local_storage)/.test(reader);
-  return !isNodesOwn && !ofTracers.has(storage) && !files.some((file) => LOGGERS.test(file));
+  return !isNodesOwn && !ofTracers.has(storage) && !isForLog(files);
 }
 
-function callersOfGetStore(): string[] {
+/** Whether the running call of `read`, which reads another kind of context, is the application's own. */
+export function isReadByApplication(read: Reader): boolean {
+  const files = callersOf(read).filter((file) => !CONTEXT_APIS.test(file));
+  return !TRACERS.test(files[0] ?? '') && !isForLog(files);
+}
+
+const isForLog = (files: readonly string[]) => files.some((file) => LOGGERS.test(file));
+
+function callersOf(read: Reader): string[] {
   // oxlint-disable-next-line typescript/unbound-method
   const { prepareStackTrace, stackTraceLimit } = Error;
   const trace: { stack?: unknown } = {};
   Error.stackTraceLimit = FRAMES;
   Error.prepareStackTrace = (_, sites) => sites.map((site) => site.getFileName() ?? '');
-  Error.captureStackTrace(trace, getStore);
+  Error.captureStackTrace(trace, read);
   const { stack } = trace;
   Object.assign(Error, { prepareStackTrace, stackTraceLimit });
   return Array.isArray(stack) ? (stack as string[]) : [];
 }
 
 /**
- * The AsyncLocalStorages that one method has been seen to read. A load finds them unset, so its result is
+ * The storages that one method has been seen to read. A load finds them unset, so its result is
  * right only for a caller for whom they are unset too.
  */
 export class ContextReads {

@@ -8,9 +8,10 @@ import { currentLoad } from '../stores/load-context.js';
 import type { Load, Statement } from '../stores/load.js';
 import { isCausedByOutage } from '../stores/outage.js';
 import type { ArgumentKeys } from './argument-keys.js';
-import type { ContextReads } from './context-reads.js';
+import type { ContextReads, Storage } from './context-reads.js';
 import { HiddenReads } from './hidden-reads.js';
 import { EncodedResult, type MethodCodec } from './method-codec.js';
+import { inEmptyContexts } from './other-contexts.js';
 import type { OwnWrites } from './own-writes.js';
 import { snapshotOf, type SqlInspector } from './sql-inspector.js';
 import { changesOrLocks, isOneSelect } from './writes.js';
@@ -106,16 +107,16 @@ export class MethodLoader implements Loader<string> {
     // Prisma merges the lookups of one turn into one statement, and loads start in batches.
     await nextTurn();
     const args = keys.argumentsOf(id);
-    if (context) {
-      const read = new Set<unknown>();
-      load.onContextRead = (storage, value) => {
-        if (read.has(storage)) return;
-        read.add(storage);
-        context.add(storage, value);
-        lacksContext ||= context.areSetFor(this.waiting.get(id)?.callers ?? []);
-      };
-    }
-    const [result] = await Promise.allSettled([hidden.watch(async () => invoke(args))]);
+    const read = new Set<Storage>();
+    const onRead = (storage: Storage, unsetValue?: unknown) => {
+      if (!context || hasReturned || read.has(storage)) return;
+      read.add(storage);
+      context.add(storage, unsetValue);
+      lacksContext ||= context.areSetFor(this.waiting.get(id)?.callers ?? []);
+    };
+    if (context) load.onContextRead = onRead;
+    const method = () => inEmptyContexts(onRead, async () => invoke(args));
+    const [result] = await Promise.allSettled([hidden.watch(method)]);
     hasReturned = true;
     load.onContextRead = undefined;
     // A write that it did not wait for is seen only if it takes its connection before the load ends.
