@@ -6,8 +6,8 @@ import { type Topics, voidAll } from './topics.js';
 interface Gap {
   readonly from: Poll;
   readonly to: Poll;
-  /** Unknown at first, when it may be any of them. */
-  concerned?: ReadonlySet<Topic>;
+  /** The topics that have changes in it. Until that is known, any topic may have some. */
+  topics?: ReadonlySet<Topic>;
 }
 
 export interface BacklogEvents {
@@ -18,11 +18,12 @@ export interface BacklogEvents {
 /**
  * The changes that were too many for one poll, as when a job updates 100,000 rows.
  *
- * To read them at once would hold every hit up. So the feed goes on past them, and they are read beside it:
+ * To read them at once would hold every hit up. So the feed goes on polling, and they are read in the background.
+ * Meanwhile, the older entries that count as changed narrow in two steps:
  *
- *     every older entry is in doubt → only those of the changed tables are → only the changed rows' are
+ *     all of them → those of the changed tables → those of the changed rows
  *
- * An entry in doubt is loaded again if it is asked for. The others are as good as before once the doubt is gone.
+ * Nothing is dropped, so an entry whose rows turn out to be unchanged is valid again.
  */
 export class Backlog {
   private gaps: Gap[] = [];
@@ -43,14 +44,14 @@ export class Backlog {
   add(from: Poll, to: Poll): void {
     const gap = { from, to };
     this.gaps.push(gap);
-    this.castDoubt();
+    this.markUnread();
     this.reading = this.reading.then(() => this.read(gap));
   }
 
-  /** For when the feed starts over, and its history takes the place of these. */
+  /** Drops what is unread. For when the feed starts over, and reads the log's history instead. */
   forget(): void {
     this.gaps = [];
-    this.castDoubt();
+    this.markUnread();
   }
 
   private async read(gap: Gap): Promise<void> {
@@ -61,8 +62,8 @@ export class Backlog {
       await this.log.readBacklog(gap.from, gap.to, {
         signal,
         expect: (names) => {
-          gap.concerned = new Set(names.flatMap((name) => topics.fedBy(name)));
-          this.castDoubt();
+          gap.topics = new Set(names.flatMap((name) => topics.fedBy(name)));
+          this.markUnread();
         },
         take: (changes) => {
           if (!isWanted()) return;
@@ -72,17 +73,17 @@ export class Backlog {
       });
     } catch {
       // The feed reports outages. All that matters here is that these changes will never be known.
-      if (isWanted()) voidAll(gap.concerned ?? topics.all, everythingIn(gap.to));
+      if (isWanted()) voidAll(gap.topics ?? topics.all, everythingIn(gap.to));
     }
     if (!isWanted()) return;
     this.gaps = this.gaps.filter((other) => other !== gap);
-    this.castDoubt();
-    events.onRead(gap.concerned ?? new Set(topics.all));
+    this.markUnread();
+    events.onRead(gap.topics ?? new Set(topics.all));
   }
 
-  private castDoubt(): void {
+  private markUnread(): void {
     for (const topic of this.topics.all) {
-      const latest = this.gaps.findLast(({ concerned }) => concerned?.has(topic) ?? true);
+      const latest = this.gaps.findLast(({ topics }) => topics?.has(topic) ?? true);
       topic.expect(latest && everythingIn(latest.to));
     }
   }

@@ -28,9 +28,9 @@ export interface Fleet {
   history: Sample[];
 }
 
-/** Samples this instance every second and tells the fleet, so that any instance can speak for all. */
+/** Samples this instance every second and posts that to Redis, so that any instance can report on the whole fleet. */
 @Injectable()
-export class Presence implements BeforeApplicationShutdown {
+export class InstanceHeartbeat implements BeforeApplicationShutdown {
   private readonly board: FleetBoard;
   private readonly history: Sample[] = [];
   private last: { readonly time: number; readonly readings: Readings } | undefined;
@@ -49,8 +49,8 @@ export class Presence implements BeforeApplicationShutdown {
 
   start(): void {
     this.startedAt = this.clock.elapsed();
-    void this.schedule.run('presence', () => this.report());
-    this.schedule.every('presence', SECOND, () => this.report());
+    void this.schedule.run('heartbeat', () => this.report());
+    this.schedule.every('heartbeat', SECOND, () => this.report());
   }
 
   /** Reports the shutdown, so that the others do not take this instance for lost. */
@@ -66,7 +66,6 @@ export class Presence implements BeforeApplicationShutdown {
     await this.board.post(this.describe(readings), samples, this.clock.now(), hasShutDown);
   }
 
-  /** Without this instance. */
   async others(): Promise<Instance[]> {
     return (await this.board.read(this.clock.now(), this.identity.id))?.instances ?? [];
   }
