@@ -29,7 +29,7 @@ const ofTracers = new WeakSet<Storage>();
 // At import, since the application may bind the method to its storage.
 AsyncLocalStorage.prototype.getStore = getStore;
 
-function getStore(this: Storage): unknown {
+function getStore(this: AsyncLocalStorage<unknown>): unknown {
   const value: unknown = plainGetStore.call(this);
   const onRead = currentScope()?.load.onContextRead;
   if (onRead && !ofTracers.has(this) && isUnset(this, value) && mayShapeResult(this)) onRead(this, value);
