@@ -116,6 +116,24 @@ it.each([900, 1_200])(
   },
 );
 
+it('loads a key once for readers who give up on a slow poll one after another', async () => {
+  const { cache, pass, recover } = await withSlowPolls();
+  await pass(110);
+  const { hasRead, release } = cache.holdNextLoad();
+  const first = cache.read(2);
+  await pass(10);
+  const second = cache.read(2);
+
+  await pass(240);
+  await hasRead;
+  await pass(10);
+  release();
+  await Promise.all([first, second]);
+  recover();
+
+  expect(cache.loads).toEqual([[1], [2]]);
+});
+
 it('lets a read that comes once in 15 s rely on the last poll', async () => {
   const { start, clock } = await fleetOf(itemCache());
   const { app, cache } = await start();

@@ -44,10 +44,10 @@ interface Parts {
 export class Filler {
   /** Told when a load replaces an entry that memory held. */
   onReload: ((previous: Entry, entry: Entry) => void) | undefined = undefined;
+  loads = 0;
   private flights = new Map<string, Flight>();
   private readonly looking: Record<Priority, Flight[]> = { live: [], background: [] };
   private readonly batcher: Batcher<Flight>;
-  private loads = 0;
   private recordSize = 1;
   private readonly odds = new RedisOdds();
 
@@ -63,7 +63,7 @@ export class Filler {
   /** The request's `all()` gives an outcome for each id, and never rejects. */
   fill(ids: readonly string[], need: Need): Request {
     const { memory, feed, clock } = this.parts;
-    const request = new Request(ids, need, feed.stamp, clock.now(), this.loads);
+    const request = new Request(ids, need, feed.stamp, clock.now(), need.loadsBefore ?? this.loads);
     const toLoad: Flight[] = [];
     let needsPatience = false;
     for (let index = 0; index < ids.length; index++) {
@@ -106,7 +106,12 @@ export class Filler {
     const { lane, mustLoad = isAlone, versions, isUncontested } = request.need;
     const isImpatient = mustLoad || lane === 'nested' || versions !== undefined;
     let flight = this.flights.get(id);
-    if (flight && !(isImpatient && flight.isTaken) && (flight.isQueued || !mustLoad)) {
+    const beganWhileItWaited = !isAlone && (flight?.load ?? 0) > (request.need.loadsBefore ?? Infinity);
+    if (
+      flight &&
+      (!(isImpatient && flight.isTaken) || beganWhileItWaited) &&
+      (flight.isQueued || !mustLoad)
+    ) {
       this.parts.singleFlight.counts.joined++;
       (flight.others ??= []).push({ request, index });
       flight.isImpatient ||= isImpatient;

@@ -143,6 +143,7 @@ export class ReadPath {
     const takesStale = acceptsStale && !outer && !versionCheck;
     let need = outer ? this.nestedIn(outer) : this.live;
 
+    const loadsBefore = this.filler.loads;
     let isFeedDown = false;
     if (this.mustWaitForFeed(arrival)) {
       if (definition.policy === 'event') isFeedDown = !(await feed.becomeCurrent(takesStale));
@@ -151,7 +152,7 @@ export class ReadPath {
     if (versionCheck) need = { ...need, ...(await versionCheck.needFor(ids, need.lane)) };
     else if (!this.changes.areReported) need = { ...need, mustLoad: true, shortCut: undefined };
     const outcomes = await (isFeedDown
-      ? this.fillWithoutFeed(ids, need, takesStale)
+      ? this.fillWithoutFeed(ids, { ...need, loadsBefore }, takesStale)
       : this.filler.fill(ids, need).all());
 
     if (takesStale && outcomes.some(isUnavailable)) await this.fallBackOnStale(ids, outcomes);

@@ -15,6 +15,8 @@ export interface Need extends KeepOptions {
   readonly versions?: ReadonlyMap<string, unknown>;
   /** Nothing that is held can be vouched for, so only a load that begins after the call will do. */
   readonly mustLoad?: boolean;
+  /** For a caller that has waited already: how many loads of the cache had begun when it arrived. */
+  readonly loadsBefore?: number;
   /** What is loaded is only looked at, so that a check leaves the cache as it found it. */
   readonly isProbe?: boolean;
   /** No other instance does this work, so a look in Redis and a lease would cost more than they save. */
