@@ -36,7 +36,13 @@ const totals = async (cache: Cache<InvoiceKey, Invoice>) =>
 
 const request = new AsyncLocalStorage<string>();
 
-@Cached({ name: 'invoice', watch: Invoice, batchBy: 'tenant', guards: { existenceFilter: true } })
+@Cached({
+  name: 'invoice',
+  watch: Invoice,
+  batchBy: 'tenant',
+  ignoreContext: true,
+  guards: { existenceFilter: true },
+})
 class TenantCache extends Cache<InvoiceKey, Invoice> {
   readonly loads: { tenants: string[]; request: string | undefined }[] = [];
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import pg from 'pg';
-import { CachedMethod } from 'nestjs-preheat';
+import { Cache, Cached, CachedMethod, Composer, type LoadContext, ReadyBody } from 'nestjs-preheat';
 import { startRedis } from '../../support/index.js';
 import { methodApps } from './app.js';
 import { baggage, clsNamespace, type TenantContext } from './request-contexts.js';
@@ -63,6 +63,16 @@ class Invoices {
   async vouched() {
     tenant.getStore();
     return this.idsOf('acme');
+  }
+}
+
+@Cached({ name: 'invoice-ids', key: 'integer', joins: 'invoices' })
+class InvoiceIds extends Cache<number, number[]> {
+  tenant = () => tenant.getStore();
+
+  override async load(keys: readonly number[], { query }: LoadContext<number>) {
+    const ids = (await query<{ id: number }>(LIST, [this.tenant()])).map(({ id }) => id);
+    return new Map(keys.map((key) => [key, ids]));
   }
 }
 
@@ -143,6 +153,30 @@ describe("a method that reads its caller's AsyncLocalStorage", () => {
   });
 });
 
+describe("a loader that reads its caller's AsyncLocalStorage", () => {
+  it('gives each caller its own rows from the first call, and says why once', async () => {
+    const cache = (await start([InvoiceIds])).get(InvoiceIds);
+    const both = () => Promise.all(['acme', 'zenith'].map((name) => as(name, () => cache.get(0))));
+
+    expect([await both(), await both()].flat()).toEqual([[1], [2], [1], [2]]);
+    expect(await as('acme', () => cache.getMany([0, 1, 0]))).toEqual([[1], [1], [1]]);
+    expect(warnings).toEqual([expect.stringMatching(/"invoice-ids" runs uncached.*AsyncLocalStorage/)]);
+  });
+
+  it('is cached for callers that have nothing there, whose value reaches no other in any way', async () => {
+    const options = { redis: { url: redis, timeout: '10s' }, maxStaleness: '1m' } as const;
+    const [one, other] = [await start([InvoiceIds, Invoices], options), await start([InvoiceIds], options)];
+    const [cache, composer] = [one.get(InvoiceIds), one.get(Composer)];
+    composer.compose('page', [await cache.read(0)], () => new ReadyBody(Buffer.from('all'), 'text/plain'));
+    // Any write to Redis is behind it once a later read has been answered.
+    await one.get(Invoices).listOf('zenith');
+
+    expect([cache.peek(0)?.value, composer.recall('page')?.source]).toEqual([[1, 2], 'memory']);
+    expect(as('acme', () => [cache.peek(0), composer.recall('page')])).toEqual([undefined, undefined]);
+    expect(await as('acme', () => other.get(InvoiceIds).get(0))).toEqual([1]);
+  });
+});
+
 describe.each([
   ['cls-hooked', clsNamespace],
   ["OpenTelemetry's baggage", baggage],
@@ -159,6 +193,15 @@ describe.each([
     expect([await listAs('acme'), await listAs('zenith')]).toEqual([[1], [2]]);
     expect([await invoices.list(), await listAs('acme')]).toEqual([[1, 2], [1]]);
     expect(warnings).toEqual([expect.stringMatching(/"Invoices.list" runs uncached.*context/)]);
+  });
+
+  it('so does the reader of a cache class', async () => {
+    const cache = Object.assign((await start([InvoiceIds])).get(InvoiceIds), {
+      tenant: () => request.tenant(),
+    });
+    const getAs = (name: string) => request.as(name, () => cache.get(0));
+
+    expect([await getAs('acme'), await getAs('zenith'), await cache.get(0)]).toEqual([[1], [2], [1, 2]]);
   });
 
   it('so does the caller of an outer method', async () => {

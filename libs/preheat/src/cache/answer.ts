@@ -17,6 +17,7 @@ export interface HitSource {
   find(id: string): Content | undefined;
   countHit(content: Content): void;
   mustWaitForFeed(arrival: number): boolean;
+  needsOwnLoad(): boolean;
   countRecall(key: Counted): void;
   noteUses(content: Content, uses: number): void;
 }

@@ -30,6 +30,8 @@ export interface CacheOptions extends CacheTuning {
   functions?: Functions;
   /** The watches and joins are complete, so the loader's SQL need not be checked against them. */
   exact?: boolean;
+  /** Vouches that its values are the same whatever the loader finds in a caller's context, such as a request's id. */
+  ignoreContext?: boolean;
   /** A field of a composite key, such as a tenant, whose values never share a call of the loader. */
   batchBy?: string;
   /**

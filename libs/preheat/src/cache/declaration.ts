@@ -77,6 +77,7 @@ export const cacheSchema = tuningSchema.extend({
   batchBy: z.string().optional(),
   functions: z.record(z.string(), names).default({}),
   exact: z.boolean().default(false),
+  ignoreContext: z.boolean().optional(),
   shape: z.union([z.string(), z.number()]).optional(),
   classes: z.array(z.custom<Type>((given) => typeof given === 'function', 'must be a class')).default([]),
 });

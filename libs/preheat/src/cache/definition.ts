@@ -26,6 +26,7 @@ export interface Definition extends Tuning {
   readonly batchBy?: string;
   readonly functions: Functions;
   readonly exact: boolean;
+  readonly ignoreContext?: boolean;
   /** The library wrote its SQL, from its watches and joins. */
   readonly hasDefaultLoader?: boolean;
   /** It is a cached method's, and learns what it depends on from each load. */

@@ -12,6 +12,17 @@ const MOST_CACHE_READS = 100;
 /** Looks at the SQL of each load, to find what the result depends on. */
 export abstract class LoadInspector {
   abstract begin(call: LoaderCall): Inspection | undefined;
+  /** Unless the cache is vouched for, or sees to this itself. */
+  abstract guardContext(definition: Definition): ContextGuard | undefined;
+}
+
+/** Notices a loader that reads its caller's context, such as the tenant, which a shared load finds empty. */
+export interface ContextGuard {
+  readonly isRead: boolean;
+  /** Whether the running code has a value in a context that the loader reads. */
+  needsOwnLoad(): boolean;
+  /** Call it in a load. */
+  watch<T>(load: () => Promise<T>): Promise<T>;
 }
 
 export interface Inspection extends LoadObserver {

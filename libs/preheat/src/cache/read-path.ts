@@ -83,13 +83,18 @@ export class ReadPath {
   find(id: string): Entry | undefined {
     const { clock } = this;
     const entry = this.memory.get(id);
-    if (entry === undefined || this.versionCheck !== undefined) return undefined;
+    if (entry === undefined || this.versionCheck !== undefined || this.needsOwnLoad()) return undefined;
     const arrival = clock.elapsedAtMost();
     if (this.mustWaitForFeed(arrival)) return undefined;
     const now = arrival + clock.offset;
     // Nearly every hit: nothing has been committed since it was last judged, and no time limit is near.
     if (entry.stamp === this.feed.stamp && isCalm(entry, now + clock.margin)) return entry;
     return this.servableAt(now, entry);
+  }
+
+  /** Whether the caller has something that the loader reads, such as a tenant, and that no shared load would find. */
+  needsOwnLoad(): boolean {
+    return this.source.context?.needsOwnLoad() === true;
   }
 
   /** The entry, or the one that follows its expiry. */
@@ -151,11 +156,19 @@ export class ReadPath {
     }
     if (versionCheck) need = { ...need, ...(await versionCheck.needFor(ids, need.lane)) };
     else if (!this.changes.areReported) need = { ...need, mustLoad: true, shortCut: undefined };
-    const outcomes = await (isFeedDown
-      ? this.fillWithoutFeed(ids, { ...need, loadsBefore }, takesStale)
-      : this.filler.fill(ids, need).all());
+    let outcomes: Outcome[] = [];
+    if (!this.needsOwnLoad()) {
+      outcomes = await (isFeedDown
+        ? this.fillWithoutFeed(ids, { ...need, loadsBefore }, takesStale)
+        : this.filler.fill(ids, need).all());
+      if (takesStale && outcomes.some(isUnavailable)) await this.fallBackOnStale(ids, outcomes);
+    }
+    // Asked again, since that load may have been the first to show what the loader reads.
+    if (this.needsOwnLoad() || outcomes.length < ids.length) {
+      const loaded = await this.source.loadForCaller(ids, need.depth ?? 0);
+      outcomes = loaded.map((one) => (one instanceof Failure ? one : { source: 'database', entry: one }));
+    }
 
-    if (takesStale && outcomes.some(isUnavailable)) await this.fallBackOnStale(ids, outcomes);
     const failure = outcomes.find((outcome) => outcome instanceof Failure);
     if (failure) {
       // The outer loader may catch the error, and make do without the value.

@@ -1,10 +1,12 @@
 import { SpanStatusCode, trace } from '@opentelemetry/api';
+import { AsyncResource } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf, SetupError } from '../errors.js';
 import type { Feed } from '../freshness/feed.js';
 import type { Stamp } from '../freshness/stamp.js';
 import type { Bulkhead } from '../guards/bulkhead.js';
 import type { LoadSource } from '../guards/load-source.js';
+import { currentScope, runInScope, type Scope } from '../stores/load-context.js';
 import { isOutage } from '../stores/outage.js';
 import type { QueryContext } from '../stores/postgres.js';
 import type { Priority } from '../stores/priority.js';
@@ -14,7 +16,7 @@ import type { Definition } from './definition.js';
 import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 import type { CheckedLoader } from './checked-loader.js';
-import { type Expiry, LoaderCall, type LoadInspector } from './loader-call.js';
+import { type ContextGuard, type Expiry, LoaderCall, type LoadInspector } from './loader-call.js';
 import { type Allocate, BYTES_PER_TURN, type EncodedValue, encodeRecord } from './record.js';
 import { ownBuffers, slabs } from './slab.js';
 
@@ -36,6 +38,8 @@ interface LoadOptions {
   readonly depth: number;
   /** Called when the source has done its part. */
   readonly onLoaded: () => void;
+  /** The one caller that the load is for, in whose context it runs. */
+  readonly caller?: AsyncResource;
 }
 
 /** What the entries of one load have in common. */
@@ -65,11 +69,28 @@ export class SourceLoader {
   /** The loader has been seen to read each value's version along with it. */
   private setsVersions = false;
 
-  constructor(private readonly parts: Parts) {}
+  readonly context: ContextGuard | undefined;
+
+  constructor(private readonly parts: Parts) {
+    this.context = parts.inspector?.guardContext(parts.definition);
+  }
 
   /** One result for each of the ids, which must be distinct. Never rejects. */
   load(ids: readonly string[], options: LoadOptions): Promise<(Entry | Failure)[]> {
     return isolatingFailures(ids, (some) => this.loadTraced(some, options));
+  }
+
+  /** As `load`, but in the context of the running code, and for it alone. Ids may repeat. */
+  async loadForCaller(ids: readonly string[], depth: number): Promise<(Entry | Failure)[]> {
+    const { batchBy, batchSize } = this.parts.definition;
+    const caller = new AsyncResource('preheat.call');
+    const results = new Map<string, Entry | Failure>();
+    for (const left = [...new Set(ids)]; left.length > 0;) {
+      const batch = left.splice(0, batchBy === undefined ? batchSize : 1);
+      const loaded = await this.load(batch, { priority: 'live', depth, onLoaded() {}, caller });
+      loaded.forEach((result, at) => results.set(batch[at] as string, result));
+    }
+    return ids.map((id) => results.get(id) as Entry | Failure);
   }
 
   /** As `load`. A key that does not exist has no version. */
@@ -87,7 +108,7 @@ export class SourceLoader {
     return bulkhead.run('background', (context) => loader.hotKeys(limit, context), { source });
   }
 
-  private async loadTraced(ids: readonly string[], { priority, depth, onLoaded }: LoadOptions) {
+  private async loadTraced(ids: readonly string[], { priority, depth, onLoaded, caller }: LoadOptions) {
     const { definition, bulkhead, source, feed, clock } = this.parts;
     this.counts.loads++;
     this.counts.rows += ids.length;
@@ -101,7 +122,7 @@ export class SourceLoader {
     const work = (context: QueryContext) =>
       tracer.startActiveSpan('preheat.load', { attributes }, async (span) => {
         try {
-          return await this.callLoader(call, context);
+          return await this.callLoader(call, context, caller);
         } catch (error) {
           this.counts.failures++;
           span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) });
@@ -133,12 +154,25 @@ export class SourceLoader {
     return results;
   }
 
-  private async callLoader(call: LoaderCall, context: QueryContext): Promise<Map<string, unknown>> {
+  private async callLoader(
+    call: LoaderCall,
+    context: QueryContext,
+    caller: AsyncResource | undefined,
+  ): Promise<Map<string, unknown>> {
     const { definition, loader, inspector } = this.parts;
+    const load = () =>
+      definition.policy === 'version' ? this.loadWithVersions(call, context) : loader.load(call, context);
+    if (caller) {
+      call.doNotKeep();
+      return caller.runInAsyncScope(
+        runInScope<ReturnType<typeof load>>,
+        undefined,
+        currentScope() as Scope,
+        load,
+      );
+    }
     call.inspection = inspector?.begin(call);
-    const values = await (definition.policy === 'version'
-      ? this.loadWithVersions(call, context)
-      : loader.load(call, context));
+    const values = await (this.context ? this.context.watch(load) : load());
     const finishing = call.inspection?.finish();
     if (finishing) await finishing;
     return values;
@@ -178,7 +212,8 @@ export class SourceLoader {
   ): Entry {
     const { codec, lifetime, definition } = this.parts;
     const values: EncodedValue[] = [];
-    let isPrivate = !definition.shared;
+    // An instance that has not run the loader would not know which callers its value is wrong for.
+    let isPrivate = !definition.shared || this.context?.isRead === true;
     const expiries = call.saidOf(id).expiries?.sort(byTime) ?? NO_EXPIRIES;
     for (let at = 0, value = first; ; at++) {
       const expiry = expiries[at];

@@ -10,7 +10,7 @@ export const READS_CONTEXT: Obstacle = {
   kind: 'session',
   reason:
     "it reads its caller's context, from an AsyncLocalStorage (as nestjs-cls does), cls-hooked or OpenTelemetry. " +
-    'Read what it needs from there, such as the tenant, before the call, and pass it as an argument. If the ' +
+    'Read what it needs from there, such as the tenant, before the call, and make it an argument or a key. If the ' +
     'result is the same whatever is there, say so with `ignoreContext: true`.',
 };
 

@@ -7,7 +7,7 @@ import type { CachedMethodOptions } from './cached-method.js';
 const schema = cacheSchema
   .omit({ key: true, watch: true, joins: true, relations: true, batchBy: true, exact: true })
   .extend({ name: z.string().regex(/^[\p{L}\w$:.-]{1,200}$/u, 'must be 1 to 200 letters, digits or _$:.-') })
-  .extend({ policy: z.enum(['event', 'ttl']).default('event'), ignoreContext: z.boolean().optional() });
+  .extend({ policy: z.enum(['event', 'ttl']).default('event') });
 
 /** Each call is a batch of its own, and only the bulkhead limits how many run. */
 export function defineMethod(

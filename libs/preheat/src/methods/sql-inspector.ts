@@ -13,7 +13,9 @@ import { Database } from '../stores/database.js';
 import { currentLoad, outsideLoads } from '../stores/load-context.js';
 import type { Statement } from '../stores/load.js';
 import { connectBriefly } from '../stores/watched-pool.js';
+import { READS_CONTEXT } from './context-reads.js';
 import { Declared } from './declared.js';
+import { LoaderContext } from './loader-context.js';
 import { usedOtherConnection } from './other-connections.js';
 
 /** An entry lists at most this many values of one column, and past that depends on the table. */
@@ -73,6 +75,11 @@ export class SqlInspector extends LoadInspector {
         );
       },
     };
+  }
+
+  guardContext(definition: Definition): LoaderContext | undefined {
+    if (definition.isMethod || definition.ignoreContext) return undefined;
+    return new LoaderContext(() => this.warn(definition, [READS_CONTEXT]));
   }
 
   /** Gives the call its dependencies, or tells it not to keep its result. Call it in the load's context. */

@@ -58,7 +58,7 @@ export class PreheatTestingModule {
       { provide: LateBinder, useClass: UnitBinder },
       // With no SQL to watch, a cached method stays plain and a loader's declared tables are trusted.
       { provide: MethodCaches, useValue: { discover() {}, start() {}, stop() {} } },
-      { provide: LoadInspector, useValue: { begin() {} } },
+      { provide: LoadInspector, useValue: { begin() {}, guardContext() {} } },
       { provide: KeyScan, useValue: { isComplete: () => Promise.resolve(false) } },
     ];
     const exports = [TestTables, MemoryChangeLog, LateBinder];
