@@ -1,3 +1,4 @@
+import { context, ROOT_CONTEXT } from '@opentelemetry/api';
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import type { AwaitTrace } from './awaits.js';
 import type { Load } from './load.js';
@@ -11,8 +12,11 @@ export interface Scope {
 }
 
 const storage = new AsyncLocalStorage<Scope>();
-/** Made at import, so that what runs in it inherits no request's AsyncLocalStorage. */
-const emptyContext = new AsyncResource('preheat');
+/**
+ * Made at import, so that what runs in it inherits no request's AsyncLocalStorage. On leaving a resource that has no
+ * context, OpenTelemetry's AsyncHooksContextManager would drop the caller's.
+ */
+const emptyContext = context.with(ROOT_CONTEXT, () => new AsyncResource('preheat'));
 let running = 0;
 
 /**
