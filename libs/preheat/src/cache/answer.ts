@@ -16,8 +16,7 @@ export interface Content {
 export interface HitSource {
   find(id: string): Content | undefined;
   countHit(content: Content): void;
-  mustWaitForFeed(arrival: number): boolean;
-  needsOwnLoad(): boolean;
+  allowsHits(arrival: number): boolean;
   countRecall(key: Counted): void;
   noteUses(content: Content, uses: number): void;
 }

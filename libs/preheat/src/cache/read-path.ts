@@ -83,17 +83,22 @@ export class ReadPath {
   find(id: string): Entry | undefined {
     const { clock } = this;
     const entry = this.memory.get(id);
-    if (entry === undefined || this.versionCheck !== undefined || this.needsOwnLoad()) return undefined;
+    if (entry === undefined) return undefined;
     const arrival = clock.elapsedAtMost();
-    if (this.mustWaitForFeed(arrival)) return undefined;
+    if (!this.allowsHits(arrival)) return undefined;
     const now = arrival + clock.offset;
     // Nearly every hit: nothing has been committed since it was last judged, and no time limit is near.
     if (entry.stamp === this.feed.stamp && isCalm(entry, now + clock.margin)) return entry;
     return this.servableAt(now, entry);
   }
 
+  /** Whether memory alone can answer this caller now. */
+  allowsHits(arrival: number): boolean {
+    return this.versionCheck === undefined && !this.needsOwnLoad() && !this.mustWaitForFeed(arrival);
+  }
+
   /** Whether the caller has something that the loader reads, such as a tenant, and that no shared load would find. */
-  needsOwnLoad(): boolean {
+  private needsOwnLoad(): boolean {
     return this.source.context?.needsOwnLoad() === true;
   }
 
@@ -156,7 +161,7 @@ export class ReadPath {
     }
     if (versionCheck) need = { ...need, ...(await versionCheck.needFor(ids, need.lane)) };
     else if (!this.changes.areReported) need = { ...need, mustLoad: true, shortCut: undefined };
-    let outcomes: Outcome[] = [];
+    let outcomes: Outcome[] | undefined;
     if (!this.needsOwnLoad()) {
       outcomes = await (isFeedDown
         ? this.fillWithoutFeed(ids, { ...need, loadsBefore }, takesStale)
@@ -164,7 +169,7 @@ export class ReadPath {
       if (takesStale && outcomes.some(isUnavailable)) await this.fallBackOnStale(ids, outcomes);
     }
     // Asked again, since that load may have been the first to show what the loader reads.
-    if (this.needsOwnLoad() || outcomes.length < ids.length) {
+    if (!outcomes || this.needsOwnLoad()) {
       const loaded = await this.source.loadForCaller(ids, need.depth ?? 0);
       outcomes = loaded.map((one) => (one instanceof Failure ? one : { source: 'database', entry: one }));
     }
@@ -196,7 +201,7 @@ export class ReadPath {
   }
 
   /** The other policies can do without the feed, but it brings their explicit invalidations. */
-  mustWaitForFeed(arrival: number): boolean {
+  private mustWaitForFeed(arrival: number): boolean {
     return this.definition.policy === 'event'
       ? !this.feed.isCurrent(arrival)
       : this.feed.isWorthWaitingFor(arrival);

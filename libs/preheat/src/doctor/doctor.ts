@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { InstanceHeartbeat as Presence } from '../admin/instance-heartbeat.js';
+import { InstanceHeartbeat } from '../admin/instance-heartbeat.js';
 import { messageOf } from '../errors.js';
 import { Feed } from '../freshness/feed.js';
 import type { Watch } from '../freshness/watch.js';
@@ -47,7 +47,7 @@ export class Doctor {
     private readonly postgres: Postgres,
     private readonly redis: RedisStore,
     private readonly feed: Feed,
-    private readonly presence: Presence,
+    private readonly heartbeat: InstanceHeartbeat,
     private readonly ranking: Ranking,
     private readonly settings: Settings,
     private readonly clock: Clock,
@@ -88,7 +88,7 @@ export class Doctor {
       return [
         findingsOf('feed').skipped('No instance has run since Postgres started, so nothing is cached.'),
       ];
-    const findings = await checkFeed(feed, await this.presence.others(), settings.maxStaleness, clock);
+    const findings = await checkFeed(feed, await this.heartbeat.others(), settings.maxStaleness, clock);
     if (feed.failure !== undefined) return findings;
     return [...findings, ...(await checkEntries(this.registry.paths, this.ranking, this.redis, feed))];
   }

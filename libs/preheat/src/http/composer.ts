@@ -109,8 +109,7 @@ export class Composer {
     if (!isCalm(composition, arrival + clock.offset + clock.margin)) return false;
     let asked: Part['cache'];
     for (const { cache } of parts)
-      if (cache !== asked && ((asked = cache)?.mustWaitForFeed(arrival) || cache?.needsOwnLoad()))
-        return false;
+      if (cache !== asked && (asked = cache)?.allowsHits(arrival) === false) return false;
     if (parts.length <= FEW_PARTS) for (const part of parts) part.cache?.countRecall(part);
     composition.unchecked++;
     return true;
