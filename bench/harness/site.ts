@@ -21,6 +21,7 @@ const TYPESCRIPT = '--import=@swc-node/register/esm-register';
 const V8_TUNING = ['one-core', 'quick-ticks'].map(
   (name) => `--import=./dist/apps/catalog/src/server/${name}.js`,
 );
+const AS_NPM_START = ['--max-semi-space-size=8', 'dist/apps/catalog/src/main.js', 'serve'];
 const ON_DEMAND = { WARMUP_BLOCKING: '0', WARMUP_BACKGROUND: '0', REFRESH_CRON: 'off', REFRESH_TIERS: 'off' };
 
 /** One contender's own database and Redis, and the instances that it runs on them. */
@@ -78,7 +79,7 @@ export class Site {
   }
 
   private startService(setup: Partial<Setup>): Promise<Instance> {
-    return this.startNode([...this.nodeFlags, 'dist/apps/catalog/src/main.js', 'serve'], setup);
+    return this.startNode([...this.nodeFlags, ...AS_NPM_START], setup);
   }
 
   private async startNode(args: string[], given: Partial<Setup>): Promise<Instance> {

@@ -1,9 +1,9 @@
 import { constants, type NodeGCPerformanceDetail, PerformanceObserver } from 'node:perf_hooks';
-import { getHeapStatistics, setFlagsFromString } from 'node:v8';
+import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 const YOUNG_LIMIT = '--max-semi-space-size';
-/** V8 begins a full collection 32 MB short of its limit, so half of this is for garbage. Less slows Redis hits. */
-const HEADROOM = 64 * 2 ** 20;
+/** The most that waits for a full collection. Less slows Redis hits. */
+const GARBAGE = 32 * 2 ** 20;
 const LEAST_GROWTH_PERCENT = 20;
 
 /**
@@ -23,18 +23,23 @@ export function keepHeapSmall(): void {
 
 /** V8 takes only a percentage. Any fixed one would leave a small heap no room, or give a large one too much. */
 function limitGrowth(): void {
-  const percent = Math.round((100 * HEADROOM) / getHeapStatistics().used_heap_size);
+  // It begins to collect while there is still room for all of the young generation.
+  const young =
+    getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')?.space_size ?? 0;
+  const percent = Math.round((100 * (GARBAGE + young)) / getHeapStatistics().used_heap_size);
   setFlagsFromString(`--heap-growing-percent=${Math.min(Math.max(percent, LEAST_GROWTH_PERCENT), 300)}`);
 }
 
-/** From Node 23 on, the young generation may take 192 MB in place of 48, and only the command line can limit it. */
+/**
+ * The young generation may take up to 192 MB, and only the command line can limit it. Node 20 has no `execve`,
+ * so `npm start` gives the flag itself.
+ */
 function limitYoungGeneration(): void {
   const { execve, execPath, execArgv, argv, env } = process as NodeJS.Process & {
     execve?: (file: string, parameters: string[], env: NodeJS.ProcessEnv) => never;
   };
-  const isYoungLarge = Number.parseInt(process.versions.node) >= 23;
   const isLimited = [...execArgv, env.NODE_OPTIONS ?? ''].some((flags) => flags.includes(YOUNG_LIMIT));
   // A channel to a parent process would not survive.
-  if (isYoungLarge && !isLimited && !process.channel && process.platform !== 'win32')
-    execve?.(execPath, [execPath, `${YOUNG_LIMIT}=16`, ...execArgv, ...argv.slice(1)], env);
+  if (!isLimited && !process.channel && process.platform !== 'win32')
+    execve?.(execPath, [execPath, `${YOUNG_LIMIT}=8`, ...execArgv, ...argv.slice(1)], env);
 }
