@@ -85,9 +85,11 @@ export const answersIn = (stream: string) =>
 function parse(text: string): RawAnswer {
   const headEnd = text.indexOf('\r\n\r\n');
   const [statusLine = '', ...lines] = text.slice(0, headEnd).split('\r\n');
-  const headers = Object.fromEntries(
-    lines.map((line) => [line.slice(0, line.indexOf(':')).toLowerCase(), line.slice(line.indexOf(':') + 2)]),
-  );
+  const headers: Record<string, string> = {};
+  for (const line of lines) {
+    const [name, value] = [line.slice(0, line.indexOf(':')).toLowerCase(), line.slice(line.indexOf(':') + 2)];
+    headers[name] = name in headers ? `${headers[name]}, ${value}` : value;
+  }
   if (headers.date) headers.date = 'given';
   return { status: Number(statusLine.split(' ')[1]), headers, body: text.slice(headEnd + 4) };
 }

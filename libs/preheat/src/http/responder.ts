@@ -25,7 +25,7 @@ export interface ResponderOptions {
   edgeTtl?: Duration | false;
   /** For answers that are personal, or must never be reused. */
   noStore?: boolean;
-  /** Sent with every answer but a 404. */
+  /** Sent with every answer but a 404, in place of ours of the same name. `Vary` is added to ours. */
   headers?: Readonly<Record<string, string>>;
   /** Request headers that the answer depends on, besides `Accept-Encoding`. */
   vary?: readonly string[];
@@ -69,18 +69,19 @@ export function isAnswer(answer: unknown): answer is ReadyAnswer {
 export class Responder {
   private readonly heads: KnownHead[] = [];
   private readonly vary: string;
-  private readonly extraHeaders: string[];
+  private readonly extraHeaders: [name: string, value: string][];
   private readonly edgeSeconds: number;
   private readonly noStore: boolean;
   private readonly absent: ReadyBody | undefined;
 
   constructor({ edgeTtl, noStore = false, headers = {}, vary = [], absent }: ResponderOptions = {}) {
-    this.vary = ['Accept-Encoding', ...vary].join(', ');
+    this.extraHeaders = Object.entries(headers);
+    const givenVary = this.extraHeaders.flatMap(([name, value]) => (/^vary$/i.test(name) ? value : []));
+    this.vary = ['Accept-Encoding', ...vary, ...givenVary].join(', ');
     for (const [name, value] of Object.entries({ ...headers, Vary: this.vary })) {
       validateHeaderName(name);
       validateHeaderValue(name, value);
     }
-    this.extraHeaders = Object.entries(headers).flat();
     this.edgeSeconds = edgeTtl ? toMilliseconds(edgeTtl) / 1_000 : 0;
     this.noStore = noStore;
     this.absent = absent;
@@ -155,22 +156,24 @@ export class Responder {
     varyAlso,
     edgeSeconds,
   }: Omit<KnownHead, 'headers'>): string[] {
-    const isStorable = status !== 404 && !this.noStore && source !== 'stale';
     const sharing = this.edgeSeconds > 0 ? `max-age=0, s-maxage=${edgeSeconds}` : 'no-cache';
-    const headers = {
+    const headers: [name: string, value: string | undefined][] = [
       // When a revalidation gives a 404 that may not be stored, nginx keeps the old answer, and serves it
       // in the next outage. A time in the past makes it store the 404 in its place, already expired.
-      'X-Accel-Expires': form === 'tombstone' ? '@1' : undefined,
-      'Cache-Status': CACHE_STATUS[source],
-      'Cache-Control': isStorable ? sharing : 'no-store',
-      Vary: status === 404 ? varyAlso : [this.vary, varyAlso ?? []].flat().join(', '),
-      'Content-Type': type,
-      'Content-Encoding': form === 'gzip' ? 'gzip' : undefined,
-    };
-    const own = Object.entries(headers).flatMap(([name, value]) =>
-      value === undefined ? [] : [name, value],
-    );
-    return status === 404 ? own : [...own, ...this.extraHeaders];
+      ['X-Accel-Expires', form === 'tombstone' ? '@1' : undefined],
+      ['Cache-Status', CACHE_STATUS[source]],
+      ['Cache-Control', status === 404 || this.noStore ? 'no-store' : sharing],
+      ['Content-Type', type],
+      ...(status === 404 ? [] : this.extraHeaders),
+      ['Cache-Control', source === 'stale' ? 'no-store' : undefined],
+      ['Vary', status === 404 ? varyAlso : [this.vary, varyAlso ?? []].flat().join(', ')],
+      ['Content-Encoding', form === 'gzip' ? 'gzip' : undefined],
+    ];
+    // The last of each name wins. The lane would send them all.
+    const byName = new Map<string, string[]>();
+    for (const [name, value] of headers)
+      if (value !== undefined) byName.set(name.toLowerCase(), [name, value]);
+    return [...byName.values()].flat();
   }
 }
 

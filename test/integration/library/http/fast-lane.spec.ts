@@ -20,7 +20,7 @@ import {
 import { APP_GUARD } from '@nestjs/core';
 import { type ReadyAnswer, ReadyBody, SendAnswer } from 'nestjs-preheat';
 import { eventually } from '../../../support/index.js';
-import { parsedBy, requestFor } from '../../../support/raw-client.js';
+import { parsedBy, RawClient, requestFor } from '../../../support/raw-client.js';
 import { FRAMEWORKS, NOBODY, type Notes, startNotes } from './notes-app.js';
 
 const ANSWER: ReadyAnswer = { source: 'memory', body: new ReadyBody('"ready"') };
@@ -59,6 +59,20 @@ class GuardedController { @Get() @OnLane() find() { return ANSWER; } }
 @Controller({ path: 'scoped', scope: Scope.REQUEST })
 class ScopedController { @Get() @OnLane() find() { return ANSWER; } }
 
+@Controller('labelled')
+class LabelledController {
+  answer = ANSWER;
+
+  @Get()
+  @SendAnswer({
+    lane: true,
+    headers: { 'cache-control': 'max-age=60', 'Content-Type': 'text/csv', Vary: 'X-Shop' },
+  })
+  find() {
+    return this.answer;
+  }
+}
+
 @Module({})
 class MiddlewareModule {
   configure = (consumer: MiddlewareConsumer) => consumer.apply(middleware).forRoutes('notes');
@@ -69,7 +83,7 @@ describe.each(FRAMEWORKS)('on %s', (framework) => {
     let notes: Notes;
     beforeAll(async () => {
       notes = await startNotes(framework, {
-        controllers: [BarredController, GuardedController, ScopedController],
+        controllers: [BarredController, GuardedController, ScopedController, LabelledController],
       });
     });
     afterAll(() => notes.stop());
@@ -137,6 +151,26 @@ describe.each(FRAMEWORKS)('on %s', (framework) => {
       expect(await client.ask(path)).toMatchObject({ status: 200, body: '"ready"' });
       expect(notes.warnings.splice(0)).toEqual([expect.stringContaining(reason)]);
     });
+
+    it.each([
+      ['memory', 'max-age=60'],
+      ['stale', 'no-store'],
+    ] as const)(
+      "sends a route's own headers as Node does, for an answer from %s",
+      async (source, sharing) => {
+        notes.app.get(LabelledController).answer = { ...ANSWER, source };
+        const fromNode = await (await RawClient.to(notes.server)).ask('/labelled');
+        const client = await notes.connect('/labelled');
+
+        expect(await notes.isOnLane(client, '/labelled')).toBe(true);
+        expect(await client.ask('/labelled')).toEqual(fromNode);
+        expect(fromNode.headers).toMatchObject({
+          'cache-control': sharing,
+          'content-type': 'text/csv',
+          vary: 'Accept-Encoding, X-Shop',
+        });
+      },
+    );
 
     it('leaves a route that did not ask for it alone', async () => {
       expect(await notes.isOnLane(await notes.connect(), '/barred/unasked')).toBe(false);
