@@ -58,7 +58,7 @@ export class UnreadAnswers {
   }
 
   private watch(socket: Socket): Reader {
-    const reader = { sent: -1, stalledSince: Infinity, releases: new Set<() => void>() };
+    const reader = { sent: NaN, stalledSince: Infinity, releases: new Set<() => void>() };
     this.readers.set(socket, reader);
     socket.once('close', () => this.forget(socket));
     return reader;
@@ -86,7 +86,7 @@ export class UnreadAnswers {
         reader.stalledSince = Infinity;
         continue;
       }
-      const sent = socket.bytesWritten - socket.writableLength;
+      const sent = progressOf(socket);
       reader.stalledSince = sent === reader.sent ? Math.min(reader.stalledSince, now) : now;
       reader.sent = sent;
       if (now - reader.stalledSince < patience) continue;
@@ -97,6 +97,12 @@ export class UnreadAnswers {
       if (isEnough()) return;
     }
   }
+}
+
+/** Moves whenever the kernel takes more. The stream counts a write only once all of it is taken, so ask the handle too. */
+function progressOf(socket: Socket): number {
+  const queued = (socket as { _handle?: { writeQueueSize?: number } })._handle?.writeQueueSize ?? 0;
+  return socket.bytesWritten - socket.writableLength - queued;
 }
 
 const buffersOf = (chunks: readonly Buffer[]) => new Set(chunks.map(({ buffer }) => buffer));

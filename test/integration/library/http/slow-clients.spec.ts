@@ -1,8 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import type { Socket } from 'node:net';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { type AddressInfo, connect, type Socket } from 'node:net';
 import { afterEach, describe, expect, it } from '@jest/globals';
-import { ReadyBody } from 'nestjs-preheat';
+import { AnswerServer, ReadyBody } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
+import { UnreadAnswers } from '../../../../libs/preheat/src/http/unread-answers.js';
 import { eventually } from '../../../support/index.js';
 import { parsedBy, RawClient, requestFor } from '../../../support/raw-client.js';
 import { FRAMEWORKS, type Notes, startNotes } from './notes-app.js';
@@ -96,4 +99,31 @@ describe.each(FRAMEWORKS)('on %s', (framework) => {
     expect(response.headers.get('content-encoding') ?? 'identity').toBe(encoding);
     expect((await response.text()) === JSON.stringify([text, text.slice(-5)])).toBe(true);
   });
+});
+
+it('a client that keeps reading one long write is not taken for stalled', async () => {
+  const clock = new ManualClock();
+  const notes = await startNotes('Fastify', { options: { clock } });
+  const length = 48 * MEGABYTE;
+  const server = createServer((_request, response) => response.end(Buffer.alloc(length)));
+  notes.app.get(AnswerServer).attach(server);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const client = connect((server.address() as AddressInfo).port, '127.0.0.1');
+  client.write(requestFor('/', { Connection: 'close' }));
+
+  // It takes a quarter of the answer in each 20 s, and the timeout is 30 s.
+  let quarters = 0;
+  try {
+    for await (const _ of client) {
+      if (client.bytesRead < ((quarters + 1) * length) / 4) continue;
+      quarters++;
+      clock.advance('20s');
+      notes.app.get(UnreadAnswers).sweep();
+    }
+  } finally {
+    server.close();
+    await notes.stop();
+  }
+
+  expect(quarters).toBe(4);
 });
