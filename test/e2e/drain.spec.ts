@@ -70,6 +70,21 @@ describe('on SIGTERM', () => {
     expect((await slowWrite).status).toBe(200);
     expect(await stopped).toBe(0);
   });
+
+  it('lets a slow client read the rest of an answer that is written already', async () => {
+    await database.query(
+      `INSERT INTO products (id, shop_id, name, price, description, published)
+       VALUES (2, 1, 'Scroll', 1, repeat('x', 16000000), false)`,
+    );
+    const service = await startService({ env: { DATABASE_URL: database.url } });
+    const response = await service.admin('GET', '/admin/products/2');
+
+    const stopped = service.stop();
+    await eventually(async () => (await request(service.url)) === 'ECONNREFUSED');
+
+    expect((await response.text()).length).toBe(Number(response.headers.get('content-length')));
+    expect(await stopped).toBe(0);
+  });
 });
 
 describe('with WORKERS=2', () => {

@@ -6,7 +6,7 @@ import {
   type Server,
   type ServerResponse,
 } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import type { Config } from '../config.js';
 import { describeError } from '../describe-error.js';
 import { PAGE_HEADERS, problemPage } from '../storefront/templates.js';
@@ -35,6 +35,18 @@ export class Port {
     if (this.handler) this.handler.listener(request, response);
     else this.answerWhileStarting(request, response);
   });
+
+  constructor() {
+    const sockets = new Set<Socket>();
+    this.server.on('connection', (socket: Socket) => {
+      sockets.add(socket.once('close', () => sockets.delete(socket)));
+    });
+    // Node takes a connection for idle once its answer is ended, however much of that is still unsent.
+    const closeIdleConnections = this.server.closeIdleConnections.bind(this.server);
+    this.server.closeIdleConnections = () => {
+      if ([...sockets].every(({ writableLength }) => writableLength === 0)) closeIdleConnections();
+    };
+  }
 
   /** Returns the address at which this machine reaches it. */
   async open({ HOST: host, PORT: port }: Config): Promise<string> {
