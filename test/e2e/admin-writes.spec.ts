@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { CatalogRows } from '../support/catalog.js';
-import { ADMIN_TOKEN, createDatabase, startService } from '../support/index.js';
+import { ADMIN_TOKEN, createDatabase, eventually, startService } from '../support/index.js';
 
 let database, rows, writer, reader, shopId;
 
@@ -190,6 +190,31 @@ describe('products', () => {
     expect(await patch(different, { compareAtPrice: null })).toMatchObject({ compareAtPrice: null });
   });
 
+  it('keep the compare-at price that a change repeats, when all their variants are replaced', async () => {
+    const change = { compareAtPrice: '9', variants: [{ price: '5' }] };
+    const { id } = await create(change);
+    const patch = async (fields) => (await admin('PATCH', `products/${id}`, fields)).body.compareAtPrice;
+
+    expect(await patch(change)).toBe('9');
+    expect(await patch({ price: '5', compareAtPrice: '9', variants: [] })).toBe('9');
+  });
+
+  it('leave the fields of a variant that a change does not name exactly as they are stored', async () => {
+    const { id, variants } = await create({ variants: [{ price: 5 }] });
+    await database.query(
+      `UPDATE product_variants SET options = '{"code": 12345678901234567891}', sale_price = 4,
+         sale_ends_at = 'infinity' WHERE product_id = ${id}`,
+    );
+    const stored = () =>
+      database.query(`SELECT (to_jsonb(v) - 'stock')::text FROM product_variants v WHERE product_id = ${id}`);
+    const before = await stored();
+
+    const changed = await admin('PATCH', `products/${id}`, { variants: [{ id: variants[0].id, stock: 3 }] });
+
+    expect(changed).toMatchObject({ status: 200, body: { variants: [{ stock: 3 }] } });
+    expect(await stored()).toEqual(before);
+  });
+
   it('take a SKU of their own, and can be sold out whatever their stock', async () => {
     const { id } = await create({ sku: 'K-1', stock: 2 });
     await admin('PATCH', `products/${id}`, { sku: 'K-2', soldOut: true });
@@ -269,6 +294,23 @@ describe('If-Match', () => {
     expect((await admin('DELETE', `products/${id}`, undefined, { 'if-match': winner?.etag })).status).toBe(
       204,
     );
+  });
+
+  it('notices a change of a variant that commits while the write waits for it', async () => {
+    const { id, variants } = await create({ variants: [{ price: 5, stock: 10 }] });
+    const { etag } = await admin('GET', `products/${id}`);
+    const checkout = await database.connect();
+    await checkout.query(`BEGIN; UPDATE product_variants SET stock = stock - 1 WHERE product_id = ${id}`);
+
+    const restock = { variants: [{ id: variants[0].id, stock: 15 }] };
+    const answer = admin('PATCH', `products/${id}`, restock, { 'if-match': etag });
+    const waitsSql =
+      'SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))';
+    await eventually(async () => (await checkout.query(waitsSql)).rowCount > 0);
+    await checkout.query('COMMIT');
+    await checkout.end();
+
+    expect((await answer).status).toBe(412);
   });
 
   it('refuses a weak ETag, which vouches for no exact version', async () => {

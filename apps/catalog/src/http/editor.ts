@@ -63,6 +63,9 @@ export abstract class Editor<Draft, Change> {
     return { id, json: row.json, version: new ReadyBody(row.json) };
   }
 
+  /** Locks the rows of other tables that the record's version covers. */
+  protected async lockParts(_manager: EntityManager, _id: string): Promise<void> {}
+
   protected absent(id: string): Error {
     return new NoSuchRecordError(`No ${this.noun} has the id ${id}.`);
   }
@@ -74,6 +77,7 @@ export abstract class Editor<Draft, Change> {
       throw this.absent(id);
     }
     if (ifMatch === undefined) return;
+    await this.lockParts(manager, id);
     const { version, publicVersion } = await this.current(manager, id);
     if (![version, publicVersion].some((body) => body?.matches(ifMatch, 'strong'))) {
       throw new OutdatedError(`The ${this.noun} has changed since that ETag. Read it again, then retry.`);

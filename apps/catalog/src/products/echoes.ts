@@ -13,9 +13,13 @@ export function withoutEchoes(given: ProductChange, row: AdminProductRow): Produ
   const shownVariants = new Map(shown.variants.map((variant) => [variant.id, variant]));
 
   const change = withoutShownPrices(given, shown);
+  const { compareAtPrice = stored.compareAtPrice } = change;
+  // The stored one may be a variant's, so it must be written again if they all go.
+  const outlivesVariants = given.compareAtPrice !== undefined && given.variants?.every(({ id }) => !id);
   return {
     ...change,
-    compareAtPrice: change.compareAtPrice === stored.compareAtPrice ? undefined : change.compareAtPrice,
+    compareAtPrice:
+      compareAtPrice === stored.compareAtPrice && !outlivesVariants ? undefined : compareAtPrice,
     salePrice: change.salePrice === stored.salePrice ? undefined : change.salePrice,
     variants: given.variants?.map((variant) =>
       withoutShownPrices(variant, shownVariants.get(variant.id ?? '')),

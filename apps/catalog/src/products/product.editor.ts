@@ -10,7 +10,7 @@ import { referencesOf, wholeProduct } from './product-parts.js';
 import { Product } from './product.entity.js';
 import type { ProductChange, ProductDraft } from './product.schemas.js';
 import { checkSales } from './sale-check.js';
-import { writeVariants } from './variant-writes.js';
+import { lockVariants, writeVariants } from './variant-writes.js';
 
 @Injectable()
 export class ProductEditor extends Editor<ProductDraft, ProductChange> {
@@ -59,6 +59,11 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
       version: new ReadyBody(shown.etag + unseen),
       publicVersion: published ? shown : undefined,
     };
+  }
+
+  /** A checkout changes a variant without holding its product's lock. */
+  protected override async lockParts(manager: EntityManager, id: string): Promise<void> {
+    await lockVariants(manager, id);
   }
 
   protected explain(constraint: string): Error | undefined {

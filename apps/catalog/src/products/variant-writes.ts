@@ -28,6 +28,9 @@ interface Prices {
 const allHaveStock = (variants: readonly Pick<VariantInput, 'stock'>[]) =>
   variants.length > 0 && variants.every(({ stock }) => typeof stock === 'number');
 
+export const lockVariants = (manager: EntityManager, productId: string) =>
+  manager.find(ProductVariant, { where: { productId }, lock: { mode: 'pessimistic_write' } });
+
 /**
  * What shoppers pay and can buy is their variant's. So this writes the variants that a change lists, and passes on
  * to them what it says of the product's prices and stock. Where that could mean several things, it is refused.
@@ -40,10 +43,7 @@ export async function writeVariants(
   const { variants: inputs, price, compareAtPrice, salePrice, stock } = change;
   if ([inputs, price, compareAtPrice, salePrice, stock].every((given) => given === undefined)) return;
 
-  const stored = await manager.find(ProductVariant, {
-    where: { productId },
-    lock: { mode: 'pessimistic_write' },
-  });
+  const stored = await lockVariants(manager, productId);
   const stockWasTotal = allHaveStock(stored);
   if (inputs) await replace(manager, productId, stored, inputs);
   else if (stock !== undefined && stockWasTotal) await passOnStock(manager, productId, stored, stock);
@@ -73,7 +73,9 @@ async function replace(
     const kept = unlisted.get(input.id);
     if (!kept) throw fault('id', 'names no variant of this product, or is listed twice');
     unlisted.delete(input.id);
-    return Object.assign(kept, input);
+    // The stored options stay in Postgres, since JavaScript would round a long number in them.
+    const options = () => `(SELECT options FROM product_variants WHERE id = ${kept.id})`;
+    return Object.assign(kept, { options }, input);
   });
 
   if (unlisted.size > 0) await manager.delete(ProductVariant, { id: In([...unlisted.keys()]) });
