@@ -199,6 +199,20 @@ describe('products', () => {
     expect(await patch({ price: '5', compareAtPrice: '9', variants: [] })).toBe('9');
   });
 
+  it.each([
+    [null, [{ price: 5 }, { price: 6, compareAtPrice: 9 }]],
+    ['9', [{ price: 5, compareAtPrice: 9 }, { price: 5 }]],
+  ])(
+    'pass a compare-at price of %s on, though the cheapest variant has it',
+    async (compareAtPrice, variants) => {
+      const { id } = await create({ variants });
+
+      const { body } = await admin('PATCH', `products/${id}`, { compareAtPrice });
+
+      expect(body.variants).toMatchObject([{ compareAtPrice }, { compareAtPrice }]);
+    },
+  );
+
   it('leave the fields of a variant that a change does not name exactly as they are stored', async () => {
     const { id, variants } = await create({ variants: [{ price: 5 }] });
     await database.query(

@@ -14,17 +14,26 @@ export function withoutEchoes(given: ProductChange, row: AdminProductRow): Produ
 
   const change = withoutShownPrices(given, shown);
   const { compareAtPrice = stored.compareAtPrice } = change;
-  // The stored one may be a variant's, so it must be written again if they all go.
-  const outlivesVariants = given.compareAtPrice !== undefined && given.variants?.every(({ id }) => !id);
+  const isRepeated = compareAtPrice === stored.compareAtPrice && !reachesOtherVariants(given, stored);
   return {
     ...change,
-    compareAtPrice:
-      compareAtPrice === stored.compareAtPrice && !outlivesVariants ? undefined : compareAtPrice,
+    compareAtPrice: isRepeated ? undefined : compareAtPrice,
     salePrice: change.salePrice === stored.salePrice ? undefined : change.salePrice,
     variants: given.variants?.map((variant) =>
       withoutShownPrices(variant, shownVariants.get(variant.id ?? '')),
     ),
   };
+}
+
+/** A product shows one variant's compare-at price. The same value is news if all variants go, or it is set for them all. */
+function reachesOtherVariants(
+  { price, compareAtPrice, variants }: ProductChange,
+  stored: AdminProduct,
+): boolean {
+  if (compareAtPrice === undefined) return false;
+  if (variants) return variants.every(({ id }) => id === undefined);
+  const allCostTheSame = stored.variants.every((variant) => Number(variant.price) === Number(stored.price));
+  return price === undefined && (compareAtPrice === null || allCostTheSame);
 }
 
 function withoutShownPrices<Given extends Prices>(given: Given, shown: Prices | undefined): Given {
