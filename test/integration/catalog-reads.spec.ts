@@ -258,6 +258,11 @@ describe('CORS', () => {
     );
   });
 
+  it('tells them so on an answer to a request with no origin too', async () => {
+    for (const server of [lane, lane, router])
+      expect(String((await ask('/products/1', {}, server)).headers.vary)).toContain('Origin');
+  });
+
   it('answers a preflight for a listed origin only', async () => {
     const preflight = (origin) =>
       ask('/admin/products/1', {

@@ -54,6 +54,7 @@ export { examineDeployment } from './doctor/examine-deployment.js';
 export type { Finding } from './doctor/finding.js';
 
 export { AnswerServer } from './http/answer-server.js';
+export type { CorsHeaders } from './http/lane-writer.js';
 export { Composer } from './http/composer.js';
 export { HttpErrorsInterceptor } from './http/http-errors.interceptor.js';
 export { SendAnswer, type SendAnswerOptions } from './http/send-answer.js';

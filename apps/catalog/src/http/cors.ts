@@ -1,5 +1,6 @@
 import { OutgoingMessage, type RequestListener } from 'node:http';
 import cors from 'cors';
+import type { CorsHeaders } from 'nestjs-preheat';
 
 const middlewareFor = (origins: readonly string[]) =>
   cors({
@@ -13,18 +14,17 @@ const middlewareFor = (origins: readonly string[]) =>
 export function withCors(origins: readonly string[], listener: RequestListener): RequestListener {
   if (origins.length === 0) return listener;
   const allow = middlewareFor(origins);
-  return (request, response) => {
-    if (request.headers.origin === undefined) listener(request, response);
-    else allow(request, response, () => listener(request, response));
-  };
+  // Also with no Origin, or a shared cache would give that answer, which allows none, to a storefront.
+  return (request, response) => allow(request, response, () => listener(request, response));
 }
 
 /** For the fast lane: what the same middleware adds to a GET, so that the two cannot differ. */
-export function corsHeaders(origins: readonly string[]): (origin: string) => Record<string, string> {
+export function corsHeaders(origins: readonly string[]): CorsHeaders | undefined {
+  if (origins.length === 0) return undefined;
   const allow = middlewareFor(origins);
   return (origin) => {
     const response = new OutgoingMessage();
-    if (origins.length > 0) allow({ method: 'GET', headers: { origin } }, response, () => {});
+    allow({ method: 'GET', headers: { origin } }, response, () => {});
     return response.getHeaders() as Record<string, string>;
   };
 }

@@ -4,8 +4,8 @@ import type { PlainRequest } from './plain-request.js';
 import { type Head, MAX_SINGLE_WRITE, type Outgoing } from './outgoing.js';
 import type { UnreadAnswers } from './unread-answers.js';
 
-/** The headers that a request with this `Origin` gets. */
-export type CorsHeaders = (origin: string) => Readonly<Record<string, string>>;
+/** The headers that a request with this `Origin`, or with none, gets. */
+export type CorsHeaders = (origin: string | undefined) => Readonly<Record<string, string>>;
 
 interface Cors {
   lines: string;
@@ -33,7 +33,7 @@ interface Pending {
  * event loop go out together at its end: to go back and forth between our code and the kernel's costs a quarter more.
  */
 export class LaneWriter {
-  private readonly corsByOrigin = new Map<string, Cors>();
+  private readonly corsByOrigin = new Map<string | undefined, Cors>();
   private outbox = NOTHING;
   private pending: Pending[] = [];
   private used = 0;
@@ -78,7 +78,7 @@ export class LaneWriter {
   };
 
   corsFor(origin: string | undefined): Cors {
-    if (origin === undefined || !this.corsHeaders) return NO_CORS;
+    if (!this.corsHeaders) return NO_CORS;
     let cors = this.corsByOrigin.get(origin);
     if (!cors) {
       cors = { ...NO_CORS };
