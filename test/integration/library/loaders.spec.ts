@@ -1,5 +1,6 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import { Test } from '@nestjs/testing';
+import { once } from 'node:events';
 import {
   Bulkhead,
   Cache,
@@ -9,7 +10,9 @@ import {
   PreheatModule,
   UnavailableError,
 } from 'nestjs-preheat';
+import pg from 'pg';
 import { DataSource } from 'typeorm';
+import { Database } from '../../../libs/preheat/src/stores/database.js';
 import { Postgres } from '../../../libs/preheat/src/stores/postgres.js';
 import { createDatabase, eventually, freePort } from '../../support/index.js';
 import { cleanUpLater, range } from './fleet.js';
@@ -51,6 +54,11 @@ async function cachesOf<Name extends string>(loaders: Record<Name, Work>, option
 }
 
 const echo: Work = async (id, { query }) => (await query('SELECT $1::int AS id', [id]))[0]?.id;
+
+function signal() {
+  let give!: () => void;
+  return { given: new Promise<void>((resolve) => (give = resolve)), give };
+}
 
 describe('a loader', () => {
   it.each([
@@ -119,6 +127,38 @@ describe('a loader', () => {
     expect(await waiting).toHaveLength(10);
   });
 
+  it('can end its transaction while the loads with a place all wait for its connection', async () => {
+    const answer = signal();
+    const work: Work = (id, { manager }) => manager.transaction(() => answer.given.then(() => id));
+    const { a, b, c, app, bulkhead } = await cachesOf({ a: work, b: work, c: work }, { timeout: '3s' });
+    const { pool } = app.get(Database);
+    const reading = [a.getMany(range(1, 4)), b.getMany(range(1, 4)), c.getMany([1, 2])];
+    await eventually(() => pool.totalCount === 10 && pool.idleCount === 0 && bulkhead.inFlight === 0);
+    const others = range(1, 4).map(() => bulkhead.source('other'));
+    const waiting = others.map((source) => bulkhead.run('live', ({ query }) => query('SELECT'), { source }));
+    await eventually(() => pool.waitingCount === 4);
+
+    answer.give();
+
+    expect((await Promise.all([...reading, ...waiting])).flat()).toHaveLength(14);
+  });
+
+  it('that reads its own cache recovers after its breaker has opened', async () => {
+    let isDown = true;
+    const caches = await cachesOf({
+      depths: async (id) => {
+        if (isDown) throw new UnavailableError('The API is down.');
+        return id === 0 ? 0 : Number(await caches.depths.get(id - 1)) + 1;
+      },
+    });
+    for (const id of range(1, 5)) await expect(caches.depths.get(id)).rejects.toThrow('The API is down.');
+    expect(caches.bulkhead.failingSources).toEqual(['depths']);
+
+    isDown = false;
+
+    expect(await eventually(() => caches.depths.get(3))).toBe(3);
+  });
+
   it('that loses a deadlock is unavailable, like one that loses Postgres', async () => {
     const { users } = await cachesOf({
       users: (_, { query }) => query('DO $$ BEGIN RAISE deadlock_detected; END $$'),
@@ -146,5 +186,70 @@ describe('a loader', () => {
     for (const id of range(-10, 0)) await expect(users.get(id)).rejects.toThrow('division by zero');
 
     expect(await users.get(1)).toBe(1);
+  });
+});
+
+describe('a loader whose idle connection has lost its place', () => {
+  /** `resume` is called while another cache's query has the only place. */
+  async function resuming(resume: (client: pg.PoolClient) => Promise<unknown>) {
+    const [isIdle, mayGoOn] = [signal(), signal()];
+    const caches = await cachesOf(
+      {
+        reports: (_, { query }) => query('SELECT FROM slow'),
+        exports: async () => {
+          const client = await caches.app.get(Database).pool.connect();
+          await client.query('BEGIN');
+          isIdle.give();
+          await mayGoOn.given;
+          return resume(client).then(() => 'done');
+        },
+      },
+      { concurrency: 1 },
+    );
+    const lock = await lockTable(caches.database, 'slow');
+    const exported = caches.exports.get(1);
+    await isIdle.given;
+    const report = caches.reports.get(1);
+    await eventually(async () => (await lock.waiters()) === 1);
+    mayGoOn.give();
+    await caches.database.query('SELECT');
+    const finish = () => lock.release().then(() => Promise.all([exported, report]));
+    return { ...caches, lock, finish };
+  }
+
+  it('waits for a place before it opens a cursor', async () => {
+    const { lock, finish } = await resuming(async (client) => {
+      await once(client.query(new pg.Query('SELECT FROM slow; COMMIT')), 'end');
+      client.release();
+    });
+
+    expect(await lock.waiters()).toBe(1);
+    expect(await finish()).toEqual(['done', []]);
+  });
+
+  it('hands nobody its open transaction by releasing before the rollback has gone out', async () => {
+    const { dataSource, finish } = await resuming(async (client) => {
+      void client.query('ROLLBACK');
+      client.release();
+    });
+
+    const rows = await dataSource.query('SELECT now() = statement_timestamp() AS "isOwn"');
+
+    await finish();
+    expect(rows).toEqual([{ isOwn: true }]);
+  });
+
+  it('leaves no cursor on the connection if it releases that first', async () => {
+    const cursor = new pg.Query('SELECT');
+    const submit = jest.spyOn(cursor, 'submit');
+    const { bulkhead, finish } = await resuming(async (client) => {
+      client.query(cursor.on('error', () => {}));
+      client.release(true);
+    });
+
+    await finish();
+
+    await eventually(() => bulkhead.inFlight === 0);
+    expect(submit).not.toHaveBeenCalled();
   });
 });

@@ -1,4 +1,5 @@
 import type { Dependency } from '../freshness/dependency.js';
+import type { LoadSource } from '../guards/load-source.js';
 import { untraced } from '../stores/awaits.js';
 import { currentLoad } from '../stores/load-context.js';
 import type { LoadObserver, Statement } from '../stores/load.js';
@@ -53,6 +54,7 @@ export class LoaderCall implements LoadObserver {
 
   constructor(
     readonly definition: Definition,
+    readonly source: LoadSource,
     readonly ids: readonly string[],
     /** How many loads wait for this one, each for the next. */
     readonly depth: number,

@@ -188,7 +188,8 @@ export class ReadPath {
       : this.feed.isWorthWaitingFor(arrival);
   }
 
-  private nestedIn({ depth, definition }: LoaderCall): Need {
+  private nestedIn({ depth, definition, source }: LoaderCall): Need {
+    source.waitsForCaches = true;
     if (depth < DEEPEST_NESTING) return { ...this.live, lane: 'nested', depth: depth + 1 };
     throw new SetupError(
       `Cache "${definition.name}" reads cache "${this.name}" from ${depth} loads deep. An entry probably depends on itself.`,

@@ -91,7 +91,7 @@ export class SourceLoader {
     const { definition, bulkhead, source, feed, clock } = this.parts;
     this.counts.loads++;
     this.counts.rows += ids.length;
-    const call = new LoaderCall(definition, ids, depth);
+    const call = new LoaderCall(definition, source, ids, depth);
     // Stamp before loading:  load reads price 10 → writer commits 12 → feed advances → load returns.
     // A stamp taken afterwards would vouch for the 10.
     const { stamp } = feed;
@@ -110,7 +110,7 @@ export class SourceLoader {
           span.end();
         }
       });
-    const values = await bulkhead.run(priority, work, { source, observer: call });
+    const values = await bulkhead.run(priority, work, { source, observer: call, isNested: depth > 0 });
 
     onLoaded();
     // The next batch's query goes out first, so that Postgres works while this one is encoded.

@@ -15,6 +15,8 @@ export interface RunOptions {
   /** From `source()`. By default, one that all work outside caches shares. */
   readonly source?: LoadSource;
   readonly observer?: LoadObserver;
+  /** Another load waits for this one. */
+  readonly isNested?: boolean;
 }
 
 interface Waiter {
@@ -38,6 +40,7 @@ export class Bulkhead {
   private readonly sources: LoadSource[] = [];
   private readonly sharedSource: LoadSource;
   private readonly running = { live: 0, background: 0 };
+  private readonly waitingForPool = new Set<object>();
   /** In the order served. A load that is resuming holds a connection already. */
   private readonly queues = {
     resuming: new Set<Waiter>(),
@@ -73,6 +76,11 @@ export class Bulkhead {
     const gate = (priority: Priority): Gate => ({
       enter: (load, isResuming) => this.enter(source, priority, load, isResuming),
       leave: () => this.leave(source, priority),
+      setWaitingForPool: (holder, isWaiting) => {
+        if (!isWaiting) return void this.waitingForPool.delete(holder);
+        this.waitingForPool.add(holder);
+        this.admitWaiters();
+      },
     });
     const gates = { live: gate('live'), background: gate('background') };
     const source: LoadSource = new LoadSource(name, timeout, gates, this.clock);
@@ -91,9 +99,9 @@ export class Bulkhead {
   async run<T>(
     priority: Priority,
     work: Work<T>,
-    { source = this.sharedSource, observer }: RunOptions = {},
+    { source = this.sharedSource, observer, isNested = false }: RunOptions = {},
   ): Promise<T> {
-    if (!source.breaker.admit()) throw this.refusal(keepsFailing(source));
+    if (!source.admit(isNested)) throw this.refusal(keepsFailing(source));
     const timeout = source.timeout * (priority === 'live' ? 1 : BACKGROUND_PATIENCE);
     const load = this.postgres.newLoad(source.gates[priority], observer);
     try {
@@ -121,7 +129,7 @@ export class Bulkhead {
     load: Load,
     isResuming: boolean,
   ): Promise<void> | undefined {
-    if (this.hasPlace(source, priority)) {
+    if (this.hasPlace(source, priority, isResuming)) {
       this.take(source, priority);
       return undefined;
     }
@@ -146,7 +154,12 @@ export class Bulkhead {
     });
   }
 
-  private hasPlace(source: LoadSource, priority: Priority): boolean {
+  /**
+   * Idle transactions hold every connection → other loads take the places, and wait for one → nobody can commit.
+   * So while no holder of a place has a connection, a load that has one goes ahead.
+   */
+  private hasPlace(source: LoadSource, priority: Priority, isResuming: boolean): boolean {
+    if (isResuming && this.inFlight === this.waitingForPool.size) return true;
     const { concurrency } = this.settings.database;
     const needed = source.places === 0 ? 1 : 2;
     return (
@@ -159,17 +172,21 @@ export class Bulkhead {
     source.places++;
     this.running[priority]++;
     this.counts.queries++;
-    this.counts.peakInFlight = Math.max(this.counts.peakInFlight, this.inFlight);
+    this.counts.peakInFlight = Math.max(this.counts.peakInFlight, this.inFlight - this.waitingForPool.size);
   }
 
   private leave(source: LoadSource, priority: Priority): void {
     source.places--;
     this.running[priority]--;
+    this.admitWaiters();
+  }
+
+  private admitWaiters(): void {
     const { resuming, live, background } = this.queues;
     for (const queue of [resuming, live, background]) {
       for (const waiter of queue) {
-        if (this.inFlight === this.settings.database.concurrency) return;
-        if (!this.hasPlace(waiter.source, waiter.priority)) continue;
+        if (queue !== resuming && this.inFlight >= this.settings.database.concurrency) return;
+        if (!this.hasPlace(waiter.source, waiter.priority, queue === resuming)) continue;
         queue.delete(waiter);
         this.take(waiter.source, waiter.priority);
         waiter.admit();

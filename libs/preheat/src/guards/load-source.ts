@@ -11,6 +11,8 @@ export class LoadSource {
   readonly breaker: Breaker;
   /** The places that it holds in the bulkhead. */
   places = 0;
+  /** One of its loads has had to wait for a cache, which may be this one, or may read this one. */
+  waitsForCaches = false;
   private failedAt = -Infinity;
 
   constructor(
@@ -25,6 +27,11 @@ export class LoadSource {
 
   get isFailing(): boolean {
     return this.breaker.isOpen && this.clock.elapsed() - this.failedAt < FAILURE_REMEMBERED;
+  }
+
+  /** The breaker's trial could never succeed if a load that it waits for were refused. */
+  admit(isNested: boolean): boolean {
+    return (isNested && this.waitsForCaches && this.breaker.isOnTrial) || this.breaker.admit();
   }
 
   failed(): void {

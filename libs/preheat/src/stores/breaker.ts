@@ -2,9 +2,9 @@ import type { Clock } from '../time/clock.js';
 
 /** Stops calling a store that keeps failing, and lets one trial through after each pause. */
 export class Breaker {
+  isOnTrial = false;
   private failures = 0;
   private retryAt = 0;
-  private onTrial = false;
 
   constructor(
     private readonly clock: Clock,
@@ -17,29 +17,29 @@ export class Breaker {
   }
 
   get refuses(): boolean {
-    return this.isOpen && (this.onTrial || this.clock.elapsed() < this.retryAt);
+    return this.isOpen && (this.isOnTrial || this.clock.elapsed() < this.retryAt);
   }
 
   /** A call that is admitted must end in `succeeded`, `failed` or `abstained`. */
   admit(): boolean {
     if (this.refuses) return false;
-    this.onTrial = this.isOpen;
+    this.isOnTrial = this.isOpen;
     return true;
   }
 
   succeeded(): void {
     this.failures = 0;
-    this.onTrial = false;
+    this.isOnTrial = false;
   }
 
   /** The call said nothing about the store. */
   abstained(): void {
-    this.onTrial = false;
+    this.isOnTrial = false;
   }
 
   failed(): void {
     this.failures++;
-    this.onTrial = false;
+    this.isOnTrial = false;
     this.retryAt = this.clock.elapsed() + this.pause;
   }
 }

@@ -1,5 +1,6 @@
 import type pg from 'pg';
 import { untraced } from './awaits.js';
+import { isExhausted } from './connector.js';
 import { asideFrom, outsideLoads } from './load-context.js';
 import type { Load } from './load.js';
 import { hasLostARace, isConnectionLoss, isOutage } from './outage.js';
@@ -28,6 +29,7 @@ export class Checkout {
   private entering: Promise<void> | undefined;
   private running = 0;
   private wasLost = false;
+  private isReleased = false;
   private isClosed = false;
   private cancelTimer: NodeJS.Timeout | undefined;
 
@@ -47,6 +49,7 @@ export class Checkout {
     const entering = checkout.enter();
     if (entering) await entering;
     load.onAbandon.add(checkout.abandon);
+    if (isExhausted(pool)) load.gate?.setWaitingForPool(checkout, true);
     try {
       return checkout.take(await asideFrom(load, () => load.connections.connect(pool, load)));
     } catch (error) {
@@ -68,11 +71,16 @@ export class Checkout {
   };
 
   private take(client: pg.PoolClient): pg.PoolClient {
+    this.load.gate?.setWaitingForPool(this, false);
     this.giveBack = client.release.bind(client);
     this.client = client;
     checkouts.set(client, this);
     client.release = (error) => {
-      if (!this.cancelTimer) this.close(error);
+      this.isReleased = true;
+      const close = () => this.cancelTimer ?? this.close(error);
+      // A statement that waits for a place, such as a rollback, must go out before anyone else's.
+      if (this.entering) void untraced(() => this.entering?.then(close, close));
+      else close();
     };
     // Without a listener, a restart of Postgres would end the process.
     client.on('error', this.noteFailure);
@@ -86,7 +94,14 @@ export class Checkout {
     this.load.observer?.onStatement({ text: given.text, values: values ?? given.values ?? [] });
     this.running++;
     // There is no telling when a cursor or a stream is done, so it keeps its place until the release.
-    if (given.submit ?? given.callback) return plain(config, values, callback);
+    if (given.submit ?? given.callback) {
+      const entering = untraced(() => this.enter());
+      if (!entering) return plain(config, values, callback);
+      // Nobody would close a cursor that opened after the release. If the load was abandoned, pg fails it.
+      const send = () => (given.submit && this.isReleased) || plain(config, values, callback);
+      void untraced(() => entering.then(send, send).catch(() => this.close(true)));
+      return given.submit ? config : undefined;
+    }
 
     const result = untraced(() => this.run(() => plain(config, values) as Promise<pg.QueryResult>));
     if (!callback) return result;
@@ -155,6 +170,7 @@ export class Checkout {
     clearTimeout(this.cancelTimer);
     const { client, giveBack, load } = this;
     load.onAbandon.delete(this.abandon);
+    load.gate?.setWaitingForPool(this, false);
     if (client) {
       checkouts.delete(client);
       client.off('error', this.noteFailure);

@@ -39,7 +39,7 @@ export class Connector implements Connections {
     if (!this.breaker.admit()) throw new UnavailableError('Postgres is out of reach.');
     let client: pg.PoolClient | undefined;
     // A wait behind the application's own queries says nothing of Postgres.
-    const isPoolTaken = isBusy(pool) && pool.totalCount >= pool.options.max;
+    const isPoolTaken = isExhausted(pool);
     const giveUp = () => {
       this.closed(client !== undefined || !isPoolTaken);
       void (client as pg.Client | undefined)?.end();
@@ -107,6 +107,7 @@ export class Connector implements Connections {
 }
 
 const isBusy = (pool: pg.Pool) => pool.totalCount > 0 && pool.idleCount <= pool.waitingCount;
+export const isExhausted = (pool: pg.Pool) => isBusy(pool) && pool.totalCount >= pool.options.max;
 
 function nextRelease(pool: pg.Pool): Promise<void> {
   return new Promise((resolve) => {

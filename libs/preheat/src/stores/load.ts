@@ -18,6 +18,8 @@ export interface Gate {
   /** Takes a place. Gives a promise only if there is a wait for one. */
   enter(load: Load, isResuming: boolean): Promise<void> | undefined;
   leave(): void;
+  /** Whether the holder of a place can do nothing until another gives a connection back. */
+  setWaitingForPool(holder: object, isWaiting: boolean): void;
 }
 
 /** How a load gets its connections, and where it reports on them. */
