@@ -6,14 +6,14 @@ import { fleetOf, inRedis, itemCache } from './fleet.js';
 import { withRedis } from './redis.js';
 
 /** A warm-up reads price 10, and stores it only after a reader has loaded 12. */
-async function overtakenWarmUp(options: Partial<CacheOptions>) {
+async function overtakenWarmUp(options: Partial<CacheOptions>, alsoCommit = '') {
   const { start, commit, clock } = await fleetOf(itemCache(options), withRedis());
   const instance = await start();
   const { cache } = instance;
   const { hasRead, release } = cache.holdNextLoad();
   const warming = cache.warm(1);
   await hasRead;
-  await commit('UPDATE items SET price = 12 WHERE id = 1');
+  await commit(`UPDATE items SET price = 12 WHERE id = 1; ${alsoCommit}`);
 
   const read = cache.get(1);
   await eventually(() => {
@@ -32,6 +32,12 @@ describe('a load that ends after a later one', () => {
 
     expect(cache.peek(1)?.value).toMatchObject({ price: 12 });
     expect((await inRedis(path, '1')).value).toMatchObject({ price: 12 });
+  });
+
+  it('does not put back a value from before a restart of Postgres', async () => {
+    const { cache } = await overtakenWarmUp({}, 'DELETE FROM preheat.epoch');
+
+    expect(await cache.read(1)).toMatchObject({ source: 'memory', value: { price: 12 } });
   });
 
   it('is not taken for a change that no trigger reported', async () => {

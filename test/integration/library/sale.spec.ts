@@ -1,10 +1,11 @@
 import { describe, expect, it, jest } from '@jest/globals';
-import { InvalidSaleError, Readiness } from 'nestjs-preheat';
+import { Cached, Freshness, InvalidSaleError, Readiness } from 'nestjs-preheat';
 import { ChangeLog } from '../../../libs/preheat/src/freshness/change-log.js';
 import { Schedule } from '../../../libs/preheat/src/nest/schedule.js';
 import { SaleStore } from '../../../libs/preheat/src/warmup/sale/sale-store.js';
 import { eventually, startProxy } from '../../support/index.js';
-import { itemCache, range } from './fleet.js';
+import { Item, Maker } from './entities.js';
+import { ItemCache, itemCache, range } from './fleet.js';
 import { inMilliseconds, saleFleet } from './sale-fleet.js';
 
 describe('a sale', () => {
@@ -122,6 +123,38 @@ describe('a sale', () => {
     await eventually(() => expect(a.loaded()).toEqual([...range(1, 5), 3]));
     await eventually(() => expect(a.cache.peek(3)).toMatchObject({ value: { price: 5 } }));
     expect(a.pinned()).toEqual(range(1, 5));
+  });
+
+  it('keeps a key that was hidden for a while, through a flood of absent keys', async () => {
+    const { join, database } = await saleFleet();
+    const a = await join({ memory: '200kb' });
+    const job = await a.sees(await a.sell({ keys: range(1, 5) }), { state: 'done' });
+    const setListed = async (listed: boolean) => {
+      await database.query('UPDATE items SET listed = $1 WHERE id = 3', [listed]);
+      await a.app.get(Freshness).catchUp();
+      await a.cache.get(3);
+    };
+
+    await setListed(false);
+    await a.cache.getMany(range(1_000, 1_050));
+    await setListed(true);
+
+    expect(a.pinned()).toEqual(range(1, 5));
+    await a.sees(job, { instances: [{ held: 5, state: 'complete' }] });
+  });
+
+  it('ends although afterWarmup throws before it has a promise to reject', async () => {
+    @Cached({ name: 'item', watch: [Item], joins: [Maker] })
+    class Careless extends ItemCache {
+      override afterWarmup(): Promise<unknown> {
+        throw new TypeError('no maker');
+      }
+    }
+    const a = await (await saleFleet({}, Careless)).join();
+
+    const job = await a.sees(await a.sell({ keys: range(1, 5) }), { state: 'done' });
+
+    expect(job.warmed).toBe(5);
   });
 
   it('counts a step once when a paused runner wakes after another took over', async () => {

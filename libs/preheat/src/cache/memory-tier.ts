@@ -15,6 +15,8 @@ export class MemoryTier extends Partition<Entry> {
     name: string,
     store: MemoryStore,
     private readonly clock: Clock,
+    /** Every entry is pinned, and no key in particular. */
+    private readonly pinsAll: boolean,
   ) {
     super(name, store);
   }
@@ -41,7 +43,8 @@ export class MemoryTier extends Partition<Entry> {
     entry.slab?.onReturn(entry);
     const isPinned =
       entry.pinnedUntil > 0 && entry.pinnedUntil > this.clock.elapsedAtMost() + this.clock.offset;
-    this.put(entry, entry.isAbsent ? 'absent' : isPinned ? 'pinned' : isHot ? 'hot' : 'new');
+    if (entry.isAbsent) this.put(entry, isPinned && this.holdsPinFor(entry.id) ? 'pinned' : 'absent');
+    else this.put(entry, isPinned ? 'pinned' : isHot ? 'hot' : 'new');
   }
 
   /** Gives the entries that were pinned. */
@@ -63,12 +66,18 @@ export class MemoryTier extends Partition<Entry> {
     return next;
   }
 
+  /** A pinned key whose row is hidden for a while must not lose its pin to a flood of other absences. */
+  private holdsPinFor(id: string): boolean {
+    const held = this.get(id);
+    return !this.pinsAll && held !== undefined && this.store.isPinned(held);
+  }
+
   /**
    * A slow load reads price 10 → a writer commits 12 → a quick load stores 12 → the slow one must not put 10 back.
    * Times alone cannot tell, since another instance's clock, or Postgres's own, may have been ahead.
    */
   private hasOvertaken(held: Entry, entry: Entry): boolean {
-    const hasSeenAll = held.stamp.epoch === entry.stamp.epoch && held.stamp.position >= entry.stamp.position;
-    return hasSeenAll && held.loadedAt > entry.loadedAt && held.loadedAt <= this.clock.now();
+    const hasSeenLess = held.stamp.epoch === entry.stamp.epoch && held.stamp.position < entry.stamp.position;
+    return !hasSeenLess && held.loadedAt > entry.loadedAt && held.loadedAt <= this.clock.now();
   }
 }

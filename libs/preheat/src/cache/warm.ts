@@ -54,12 +54,10 @@ export async function warm(
       answers.push(new Answer('memory', entry, path));
     tally[entry.isAbsent ? 'missing' : 'warmed']++;
   });
+  // Async, so that a hook which throws at once only rejects.
+  const followUp = async () => answers.length > 0 && afterWarmup?.(answers);
   // Background work waits for Redis, so that it cannot outrun it.
-  await Promise.all([
-    request.written,
-    path.redis.write(toShare),
-    answers.length > 0 && afterWarmup?.(answers).catch(() => {}),
-  ]);
+  await Promise.all([request.written, path.redis.write(toShare), followUp().catch(() => {})]);
   return tally;
 }
 
