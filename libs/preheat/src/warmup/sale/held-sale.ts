@@ -64,8 +64,6 @@ export class HeldSale {
    * while the last batches of the one before are still out, so that neither store stands idle in between.
    */
   async *walk(from: number, to: number, pace: SalePace): AsyncGenerator<Tally> {
-    const { store, clock } = this.parts;
-    const { ratePerSecond = this.sale.ratePerSecond } = pace;
     let position = from;
     const finish = async ({ size, warming }: Step) => {
       const tally = await warming;
@@ -75,40 +73,40 @@ export class HeldSale {
     };
 
     let step: Step | undefined;
-    for await (const ids of store.steps(this.sale, from, to)) {
-      const before = step;
-      const nextAt = clock.elapsed() + (ids.length / ratePerSecond) * 1_000;
-      const drained = new Promise<void>((onDrained) => {
-        step = { size: ids.length, warming: this.warm(ids, { ...pace, onDrained }) };
-      });
-      if (before) yield await finish(before);
-      await drained;
-      if (step && clock.elapsed() < nextAt) {
-        yield await finish(step);
-        step = undefined;
+    try {
+      for await (const ids of this.parts.store.steps(this.sale, from, to)) {
+        const before = step;
+        const drained = new Promise<void>((onDrained) => {
+          step = { size: ids.length, warming: this.warm(ids, { ...pace, onDrained }) };
+        });
+        if (before) yield await finish(before);
+        await drained;
+        if (this.signal.aborted) return;
       }
-      if (this.signal.aborted) return;
+      if (step) yield await finish(step);
+    } finally {
+      await step?.warming;
     }
-    if (step) yield await finish(step);
   }
 
   /** Warms keys at the sale's rate, waiting out any outage, and pins those that fit. */
   async warm(ids: readonly string[], pace: SalePace = {}): Promise<Tally> {
     const { path, signal } = this;
-    const { clock } = this.parts;
-    const { ratePerSecond = this.sale.ratePerSecond } = pace;
-    const endAt = clock.elapsed() + (ids.length / ratePerSecond) * 1_000;
+    const { ratePerSecond = this.sale.ratePerSecond, onDrained } = pace;
+    // The pacer is done as soon as its last batch is, which is early for the next step.
+    const duration = (ids.length / ratePerSecond) * 1_000;
+    const timeIsUp = duration > 0 ? this.parts.clock.sleep(duration, signal) : Promise.resolve();
     const tally = await this.parts.pacer.run(path, ids, {
       ...pace,
       pinUntil: this.sale.keepUntil,
       ratePerSecond,
       signal,
+      onDrained: () => void timeIsUp.then(onDrained),
       // The feed reports outages; here they only mean waiting.
       onOutage: () => {},
     });
     await inTurns(ids, (id) => (this.ended.signal.aborted ? this.letGo(id) : this.take(id)));
-    // The pacer returns as soon as its last batch has, which is early for the next step.
-    if (clock.elapsed() < endAt) await clock.sleep(endAt - clock.elapsed(), signal);
+    await timeIsUp;
     return tally;
   }
 
