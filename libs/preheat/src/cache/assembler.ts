@@ -75,7 +75,7 @@ export class Assembler {
 
     const lifetime = new Lifetime(definition, this.jitter);
     const batching = this.batchingFor(definition, keys);
-    const memory = new MemoryTier(definition.name, this.memoryStore, clock, definition.pinned);
+    const memory = new MemoryTier(definition.name, this.memoryStore, feed, clock, definition.pinned);
     const redis = new RedisTier({
       namespace,
       isShared: definition.shared,

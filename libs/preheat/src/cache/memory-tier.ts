@@ -1,3 +1,4 @@
+import type { Feed } from '../freshness/feed.js';
 import { type MemoryStore, Partition } from '../stores/memory.js';
 import type { Clock } from '../time/clock.js';
 import { inTurns } from '../time/in-turns.js';
@@ -14,6 +15,7 @@ export class MemoryTier extends Partition<Entry> {
   constructor(
     name: string,
     store: MemoryStore,
+    private readonly feed: Feed,
     private readonly clock: Clock,
     /** Every entry is pinned, and no key in particular. */
     private readonly pinsAll: boolean,
@@ -77,7 +79,8 @@ export class MemoryTier extends Partition<Entry> {
    * Times alone cannot tell, since another instance's clock, or Postgres's own, may have been ahead.
    */
   private hasOvertaken(held: Entry, entry: Entry): boolean {
-    const hasSeenLess = held.stamp.epoch === entry.stamp.epoch && held.stamp.position < entry.stamp.position;
-    return !hasSeenLess && held.loadedAt > entry.loadedAt && held.loadedAt <= this.clock.now();
+    if (held.stamp.epoch !== entry.stamp.epoch) return held.stamp.epoch === this.feed.stamp.epoch;
+    const hasSeenAll = held.stamp.position >= entry.stamp.position;
+    return hasSeenAll && held.loadedAt > entry.loadedAt && held.loadedAt <= this.clock.now();
   }
 }
