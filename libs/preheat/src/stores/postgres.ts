@@ -128,8 +128,9 @@ export class Postgres {
   }
 }
 
+/** Moved out of the result, which V8 often takes for long-lived, and would keep every row for until a full collection. */
 function rowsOf<Row>(results: pg.QueryResult | pg.QueryResult[]): Row[] {
-  return ((Array.isArray(results) ? results.at(-1) : results) as pg.QueryResult).rows as Row[];
+  return ((Array.isArray(results) ? results.at(-1) : results) as pg.QueryResult).rows.splice(0) as Row[];
 }
 
 function unavailable(cause: unknown): UnavailableError {
