@@ -53,6 +53,11 @@ describe('a column that is not understood', () => {
     ['Show in web shop', 'no', 'hide a product'],
     ['Listing status', 'under review', 'hide a product'],
     ['Lifecycle', 'Draft', 'hide a product'],
+    ['Zustand', 'Entwurf', 'hide a product'],
+    ['販売状況', '販売終了', 'hide a product'],
+    ['Désactivé', 'Oui', 'hide a product'],
+    ['Blocked', 'yes', 'hide a product'],
+    ['Exibir na loja', 'NÃO', 'hide a product'],
     ['Publish from', '2999-01-01', 'hide a product'],
     ['On sale', 'no', 'decide a price'],
     ['Sale ends', '2999-01-01', 'decide a price'],
@@ -68,6 +73,29 @@ describe('a column that is not understood', () => {
 
     await load(file, { ignore: header });
     expect(await column('price_now')).toEqual(['5.00', '6.00']);
+  });
+
+  it.each([
+    ['End date', '2001-01-01'],
+    ['Valid until', '1 Jan 2001'],
+    ['Expires', '36892'],
+    ['Gültig bis', '31.01.01'],
+    ['结束时间', '2001年1月1日'],
+  ])('stops the import if it is %s beside a sale price, until it is mapped', async (header, date) => {
+    const file = lines(`Name,Price,Sale price,Age from,Created,${header}`, `Mug,10,8,3,2000-01-01,${date}`);
+
+    await expect(load(file)).rejects.toThrow(`"${header}" may start or end a sale`);
+
+    await load(file, { map: `saleEnds=${header}` });
+    expect(await column('price_now')).toEqual(['10.00']);
+  });
+
+  it('is named in the report, unless it went into the specification', async () => {
+    const file = lines('Type,Nom,Tarif régulier,Poids (kg),Position', 'simple,Mug,€5,2,0');
+
+    expect((await load(file, { map: 'name=Nom' })).notes).toEqual([
+      'Columns left out, which --map can name: "Position".',
+    ]);
   });
 
   it('is left out if it is empty, or plainly about something else', async () => {
@@ -147,6 +175,11 @@ describe('the report says what was assumed', () => {
     ],
     ['availability in other words', lines('name,price,availability', 'Mug,€5,soon'), /taken as "in stock"/],
     ['a sale price above the price', lines('name,price,sale price', 'Mug,€5,€9'), /above the price/],
+    [
+      'a sale that ends before it starts',
+      lines('name,price,sale price,sale starts,sale ends', 'Mug,€5,€4,2999-02-01T00:00Z,2999-01-01T00:00Z'),
+      /Line 2: The sale ends before it starts/,
+    ],
     ['an empty switch', lines('name,price,visible', 'Mug,€5,x', 'Jug,€5,'), /Line 3: .* is published/],
   ])('for %s', async (_, file, note) => {
     expect((await load(file)).notes).toEqual([expect.stringMatching(note)]);

@@ -34,6 +34,15 @@ describe('a stored product', () => {
     expect(await products()).toMatchObject([{ price_now: '12.00', sale_ends_at: null }]);
   });
 
+  it('is named in the report if an update leaves its sale price no lower than its price', async () => {
+    await load(lines('sku,name,price', 'A,Mug,10', 'B,Jug,10'));
+    await load(shopify(...HAT));
+
+    const { notes } = await load(lines('sku,sale price', 'A,9', 'H-S,8', 'H-L,8', 'B,90'));
+
+    expect(notes).toEqual([expect.stringMatching(/^Line 3 and 1 more: The sale price is not below/)]);
+  });
+
   it('is still known when a file first gives its handle, but not taken for its namesake', async () => {
     await load(lines('sku,name,price', 'A,Mug,5', ',Jug,6', ',Pot,7'));
     await load(lines('handle,name,price', 'cup,Cup,8'));

@@ -78,7 +78,8 @@ export class ProductFile {
   /** A platform's export has many columns that are left out on purpose, which need no note. */
   get notes(): string[] {
     const { columns, options, reading } = this;
-    const leftOut = columns.format === 'table' || options.map ? columns.unread.map(({ text }) => text) : [];
+    const unread = columns.format === 'table' || options.map ? columns.unread.map(({ text }) => text) : [];
+    const leftOut = unread.filter((text) => !columns.platform.facts?.test(text));
     return [
       leftOut.length > 0 && `Columns left out, which --map can name: ${quoteAll(leftOut)}.`,
       columns.givesUpdates &&

@@ -1,7 +1,8 @@
 import type { Row } from '../files/table.js';
 import { ImportError, quote } from '../import-error.js';
-import { saysYes, visibilityIn } from '../values/words.js';
+import { isHidingWord, saysYes, visibilityIn } from '../values/words.js';
 import type { ColumnChoices, Columns } from './columns.js';
+import { SALE_PRICES } from './fields.js';
 import type { Header } from './header.js';
 
 /** Whole words, and stems that count anywhere: German and Chinese put no spaces around them. */
@@ -19,7 +20,7 @@ const HIDING = anyOf(
 const SWITCH = anyOf(
   `(in)?active (de)?activated (en|dis)abled? show shown display(ed)? online offline live public private listed
    (un)?available approved removed retired sell sell?able sale?able web (website|store)(?!.id) storefront exclude(d)? state
-   actif activo ativo attivo actief`,
+   internal actif afficher? activo habilitado mostrar ativo exibir attivo actief anzeigen`,
   'aktiv 启用 禁用 在售 显示 表示 販売中',
 );
 
@@ -37,12 +38,25 @@ const HARMLESS = anyOf(
   '^メタ einkauf steuer versand 成本 进货 进价 采购 批发 评价 評價 評価 原価 仕入 卸 税状态 課税',
 );
 
-const HIDDEN_WORD =
-  /^(?:draft|hidden|archived|unpublished|unlisted|private|inactive|disabled|discontinued)$/i;
+/** Beside a sale price, a date under one of these may be the sale's. */
+const PERIOD = anyOf(
+  'from to until till thru through starts? begins? ends? von bis ab debut fin fim du au desde hasta inicio ate',
+  'expir valid period deadline gultig beginn ende startdat enddat jusqu 开始 结束 截止 有效 開始 終了 結束 期限 期間',
+);
+/** With a year, in three parts, or as a spreadsheet's day number. */
+const DATE = /\d{4}|\d\W+\w+\W+\d\d/;
+
+/** What a column that is left out might have done, and the fields that it could be mapped to. */
+const RISKS = {
+  'hide a product': 'published, hidden, status or listed',
+  'decide a price':
+    'price, salePrice, compareAtPrice, discountPercent, discountAmount, onSale, saleStarts or saleEnds',
+  'start or end a sale': 'saleStarts, saleEnds or salePeriod',
+};
 
 interface Suspect {
   header: Header;
-  risk: 'hide a product' | 'decide a price';
+  risk: keyof typeof RISKS;
   /** Whether this cell makes the column matter. */
   matters(text: string): boolean;
 }
@@ -57,19 +71,15 @@ export class UnreadColumns {
   constructor(columns: Columns, { map }: ColumnChoices) {
     const { harmless } = columns.platform;
     const isWellKnown = columns.format !== 'table' && !map;
+    const hasBothDates = columns.has('salePeriod') || (columns.has('saleStarts') && columns.has('saleEnds'));
+    const mayLackDates = !isWellKnown && columns.has(...SALE_PRICES) && !hasBothDates;
     this.suspects = columns.unread
       .filter((header) => !columns.passedOver.has(header))
       .filter(({ words }) => !HARMLESS.test(words) && !harmless?.test(words))
-      .flatMap((header): Suspect[] => {
-        // Whoever named the price's column has chosen among the prices.
-        if (REDUCTION.test(header.words) || (PRICE.test(header.words) && !map?.price)) {
-          return [{ header, risk: 'decide a price', matters: (text) => /\d/.test(text) || isSwitch(text) }];
-        }
-        const risk = 'hide a product';
-        if (HIDING.test(header.words)) return [{ header, risk, matters: () => true }];
-        if (SWITCH.test(header.words)) return [{ header, risk, matters: isSwitch }];
-        return isWellKnown ? [] : [{ header, risk, matters: (text) => HIDDEN_WORD.test(text) }];
-      });
+      .flatMap((header) => [
+        ...(mayLackDates && PERIOD.test(header.words) ? [asSaleDate(header)] : []),
+        ...suspectsBy(header, isWellKnown, Boolean(map?.price)),
+      ]);
   }
 
   check({ line, cells }: Row): void {
@@ -80,16 +90,28 @@ export class UnreadColumns {
   }
 }
 
+function asSaleDate(header: Header): Suspect {
+  return { header, risk: 'start or end a sale', matters: (text) => DATE.test(text) };
+}
+
+/** Whoever mapped the price has chosen among the prices, so the others are no longer in question. */
+function suspectsBy(header: Header, isWellKnown: boolean, isPriceMapped: boolean): Suspect[] {
+  const { words } = header;
+  if (REDUCTION.test(words) || (PRICE.test(words) && !isPriceMapped)) {
+    return [{ header, risk: 'decide a price', matters: (text) => /\d/.test(text) || isSwitch(text) }];
+  }
+  const risk = 'hide a product';
+  if (HIDING.test(words)) return [{ header, risk, matters: () => true }];
+  if (SWITCH.test(words) || isHidingWord(header.text)) return [{ header, risk, matters: isSwitch }];
+  return isWellKnown ? [] : [{ header, risk, matters: isHidingWord }];
+}
+
 const isSwitch = (text: string) => saysYes(text) !== undefined || visibilityIn(text) !== undefined;
 
 function question({ header, risk }: Suspect, line: number, text: string): ImportError {
-  const fields =
-    risk === 'hide a product'
-      ? 'published, hidden, status or listed'
-      : 'price, salePrice, compareAtPrice, discountPercent, discountAmount, onSale, saleStarts or saleEnds';
   return new ImportError(
     `The column ${quote(header.text)} may ${risk}, and is not understood: line ${line} has ${quote(text)}. ` +
-      `Say what it gives with --map ${quote(`FIELD=${header.text}`)}, where FIELD is ${fields}. ` +
+      `Say what it gives with --map ${quote(`FIELD=${header.text}`)}, where FIELD is ${RISKS[risk]}. ` +
       `Or leave it out with --ignore ${quote(header.text)}.`,
   );
 }

@@ -6,7 +6,7 @@ import { countChanged } from './changes.js';
 import type { Session } from './session.js';
 import { limitToShops, shopsIn } from './shops.js';
 import { listSkips, nothingToImport } from './skips.js';
-import { countTargets, findUpdated, updateTargets } from './targets.js';
+import { countTargets, findUpdated, noteDearSales, updateTargets } from './targets.js';
 
 /** Up to this many rows, looking each one up is cheaper than reading a large catalog. */
 const FEW_ROWS = 5_000;
@@ -41,6 +41,6 @@ export async function mergeUpdates(session: Session, gives: Parts, options: Impo
     skips,
     shops: shops.map(({ name }) => name),
     replacedSample: false,
-    notes: [],
+    notes: gives.sale ? await noteDearSales(session) : [],
   };
 }

@@ -1,4 +1,5 @@
 import { hasSku } from '../../products/terms.sql.js';
+import { describeAssumption, type Lines } from '../rows/assumptions.js';
 import type { Parts } from '../rows/entries.js';
 import { UNCLEAR_CURRENCY } from '../values/currencies.js';
 import { termsOf, updateDiffering, valuesOf } from './changes.js';
@@ -122,6 +123,17 @@ const totalVariantStock = (session: Session) =>
       where: 'stored.id = counted.product_id',
     },
   );
+
+/** A row that gives only a sale price cannot be checked against the regular one until its target is known. */
+export async function noteDearSales(session: Session): Promise<string[]> {
+  const found = await session.rows<Lines>(`
+    SELECT min(line) AS "firstLine", count(DISTINCT line)::int AS rows
+    FROM staged_targets t JOIN staged_products s USING (line)
+    JOIN products p ON p.id = t.product_id LEFT JOIN product_variants v ON v.id = t.variant_id
+    WHERE s.problem IS NULL AND NOT has_variants AND s.sale_price >= coalesce(v.price, p.price)
+    HAVING count(*) > 0`);
+  return found.map((lines) => describeAssumption('saleIsNoLower', lines));
+}
 
 export const countTargets = (session: Session): Promise<number> =>
   session.count(

@@ -46,6 +46,8 @@ function readSale(row: ProductRow, regular?: Amount, reduced?: Amount, currency?
     row.refuse(row.column('salePeriod'), 'is not a start and an end, such as 2030-11-20/2030-11-30');
   const saleStartsAt = row.instant('saleStarts', 'start') ?? row.instant('salePeriod', 'start', from);
   const saleEndsAt = row.instant('saleEnds', 'end') ?? row.instant('salePeriod', 'end', to);
+  if (saleStartsAt && saleEndsAt && saleEndsAt <= saleStartsAt)
+    row.reading.assumptions.note('saleEndsFirst', row.line);
   return { salePrice: withCents(price), saleStartsAt, saleEndsAt };
 }
 

@@ -32,6 +32,12 @@ const YES_OR_NO = words(
   [false, 'false, f, 0, no, n, off, nein, nee, non, não, 否, いいえ, falsch, faux, falso, onwaar'],
 );
 
+const HIDDEN = `draft, archived, private, pending, proposed, rejected, staging, future, scheduled, trash, deleted,
+  inactive, disabled, hidden, invisible, offline, unpublished, discontinued, not visible, blocked, suspended,
+  paused, obsolete, entwurf, inaktiv, versteckt, deaktiviert, gesperrt, archiviert, privat, brouillon, inactif,
+  masqué, caché, désactivé, archivé, privé, borrador, inactivo, oculto, desactivado, descatalogado, archivado,
+  privado, rascunho, inativo, desativado, arquivado, 下架, 已下架, 草稿, 隐藏, 停售, 非公開, 下書き, 非表示, 販売終了, 販売停止`;
+
 const VISIBILITY = words(
   [
     'visible',
@@ -42,14 +48,8 @@ const VISIBILITY = words(
   // What a platform shows only in its search results is kept out of both lists and search here.
   ['unlisted', 'unlisted, search, none, nowhere'],
   ['part', 'not visible individually'],
-  [
-    'hidden',
-    // WooCommerce writes -1 for a draft and 2 for one that awaits review, and Magento 2 for disabled.
-    `-1, 2, draft, archived, private, pending, proposed, rejected, staging, future, scheduled, trash, deleted,
-     inactive, disabled, hidden, invisible, offline, unpublished, discontinued, not visible,
-     entwurf, inaktiv, versteckt, brouillon, inactif, masqué, borrador, inactivo, oculto,
-     rascunho, inativo, 下架, 已下架, 草稿, 隐藏, 停售, 非公開, 下書き, 非表示`,
-  ],
+  // WooCommerce writes -1 for a draft and 2 for one that awaits review, and Magento 2 for disabled.
+  ['hidden', `-1, 2, ${HIDDEN}`],
 );
 
 const AVAILABILITY = words(
@@ -88,6 +88,11 @@ export const saysYes = readerOf(YES_OR_NO);
 export const saysInStock = readerOf(YES_OR_NO, AVAILABILITY);
 export const saysBackordered = readerOf(YES_OR_NO, BACKORDERS);
 export const visibilityIn = readerOf(VISIBILITY);
+
+const HIDING_WORDS = new Set(`unlisted, ${HIDDEN}`.split(/,\s+/));
+
+/** Whether the text is a word such as "draft". It is asked of every cell that is left out, so only case is folded. */
+export const isHidingWord = (text: string): boolean => HIDING_WORDS.has(text.toLowerCase());
 
 /** For a column such as `Status`, whose yes or no would be about something else. */
 export const namesAvailability = readerOf(AVAILABILITY);
