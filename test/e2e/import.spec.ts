@@ -3,6 +3,9 @@ import { writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
+import { importCatalog } from '../../apps/catalog/src/import/import-catalog.js';
+import { wasImported } from '../../apps/catalog/src/import/imported-files.js';
 import {
   ADMIN_TOKEN,
   createDatabase,
@@ -58,6 +61,16 @@ describe('importing into a Postgres server', () => {
     const product = await productAt(restarted, '/products/1').finally(() => restarted.stop());
 
     expect(product).toMatchObject({ price: '9' });
+  });
+
+  it('still knows that file after an import of it with other flags, and of its namesake', async () => {
+    const file = saved(mugAt('4'));
+    const dataSource = await createDataSource({ connectionString: database.url }).initialize();
+    await importCatalog(dataSource, file);
+    await importCatalog(dataSource, file, { timeZone: 'Asia/Tokyo' });
+    await importCatalog(dataSource, saved(mugAt('3')));
+
+    expect(await wasImported(dataSource, file, {}).finally(() => dataSource.destroy())).toBe(true);
   });
 
   it('serves an upload on every instance once it has answered, whatever its content type', async () => {

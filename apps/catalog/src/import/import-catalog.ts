@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { DataSource } from 'typeorm';
 import type { ImportOptions } from './import-options.js';
 import type { ImportReport } from './import-report.js';
@@ -11,6 +12,13 @@ import { ProductFile } from './product-file.js';
 /** Told the share of the file that is read, from 0 to 1. After 1 comes the merge. */
 export type ProgressListener = (shareRead: number) => void;
 
+interface Circumstances {
+  /** What the file is remembered as, if its path is a temporary one. */
+  name?: string;
+  onProgress?: ProgressListener;
+  deadlines?: Deadlines;
+}
+
 /**
  * Imports a product file in one transaction: its rows stream into temporary tables, and a few set-based
  * statements merge those into the catalog. Rejects with an `ImportError` if the file is at fault.
@@ -19,7 +27,7 @@ export async function importCatalog(
   dataSource: DataSource,
   path: string,
   options: ImportOptions = {},
-  { onProgress, deadlines }: { onProgress?: ProgressListener; deadlines?: Deadlines } = {},
+  { name = resolve(path), onProgress, deadlines }: Circumstances = {},
 ): Promise<ImportReport> {
   let file = await ProductFile.open(path, options);
   const digest = await digestOf(path, options);
@@ -40,7 +48,7 @@ export async function importCatalog(
       await session.takeTurn();
       const merge = columns.givesProducts ? mergeProducts : mergeUpdates;
       const outcome = await merge(session, layout.gives, options);
-      await rememberFile(session, path, digest);
+      await rememberFile(session, name, options, digest);
       if (!dryRun) await session.commit(outcome.added);
       const notes = [...file.notes, ...outcome.notes];
       return { format: columns.format, encoding: table.encoding, dryRun, ...outcome, notes };

@@ -1,22 +1,29 @@
-import { createHash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { basename } from 'node:path';
 import type { DataSource } from 'typeorm';
 import type { ImportOptions } from './import-options.js';
 import type { Session } from './merge/session.js';
 
 /** Stands for a file's content, together with the options that it is read with. */
 export async function digestOf(path: string, options: ImportOptions): Promise<string> {
-  const hash = createHash('sha256').update(JSON.stringify(options));
-  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) hash.update(chunk);
-  return hash.digest('hex');
+  const digest = createHash('sha256').update(JSON.stringify(options));
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) digest.update(chunk);
+  return digest.digest('hex');
 }
 
-/** Only a name's latest content is kept, so a file that is changed back is imported again. */
-export async function rememberFile(session: Session, path: string, digest: string): Promise<void> {
+/**
+ * Only the latest content is kept for a name and its options, so a file that is changed back is imported again.
+ * An import with other options is remembered beside it: a restart with the old ones must not undo that import.
+ */
+export async function rememberFile(
+  session: Session,
+  name: string,
+  options: ImportOptions,
+  digest: string,
+): Promise<void> {
   await session.run(
     'INSERT INTO imported_files VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET digest = excluded.digest',
-    [basename(path), digest],
+    [hash('sha256', JSON.stringify([name, options])), digest],
   );
 }
 

@@ -26,10 +26,10 @@ export class Uploads {
   /** Saves the whole file first, so that a slow sender holds no transaction open. */
   async import(body: Readable, options: ImportOptions): Promise<ImportReport> {
     const folder = await mkdtemp(join(tmpdir(), 'preheat-upload-'));
-    const file = join(folder, 'the last upload');
+    const file = join(folder, 'upload');
     try {
       await pipeline(withinLimit(body), createWriteStream(file));
-      const turn = this.queue.then(() => importCatalog(this.dataSource, file, options));
+      const turn = this.queue.then(() => importCatalog(this.dataSource, file, options, { name: 'upload' }));
       this.queue = turn.catch(() => undefined);
       const report = await turn;
       await this.freshness.settle();
