@@ -95,6 +95,18 @@ it('counts a product once, so that its shop and category do not pass for hits', 
   await page.unrouteAll({ behavior: 'wait' });
 });
 
+it('sets no instance’s memory against the cap of another', async () => {
+  const real = await (await a.admin('GET', '/admin/status')).json();
+  const instances = real.instances.map((instance) => ({
+    ...instance,
+    memoryBytes: (instance.id === real.instance ? 2 : 100) * 2 ** 20,
+  }));
+  await page.route('**/admin/status', (route) => route.fulfill({ json: { ...real, instances } }));
+
+  await expectText('#figures', /Memory\s+102 MB\s+on 2 instances; \S+ uses 2 MB of its 8 MB/);
+  await page.unrouteAll({ behavior: 'wait' });
+});
+
 describe('"Explain this key"', () => {
   it('says why a hot key is valid, and on which instance', async () => {
     await click('7');
@@ -132,6 +144,20 @@ describe('"Explain this key"', () => {
 
     await expectText('#explanation', /product 99[^]*not found/);
     expect(await page.locator('#explanation .good').count()).toBe(0);
+  });
+
+  it.each([
+    [{ isAbsence: true, lifeLeft: 7_700 }, 'valid', '7.7 s of life left'],
+    [{ isAbsence: false, lifeLeft: -9_000 }, 'expired', '9 s past its life'],
+  ])('does not say that a pinned %j never ages', async (traits, verdict, life) => {
+    const real = await (await a.admin('GET', '/admin/caches/product/explain?key=7')).json();
+    const memory = { verdict, reason: '', entry: { ...real.memory.entry, ...traits, isPinned: true } };
+    await page.route('**/explain?*', (route) => route.fulfill({ json: { ...real, memory } }));
+
+    await type('Key', '7');
+
+    await expectText('#explanation [aria-label^=Memory]', life);
+    await page.unrouteAll({ behavior: 'wait' });
   });
 
   it('keeps a key text, names a malformed one, and asks for a composite one field by field', async () => {

@@ -115,13 +115,16 @@ function level(name: string, { verdict, reason, entry }: TierExplanation, answer
     { 'aria-label': name },
     row(h('h3', {}, name), isNotFound ? badge('warn', 'not found') : badge(TONES[verdict], verdict)),
     h('p', {}, reason),
-    entry && note(describe(entry)),
+    entry && note(describe(entry, verdict)),
     entry && entry.dependsOn.length > 0 && note(`Depends on ${entry.dependsOn.join('; ')}`),
     answerAge > RECENT_MS && note(`As of ${duration(answerAge)} ago, when this instance last answered.`),
   );
 }
 
-function describe({ isAbsence, age, isPinned, lifeLeft }: NonNullable<TierExplanation['entry']>): string {
+function describe(entry: NonNullable<TierExplanation['entry']>, verdict: TierExplanation['verdict']): string {
+  const { isAbsence, age, lifeLeft } = entry;
+  // A pin does not lengthen the life of a "not found", nor of a price that ends at a set time.
+  const isPinned = entry.isPinned && !isAbsence && verdict !== 'expired';
   const life = lifeLeft > 0 ? `${duration(lifeLeft)} of life left` : `${duration(-lifeLeft)} past its life`;
   return `${isAbsence ? 'Looked for' : 'Loaded'} ${duration(age)} ago, ${isPinned ? 'pinned, so it does not age' : life}`;
 }

@@ -33,7 +33,8 @@ export function showLoss(reason: string): void {
   show('#troubles', h('p', {}, `${reason} The figures below are the last that it gave.`));
 }
 
-function figuresOf({ history, instances, caches, memory, feed }: Status): HTMLElement[] {
+function figuresOf(status: Status): HTMLElement[] {
+  const { history, instances, caches, feed } = status;
   const recent = history.slice(-RECENT_SECONDS);
   const mean = (of: (sample: Sample) => number) => sum(recent.map(of)) / Math.max(recent.length, 1);
   const [loads, others] = [mean((sample) => sample.queries), mean((sample) => sample.otherQueries)];
@@ -62,8 +63,15 @@ function figuresOf({ history, instances, caches, memory, feed }: Status): HTMLEl
       percent(covered?.coverage),
       covered ? `of recent ${covered.name} reads were for keys now in memory` : 'no traffic yet',
     ),
-    figure('Memory', size(bytes), `of ${size(memory.capacity * instances.length)}`),
+    figure('Memory', size(bytes), describeCap(status)),
   ];
+}
+
+/** Only the instance that answers gives its cap, and the others' may differ, as while `CACHE_MEMORY` is raised. */
+function describeCap({ instance, instances, memory }: Status): string {
+  const own = instances.find(({ id }) => id === instance);
+  if (!own || instances.length === 1) return `of ${size(memory.capacity)}`;
+  return `on ${instances.length} instances; ${own.name} uses ${size(own.memoryBytes)} of its ${size(memory.capacity)}`;
 }
 
 const figure = (name: string, value: string, remark: string) =>
