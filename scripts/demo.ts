@@ -98,14 +98,14 @@ async function schedulePrices(crowdAt: number): Promise<[opens: number, closes: 
   return [opens, closes];
 }
 
-/** What the shoppers saw before, between and after the instants. One who was being served at an instant is left out. */
+/** What the shoppers saw before, between and after the instants. Requests that span one, or failed, are left out. */
 function pricesSeen(visits: Visit[], instants: number[]) {
   const phaseAt = (time: number) => instants.filter((instant) => instant <= time).length;
   return Object.fromEntries(
     ['before it opens', 'while it is open', 'after it closes'].map((name, phase) => {
       const within = visits.filter(
-        ({ sentAt, milliseconds }) =>
-          phaseAt(sentAt) === phase && phaseAt(sentAt + milliseconds + 1) === phase,
+        ({ sentAt, milliseconds, price }) =>
+          price !== undefined && phaseAt(sentAt) === phase && phaseAt(sentAt + milliseconds + 1) === phase,
       );
       const onSale = within.filter(({ price }) => price === SALE_PRICE).length;
       return [

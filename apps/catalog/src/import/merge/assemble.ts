@@ -13,7 +13,7 @@ export async function assemble(session: Session): Promise<void> {
   await switchOffHiddenVariants(session);
 }
 
-/** Settles which product each ref means, and drops the headings that lost. */
+/** Picks one row for each name that other rows point at. A heading that was not picked only repeats its product. */
 async function resolveRefs(session: Session): Promise<void> {
   await session.run(`
     INSERT INTO staged_refs
@@ -26,7 +26,7 @@ async function resolveRefs(session: Session): Promise<void> {
     DELETE FROM staged_products p WHERE is_heading AND NOT EXISTS (SELECT FROM staged_refs r WHERE r.line = p.line)`);
 }
 
-/** Of rows that claim to be one product the first counts. */
+/** If several rows have the same handle, id or SKU, all but the first are skipped. */
 async function skipRepeatedProducts(session: Session): Promise<void> {
   await session.run(`
     UPDATE staged_products p SET problem = coalesce(p.problem, format('It has the same %s as line %s.', kind, first_line))

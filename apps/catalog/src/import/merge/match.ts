@@ -50,7 +50,7 @@ export async function matchProducts(session: Session, sources: number[]): Promis
   await matchFormerProducts(session);
 }
 
-/** Variants may have been imported as products before. The oldest becomes their product, and the rest are noted. */
+/** Variants may have been imported as products before. The oldest becomes their product; the rest are unpublished later. */
 async function matchFormerProducts(session: Session): Promise<void> {
   await session.run(`
     INSERT INTO former_products

@@ -22,7 +22,7 @@ import {
   updateVariants,
 } from './write.js';
 
-/** Brings the catalog in line with a file of whole products, a whole set at each step. */
+/** Brings the catalog in line with a file of whole products. Each step is SQL over all of the file's rows. */
 export async function mergeProducts(
   session: Session,
   gives: Parts,
@@ -82,7 +82,7 @@ export async function mergeProducts(
   };
 }
 
-/** Gives the number of their products. Their rows are then done with. */
+/** Applies the rows whose SKU is a stored variant's, and unstages them. Returns how many products they touch. */
 async function updateStoredVariants(session: Session, gives: Parts): Promise<number> {
   await findVariantsBySku(session);
   await updateTargets(session, gives);

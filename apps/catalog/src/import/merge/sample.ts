@@ -1,8 +1,8 @@
 import type { Session } from './session.js';
 
 /**
- * Tells whether there was a sample. A sample category that holds something of the user's becomes theirs.
- * Such a shop stays too, and stays marked, so that no import takes it for the user's only shop.
+ * Removes the sample catalog, and returns whether there was one. A sample category with a product of the user's
+ * becomes theirs. A sample shop with one is kept, but still marked as a sample, so that no import takes it for the user's only shop.
  */
 export async function removeSample(session: Session): Promise<boolean> {
   if (!(await session.has('shops WHERE is_sample'))) return false;

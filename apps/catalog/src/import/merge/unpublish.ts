@@ -7,7 +7,7 @@ const NOT_STAGED = 'NOT EXISTS (SELECT FROM staged_products s WHERE s.id = p.id)
 
 /**
  * A row that takes its product off sale does so even if it cannot be imported: a draft needs no price.
- * Such a row is then done with.
+ * It is then unstaged, so that the report does not count it as skipped.
  */
 export async function withdraw(session: Session): Promise<{ rows: number; unpublished: number }> {
   const rows = 'staged_products WHERE id IS NOT NULL AND problem IS NOT NULL AND NOT published';

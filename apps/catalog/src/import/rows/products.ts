@@ -48,7 +48,7 @@ export const partsIn = (columns: Columns): Parts => ({
   stock: givesStock(columns),
 });
 
-/** What a row is known by, and whether it is shown. An update says no more, beside its offer. */
+/** A row's handle, id, SKU, shop and visibility. With its prices and stock, that is all that an update reads. */
 export function readIdentity(row: ProductRow): ProductEntry {
   const { published, listed, isPart } = readVisibility(row);
   if (row.text('storeView')) row.skip('It is for one store view only.');
@@ -64,7 +64,7 @@ export function readIdentity(row: ProductRow): ProductEntry {
   };
 }
 
-/** All that a row says of its product, but for its offer, pictures and variants. */
+/** All that a row says of its product, except its prices, stock, pictures and variants. */
 export function readProduct(row: ProductRow, facts: readonly Fact[]): ProductEntry {
   const name = row.label('name') ?? row.skip('It has no name.');
   const product = readIdentity(row);

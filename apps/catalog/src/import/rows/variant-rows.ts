@@ -15,7 +15,7 @@ const isChoice = (value: string | undefined) => value !== undefined && !PLACEHOL
 
 const numbered = (index: number) => `Option ${index + 1}`;
 
-/** Where a row belongs. */
+/** Which product a row belongs to, and which of its variants it is. */
 interface Place {
   /** Shared by the rows of one product. */
   key: string;
