@@ -90,6 +90,14 @@ describe('a column that is not understood', () => {
     expect(await column('price_now')).toEqual(['10.00']);
   });
 
+  it("stops at such a date in a platform's export too, unless it is one of the platform's own", async () => {
+    const file = (header: string) =>
+      lines(`sku,name,price,special_price,product_online,${header}`, 'A,Mug,10,8,1,2001-01-01');
+
+    await expect(load(file('End date'))).rejects.toThrow('"End date" may start or end a sale');
+    expect(await load(file('new_to_date'))).toMatchObject({ format: 'magento', added: 1 });
+  });
+
   it('is named in the report, unless it went into the specification', async () => {
     const file = lines('Type,Nom,Tarif régulier,Poids (kg),Position', 'simple,Mug,€5,2,0');
 

@@ -53,7 +53,7 @@ const TABLE = {
     title: 'a Magento export',
     marks: [['attributesetcode'], ['productonline'], ['configurablevariations'], ['sku', 'qty', 'isinstock']],
     harmless:
-      /^(?:use config|bundle|map|msrp|display product options|hide from product page) ?|increments|gift/,
+      /^(?:use config|bundle|map|msrp|display product options|hide from product page) ?|increments|gift|^(?:new|custom design) (?:from|to)/,
     codes: { visibility: { 1: 'not visible individually', 2: 'catalog', 3: 'search', 4: 'catalog, search' } },
     betweenCategories: COMMA,
     betweenLevels: /^\s*default category(?:\/|\s*$)|(?<!\\)\//i,
@@ -64,7 +64,7 @@ const TABLE = {
     marks: [['pricetaxexcluded'], ['pricetaxexcl'], ['urlrewritten'], ['pricetaxexcludedorpricetaxincluded']],
     // Its "On sale" only shows a badge, and its unit price is the price per kilo or litre.
     harmless:
-      /^(?:on sale|unit price|base price|price tax excl\w*|available online only|out of stock|delete ex)/,
+      /^(?:on sale|unit price|base price|price tax excl\w*|available online only|out of stock|delete ex|expiration date)/,
     headers: { onSale: '', soldOut: '' },
     betweenCategories: /[,|]/,
     numbersCategories: true,
@@ -73,7 +73,7 @@ const TABLE = {
     title: 'a Google Merchant feed',
     marks: [['itemgroupid'], ['imagelink', 'link'], ['googleproductcategory'], ['salepriceeffectivedate']],
     headers: { category: 'product type, google product category' },
-    harmless: /^(?:auto pricing|display ads|promotion id|availability date)/,
+    harmless: /^(?:auto pricing|display ads|promotion id|availability date|expiration date)/,
     numbersCategories: true,
   },
   shopify: {

@@ -72,7 +72,7 @@ export class UnreadColumns {
     const { harmless } = columns.platform;
     const isWellKnown = columns.format !== 'table' && !map;
     const hasBothDates = columns.has('salePeriod') || (columns.has('saleStarts') && columns.has('saleEnds'));
-    const mayLackDates = !isWellKnown && columns.has(...SALE_PRICES) && !hasBothDates;
+    const mayLackDates = columns.has(...SALE_PRICES) && !hasBothDates;
     this.suspects = columns.unread
       .filter((header) => !columns.passedOver.has(header))
       .filter(({ words }) => !HARMLESS.test(words) && !harmless?.test(words))
