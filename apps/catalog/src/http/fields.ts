@@ -38,8 +38,16 @@ export const price = matching(
   'must be an amount such as "19.99": not negative, with at most 15 digits and 8 decimals',
 ).meta({ examples: ['19.99'] });
 
-export const time = z.iso
-  .datetime({ offset: true, error: 'must be a time with a UTC offset, such as "2030-11-29T00:00:00+01:00"' })
+const TIME_RULE = 'must be a time with a UTC offset, such as "2030-11-29T00:00:00+01:00"';
+
+/** With or without seconds. */
+export const time = z
+  .union(
+    [undefined, z.TimePrecision.Minute].map((precision) =>
+      z.iso.datetime({ offset: true, precision, error: TIME_RULE }),
+    ),
+    TIME_RULE,
+  )
   .transform((iso) => new Date(iso))
   .refine((date) => date.getUTCFullYear() >= 1, 'must be in the year 1 or later');
 

@@ -83,7 +83,9 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   async read(key: K): Promise<Answer<V>> {
     if (!this.preheat) await this.lateBinder?.bind(this);
     const { path } = this.bound;
-    return this.peek(key) ?? ((await path.read([path.keys.toId(key)], true))[0] as Answer<V>);
+    const hit = this.hitFor(path, key);
+    if (hit) return new Answer('memory', hit, path);
+    return (await path.read([path.keys.toId(key)], true))[0] as Answer<V>;
   }
 
   readMany(keys: readonly K[]): Promise<Answer<V>[]> {
