@@ -13,7 +13,7 @@ import {
   PrimaryColumn,
   TableInheritance,
 } from 'typeorm';
-import { Cache, Cached, type LoadContext } from 'nestjs-preheat';
+import { Cache, Cached, type LoadContext, preheatSql } from 'nestjs-preheat';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { CacheRegistry } from '../../../libs/preheat/src/nest/cache-registry.js';
 import { cacheOf, ownApps } from './own-app.js';
@@ -141,6 +141,41 @@ describe('the default loader', () => {
 
     expect(await app.get(Avatars).get(1)).toEqual({ ownerId: 1 });
     expect(await app.get(Tickets).get(7)).toEqual({ id: 'T-7' });
+  });
+
+  it('gives each key its own row where TypeORM takes two rows for one', async () => {
+    @Entity()
+    class Visit {
+      @PrimaryColumn('timestamp') at!: Date;
+      @OneToOne(() => Member) @JoinColumn() member!: Member;
+      @Column('text', { nullable: true }) note!: string | null;
+    }
+    const Visits = cacheOf({ watch: { entity: Visit, by: 'member', columns: ['note'] } });
+    const sql = `INSERT INTO member VALUES (1), (2), (3); INSERT INTO visit (at, note, "memberMemberId") VALUES
+      ('2027-01-01 0:00:00.0001', NULL, 1), ('2027-01-01 0:00:00.0002', 'second', 2), ('2027-01-02', 'third', 3)`;
+    const { app } = await appOf([Visits], { entities: [Member, Visit], sql });
+
+    const visits = await app.get(Visits).getMany([1, 2, 3]);
+
+    expect(visits.map((visit) => visit?.note)).toEqual([null, 'second', 'third']);
+    // Without its primary key, TypeORM 0.3 would drop the first.
+    expect(visits[0]).toHaveProperty('at', expect.any(Date));
+  });
+
+  it("finds a table whose schema is part of the entity's name", async () => {
+    @Entity('Back Office.ledger', { synchronize: false })
+    class Ledger {
+      @PrimaryColumn('integer') id!: number;
+    }
+    const Ledgers = cacheOf({ watch: Ledger });
+    const sql = 'CREATE TABLE "Back Office".ledger (id int PRIMARY KEY)';
+    const { app, commit, dataSource } = await appOf([Ledgers], { entities: [Ledger], sql });
+    await dataSource.query(preheatSql(dataSource, [Ledger]).up);
+    expect(await app.get(Ledgers).get(1)).toBeUndefined();
+
+    await commit('INSERT INTO "Back Office".ledger VALUES (1)');
+
+    expect(await app.get(Ledgers).get(1)).toEqual({ id: 1 });
   });
 
   it('keeps to its own subclass of a shared table', async () => {

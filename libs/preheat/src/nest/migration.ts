@@ -117,5 +117,5 @@ function tablesOf(entity: Entity, dataSource: DataSource | undefined): TableName
   if (typeof entity === 'string' && !dataSource?.hasMetadata(entity)) return [tableNamed(entity)];
   const metadata = metadataOf(entity, dataSource);
   const junctions = metadata.manyToManyRelations.flatMap((relation) => relation.junctionEntityMetadata ?? []);
-  return [metadata, ...junctions].map(({ schema, tableName }) => ({ schema, name: tableName }));
+  return [metadata, ...junctions].map(({ tablePath }) => tableNamed(tablePath));
 }

@@ -1,5 +1,6 @@
 import type { DataSource, EntityMetadata } from 'typeorm';
 import { SetupError } from '../errors.js';
+import { tableNamed } from '../tables/table-watch.js';
 import type { EntityWatchOptions } from '../tables/watched-table.js';
 import { type Column, type EntityWatch, metadataOf, watchedColumns, watchEntity } from './entity-watch.js';
 
@@ -58,7 +59,8 @@ export class EntityGraph {
     private readonly dataSource: DataSource,
   ) {
     const metadata = metadataOf(options.entity, dataSource);
-    const columns = watchedColumns(watchEntity(options, dataSource));
+    const given = watchEntity(options, dataSource);
+    const columns = watchedColumns(given);
     // As with a column, what the watch leaves out is not loaded.
     const isWatched = (relation: Relation) =>
       relation.isWithJoinColumn
@@ -70,6 +72,11 @@ export class EntityGraph {
     const needed = this.joined
       .filter(({ parent }) => parent === this.root)
       .flatMap(({ relation }) => [...metadata.primaryColumns, ...stepOf(relation).from]);
+    // TypeORM 0.3 drops an entity whose loaded columns are all null. A relation's column is never loaded.
+    const isByRelation = given.keyColumns.every(
+      ({ name }) => metadata.findColumnWithDatabaseName(name)?.isVirtual,
+    );
+    if (isByRelation) needed.push(...metadata.primaryColumns);
     this.watch = watchEntity(options, dataSource, { needed });
   }
 
@@ -140,7 +147,7 @@ export class EntityGraph {
     );
     // A table too many only costs loads. One that is missed here is found when the loader's SQL runs.
     for (const other of this.dataSource.entityMetadatas) {
-      if (other.tableType !== 'view' && words.has(other.tableName.toLowerCase())) {
+      if (other.tableType !== 'view' && words.has(tableNamed(other.tablePath).name.toLowerCase())) {
         this.readFreely.add(this.joinOn(other, other.primaryColumns));
       }
     }

@@ -50,6 +50,8 @@ export class EntityLoader implements Loader {
     const { entities, raw } = await this.loadQuery(keys, context).getRawAndEntities<Raw>();
     // TypeORM makes an entity for each primary key, in the order in which they first appear.
     const identities = [...new Set(raw.map(({ identity }) => identity))];
+    // It merges times within a millisecond, and in 0.3 the keys (a, b_c) and (a_b, c). That shifts the rest.
+    if (entities.length !== identities.length && keys.length > 1) return this.loadInHalves(keys, context);
     const entityOf = new Map(identities.map((identity, at) => [identity, entities[at]]));
 
     const values = new Map<unknown, ObjectLiteral>();
@@ -72,6 +74,12 @@ export class EntityLoader implements Loader {
 
   hotKeys(limit: number, context: QueryContext): Promise<unknown[]> {
     return this.lookup.highestKeys(limit, context);
+  }
+
+  private async loadInHalves(keys: readonly unknown[], context: LoadContext) {
+    const middle = Math.ceil(keys.length / 2);
+    const first = await this.load(keys.slice(0, middle), context);
+    return new Map([...first, ...(await this.load(keys.slice(middle), context))]);
   }
 
   private loadQuery(keys: readonly unknown[], context: QueryContext): Query {

@@ -2,6 +2,7 @@ import type { DataSource, EntityMetadata, EntityTarget, ObjectLiteral } from 'ty
 import { SetupError } from '../errors.js';
 import { defineWatch } from '../freshness/watch.js';
 import type { KeyType } from '../guards/key-check.js';
+import { tableNamed } from '../tables/table-watch.js';
 import {
   type Entity,
   type EntityWatchOptions,
@@ -64,7 +65,7 @@ export function watchEntity(
     namesOf(find([property])).map((name) => [name, String(value)] as const),
   );
   const watch = defineWatch({
-    table: { schema: metadata.schema, name: metadata.tableName },
+    table: tableNamed(metadata.tablePath),
     by: namesOf(by),
     columns: options.columns && stored([...counted, ...find(options.columns)]),
     ignored: stored(find(options.ignore).filter((column) => !counted.includes(column))),
@@ -120,7 +121,7 @@ export function metadataOf(entity: Entity, dataSource: DataSource | undefined): 
 }
 
 /** A property is a column, an embedded group of them, or a relation whose join columns are in this table. */
-export function columnsOf(metadata: EntityMetadata, property: string): Column[] {
+function columnsOf(metadata: EntityMetadata, property: string): Column[] {
   const joinColumns = metadata.findRelationWithPropertyPath(property)?.joinColumns ?? [];
   const columns = [
     joinColumns.filter((column) => metadata.columns.includes(column)),
