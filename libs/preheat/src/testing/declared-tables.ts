@@ -6,7 +6,14 @@ import type { Tables } from '../tables/tables.js';
 /** By table name, the columns that watches name and their SQL types. The first is the primary key. */
 export type TableTypes = Readonly<Record<string, Readonly<Record<string, string>>>>;
 
-const KEY_TYPES = ['smallint', 'integer', 'bigint', 'uuid', 'text'] as const;
+/** Each key type, by the names that SQL has for it. */
+const KEY_TYPES = [
+  ['smallint', /^(smallint|int2|smallserial)$/i],
+  ['integer', /^(integer|int4?|serial)$/i],
+  ['bigint', /^(bigint|int8|bigserial)$/i],
+  ['uuid', /^uuid$/i],
+  ['text', /^(text|citext|enum|varchar|character varying)(\(\d+\))?$/i],
+] as const;
 
 /** Describes tables from the test's `tables` option, since there is no Postgres to ask. */
 export class DeclaredTables implements Pick<Tables, 'describe' | 'isUnique'> {
@@ -15,7 +22,7 @@ export class DeclaredTables implements Pick<Tables, 'describe' | 'isUnique'> {
   async describe(table: TableName): Promise<TableColumns> {
     const name = tableLabel(table);
     const columns = Object.entries(this.types[name] ?? {}).map(([column, sqlType]): TableColumn => {
-      const keyType = KEY_TYPES.find((type) => type === sqlType);
+      const keyType = KEY_TYPES.find(([, names]) => names.test(sqlType))?.[0];
       return { name: column, sqlType, baseType: sqlType, isEnum: false, keyType };
     });
     if (columns[0]) return { primaryKey: [columns[0].name], columns };

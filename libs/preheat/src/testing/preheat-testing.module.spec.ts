@@ -184,7 +184,7 @@ it('serves a table that is watched by name, and answers the query of a loader', 
     }
   }
   await expect(start([Notes])).rejects.toThrow("forRoot({ tables: { 'notes': { id: 'integer' } } })");
-  const tables = { notes: { id: 'integer', views: 'integer' } };
+  const tables = { notes: { id: 'serial', views: 'integer' } };
   const app = await start([Notes, Sums], { tables, query: (sql, parameters) => [{ sql, parameters }] });
   await app.get(TestTables).save('notes', { id: 1, body: 'Before', views: 0 });
   await app.get(Notes).get(1);
