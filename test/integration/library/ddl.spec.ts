@@ -51,6 +51,16 @@ it('names no row by a key that now prints another way', async () => {
   expect(await newsOf('UPDATE items SET price = 12 WHERE id = 1')).toEqual(['every key']);
 });
 
+it('follows columns whose names are reserved in PL/pgSQL', async () => {
+  const { newsOf } = await watching(
+    [{ table: 'items', by: 'by', ignore: ['begin'], visible: { strict: true } }],
+    'ALTER TABLE items ADD by int DEFAULT 7, ADD begin int, ADD strict boolean DEFAULT true',
+  );
+
+  expect(await newsOf('UPDATE items SET begin = 1')).toEqual([]);
+  expect(await newsOf('UPDATE items SET price = 1 WHERE id = 1')).toEqual(['7']);
+});
+
 it('voids every entry on DDL that changes values, and none on DDL that does not', async () => {
   const { newsOf } = await watching(
     LISTED,

@@ -82,6 +82,28 @@ it('replaces the trigger of a watch that has changed, so that the columns it nam
   );
 });
 
+it('leaves the old release its trigger when a migration that replaced its watch is undone', async () => {
+  class Notes1800000000002 extends preheatMigration([ItemsByNotes]) {}
+  const dataSource = await migrated(First1800000000001, Notes1800000000002);
+
+  await dataSource.undoLastMigration();
+  expect(await installed()).toEqual(['items']);
+  await dataSource.undoLastMigration();
+  expect(await installed()).toBeUndefined();
+});
+
+it.each([
+  ['a table that was renamed', 'ALTER TABLE items RENAME TO goods', ['goods', 'makers']],
+  ['the doctor’s SQL', `SELECT preheat.install_trigger('parts')`, ['items', 'makers', 'parts']],
+])('spares the trigger of %s in a migration for other caches', async (_, sql, tables) => {
+  class Other1800000000002 extends preheatMigration([Makers]) {}
+  await (await migrated(First1800000000001)).query(sql);
+
+  await released(Other1800000000002);
+
+  expect(await installed()).toEqual(tables);
+});
+
 it('can leave the replaced watch to a release that is still running', async () => {
   class Overlap1800000000002 extends preheatMigration([ItemsByNotes], { keepReplaced: true }) {}
   class Tidy1800000000003 extends preheatMigration([ItemsByNotes]) {}
@@ -116,6 +138,25 @@ it('replays on a new database, though the caches now watch what a later migratio
   await released(Early1800000000000, Tables1800000000001, Late1800000000002);
 
   expect(await installed()).toEqual(['items', 'makers']);
+});
+
+it('replays although `visible` names a value that a later migration adds to an enum', async () => {
+  const Live = cacheOf({ watch: { table: 'posts', visible: { state: 'live' } } });
+  class Early1800000000000 extends preheatMigration([Live]) {}
+  class Value1800000000001 {
+    up = (runner: QueryRunner) => runner.query(`ALTER TYPE state ADD VALUE 'live'`);
+    down = async () => {};
+  }
+  class Late1800000000002 extends preheatMigration([Live]) {}
+  await tablesOf({ entities: [] });
+  await database().query(
+    `CREATE TYPE state AS ENUM (); CREATE TABLE posts (id int PRIMARY KEY, state state)`,
+  );
+  await expect(database().query(preheatSql([Live]).up)).rejects.toThrow('"live"');
+
+  await released(Early1800000000000, Value1800000000001, Late1800000000002);
+
+  expect(await watches()).toHaveLength(1);
 });
 
 it('gives SQL that can be run twice in each direction', async () => {

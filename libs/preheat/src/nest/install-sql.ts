@@ -31,7 +31,7 @@ CREATE SCHEMA IF NOT EXISTS preheat;
 ${CHANGE_LOG_SQL}${SCHEMA_WATCH_SQL}${WARMUP_TABLES_SQL}${TRIGGER_SQL}${INSTALLS_SQL}`;
 
 /**
- * Runs after `SCHEMA_SQL`. A table or a column that does not exist is an error if `isStrict`.
+ * Runs after `SCHEMA_SQL`. A table, a column or an enum's value that does not exist is an error if `isStrict`.
  * Otherwise it is left out, and named in a row's `problem`.
  */
 export function triggersSql(install: Install, options: InstallOptions & { isStrict: boolean }): string {

@@ -49,6 +49,9 @@ BEGIN
 
   kept := ARRAY(SELECT one FROM unnest(earlier) one WHERE (one ->> 'installer' = undoing OR (one ->> 'cache' = ANY (replacing)
     AND NOT EXISTS (SELECT FROM unnest(added) other WHERE other -> 'watch' = one -> 'watch'))) IS NOT TRUE);
+  -- The installer of a replaced watch still needs the table's trigger, in case this install is undone.
+  kept := kept || ARRAY(SELECT one || '{"watch": null}' FROM unnest(earlier) one WHERE one <> ALL (kept) AND EXISTS (
+    SELECT FROM unnest(added) other WHERE other -> 'cache' = one -> 'cache' AND other -> 'table_name' = one -> 'table_name'));
   PERFORM preheat.record_installs(jsonb_agg(DISTINCT jsonb_build_object('watch', NULL) || one)) FROM unnest(kept || added) one;
 
   FOR target IN
@@ -60,11 +63,13 @@ BEGIN
     RETURN QUERY SELECT preheat.install_trigger(target.relation);
   END LOOP;
 
+  -- A trigger that the list did not name is spared: its table was renamed, or the doctor's SQL put it there.
   FOR unwanted IN
     SELECT proname FROM pg_proc WHERE pronamespace = 'preheat'::regnamespace AND prorettype = 'trigger'::regtype
     EXCEPT SELECT old_trigger FROM preheat.installed()
     EXCEPT SELECT trigger_name FROM (${OWN_TRIGGERS}) triggered
       WHERE relation IN (SELECT to_regclass(table_name) FROM preheat.installed())
+        OR NOT EXISTS (SELECT FROM unnest(earlier) one WHERE to_regclass(one ->> 'table_name') = relation)
   LOOP
     EXECUTE format('DROP FUNCTION preheat.%I() CASCADE', unwanted);
   END LOOP;

@@ -3,6 +3,9 @@ import { keyTypeSql, primaryKeySql } from '../table-columns.js';
 /** `format` takes 100 arguments, of which the watches and the key columns take two each. */
 const MOST_PAIRS = 49;
 
+/** `%I` leaves words such as `begin` and `by` bare, which PL/pgSQL reserves. */
+const quoted = (name: string) => `concat('"', replace(${name}, '"', '""'), '"')`;
+
 /** The tables that have a trigger of ours in their own right, and not as a partition or a child. */
 export const OWN_TRIGGERS = `
   SELECT own.tgrelid AS relation, own.tgname AS trigger_name, f.oid AS function, f.xmin AS function_xmin, f.prosrc AS body
@@ -79,7 +82,7 @@ BEGIN
       THEN watch -> 'columns' ? attname::text AND attname <> ALL (keys) ELSE watch -> 'ignored' ? attname::text END
       ORDER BY attnum);
     SELECT format('ROW(%s)::pg_catalog.record OPERATOR(pg_catalog.*=) ROW(%s)::pg_catalog.record',
-      string_agg(format('OLD.%I', name), ', '), string_agg(format('NEW.%I', name), ', '))
+      string_agg('OLD.' || ${quoted('name')}, ', '), string_agg('NEW.' || ${quoted('name')}, ', '))
     INTO is_same FROM unnest(compared) name HAVING count(*) > 0;
     -- If no ignored column has changed then another has, and the flag stays empty.
     IF is_same IS NOT NULL AND NOT watch ? 'columns' THEN
@@ -89,7 +92,8 @@ BEGIN
     IF NOT %s THEN
       masked := coalesce(NEW, OLD); %s
       %s := OLD OPERATOR(pg_catalog.*=) masked;
-    END IF;$if$, is_same, (SELECT string_agg(format('masked.%1$I := OLD.%1$I;', name), ' ') FROM unnest(compared) name), flag);
+    END IF;$if$, is_same,
+        (SELECT string_agg(format('masked.%1$s := OLD.%1$s;', ${quoted('name')}), ' ') FROM unnest(compared) name), flag);
       is_same := flag;
     END IF;
 
@@ -98,10 +102,14 @@ BEGIN
       SELECT key, value, format_type(atttypid, atttypmod) AS type FROM jsonb_each_text(watch -> 'visible')
       JOIN pg_attribute ON attrelid = relation AND attname = key ORDER BY attnum
     LOOP
-      EXECUTE format('SELECT concat(%L::%s)', condition.value, condition.type) INTO printed;
+      BEGIN
+        EXECUTE format('SELECT concat(%L::%s)', condition.value, condition.type) INTO printed;
+      -- The same transaction has added the value to its enum.
+      EXCEPTION WHEN unsafe_new_enum_value_usage THEN printed := condition.value;
+      END;
       is_visible := concat_ws(' AND ', is_visible, CASE WHEN condition.value IS NULL
-        THEN format('NEW.%I IS NULL', condition.key)
-        ELSE format('pg_catalog.concat(NEW.%I) OPERATOR(pg_catalog.=) %L', condition.key, printed) END);
+        THEN format('NEW.%s IS NULL', ${quoted('condition.key')})
+        ELSE format('pg_catalog.concat(NEW.%s) OPERATOR(pg_catalog.=) %L', ${quoted('condition.key')}, printed) END);
       named := named || condition.key;
     END LOOP;
 
@@ -122,7 +130,7 @@ BEGIN
   layout := layout || jsonb_build_object('id', left(encode(sha256(convert_to(layout::text, 'UTF8')), 'hex'), 8));
   line := (layout ->> 'id') || line
     || concat((SELECT string_agg(format(',%%%s$L', cardinality(fields) + n), '') FROM generate_series(1, cardinality(keys) * 2) n));
-  fields := fields || ARRAY(SELECT format('OLD.%1$I, NEW.%1$I', name) FROM unnest(keys) name);
+  fields := fields || ARRAY(SELECT format('OLD.%1$s, NEW.%1$s', ${quoted('name')}) FROM unnest(keys) name);
 
   RETURN format($body$-- %1$s
 DECLARE
@@ -174,9 +182,16 @@ BEGIN
     ) AS lacking
     FROM preheat.installed() WHERE watch IS NOT NULL AND to_regclass(table_name) = target ORDER BY watch
   LOOP
-    IF wanted.lacking IS NULL THEN watches := watches || wanted.watch;
-    ELSE RETURN NEXT format('A cache watches the column "%s" of %s, which does not exist.', wanted.lacking, target);
+    IF wanted.lacking IS NOT NULL THEN
+      RETURN NEXT format('A cache watches the column "%s" of %s, which does not exist.', wanted.lacking, target);
+      CONTINUE;
     END IF;
+    BEGIN
+      PERFORM preheat.trigger_body(target, '', ARRAY[wanted.watch]);
+      watches := watches || wanted.watch;
+    EXCEPTION WHEN data_exception THEN
+      RETURN NEXT format('A cache has a value under "visible" that %s cannot hold (%s).', target, SQLERRM);
+    END;
   END LOOP;
 
   SELECT trigger_name INTO name FROM (${OWN_TRIGGERS}) triggered WHERE relation = target ORDER BY 1;
