@@ -178,6 +178,21 @@ describe('the default loader', () => {
     expect(await app.get(Ledgers).get(1)).toEqual({ id: 1 });
   });
 
+  it('follows a uuid in any spelling, though the entity calls it a string', async () => {
+    @Entity({ synchronize: false })
+    class Doc {
+      @PrimaryColumn() id!: string;
+      @Column() title!: string;
+    }
+    const Docs = cacheOf({ watch: Doc });
+    const id = 'AAAAAAAA-0000-4000-8000-000000000000';
+    const sql = `CREATE TABLE doc (id uuid PRIMARY KEY, title text); INSERT INTO doc VALUES ('${id}', 'old')`;
+    const { app, commit } = await appOf([Docs], { entities: [Doc], sql });
+    expect(await app.get(Docs).get(id)).toMatchObject({ title: 'old' });
+    await commit(`UPDATE doc SET title = 'new'`);
+    expect(await app.get(Docs).get(id)).toMatchObject({ title: 'new' });
+  });
+
   it('keeps to its own subclass of a shared table', async () => {
     @Entity()
     @TableInheritance({ column: { type: 'varchar', name: 'kind' } })

@@ -73,7 +73,9 @@ export class CacheResolver {
     const watches: WatchedTable[] = [];
     for (const watch of declared) {
       watches.push(
-        isEntityWatch(watch) ? watch : withColumns(watch, await this.tables.describe(watch.table)),
+        isEntityWatch(watch)
+          ? await this.tables.withKeyTypes(watch)
+          : withColumns(watch, await this.tables.describe(watch.table)),
       );
     }
     return watches;

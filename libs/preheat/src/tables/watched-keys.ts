@@ -3,7 +3,7 @@ import { type Keys, type KeyShape, keysOf, type KeyType } from '../guards/key-ch
 import type { WatchedTable } from './watched-table.js';
 
 /** Key types that have the same ids, named by the SQL type that holds them all. */
-export const sqlTypeOf = (type: KeyType) => (type === 'uuid' || type === 'text' ? type : 'bigint');
+export const sqlTypeOf = (type: KeyType): KeyType => (type === 'uuid' || type === 'text' ? type : 'bigint');
 
 /** The name and the type of each field in the key of one of the watch's rows. */
 function keyFieldsOf({ label, keyColumns }: WatchedTable): [field: string, type: KeyType][] {

@@ -2,6 +2,7 @@ import { SetupError } from '../errors.js';
 import type { TableColumn, TableColumns } from '../freshness/table-columns.js';
 import { tableLabel, type TableName } from '../freshness/watch.js';
 import type { Tables } from '../tables/tables.js';
+import type { WatchedTable } from '../tables/watched-table.js';
 
 /** By table name, the columns that watches name and their SQL types. The first is the primary key. */
 export type TableTypes = Readonly<Record<string, Readonly<Record<string, string>>>>;
@@ -16,7 +17,7 @@ const KEY_TYPES = [
 ] as const;
 
 /** Describes tables from the test's `tables` option, since there is no Postgres to ask. */
-export class DeclaredTables implements Pick<Tables, 'describe' | 'isUnique'> {
+export class DeclaredTables implements Pick<Tables, keyof Tables> {
   constructor(private readonly types: TableTypes) {}
 
   async describe(table: TableName): Promise<TableColumns> {
@@ -30,6 +31,10 @@ export class DeclaredTables implements Pick<Tables, 'describe' | 'isUnique'> {
       `The table ${name} is watched, but there is no database here to describe it. ` +
         `Give its key's type: PreheatTestingModule.forRoot({ tables: { '${name}': { id: 'integer' } } }).`,
     );
+  }
+
+  async withKeyTypes(watch: WatchedTable): Promise<WatchedTable> {
+    return watch;
   }
 
   async isUnique(): Promise<boolean> {
