@@ -271,6 +271,22 @@ it('keeps a category that holds only drafts from the public, until one is publis
   expect((await service.fetch('/categories?limit=100')).headers.get('cache-status')).toContain('hit');
 });
 
+it('reloads the categories when the only product of one moves or hides, and not when it sells', async () => {
+  const [category_id, other] = [await rows.category(), await rows.category()];
+  const { ids } = await shopWith({ category_id, stock: 9 });
+  const isReloadedBy = async (change: string) => {
+    await database.query(`UPDATE products SET ${change} WHERE id = ${ids[0]}`);
+    await afterTheBound();
+    return (await service.fetch('/categories')).headers.get('cache-status')?.includes('miss');
+  };
+  await isReloadedBy('stock = 8');
+
+  for (const change of ['stock = 7', 'stock = 0', 'price = 3', `name = 'Ladle'`])
+    expect([change, await isReloadedBy(change)]).toEqual([change, false]);
+  for (const change of ['listed = false', 'listed = true', `category_id = ${other}`, 'category_id = NULL'])
+    expect([change, await isReloadedBy(change)]).toEqual([change, true]);
+});
+
 it('describes each field of the cache routes’ answers', async () => {
   const { paths } = (await (await service.fetch('/docs-json')).json()) as { paths: object };
   for (const route of ['/admin/status', '/admin/doctor', '/admin/caches/{cache}/explain']) {

@@ -1,14 +1,16 @@
 import { Cache, Cached, type LoadContext } from 'nestjs-preheat';
 import { PLACEMENT } from '../listings/watches.js';
-import { PRODUCT_ROW } from '../products/product.cache.js';
+import { Product } from '../products/product.entity.js';
 import { type CategoryTree, readCategories, treeOf } from './category-tree.js';
 import { Category } from './category.entity.js';
+
+const PLACEMENT_OF_PRODUCT = { entity: Product, columns: ['categoryId', 'published', 'listed'] };
 
 /** All categories, by what they hold. Its one key is 0. */
 @Cached({
   name: 'category-tree',
   key: 'integer',
-  joins: [Category, PLACEMENT, PRODUCT_ROW],
+  joins: [Category, PLACEMENT, PLACEMENT_OF_PRODUCT],
   exact: true,
   ttl: '1h',
   warmup: { blocking: 1 },
@@ -17,10 +19,10 @@ import { Category } from './category.entity.js';
 export class CategoryTreeCache extends Cache<0, CategoryTree> {
   override async load(_: readonly 0[], { manager, dependsOn }: LoadContext<0>) {
     const rows = await readCategories(manager);
-    for (const join of [PLACEMENT, PRODUCT_ROW]) dependsOn(0, join, null);
+    for (const join of [PLACEMENT, PLACEMENT_OF_PRODUCT]) dependsOn(0, join, null);
     // For as long as one listed product stays in a category, its others may come and go.
     for (const { id, listedProductId } of rows) {
-      if (listedProductId) dependsOn(0, PRODUCT_ROW, listedProductId);
+      if (listedProductId) dependsOn(0, PLACEMENT_OF_PRODUCT, listedProductId);
       else dependsOn(0, PLACEMENT, id);
     }
     return new Map([[0, treeOf(rows)] as const]);
