@@ -1,27 +1,12 @@
-import { Cache, Cached, type Json, type LoadContext } from 'nestjs-preheat';
-import { jsonById, type JsonRow } from '../database/json-rows.js';
+import { Cached } from 'nestjs-preheat';
+import { RECORD_OPTIONS, RecordCache, recordsSql } from '../database/record-cache.js';
 import { Shop } from './shop.entity.js';
 import type { ShopDetail } from './shop.schemas.js';
 
 export const SHOP_FIELDS = 's.id::text, s.name, s.level, s.good_comment_rate AS "goodCommentRate"';
+export const SHOP_SQL = recordsSql('shops', 's', SHOP_FIELDS);
 
-export const SHOP_SQL = `
-  SELECT s.id, row_to_json(answer)::text AS json
-  FROM shops s, LATERAL (SELECT ${SHOP_FIELDS}) answer
-  WHERE s.id = ANY($1::bigint[])`;
-
-@Cached({
-  name: 'shop',
-  key: 'id',
-  watch: Shop,
-  shape: SHOP_SQL,
-  ttl: '1h',
-  guards: { existenceFilter: true },
-  warmup: { blocking: 1_000 },
-  refresh: { onHit: true },
-})
-export class ShopCache extends Cache<string, ShopDetail> {
-  override async load(ids: readonly string[], { query }: LoadContext<string>): Promise<Map<string, Json>> {
-    return jsonById(await query<JsonRow>(SHOP_SQL, [ids]));
-  }
+@Cached({ name: 'shop', watch: Shop, shape: SHOP_SQL, guards: { existenceFilter: true }, ...RECORD_OPTIONS })
+export class ShopCache extends RecordCache<ShopDetail> {
+  protected readonly sql = SHOP_SQL;
 }
