@@ -12,6 +12,7 @@ import { ImportRecords1798761600300 } from './1798761600300-import-records.js';
 import { OneTriggerATable1798761600900 } from './1798761600900-one-trigger-a-table.js';
 import { CoveringIndexes1798761600910 } from './1798761600910-covering-indexes.js';
 import { CheaperListings1798761600911 } from './1798761600911-cheaper-listings.js';
+import { CoveringLookUps1798761600912 } from './1798761600912-covering-look-ups.js';
 
 export const migrations = [
   Catalog1798761600000,
@@ -28,4 +29,5 @@ export const migrations = [
   OneTriggerATable1798761600900,
   CoveringIndexes1798761600910,
   CheaperListings1798761600911,
+  CoveringLookUps1798761600912,
 ];

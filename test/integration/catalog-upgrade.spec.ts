@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import type { DataSource } from 'typeorm';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
+import { CoveringLookUps1798761600912 } from '../../migrations/1798761600912-covering-look-ups.js';
 import { addIndexes, buildPendingIndexes, replaceIndex } from '../../migrations/indexes.js';
 import { CatalogRows } from '../support/catalog.js';
 import { createDatabase, eventually, type TestDatabase } from '../support/index.js';
@@ -72,4 +73,31 @@ it('keeps an index until the one that replaces it is built', async () => {
 
   await buildPendingIndexes(dataSource);
   expect(await indexes()).toEqual([{ indexname: 'sized_after' }]);
+});
+
+it('replaces a primary key in use, and lets writes pass while it waits for a reader', async () => {
+  const id = await new CatalogRows(database).product();
+  const migration = new CoveringLookUps1798761600912();
+  await dataSource.transaction(({ queryRunner }) => migration.down(queryRunner!));
+  await dataSource.transaction(({ queryRunner }) => migration.up(queryRunner!));
+  const uniqueIndexes = () =>
+    database.query(`
+      SELECT indexrelid::regclass::text AS name, indisprimary AS "isKey" FROM pg_index
+      WHERE indrelid = 'product_listings'::regclass AND indisunique AND indisvalid ORDER BY 2`);
+  const reader = await database.connect();
+  await reader.query('BEGIN; LOCK TABLE product_listings IN ACCESS SHARE MODE');
+
+  const building = buildPendingIndexes(dataSource);
+  await eventually(async () => {
+    const waiting = await database.query(
+      `SELECT FROM pg_locks WHERE relation = 'product_listings'::regclass AND NOT granted`,
+    );
+    return waiting.length > 0;
+  });
+  await database.query(`UPDATE products SET price = 77 WHERE id = ${id}`);
+  expect((await uniqueIndexes()).at(-1)).toEqual({ name: 'product_listings_pkey', isKey: true });
+  await reader.end();
+  await building;
+
+  expect(await uniqueIndexes()).toEqual([{ name: 'listings_by_product', isKey: true }]);
 });
