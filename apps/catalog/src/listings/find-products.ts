@@ -1,19 +1,10 @@
 import { hasSku } from '../products/terms.sql.js';
+import { estimate, type Run } from './estimates.js';
+import { findMatches, type Matches, MAX_MATCHES } from './find-matches.js';
 import { dependsOnPrice, isWholeScope, type ListQuery } from './list-query.js';
-import { searchTerms } from './search-terms.js';
-import {
-  countSql,
-  gatherSql,
-  indexedSql,
-  literal,
-  type Order,
-  type Range,
-  type Selection,
-} from './selection.sql.js';
-import { idsOf, type Run, sortMatches } from './sort-matches.js';
+import { gatherSql, indexedSql, literal, type Order, type Range, type Selection } from './selection.sql.js';
+import { idsOf, sortMatches } from './sort-matches.js';
 
-/** A searched or filtered list ends here. */
-const MAX_MATCHES = 10_000;
 /** To sort so few is as quick as to choose a way. */
 const FEW_MATCHES = 1_000;
 
@@ -34,23 +25,12 @@ export const PLANNER_SETTINGS = `SELECT ${Object.entries({
   .map(([name, value]) => `set_config('${name}', '${value}', true)`)
   .join()}`;
 
-interface Matches {
-  ids: string[];
-  /** One more than the limit, where counting stopped. */
-  total: number;
-}
-
 export interface Found extends Matches {
   isCapped: boolean;
   /** The categories that the list covers, if it names one. */
   categoryIds?: string[];
   /** For a list that depends on prices: until then, no sale starts or ends. */
   pricesHoldUntil: Date | null;
-}
-
-interface Gathered {
-  found: number;
-  ids: string[] | null;
 }
 
 interface Groundwork {
@@ -105,13 +85,8 @@ function firstIdsSql(query: ListQuery, order: Order, range: Range): string | und
   return indexedSql({ query, order, at: 'now()', categoryIds }, range, false);
 }
 
-/** The ids in one range of a list, and its total. Without `isCounted`, the total may be too low. */
-export async function findProducts(
-  run: Run,
-  query: ListQuery,
-  range: Range,
-  isCounted = true,
-): Promise<Found> {
+/** The ids in one range of a list, and its total. */
+export async function findProducts(run: Run, query: ListQuery, range: Range): Promise<Found> {
   const order = query.sort ?? (query.withHidden ? 'newest' : 'category');
   const [groundwork] = (await run(groundworkSql(query, firstIdsSql(query, order, range)))) as [Groundwork];
   const { at, pricesHoldUntil, words, total } = groundwork;
@@ -130,10 +105,10 @@ export async function findProducts(
     const isWhole = range.offset === 0 && ids.length < range.limit;
     return { ...facts, ids, total: isWhole ? ids.length : Math.max(total, ids.length), isCapped: false };
   }
-  const matches = await fromParts(run, partsOf(selection, words), range, isCounted);
+  const matches = await findMatches(run, selection, words, Math.min(range.offset + range.limit, MAX_MATCHES));
   return {
     ...facts,
-    ids: matches.ids,
+    ids: matches.ids.slice(range.offset),
     total: Math.min(matches.total, MAX_MATCHES),
     isCapped: matches.total > MAX_MATCHES,
   };
@@ -149,38 +124,11 @@ async function fromWholeScope(run: Run, selection: Selection, { offset, limit }:
   if (range.limit <= 0) return [];
   if (!isInOneIndex(selection.query))
     return total > FEW_MATCHES
-      ? sortMatches(run, selection, range, total)
+      ? sortMatches(run, selection, range, await estimate(run, selection), total)
       : idsOf(run, gatherSql(selection, { offset, limit }));
 
   // The last page is as quick as the first, when read from the end.
   const following = total - offset - range.limit;
   if (offset <= following) return idsOf(run, indexedSql(selection, { offset, limit }, false));
   return (await idsOf(run, indexedSql(selection, { ...range, offset: following }, true))).reverse();
-}
-
-/** A search with no `sort` is two lists, end to end: the matches by name, and then the others. */
-function partsOf(selection: Selection, words: string[] | null): Selection[] {
-  if (!words) return [selection];
-  if (words.length === 0) return [];
-  const { anywhere, byRelevance } = searchTerms(words);
-  if (selection.query.sort) return [{ ...selection, tsquery: anywhere }];
-  return byRelevance.map((tsquery) => ({ ...selection, order: 'oldest', tsquery }));
-}
-
-async function fromParts(run: Run, parts: Selection[], { offset, limit }: Range, isCounted: boolean) {
-  const end = Math.min(offset + limit, MAX_MATCHES);
-  const matches: Matches = { ids: [], total: 0 };
-  for (const part of parts) {
-    if (matches.total > MAX_MATCHES) break;
-    const start = Math.max(offset, matches.total);
-    const range = { offset: start - matches.total, limit: Math.max(end - start, 0) };
-    if (!isCounted && part === parts.at(-1) && range.offset > FEW_MATCHES) {
-      matches.ids.push(...(await sortMatches(run, part, range, range.offset)));
-      break;
-    }
-    const [{ found, ids }] = (await run(countSql(part, range, MAX_MATCHES - matches.total))) as [Gathered];
-    matches.ids.push(...(ids ?? (await sortMatches(run, part, range, found))));
-    matches.total += found;
-  }
-  return matches;
 }

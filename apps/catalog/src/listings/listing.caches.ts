@@ -2,6 +2,7 @@ import { Cache, Cached, Clock, type LoadContext } from 'nestjs-preheat';
 import { Category } from '../categories/category.entity.js';
 import type { Block } from '../http/blocks.js';
 import type { Paging } from '../http/paging.js';
+import { MAX_MATCHES } from './find-matches.js';
 import { findProducts, PLANNER_SETTINGS } from './find-products.js';
 import { isWholeScope, type ListQuery } from './list-query.js';
 import { SearchPace } from './search-pace.js';
@@ -21,10 +22,17 @@ export interface ListBlock extends Block<string> {
 }
 
 const BLOCK_SIZE = { small: 120, large: 1_000 };
+const SEARCH_SIZES = [BLOCK_SIZE.small, 600, 3_000];
 
-/** The first pages are reloaded most, and in a sorted or filtered list each id may cost a look at many products. */
-export const blockSizeOf = (query: ListQuery, { page, limit }: Paging) =>
-  page * limit > BLOCK_SIZE.small && isWholeScope(query) && !query.sort ? BLOCK_SIZE.large : BLOCK_SIZE.small;
+/**
+ * The first pages are reloaded most, and in a sorted or filtered list each id may cost a look at many products.
+ * A search finds a page only by finding all before it, so it has one block, which reaches past the page.
+ */
+export function blockSizeOf(query: ListQuery, { page, limit }: Paging): number {
+  const end = page * limit;
+  if (!isWholeScope(query)) return SEARCH_SIZES.find((size) => end <= size) ?? MAX_MATCHES;
+  return end > BLOCK_SIZE.small && !query.sort ? BLOCK_SIZE.large : BLOCK_SIZE.small;
+}
 
 const CATEGORY_TREE = { entity: Category, by: 'parentId', columns: ['id'] };
 
@@ -51,9 +59,8 @@ abstract class ListBlocks extends Cache<BlockKey, ListBlock> {
 
 async function loadBlock(key: BlockKey, { query: run, dependsOn, expireAt }: LoadContext<BlockKey>) {
   const query = { ...(JSON.parse(key.rest) as ListQuery), q: key.q || undefined, sku: key.sku || undefined };
-  const isFirst = key.block === 0;
   const range = { offset: key.block * key.size, limit: key.size };
-  const found = await findProducts((sql) => run(`${PLANNER_SETTINGS}; ${sql}`), query, range, isFirst);
+  const found = await findProducts((sql) => run(`${PLANNER_SETTINGS}; ${sql}`), query, range);
 
   const rowsBy: Record<string, string[] | undefined> = {
     categoryId: found.categoryIds,
@@ -67,7 +74,7 @@ async function loadBlock(key: BlockKey, { query: run, dependsOn, expireAt }: Loa
     dependsOn(key, CATEGORY_TREE, parent);
   if (found.pricesHoldUntil) expireAt(key, found.pricesHoldUntil);
 
-  return { items: found.ids, total: isFirst ? found.total : null, isCapped: found.isCapped };
+  return { items: found.ids, total: key.block === 0 ? found.total : null, isCapped: found.isCapped };
 }
 
 /** All the products of the catalog, a shop or a category, in any order. */

@@ -15,7 +15,10 @@ const inName = (word: string) => formsOf(word).map((form) => `'^${form}'`);
 const inDescription = (word: string) => formsOf(word).map((form) => `'${form}'`);
 
 /** A word of a name may be typed only in part. A shorter part would match too much to be of use. */
-const beginsInName = (word: string) => (word.length >= 3 ? [`'^${word}':*`, ...inName(word)] : inName(word));
+const beginsInName = (word: string) =>
+  word.length < 3
+    ? inName(word)
+    : [`'^${word}':*`, ...inName(word).filter((term) => !term.startsWith(`'^${word}`))];
 
 /** Such text is split into characters and pairs. Whatever has a pair has both its characters. */
 const isInAPair = (word: string, words: readonly string[]) =>
@@ -24,8 +27,8 @@ const isInAPair = (word: string, words: readonly string[]) =>
 
 export interface SearchTerms {
   anywhere: string;
-  /** The same matches, divided: those in the name first. */
-  byRelevance: string[];
+  /** Those of its matches that have every word, whole, in the name or SKUs. */
+  named: string;
 }
 
 /** `words` are from `search_words()`, so they hold no quote or other ASCII punctuation. */
@@ -33,7 +36,6 @@ export function searchTerms(words: readonly string[]): SearchTerms {
   const needed = [...new Set(words)].filter((word) => !isInAPair(word, words));
   const every = (matches: (word: string) => string[]) =>
     needed.map((word) => `(${matches(word).join('|')})`).join('&');
-  const whole = every(inName);
   const anywhere = every((word) => [...beginsInName(word), ...inDescription(word)]);
-  return { anywhere, byRelevance: [whole, `${anywhere}&!(${whole})`] };
+  return { anywhere, named: every(inName) };
 }

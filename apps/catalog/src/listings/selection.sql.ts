@@ -1,4 +1,5 @@
 import pg from 'pg';
+import type { IdSet } from './id-set.js';
 import { dependsOnPrice, type ListQuery, type Sort } from './list-query.js';
 
 /** Values are written into the text, because the best plan depends on them, and settings can then go in the same message. */
@@ -17,6 +18,12 @@ export interface Selection {
   /** The products that have the SKU. */
   productIds?: readonly string[];
   tsquery?: string;
+  /** In place of `tsquery`, the products that were found to match it. */
+  among?: IdSet;
+  /** The matches that also match this come first. */
+  firstTsquery?: string;
+  /** Of the matches of `tsquery`, none with a higher id is wanted. */
+  lastId?: string;
 }
 
 export interface Range {
@@ -58,7 +65,7 @@ const inScope = ({ query: { shop }, categoryIds }: Selection) =>
   );
 
 /** The filters but for the words and the scope. */
-function hasTerms(selection: Selection): string {
+export function hasTerms(selection: Selection): string {
   const { query, productIds } = selection;
   const visibility = allOf(is('published', query.published), is('listed', query.listed));
   return allOf(
@@ -72,11 +79,12 @@ function hasTerms(selection: Selection): string {
 }
 
 /** Whether all that is asked of a product's listing is that it be listed. */
-const isUnfiltered = (selection: Selection) =>
+export const isUnfiltered = (selection: Selection) =>
   !selection.query.withHidden && !inScope(selection) && !hasTerms(selection);
 
 const hasWords = (tsquery: string) => `w.words @@ ${literal(tsquery)}::tsquery`;
-const withWords = (tsquery: string) => `SELECT product_id FROM product_words w WHERE ${hasWords(tsquery)}`;
+export const withWordsSql = (tsquery: string) =>
+  `SELECT product_id FROM product_words w WHERE ${hasWords(tsquery)}`;
 const slice = ({ offset, limit }: Range) => `OFFSET ${offset} LIMIT ${limit}`;
 
 /** Ids become text last, since Postgres would also convert each one that it skips. */
@@ -101,72 +109,92 @@ function alongTheIndex(selection: Selection, isBackwards = false): string {
 export const indexedSql = (selection: Selection, range: Range, isBackwards: boolean) =>
   `SELECT ${idArray(`SELECT product_id FROM (${alongTheIndex(selection, isBackwards)} ${slice(range)}) l`)} AS ids`;
 
-const alongWhere = (selection: Selection, range: Range, budget: number, ...tests: Condition[]) =>
-  idArray(
-    `SELECT product_id FROM (${alongTheIndex(selection)} LIMIT ${budget}) l ${where(...tests)} ${slice(range)}`,
-  );
+/** With a `budget`, it stops after so many products, with too few ids. */
+function alongWhere(selection: Selection, range: Range, budget: number | undefined, ...tests: Condition[]) {
+  const products = `${alongTheIndex(selection)} ${budget ? `LIMIT ${budget}` : ''}`;
+  return `SELECT ${idArray(`SELECT product_id FROM (${products}) l ${where(...tests)} ${slice(range)}`)} AS ids`;
+}
 
-/** Whether a walk must look each product up in another table, since the order's index cannot tell if it matches. */
-export const walkLooksUp = (selection: Selection) =>
-  Boolean(selection.tsquery || (selection.order === 'popular' && hasTerms(selection)));
-
-/** Goes through the products in order, and tests each. It stops, with too few ids, after `budget` products. */
-export function walkSql(selection: Selection, range: Range, budget: number): string {
-  const { tsquery, order } = selection;
+/** Goes through the products in order, and tests each. */
+export function walkSql(selection: Selection, range: Range, budget?: number): string {
+  const { tsquery, among, order } = selection;
   const terms = hasTerms(selection);
   const listing = `(
     SELECT ${terms} FROM (SELECT l.product_id AS id) walked, product_listings l
     ${where('l.product_id = walked.id', oneRowEach(selection))})`;
   const words =
     tsquery && `(SELECT ${hasWords(tsquery)} FROM product_words w WHERE product_id = l.product_id)`;
-  const tests = [inScope(selection), terms && (order === 'popular' ? listing : terms), words];
-  return `SELECT ${alongWhere(selection, range, budget, ...tests)} AS ids`;
+  const isFound = among?.has('l.product_id') ?? words;
+  // Words go first, since they seldom let as many through as a filter does.
+  const tests =
+    terms && order === 'popular' ? [`CASE WHEN ${isFound ?? true} THEN ${listing} END`] : [terms, isFound];
+  return alongWhere(selection, range, budget, inScope(selection), ...tests);
 }
+
+/** Picks the matches out along the order's index. */
+export const sieveSql = (selection: Selection, range: Range, budget: number | undefined, matches: IdSet) =>
+  alongWhere(selection, range, budget, matches.has('l.product_id'));
 
 /** The matches, in any order. */
 export function matchesSql(selection: Selection): string {
-  const { tsquery } = selection;
+  const { tsquery, among, firstTsquery, lastId } = selection;
+  const upTo = (table: string) => lastId && `${table}.product_id <= ${literal(lastId)}`;
+  const isFirst = firstTsquery ? `, ${hasWords(firstTsquery)} AS is_first` : '';
   // Hidden products are few and have an index of their own, so this is quicker than to look at each listing.
   if (tsquery && isUnfiltered(selection)) {
-    return `${withWords(tsquery)}
+    return `
+      SELECT product_id ${isFirst} FROM product_words w ${where(hasWords(tsquery), upTo('w'))}
       AND NOT EXISTS (SELECT FROM product_listings WHERE product_id = w.product_id AND NOT listed)`;
   }
+  const isAmong =
+    among && (isUnfiltered(selection) ? `l.product_id = ANY(${among.array})` : among.has('l.product_id'));
   return `
-    SELECT l.product_id, l.category_id, l.price
+    SELECT l.product_id, l.category_id, l.price ${isFirst}
     FROM product_listings l ${tsquery ? `JOIN product_words w USING (product_id)` : ''}
-    ${where(oneRowEach(selection), inScope(selection), hasTerms(selection), tsquery && hasWords(tsquery))}`;
+    ${where(isAmong, oneRowEach(selection), inScope(selection), hasTerms(selection), upTo('l'))}
+    ${tsquery ? `AND ${allOf(hasWords(tsquery), upTo('w'))}` : ''}`;
 }
 
 /** What must be joined to the matches, as `m`, to sort them. */
 export function sortJoin(selection: Selection): string {
   const { order, tsquery } = selection;
   if (order === 'popular')
-    return `, LATERAL (SELECT id, popularity FROM products WHERE id = m.product_id OFFSET 0) p`;
+    return `, LATERAL (SELECT product_id, (SELECT popularity FROM products WHERE id = product_id)) p(id, popularity)`;
   if (!order.endsWith('price') || !tsquery || !isUnfiltered(selection)) return '';
   return `, LATERAL (
     SELECT price FROM product_listings l ${where('product_id = m.product_id', oneRowEach(selection))} OFFSET 0) l`;
 }
 
-const sorted = (selection: Selection, range: Range) =>
-  idArray(
-    `SELECT product_id FROM matches m ${sortJoin(selection)} ORDER BY ${ORDERS[selection.order][0]} ${slice(range)}`,
-  );
+function sorted(selection: Selection, range: Range): string {
+  const order = `${selection.firstTsquery ? 'is_first DESC,' : ''} ${ORDERS[selection.order][0]}`;
+  return idArray(`SELECT product_id FROM matches m ${sortJoin(selection)} ORDER BY ${order} ${slice(range)}`);
+}
 
 /** Finds the matches and then sorts them. */
 export const gatherSql = (selection: Selection, range: Range) =>
   `WITH matches AS (${matchesSql(selection)} OFFSET 0) SELECT ${sorted(selection, range)} AS ids`;
 
-/** Finds the matches and then picks them out along the order's index. It too stops after `budget` products. */
-export function sieveSql(selection: Selection, range: Range, budget: number): string {
-  const { tsquery } = selection;
-  const matches = tsquery && isUnfiltered(selection) ? withWords(tsquery) : matchesSql(selection);
-  // IS TRUE keeps it from becoming a join, which need not keep the order.
-  const isMatch = `(product_id IN (SELECT product_id FROM (${matches}) m)) IS TRUE`;
-  return `SELECT ${alongWhere(selection, range, budget, isMatch)} AS ids`;
+export interface Counted {
+  found: number;
+  /** Null unless every match was found and sorted. */
+  ids?: string[] | null;
+  /** With `firstTsquery`: enough of its matches have this id or a lower one to fill the range. */
+  lastId?: string | null;
 }
 
-/** Counts the matches, and stops at one more than `most`. If it has them all, it sorts them too. */
-export const countSql = (selection: Selection, range: Range, most: number) => `
-  WITH matches AS MATERIALIZED (${matchesSql(selection)} LIMIT ${most + 1})
-  SELECT found, CASE WHEN found <= ${most} THEN ${sorted(selection, range)} END AS ids
-  FROM (SELECT count(*)::int AS found FROM matches) counted`;
+/** Counts the matches, and stops at one more than `most`. */
+export function countSql(selection: Selection, range: Range, most: number): string {
+  const { among, firstTsquery } = selection;
+  if (among && isUnfiltered(selection)) {
+    return `
+      SELECT ${among.size} - count(DISTINCT product_id)::int AS found
+      FROM product_listings WHERE NOT listed AND ${among.has('product_id')}`;
+  }
+  const lastId = `(
+    SELECT product_id FROM matches WHERE is_first ORDER BY product_id OFFSET ${range.offset + range.limit - 1} LIMIT 1)`;
+  return `
+    WITH matches AS MATERIALIZED (${matchesSql(selection)} LIMIT ${most + 1})
+    SELECT found, CASE WHEN found <= ${most} THEN ${sorted(selection, range)} END AS ids,
+      ${firstTsquery ? lastId : 'NULL'}::text AS "lastId"
+    FROM (SELECT count(*)::int AS found FROM matches) counted`;
+}

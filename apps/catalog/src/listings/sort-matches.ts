@@ -1,3 +1,5 @@
+import { COST, type Estimate, findingCost, matchesIn, type Run, walkingCost } from './estimates.js';
+import { IdSet, packedIdsSql } from './id-set.js';
 import {
   gatherSql,
   matchesSql,
@@ -5,7 +7,6 @@ import {
   type Selection,
   sieveSql,
   sortJoin,
-  walkLooksUp,
   walkSql,
 } from './selection.sql.js';
 
@@ -20,42 +21,43 @@ import {
  * none is among the cheapest products. So they get a budget, and give way to the third when it is spent.
  */
 
-export type Run = (sql: string) => Promise<unknown[]>;
-
-/** What one product costs, relative to a step along an index. Rows that are looked up by id lie side by side. */
-const COST = { step: 1, sort: 2, collectByWord: 10, lookUpById: 10, lookUp: 25 };
-/** A walk of this cost is always tried. Postgres underrates the matches of words that go together. */
-const SHORT_WALK = 300_000;
 /** A budget covers this many times the products that an even spread would need. */
 const MARGIN = 2;
+/** It also covers this share of what the next way would cost. */
+const STAKE = 0.1;
+/** More ids than this would hold up the service's other answers. */
+export const MAX_COLLECTED = 200_000;
 
-/** `known` is how many matches there are at least. */
-export async function sortMatches(run: Run, selection: Selection, range: Range, known: number) {
-  if (range.limit === 0) return [];
-  const matches = Math.max(await estimateRows(run, matchesSql(selection)), known);
-  const products = Math.max(await estimateRows(run, 'SELECT FROM product_listings'), matches);
-  const steps = Math.ceil(((range.offset + range.limit) * products) / matches);
+/** `known` is how many matches there are at least. Postgres underrates those of words that go together. */
+export async function sortMatches(run: Run, selection: Selection, range: Range, given: Estimate, known = 0) {
+  const correction = Math.max(known / matchesIn(given), 1);
+  const guess = { ...given, withWords: given.withWords * correction };
+  const { steps, perStep } = walkingCost(selection, guess, range.offset + range.limit);
+  const finding = findingCost(selection, guess, guess.reach);
+  const gather = finding + guess.reach * matchesIn(guess) * (sortJoin(selection) ? COST.lookUp : COST.sort);
+  const sieve = finding + steps * COST.step;
 
-  const collect = matches * (selection.tsquery ? COST.collectByWord : COST.step);
-  const gather = collect + matches * (sortJoin(selection) ? COST.lookUp : COST.sort);
-  const sieve = collect + (matches + steps) * COST.step;
-  const lookUp = selection.order === 'oldest' || selection.order === 'newest' ? COST.lookUpById : COST.lookUp;
-  const test = walkLooksUp(selection) ? lookUp : COST.step;
-  const walk = steps * test;
+  const budgetAt = (cost: number) =>
+    guess.products * cost < MARGIN * gather
+      ? undefined
+      : Math.ceil(Math.max(MARGIN * steps, (STAKE * Math.min(sieve, gather)) / cost));
 
-  const isWalked = walk <= Math.max(SHORT_WALK, Math.min(sieve, gather));
-  if (isWalked || sieve < gather) {
-    const budget = Math.max(MARGIN * steps, SHORT_WALK / (isWalked ? test : COST.step) / MARGIN);
-    const ids = await idsOf(run, (isWalked ? walkSql : sieveSql)(selection, range, budget));
+  if (steps * perStep < Math.min(sieve, gather)) {
+    const ids = await idsOf(run, walkSql(selection, range, budgetAt(perStep)));
     if (ids.length === range.limit) return ids;
+  } else if (sieve < gather && matchesIn(guess) < MAX_COLLECTED) {
+    const matches = await collect(run, matchesSql(selection));
+    const ids = matches && (await idsOf(run, sieveSql(selection, range, budgetAt(COST.step), matches)));
+    if (ids?.length === range.limit) return ids;
   }
   return idsOf(run, gatherSql(selection, range));
 }
 
-async function estimateRows(run: Run, sql: string): Promise<number> {
-  type Explained = { 'QUERY PLAN': [{ Plan: { 'Plan Rows': number } }] };
-  const [explained] = (await run(`EXPLAIN (FORMAT JSON) ${sql}`)) as [Explained];
-  return explained['QUERY PLAN'][0].Plan['Plan Rows'];
+/** The products that a query finds, unless they are too many. */
+export async function collect(run: Run, sql: string): Promise<IdSet | undefined> {
+  const [{ packed }] = (await run(packedIdsSql(`${sql} LIMIT ${MAX_COLLECTED + 1}`))) as [{ packed: Buffer }];
+  const ids = new IdSet(packed);
+  return ids.size > MAX_COLLECTED ? undefined : ids;
 }
 
 export async function idsOf(run: Run, sql: string): Promise<string[]> {
