@@ -9,6 +9,7 @@ import { isWholeScope, listKey, type ListQuery, parseListQuery } from './list-qu
 import { blockSizeOf, ListingCache, SearchCache } from './listing.caches.js';
 
 export interface ListingPage {
+  ids: string[];
   products: Answer<ProductDetail>[];
   total: number;
   /** More products match than the list holds. */
@@ -41,7 +42,13 @@ export class Listings {
       cache.readBlock(query, size, block),
     );
     const products = await this.products.readMany(items);
-    return { products, total, isCapped: parts[0]?.value?.isCapped ?? false, parts: [...parts, ...products] };
+    return {
+      ids: items,
+      products,
+      total,
+      isCapped: parts[0]?.value?.isCapped ?? false,
+      parts: [...parts, ...products],
+    };
   }
 
   json(given: QueryString, owner?: Owner): Read {

@@ -1,17 +1,19 @@
 import { Injectable } from '@nestjs/common';
-import { Composer, type ReadyAnswer } from 'nestjs-preheat';
+import { type Answer, Composer, type ReadyAnswer, ReadyBody } from 'nestjs-preheat';
 import { CategoryTreeCache } from '../categories/category-tree.cache.js';
 import { CategoryCache } from '../categories/category.cache.js';
 import { parsePaging } from '../http/paging.js';
 import type { QueryString, Read } from '../http/read-route.js';
 import { listKey, type ListQuery, parseListQuery } from '../listings/list-query.js';
-import { Listings } from '../listings/listings.js';
+import { type ListingPage, Listings } from '../listings/listings.js';
 import { Products } from '../products/products.js';
 import { ShopCache } from '../shops/shop.cache.js';
 import { memberIdsOf, trailTo, valuesOf } from './page-parts.js';
 import { pagerView } from './pager.js';
 import { cardView } from './presentation.js';
 import { renderPage } from './views.js';
+
+type Card = ReturnType<typeof cardView>;
 
 /** The whole catalog, a category, a shop or a search, with its menu, filters and page numbers. */
 @Injectable()
@@ -45,28 +47,42 @@ export class BrowsePage {
     ]);
     if (query.category && tree.value?.concealedIds.includes(query.category))
       return { source: tree.source, body: undefined };
-    const products = valuesOf(list.products);
-    const members = await Promise.all(
-      products.map(async (product) => this.products.readMany(memberIdsOf(product))),
-    );
+    const cards = await this.cardsOf(list);
 
-    return this.composer.compose(key, [tree, ...owners, ...list.parts, ...members.flat()], () => {
-      const urlWith = (changes: Partial<ListQuery> & { page?: number }) =>
-        browseUrl({ ...query, ...changes });
-      const everythingUrl = urlWith({ category: undefined });
+    return this.composer.compose(key, [tree, ...owners, ...list.parts, cards], () => {
+      const firstPageUrl = browseUrl(query);
+      const everythingUrl = browseUrl({ ...query, category: undefined });
       const pages = Math.ceil(list.total / paging.limit);
       return renderPage('browse', {
         query,
         everythingUrl,
-        categoryUrl: `${everythingUrl}${everythingUrl === '/' ? '?' : '&'}category=`,
+        categoryUrl: adding(everythingUrl, 'category='),
         menu: tree.value?.menu,
         trail: trailTo(category?.value),
         shop: shop?.value,
-        cards: products.map((product, at) => cardView(product, valuesOf(members[at] ?? []))),
+        cards: cards.value,
         total: list.total,
         isCapped: list.isCapped,
-        pager: pagerView(paging.page, pages, (page) => urlWith({ page: page > 1 ? page : undefined })),
+        pager: pagerView(paging.page, pages, (page) =>
+          page > 1 ? adding(firstPageUrl, `page=${page}`) : firstPageUrl,
+        ),
       });
+    });
+  }
+
+  /** Kept apart from the page, which each new product changes by its total. They are most of the work. */
+  private async cardsOf(list: ListingPage): Promise<Answer<Card[]>> {
+    const key = `cards ${list.ids.join()}`;
+    const known = this.composer.recall<Card[]>(key);
+    if (known) return known;
+
+    const products = valuesOf(list.products);
+    const members = await Promise.all(
+      products.map(async (product) => this.products.readMany(memberIdsOf(product))),
+    );
+    return this.composer.compose<Card[]>(key, [...list.products, ...members.flat()], () => {
+      const cards = products.map((product, at) => cardView(product, valuesOf(members[at] ?? [])));
+      return new ReadyBody(JSON.stringify(cards));
     });
   }
 }
@@ -79,8 +95,10 @@ function withPricesInOrder(given: QueryString): QueryString {
     : given;
 }
 
-function browseUrl(parameters: Record<string, string | number | boolean | undefined>): string {
-  const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
+const adding = (url: string, parameter: string) => `${url}${url === '/' ? '?' : '&'}${parameter}`;
+
+function browseUrl(query: ListQuery): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
   const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
   return search.size > 0 ? `/?${search.toString()}` : '/';
 }
