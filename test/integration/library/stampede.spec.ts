@@ -17,22 +17,23 @@ describe('against a stampede', () => {
   });
 
   it('reloads a changed key once, although each instance learns of the change at another position', async () => {
-    const { start, commit, database } = await fleetOf(itemCache(), withRedis());
-    const caches = [await start(), await start(), await start()].map(({ cache }) => cache);
-    await commit('UPDATE items SET price = 12');
-    // Other tests' open transactions hold the server's xmin back.
+    const { start, database } = await fleetOf(itemCache(), withRedis());
+    const instances = [await start(), await start(), await start()];
+    await database.query('UPDATE items SET price = 12');
+    // Other tests' open transactions hold the server's xmin back, so no instance polls until they have ended.
     const [{ xid } = {}] = await database.query('SELECT max(xid)::text AS xid FROM preheat.changes');
     await eventually(
       async () =>
         (await database.query('SELECT WHERE pg_snapshot_xmin(pg_current_snapshot()) > $1', [xid])).length > 0,
     );
 
-    for (const cache of caches) {
-      await cache.get(1);
+    for (const { app, cache } of instances) {
+      await app.get(Feed).catchUp();
+      expect(await cache.get(1)).toMatchObject({ price: 12 });
       await database.query('SELECT pg_current_xact_id()');
     }
 
-    expect(caches.flatMap((cache) => cache.loads)).toEqual([[1]]);
+    expect(instances.flatMap(({ cache }) => cache.loads)).toEqual([[1]]);
   });
 
   it('takes over from a lease holder that never finishes', async () => {
