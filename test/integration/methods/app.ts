@@ -13,7 +13,7 @@ export class AnySql {
 
   constructor(private readonly pool: pg.Pool) {}
 
-  @CachedMethod({ functions: { name_of: ['authors'] } })
+  @CachedMethod({ functions: { name_of: ['authors'], signature: ['authors'] } })
   async rows(sql: string, values: unknown[] = []) {
     this.runs++;
     return [await this.pool.query(sql, values)].flat().at(-1)!.rows;

@@ -83,6 +83,43 @@ class FullyDeclared extends Cache<number, Article> {
   }
 }
 
+/** Each article's title, with that of the one before it. */
+@Cached({ name: 'with-previous', watch: Article })
+class WithPrevious extends Cache<number, string> {
+  override async load(ids: readonly number[], { manager }: LoadContext<number>) {
+    const own = await manager.findBy(Article, { id: In(ids) });
+    const previous = byId(
+      await manager.findBy(Article, { id: In(ids.filter((id) => id > 1).map((id) => id - 1)) }),
+    );
+    return new Map(own.map(({ id, title }) => [id, `${title} after ${previous.get(id - 1)?.title}`]));
+  }
+}
+
+@Cached({ name: 'tag-count', watch: Article, joins: ['article_tags'] })
+class TagCount extends Cache<number, number> {
+  override async load([id = 0]: readonly number[], { query, dependsOn }: LoadContext<number>) {
+    const rows = await query('SELECT * FROM article_tags WHERE article_id = $1', [id]);
+    for (const row of rows) dependsOn(id, 'article_tags', row);
+    return new Map([[id, rows.length]]);
+  }
+}
+
+type Tagging = { article_id: number; tag_id: number };
+
+@Cached({
+  name: 'tagging',
+  key: { article_id: 'integer', tag_id: 'integer' },
+  watch: { table: 'article_tags' },
+})
+class Taggings extends Cache<Tagging, number> {
+  conditionFor = (key: Tagging) => `article_id = ${key.article_id} AND tag_id = ${key.tag_id}`;
+
+  override async load(keys: readonly Tagging[], { query }: LoadContext<Tagging>) {
+    const rows = await query(`SELECT FROM article_tags WHERE ${keys.map(this.conditionFor).join(' OR ')}`);
+    return new Map(keys.map((key) => [key, rows.length]));
+  }
+}
+
 abstract class Timed extends Cache<number, number> {
   override async load(ids: readonly number[], { query }: LoadContext<number>) {
     await query('SELECT now() FROM articles WHERE id = ANY($1)', [ids]);
@@ -115,6 +152,9 @@ beforeAll(async () => {
     FromAReplica,
     FromARepository,
     FullyDeclared,
+    WithPrevious,
+    TagCount,
+    Taggings,
   ];
   app = await start([...caches, Unvouched, Vouched, Exact], { dataSource });
   // This installs the junction's trigger.
@@ -146,6 +186,30 @@ it('keeps a forgotten junction table fresh', async () => {
 
 it('sees a new row beside those that dependsOn named', async () => {
   expect(await afterWrite(app.get(Comments), 1, "INSERT INTO comments VALUES (2, 1, 'Second')")).toBe(2);
+});
+
+it('sees a new row that shares a part of its key with those that dependsOn named', async () => {
+  expect(await afterWrite(app.get(TagCount), 3, 'INSERT INTO article_tags VALUES (3, 1)')).toBe(2);
+});
+
+it('takes rows for declared only if they were found by the whole of a composite key', async () => {
+  const cache = app.get(Taggings);
+  const keys = [1, 2, 3, 4, 5, 6].map((tag_id) => ({ article_id: 1, tag_id }));
+  await cache.getMany(keys);
+  expect(app.dependencies('tagging', keys[0])).toEqual([]);
+
+  cache.conditionFor = (key) => `article_id = ${key.article_id}`;
+
+  const key = { article_id: 2, tag_id: 1 };
+  expect(await afterWrite(cache, key, 'INSERT INTO article_tags VALUES (2, 3)')).toBe(1);
+});
+
+it("sees a change to a row that was read for one key, and is another key's in the same batch", async () => {
+  await app.get(WithPrevious).getMany([1, 2]);
+
+  expect(await afterWrite(app.get(WithPrevious), 2, "UPDATE articles SET title = 'Chai' WHERE id = 1")).toBe(
+    'Coffee after Chai',
+  );
 });
 
 it.each(['lower(email)', 'email'])(

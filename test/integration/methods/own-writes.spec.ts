@@ -42,7 +42,8 @@ class Users {
 
   @CachedMethod()
   async log(line: string) {
-    await (ambient.getStore() ?? this.pool).query('INSERT INTO audit VALUES ($1)', [line]);
+    const sql = "-- The caller's line\nINSERT INTO audit VALUES (nullif($1, ''))";
+    await (ambient.getStore() ?? this.pool).query(sql, [line]);
   }
 
   @CachedMethod({ ignoreContext: true })
@@ -74,6 +75,7 @@ describe("the next read sees a write through the application's pool", () => {
   it.each([
     `UPDATE "Users" SET name = '%' WHERE id = 1`,
     `/* why */ update -- it\n only public."Users" set name = '%'`,
+    `-- Rename by key\nUPDATE "Users" SET name = '%' WHERE id = 1`,
     `INSERT INTO "Users" VALUES (1) ON CONFLICT (id) DO UPDATE SET name = '%'`,
     `WITH done AS (UPDATE "Users" SET name = '%' RETURNING id) SELECT * FROM done`,
     `SELECT 1; UPDATE "Users" SET name = '%'`,

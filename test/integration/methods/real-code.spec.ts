@@ -63,6 +63,16 @@ class Pages {
   }
 
   @CachedMethod()
+  async comparesText(time = new Date().toISOString()) {
+    return (await this.pool.query("SELECT FROM pages WHERE to_jsonb(pages) ->> 'ends' > $1", [time])).rows;
+  }
+
+  @CachedMethod()
+  async passesOn(time = new Date().toISOString().slice(0, 10)) {
+    return this.comparesText(time);
+  }
+
+  @CachedMethod()
   async echo(_key: string, argument?: unknown) {
     await this.titleOf(1);
     return argument ?? this.result;
@@ -122,6 +132,19 @@ it('sees the clock in a number, unless that is an argument', async () => {
   expect(warnings).toEqual([expect.stringMatching(/a time that is not among its arguments/)]);
 });
 
+it.each(['comparesText', 'passesOn'] as const)(
+  'sees the clock in %s(), unless the time is an argument',
+  async (method) => {
+    for (let calls = 0; calls < 3; calls++) await pages[method]();
+    expect(app.dependencies(`Pages.${method}`, [])).toBeUndefined();
+
+    await pages[method]('2020-01-01');
+
+    expect(app.dependencies(`Pages.${method}`, ['2020-01-01'])).toEqual(['pages']);
+    expect(warnings).toEqual([expect.stringMatching(/a time that is not among its arguments/)]);
+  },
+);
+
 it('follows a join whose collation ignores case', async () => {
   const read = () =>
     sql.rows('SELECT i.email FROM people p JOIN invitations i ON i.email = p.email WHERE id = 1');
@@ -150,6 +173,19 @@ it('loses no field that has a symbol for its name', async () => {
   await expect(pages.echo('symbol', { age: { [Symbol.for('gt')]: 5 } })).rejects.toThrow(
     /cannot be part of a cache key/,
   );
+});
+
+it.each([
+  new (class Page extends Array {})(),
+  new (class ZonedDate extends Date {})(0),
+  new (class Collection extends Map {})(),
+])('keeps the class of a built-in subclass, as an argument and in a result (%#)', async (value) => {
+  const { constructor: type } = value;
+  pages.result = value;
+
+  expect(await pages.echo(type.name)).toBeInstanceOf(type);
+  expect(await pages.echo(type.name, value)).toBeInstanceOf(type);
+  expect(warnings).toEqual(Array(2).fill(expect.stringContaining(`${type.name} extends`)));
 });
 
 it("loses no field of an array's own", async () => {

@@ -15,6 +15,7 @@ const { start, commit, warnings, database, newPool, closeLater } = methodApps(`$
   CREATE FUNCTION name_of(int) RETURNS text STABLE LANGUAGE sql AS 'SELECT name FROM authors WHERE id = $1';
   CREATE FUNCTION liar(int) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT name FROM authors WHERE id = $1';
   CREATE FUNCTION byline(articles) RETURNS text STABLE LANGUAGE sql AS 'SELECT name_of($1.author_id)';
+  CREATE FUNCTION signature(articles) RETURNS text STABLE LANGUAGE sql AS 'SELECT name_of($1.author_id)';
   CREATE FUNCTION behind_operator(int) RETURNS text STABLE LANGUAGE sql AS 'SELECT name_of($1)';
   CREATE OPERATOR ### (RIGHTARG = int, FUNCTION = behind_operator)`);
 
@@ -50,6 +51,8 @@ describe('what a statement depends on', () => {
       ['articles.id: 3', 'comments.article_id: 3'],
     ],
     ['SELECT name_of(author_id) FROM articles WHERE id = $1', [1], ['articles.id: 1', 'authors']],
+    ['SELECT a.signature FROM articles a WHERE id = $1', [1], ['articles.id: 1', 'authors']],
+    ['SELECT * FROM articles WHERE id = -1', [], ['articles.id: -1']],
     ['SELECT * FROM comments WHERE id = $1 AND at < $2', [10, new Date(2e12)], ['comments.id: 10']],
     ['SELECT * FROM articles WHERE title = $1', ['Tea'], ['articles']],
     ['SELECT * FROM articles WHERE lower(slug) = $1', ['tea'], ['articles']],

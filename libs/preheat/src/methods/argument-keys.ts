@@ -2,7 +2,7 @@ import { Format } from '../cache/codec.js';
 import { InvalidKeyError, messageOf } from '../errors.js';
 import type { Keys } from '../guards/key-check.js';
 import { input, type Obstacle } from '../sql/obstacles.js';
-import type { MethodCodec } from './method-codec.js';
+import { type MethodCodec, SubclassError } from './method-codec.js';
 
 const MAX_LENGTH = 4_000;
 /** Marks arguments that JSON would alter, such as a Date or an instance of a class. */
@@ -32,7 +32,9 @@ export class ArgumentKeys implements Keys {
       if (typeof only === 'string' && only.length <= MAX_LENGTH && PLAIN_TEXT.test(only)) return only;
       if (typeof only === 'number' && only > 0 && only < Infinity) return `[${only}]`;
     }
-    const { format, text, isPrivate } = this.encode(args);
+    const encoded = this.encode(args);
+    if ('reason' in encoded) return encoded;
+    const { format, text, isPrivate } = encoded;
     if (text.length > MAX_LENGTH) return TOO_LONG;
     return isPrivate ? PRIVATE : format === Format.json ? text : RICH + text;
   }
@@ -63,6 +65,7 @@ export class ArgumentKeys implements Keys {
     try {
       return this.codec.encode(args);
     } catch (error) {
+      if (error instanceof SubclassError) return input(`an argument cannot be copied. ${error.message}`);
       const at = args.findIndex((argument) => !this.canEncode(argument));
       const kind = (args[at] as object | undefined)?.constructor?.name ?? 'object';
       throw new InvalidKeyError(

@@ -38,6 +38,8 @@ export class MethodCache {
     if (typeof id !== 'string') inspector.warn(path.definition, [id]);
     if (typeof id !== 'string' || this.needsCallerAt === feed.schemaVersion || this.hasContext())
       return this.callDirectly(args);
+    const outer = LoaderCall.current;
+    if (outer) inspector.noteNestedCall(outer, args);
     const entry = path.hit(id);
     return entry ? this.answerFrom(entry, args) : this.miss(id, args);
   }

@@ -4,8 +4,13 @@ import { copyTree, isTree } from './copy-tree.js';
 /** Private fields, as written or as a compiler lowers them, or native code. */
 const HIDDEN_STATE = /\.#\w|_class_?private_?field|\[native code\]\s*}$/i;
 
+const BUILT_IN = new Set(['Array', 'Date', 'Map', 'Set']);
+
 /** Another instance wrote it, with a class that this one has not met. */
 export class UnknownClassError extends Error {}
+
+/** A copy would be a plain array, Date, Map or Set. */
+export class SubclassError extends TypeError {}
 
 /** A result that is encoded already. */
 export class EncodedResult {
@@ -45,6 +50,8 @@ export class MethodCodec extends Codec {
   }
 
   protected override meet(value: object): void {
+    const kind = Object.prototype.toString.call(value).slice('[object '.length, -1);
+    if (BUILT_IN.has(kind)) return refuseSubclass(value, kind);
     const { constructor: type } = value as { constructor?: { prototype: unknown } };
     const hasHiddenFields = () => Reflect.ownKeys(value).length > Object.keys(value).length;
     if (type?.prototype === Object.getPrototypeOf(value) && !hasHiddenFields())
@@ -59,11 +66,18 @@ export class MethodCodec extends Codec {
 /** Apart from `decode`, so that the function does not keep the text alive. */
 const copierOf = (value: unknown) => (isTree(value) ? () => copyTree(value) : undefined);
 
+function refuseSubclass({ constructor: { name } }: object, kind: string): void {
+  if (name !== kind)
+    throw new SubclassError(`${name} extends ${kind}, and a copy would not. Use a plain ${kind}.`);
+}
+
 /** Such as `[Op.gt]` in a condition, or `rows.total`. A function under a symbol is a hook, as for inspecting. */
 function hasStrayField(value: unknown, visited = new Set<object>()): boolean {
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value) || visited.has(value))
     return false;
   visited.add(value);
+  // JSON would take it, so `meet` may never see it.
+  if (Array.isArray(value) && value.constructor !== Array) refuseSubclass(value, 'Array');
   const parts = Object.values(value);
   const isData = (name: symbol) =>
     Object.prototype.propertyIsEnumerable.call(value, name) && typeof Reflect.get(value, name) !== 'function';

@@ -8,7 +8,7 @@ import { Dependencies } from '../sql/dependencies.js';
 import { input, type Obstacle } from '../sql/obstacles.js';
 import type { Query, Relation } from '../sql/relations.js';
 import { type Execution, Statements } from '../sql/statements.js';
-import { obstaclesInTimes } from '../sql/times.js';
+import { obstaclesInTimes, timesAmong, timesSentBy } from '../sql/times.js';
 import { Database } from '../stores/database.js';
 import { currentLoad, outsideLoads } from '../stores/load-context.js';
 import type { Statement } from '../stores/load.js';
@@ -44,6 +44,8 @@ export class SqlInspector extends LoadInspector {
   private readonly logger = new Logger('Preheat');
   private readonly statements: Statements;
   private readonly warnings = new Map<string, Set<string>>();
+  /** What each load has given to other cached methods, whose SQL it does not see. */
+  private readonly nestedTimes = new WeakMap<LoaderCall, unknown[]>();
 
   constructor(
     private readonly feed: Feed,
@@ -82,6 +84,12 @@ export class SqlInspector extends LoadInspector {
     return new LoaderContext(() => this.warn(definition, [READS_CONTEXT]));
   }
 
+  noteNestedCall(outer: LoaderCall, args: readonly unknown[]): void {
+    const times = this.nestedTimes.get(outer) ?? [];
+    this.nestedTimes.set(outer, times);
+    times.push(...timesAmong(args));
+  }
+
   /** Gives the call its dependencies, or tells it not to keep its result. Call it in the load's context. */
   async examine(
     call: LoaderCall,
@@ -99,7 +107,11 @@ export class SqlInspector extends LoadInspector {
       if (text === undefined) found.push(UNSEEN);
       else executions.push(await this.statements.examine(text, values, this.query));
     }
-    for (const one of executions) found.push(...one.analysis.obstacles, ...obstaclesInTimes(one, inputs));
+    const times = executions.flatMap(timesSentBy).concat(this.nestedTimes.get(call) ?? []);
+    found.push(
+      ...executions.flatMap(({ analysis }) => analysis.obstacles),
+      ...obstaclesInTimes(times, inputs),
+    );
 
     const obstacles = found.filter(
       (obstacle) => !functions.has(obstacle.function ?? '') && matters(obstacle, definition),
@@ -111,7 +123,7 @@ export class SqlInspector extends LoadInspector {
     const limit = Math.min(MOST_VALUES, MOST_VALUES_IN_A_BATCH / call.ids.length);
     // A lookup of ours would lack the load's settings, and row-level security could hide rows from it.
     const dependencies = new Dependencies(this.feed, limit, !found.some(({ kind }) => kind === 'session'));
-    const declared = new Declared(call);
+    const declared = new Declared(call, executions);
     for (const execution of executions) {
       const { scans, calls } = execution.analysis;
       dependencies.addScans(

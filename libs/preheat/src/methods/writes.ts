@@ -10,8 +10,9 @@ const COMMANDS = pattern(String.raw`(?:^|;)(?:[\s(]|--.*\n|/\*[^]*?\*/)*(\w+)`, 
 /** These write to no table but those that TARGETS finds, unless they call a function. */
 const PLAIN_COMMAND =
   /^(select|values|table|with|insert|update|delete|merge|copy|begin|start|commit|end|rollback|savepoint|release|set|reset|show|prepare|deallocate|declare|fetch|close|listen|notify|lock)$/i;
+/** A word on an earlier line may be the end of a comment, so it excuses no UPDATE. */
 const TARGETS = pattern(
-  String.raw`(?<![\w".$]|\b(?:do|for|key|then)\s+)(?:insert${GAP}into|update|delete${GAP}from|merge${GAP}into|(?<=(?:^|;)${GAP})copy)\b` +
+  String.raw`(?<![\w".$]|\b(?:do|for|key|then) +)(?:insert${GAP}into|update|delete${GAP}from|merge${GAP}into|(?<=(?:^|;)${GAP})copy)\b` +
     String.raw`${GAP}(?:only\b${GAP})?(?:${NAME}\s*\.\s*)*(${NAME})?`,
   'g',
 );
@@ -35,11 +36,14 @@ export function targetsOf(sql: string): string[] {
 }
 
 const LOCKS = /\bfor\s+(no\s+key\s+|key\s+)?(update|share)\b/i;
-/** A literal, whose words say nothing of the statement. */
-const STRINGS = /'[^']*'/g;
+/** A quoted name, a literal or a comment. Each may hold what would start another. */
+const QUOTED = /("[^"]*")|'[^']*'|--.*|\/\*[^]*?\*\//g;
+
+/** Without literals and comments, whose words say nothing of the statement. */
+const codeOf = (sql: string) => sql.replace(QUOTED, '$1 ');
 
 export function changesOrLocks(sql: string): boolean {
-  const code = sql.replace(STRINGS, "''");
+  const code = codeOf(sql);
   return LOCKS.test(code) || targetsOf(code).length > 0;
 }
 
@@ -78,7 +82,7 @@ export class WriteMap {
 
   writersCalledBy(sql: string): string[] {
     if (!this.writingCall?.test(sql)) return [];
-    const calls = sql.replace(STRINGS, "''").matchAll(new RegExp(this.writingCall, 'gi'));
+    const calls = codeOf(sql).matchAll(new RegExp(this.writingCall, 'gi'));
     return Array.from(calls, ([call, name = '']) => (call.includes('"') ? name : name.toLowerCase()));
   }
 

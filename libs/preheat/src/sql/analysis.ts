@@ -13,7 +13,7 @@ export interface Analysis {
   readonly obstacles: readonly Obstacle[];
   readonly scans: readonly Scan[];
   readonly parameterTypes: readonly string[];
-  /** The names of the functions that it calls. */
+  /** The names of the functions that it calls, also through an operator, a cast or `row.name`. */
   readonly calls: readonly string[];
 }
 
@@ -67,11 +67,13 @@ async function analyzeOne({ text, tree }: ParsedStatement, query: Query): Promis
     const isAccountedFor = !behind.has(table.name) && scans.some((scan) => scan.table === table);
     if (table.kind !== 'v' && !isAccountedFor) scans.push({ table, restrictions: [], isIndirect: true });
   }
+  const obstacles = [...obstaclesInClauses(trees), ...(await obstaclesInCalls(trees, query))];
+  const named = findAll('FuncCall', trees).map(({ funcname }) => lastPartOf(funcname));
   return {
-    obstacles: [...obstaclesInClauses(trees), ...(await obstaclesInCalls(trees, query))],
+    obstacles,
     scans,
     parameterTypes,
-    calls: findAll('FuncCall', trees).map(({ funcname }) => lastPartOf(funcname)),
+    calls: [...new Set([...named, ...obstacles.flatMap((obstacle) => obstacle.function ?? [])])],
   };
 }
 

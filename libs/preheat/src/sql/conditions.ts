@@ -29,8 +29,11 @@ export function tie(scan: Scan, target: Source | undefined, sources: (Source | u
   return [sources.map((source) => ({ column: target.column, source }))];
 }
 
+/** Those on one column come first, so that an OR of composite keys keeps one for each part. */
 function either(left: Restriction[], right: Restriction[]): Restriction[] {
-  return left.flatMap((one) => right.map((other) => [...one, ...other])).slice(0, MAX_ALTERNATIVES);
+  const all = left.flatMap((one) => right.map((other) => [...one, ...other]));
+  const onOneColumn = all.filter((ties) => ties.every(({ column }) => column === ties[0]?.column));
+  return [...new Set([...onOneColumn, ...all])].slice(0, MAX_ALTERNATIVES);
 }
 
 type Equality = [target: Source | undefined, sources: (Source | undefined)[]];

@@ -5,25 +5,38 @@ import { clock, type Obstacle } from './obstacles.js';
 import type { Execution } from './statements.js';
 
 const TIME_TYPE = /^_?(date|time(stamp)?(tz)?|(ts|tstz|date)(multi)?range)$/;
-const NUMBER_TYPE = /^(int[48]|float8|numeric)$/;
+const ISO_TIME = /^\d{4}-\d\d-\d\d([T ]\d\d:[\d:.Z+-]+)?$/;
 /** In milliseconds. An id or an amount is hardly ever this close to the time. */
 const NEAR = 60_000;
 
+/** The times among a statement's parameters. Some are compared as text or as numbers, as with a field of JSON. */
+export function timesSentBy({ analysis, values }: Execution): unknown[] {
+  return values.flatMap((value, at) =>
+    TIME_TYPE.test(analysis.parameterTypes[at] ?? '')
+      ? [value instanceof InList ? value.values : (value ?? [])].flat()
+      : [value].filter(looksLikeTime),
+  );
+}
+
+export const timesAmong = (args: readonly unknown[]) => leavesOf(args).filter(looksLikeTime);
+
 /**
- * Finds a clock that is read outside the SQL, as in `LessThan(new Date())`. A time among the
- * parameters is safe only if it is one of the `inputs`, which the entry is kept under.
+ * Finds a clock that is read outside the SQL, as in `LessThan(new Date())`. A time is safe
+ * only if it is one of the `inputs`, which the entry is kept under.
  */
-export function obstaclesInTimes({ analysis, values }: Execution, inputs: () => unknown): Obstacle[] {
-  const times = values.flatMap((value, at) => {
-    const type = analysis.parameterTypes[at] ?? '';
-    if (TIME_TYPE.test(type)) return [value instanceof InList ? value.values : (value ?? [])].flat();
-    return NUMBER_TYPE.test(type) && isPresentTime(Number(value)) ? [Number(value)] : [];
-  });
+export function obstaclesInTimes(times: readonly unknown[], inputs: () => unknown): Obstacle[] {
   if (times.length === 0) return [];
   const given = new Set(leavesOf(inputs()).flatMap(readingsOf));
   const isGiven = (time: unknown) =>
     !(typeof time === 'string' && RELATIVE_TIME.test(time)) && readingsOf(time).some((one) => given.has(one));
-  return times.every(isGiven) ? [] : [clock('gives Postgres a time that is not among its arguments')];
+  return times.every(isGiven) ? [] : [clock('passes on a time that is not among its arguments')];
+}
+
+function looksLikeTime(value: unknown): boolean {
+  if (typeof value === 'string' && ISO_TIME.test(value)) return true;
+  return ['string', 'number', 'bigint'].includes(typeof value)
+    ? isPresentTime(Number(value))
+    : types.isDate(value);
 }
 
 /** As `Date.now()` gives it, or in seconds. */
