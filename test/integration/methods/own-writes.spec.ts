@@ -6,6 +6,7 @@ import { DataSource } from 'typeorm';
 import { Cache, Cached, CachedMethod } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
+import { OwnWrites } from '../../../libs/preheat/src/methods/own-writes.js';
 import { type App, methodApps } from './app.js';
 
 const { start, database, newPool, closeLater } = methodApps(`
@@ -119,6 +120,8 @@ it('reads its own writes on the new pool of a DataSource that has connected agai
 });
 
 it('makes no hit wait for reads, or for writes to tables that no cache reads', async () => {
+  // Another application has booted, and after any DDL each write counts until the tables are mapped again.
+  await app.get(OwnWrites).start();
   await Promise.all([users.nameOf(1), cache.get(1)]);
   const { polls } = app.get(Feed).counts;
 
