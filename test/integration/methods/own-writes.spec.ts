@@ -6,6 +6,7 @@ import { DataSource } from 'typeorm';
 import { Cache, Cached, CachedMethod } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
+import { OwnWrites } from '../../../libs/preheat/src/methods/own-writes.js';
 import { type App, methodApps } from './app.js';
 
 const { start, database, newPool, closeLater } = methodApps(`
@@ -42,7 +43,8 @@ class Users {
 
   @CachedMethod()
   async log(line: string) {
-    await (ambient.getStore() ?? this.pool).query('INSERT INTO audit VALUES ($1)', [line]);
+    const sql = "-- The caller's line\nINSERT INTO audit VALUES (nullif($1, ''))";
+    await (ambient.getStore() ?? this.pool).query(sql, [line]);
   }
 
   @CachedMethod({ ignoreContext: true })
@@ -74,6 +76,7 @@ describe("the next read sees a write through the application's pool", () => {
   it.each([
     `UPDATE "Users" SET name = '%' WHERE id = 1`,
     `/* why */ update -- it\n only public."Users" set name = '%'`,
+    `-- Rename by key\nUPDATE "Users" SET name = '%' WHERE id = 1`,
     `INSERT INTO "Users" VALUES (1) ON CONFLICT (id) DO UPDATE SET name = '%'`,
     `WITH done AS (UPDATE "Users" SET name = '%' RETURNING id) SELECT * FROM done`,
     `SELECT 1; UPDATE "Users" SET name = '%'`,
@@ -117,6 +120,8 @@ it('reads its own writes on the new pool of a DataSource that has connected agai
 });
 
 it('makes no hit wait for reads, or for writes to tables that no cache reads', async () => {
+  // Another application has booted, and after any DDL each write counts until the tables are mapped again.
+  await app.get(OwnWrites).start();
   await Promise.all([users.nameOf(1), cache.get(1)]);
   const { polls } = app.get(Feed).counts;
 
