@@ -56,6 +56,8 @@ export class ExistenceFilter {
   private current: KeySet | undefined;
   private next: KeySet | undefined;
   private isPossible = true;
+  /** A `peek` that misses is followed by a read, which asks again. */
+  private lastLetThrough: string | undefined;
 
   constructor(
     readonly watch: Watch,
@@ -73,7 +75,10 @@ export class ExistenceFilter {
 
   excludes(key: string): boolean {
     const { current, topic } = this;
-    return current !== undefined && !topic.isBehind && !current.mayHave(topic.normalize(key));
+    if (current === undefined || topic.isBehind || key === this.lastLetThrough) return false;
+    if (!current.mayHave(topic.normalize(key))) return true;
+    this.lastLetThrough = key;
+    return false;
   }
 
   learn({ keys, gone }: Change): void {
@@ -97,6 +102,7 @@ export class ExistenceFilter {
         for (const key of keys) set.add(this.topic.normalize(key));
       }
       this.current = this.next;
+      this.lastLetThrough = undefined;
     } finally {
       this.next = undefined;
     }
