@@ -54,6 +54,20 @@ it('installs from several instances at once, and covers a table at run time only
   expect(eager!.get(Feed).table('"public"."makers"')).toBeDefined();
 });
 
+it('boots with install: true while a backup reads every table', async () => {
+  const dataSource = await tablesOf({ entities });
+  await (await start([Items], { dataSource, install: true })).close();
+  const tables = await database().query(
+    `SELECT format('%I.%I', schemaname, tablename) AS name FROM pg_tables WHERE schemaname IN ('public', 'preheat')`,
+  );
+  const backup = await database().connect();
+  await backup.query(`BEGIN; LOCK ${tables.map(({ name }) => name as string).join()} IN ACCESS SHARE MODE`);
+
+  const app = await start([Items], { dataSource, install: true });
+  expect(await app.get(Items).read(1)).toMatchObject({ source: 'database' });
+  await backup.query('ROLLBACK');
+});
+
 it('migrates entities with their junctions, and tables by name', async () => {
   @Entity('posts')
   class Post {

@@ -25,7 +25,12 @@ CREATE TABLE IF NOT EXISTS preheat.sales (
   is_over boolean NOT NULL DEFAULT false
 );
 -- A sale with no scope is seen by every deployment on the database.
-ALTER TABLE preheat.sales ADD COLUMN IF NOT EXISTS scope text, ADD COLUMN IF NOT EXISTS label text;
+-- ADD COLUMN IF NOT EXISTS would wait for a running backup, even with nothing to add.
+DO $$ BEGIN
+  IF NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'preheat.sales'::regclass AND attname = 'scope') THEN
+    ALTER TABLE preheat.sales ADD scope text, ADD label text;
+  END IF;
+END $$;
 
 -- The keys of sales that are not over, in chunks. Each is a JSON array, which Postgres need not parse.
 CREATE TABLE IF NOT EXISTS preheat.sale_keys (
