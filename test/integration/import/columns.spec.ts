@@ -18,6 +18,15 @@ describe('a header', () => {
 
     expect(await products()).toMatchObject([{ name: 'Mug', price: '5.00', stock: 3 }]);
   });
+
+  it.each(['Category,Sub-category', 'Kategorie,Unterkategorie', '一级分类,二级分类'])(
+    '%s gives a category within another',
+    async (header) => {
+      await load(lines(`Name,Price,${header}`, 'Mug,5,Kitchen,Cups', 'Pan,9,Kitchen,'));
+
+      expect(await column('category')).toEqual(['Kitchen > Cups', 'Kitchen']);
+    },
+  );
 });
 
 describe('a column that hides a product', () => {

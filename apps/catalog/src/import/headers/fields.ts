@@ -27,6 +27,7 @@ export const ENGLISH = {
   summary: 'short description, summary',
   category: `product category, categories, category, standardized product type, standard product type,
     category path, category 1 name, category name`,
+  subcategory: 'subcategory, subcategories, subcategory name',
   type: 'type, custom product type, collection, collection title',
   stock: `variant inventory qty, variant inventory quantity, inventory quantity, stock, stock quantity, stock qty,
     stock level, quantity, qty, inventory, on hand, quantity on hand, available quantity, quantity available`,
@@ -86,6 +87,7 @@ export const NEEDS: Partial<Record<Field, Field[]>> = {
   saleStarts: SALE_PRICES,
   saleEnds: SALE_PRICES,
   salePeriod: SALE_PRICES,
+  subcategory: ['category'],
 };
 
 /** What a file can change without giving whole products. */

@@ -11,7 +11,8 @@ const PATHS_FROM_ONE_TOP = /^([^,/]+)(?:\/[^,]*)?(?:,\s*\1\/[^,]*)+$/;
 export function readCategory(row: ProductRow): string | undefined {
   const { typeIsKind } = row.columns.platform;
   const type = typeIsKind ? undefined : row.text('type');
-  const [chosen = []] = pathsIn(row, row.text('category') ?? type).toSorted((a, b) => b.length - a.length);
+  const mostSpecific = (text?: string) => pathsIn(row, text).toSorted((a, b) => b.length - a.length)[0] ?? [];
+  const chosen = [...mostSpecific(row.text('category') ?? type), ...mostSpecific(row.text('subcategory'))];
   if (chosen.length > LIMITS.categoryDepth || chosen.some((name) => name.length > LIMITS.labelCharacters)) {
     return row.skip(`Its category is over ${LIMITS.categoryDepth} levels deep, or has too long a name.`);
   }
