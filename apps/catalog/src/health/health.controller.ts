@@ -3,7 +3,7 @@ import { ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
 import { type HealthCheckResult, HealthCheckService, HealthIndicatorService } from '@nestjs/terminus';
 import type { FastifyReply } from 'fastify';
 import { PreheatHealthIndicator } from 'nestjs-preheat';
-import { Traffic } from './traffic.js';
+import { Admission } from './admission.js';
 
 @Controller('health')
 @ApiTags('Health')
@@ -12,7 +12,7 @@ export class HealthController {
     private readonly health: HealthCheckService,
     private readonly indicators: HealthIndicatorService,
     private readonly preheat: PreheatHealthIndicator,
-    private readonly traffic: Traffic,
+    private readonly admission: Admission,
   ) {}
 
   @Get('live')
@@ -30,7 +30,7 @@ export class HealthController {
   @ApiResponse({ status: 503, description: 'Starting, warming up or draining. The body shows the progress.' })
   async ready(@Res({ passthrough: true }) reply: FastifyReply): Promise<HealthCheckResult> {
     try {
-      return await this.health.check([() => this.preheat.check(), () => this.checkTraffic()]);
+      return await this.health.check([() => this.preheat.check(), () => this.checkAdmission()]);
     } catch (error) {
       // If it were rethrown, it would become a problem document and lose its details.
       if (!(error instanceof ServiceUnavailableException)) throw error;
@@ -39,8 +39,8 @@ export class HealthController {
     }
   }
 
-  private checkTraffic() {
-    const { refusal } = this.traffic;
+  private checkAdmission() {
+    const { refusal } = this.admission;
     const indicator = this.indicators.check('service');
     return refusal === undefined ? indicator.up() : indicator.down({ message: refusal });
   }

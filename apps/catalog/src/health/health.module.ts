@@ -1,12 +1,12 @@
 import { Module } from '@nestjs/common';
 import { TerminusModule } from '@nestjs/terminus';
 import { HealthController } from './health.controller.js';
-import { Traffic } from './traffic.js';
+import { Admission } from './admission.js';
 
 @Module({
   // A probe that fails during a warm-up or a drain is no error to log.
   imports: [TerminusModule.forRoot({ logger: false })],
   controllers: [HealthController],
-  providers: [Traffic],
+  providers: [Admission],
 })
 export class HealthModule {}

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { DataSource } from 'typeorm';
 import { AppModule } from '../app.module.js';
 import type { Config } from '../config.js';
-import { Traffic } from '../health/traffic.js';
+import { Admission } from '../health/admission.js';
 import { createHttpApp } from '../http/create-http-app.js';
 import { nestLogger } from './logger.js';
 import type { Handler } from './port.js';
@@ -11,7 +11,7 @@ import type { Handler } from './port.js';
 export interface Application {
   handler: Handler;
   readiness: Readiness;
-  traffic: Traffic;
+  admission: Admission;
   close(): Promise<void>;
 }
 
@@ -25,5 +25,5 @@ export async function startApplication(
   const options = { logger: nestLogger(log), abortOnError: false };
   const { app, listener, attach } = await createHttpApp(root, options);
   const handler = { listener, attach, drain: () => app.get(AnswerServer).closeLane() };
-  return { handler, readiness: app.get(Readiness), traffic: app.get(Traffic), close: () => app.close() };
+  return { handler, readiness: app.get(Readiness), admission: app.get(Admission), close: () => app.close() };
 }

@@ -38,7 +38,7 @@ export class Service {
     this.stopping.abort();
     this.port.drain();
     if (this.application) {
-      this.application.traffic.refusal = 'Draining';
+      this.application.admission.refusal = 'Draining';
       // Load balancers need time to notice. A person who presses Ctrl-C has none in front.
       if (signal === 'SIGTERM') await sleep(ms(this.config.DRAIN_TIME));
     }
@@ -102,18 +102,18 @@ export class Service {
   private async warmUp(config: Config, { dataSource }: Database): Promise<void> {
     const { signal } = this.stopping;
     const { startApplication } = await import('./application.js');
-    const { handler, readiness, traffic } = (this.application = await startApplication(
+    const { handler, readiness, admission } = (this.application = await startApplication(
       config,
       dataSource,
       this.log,
     ));
-    traffic.refusal = config.WORKERS > 1 ? 'Waiting for every worker to warm up' : 'Warming up';
+    admission.refusal = config.WORKERS > 1 ? 'Waiting for every worker to warm up' : 'Warming up';
     this.port.handOver(handler);
 
     await readiness.whenReady;
     await whenGroupIsWarm(signal);
     signal.throwIfAborted();
-    traffic.refusal = undefined;
+    admission.refusal = undefined;
   }
 
   private async closeStores(): Promise<void> {
