@@ -4,7 +4,7 @@ import { literals } from './feed-connection.js';
 import { committedBetween } from './sql/change-log-sql.js';
 
 /** A slice takes a few milliseconds to record. */
-const ROWS_PER_SLICE = 2_000;
+const ROWS_PER_SLICE = 500;
 /** With more rows, every key of the topic counts as changed. That is cheaper than reading them all. */
 const MOST_ROWS_OF_A_TOPIC = 500_000;
 

@@ -1,7 +1,9 @@
 import { BloomFilter } from 'bloomfilter';
 import { hasSeen, later, type Sighting, type Stamp } from './stamp.js';
 
-const EXACT_KEYS = 40_000;
+const EXACT_KEYS = 30_000;
+/** A bulk change fills all of a table's topics at once, and hits would wait for a whole summary of each. */
+const KEYS_PER_STEP = 500;
 const KEYS_PER_SUMMARY = 20_000;
 const MOST_SUMMARIES = 50;
 /** A summary gives a false positive for under 1 key in 2,000. */
@@ -10,8 +12,9 @@ const HASHES = 6;
 
 interface Summary {
   readonly keys: BloomFilter;
+  size: number;
   /** The latest sighting of any of those keys. */
-  readonly sighting: Sighting;
+  sighting: Sighting;
 }
 
 /**
@@ -43,7 +46,7 @@ export class Sightings {
       // Deleting first keeps the map in order of last change.
       if (previous) this.byKey.delete(key);
       this.byKey.set(key, later(previous, sighting));
-      if (this.byKey.size > EXACT_KEYS) this.summarizeOldest(sighting);
+      if (this.byKey.size > EXACT_KEYS) this.summarizeOldest();
     }
   }
 
@@ -65,17 +68,24 @@ export class Sightings {
     this.ofEveryKey = this.ofAnyKey = undefined;
   }
 
-  private summarizeOldest(newest: Sighting): void {
-    const keys = new BloomFilter(KEYS_PER_SUMMARY * BITS_PER_KEY, HASHES);
-    let sighting: Sighting | undefined;
-    for (const [key, ofKey] of this.byKey) {
-      keys.add(key);
-      sighting = later(sighting, ofKey);
+  private summarizeOldest(): void {
+    for (const [key, sighting] of this.byKey) {
+      const summary = this.summaryWithRoom(sighting);
+      summary.keys.add(key);
+      summary.size++;
+      summary.sighting = later(summary.sighting, sighting);
       this.byKey.delete(key);
-      if (this.byKey.size <= EXACT_KEYS - KEYS_PER_SUMMARY) break;
+      if (this.byKey.size <= EXACT_KEYS - KEYS_PER_STEP) return;
     }
-    this.summaries.push({ keys, sighting: sighting ?? newest });
+  }
+
+  private summaryWithRoom(sighting: Sighting): Summary {
+    const newest = this.summaries.at(-1);
+    if (newest && newest.size < KEYS_PER_SUMMARY) return newest;
+    const summary = { keys: new BloomFilter(KEYS_PER_SUMMARY * BITS_PER_KEY, HASHES), size: 0, sighting };
+    this.summaries.push(summary);
     const forgotten = this.summaries.length > MOST_SUMMARIES ? this.summaries.shift() : undefined;
     if (forgotten) this.ofEveryKey = later(this.ofEveryKey, forgotten.sighting);
+    return summary;
   }
 }
