@@ -3,4 +3,10 @@
 import { availableParallelism } from 'node:os';
 import { setFlagsFromString } from 'node:v8';
 
-if (availableParallelism() === 1) setFlagsFromString('--no-concurrent-marking --no-parallel-scavenge');
+/** From Node 22, those steps come so seldom that hundreds of megabytes of garbage pile up between them. */
+const marksQuicklyAlone = Number.parseInt(process.versions.node) < 22;
+
+if (availableParallelism() === 1) {
+  setFlagsFromString('--no-parallel-scavenge');
+  if (marksQuicklyAlone) setFlagsFromString('--no-concurrent-marking');
+}
