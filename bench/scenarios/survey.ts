@@ -44,7 +44,9 @@ export const survey: Scenario = {
       await timeWrites(instance, note);
       await timeCommands(site, instance, note);
       await site.stopInstances();
-      await timeLibrary(await site.startLibrary({ onDemand: true }), note);
+      const library = await site.startLibrary({ onDemand: true });
+      await site.settle();
+      await timeLibrary(library, note);
       await lab.clear();
     }
     return [...rows.values()];
