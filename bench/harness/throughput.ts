@@ -9,6 +9,8 @@ import type { Site } from './site.js';
 import { type Check, CONNECTIONS, type Round, Wrk } from './wrk.js';
 
 const COMPARED_BODIES = 20;
+/** V8 compiles a function by how often it is called. On one connection, a contender speeds up for several rounds. */
+const UNTIMED_REQUESTS = 20_000;
 /** Time for the jobs that fell due while a contender was frozen, which would otherwise crowd into its round. */
 const WAKING_MS = 700;
 
@@ -73,7 +75,8 @@ export async function throughput(lab: Lab, contenders: readonly Contender[], con
     );
     const cacheStatus = { preheat: contest.cacheStatus, nginx: 'edge; hit' }[contender as string];
     const check = { status, cacheStatus, ...(status !== 304 && bodiesLike(samples)) };
-    await around(site, () => wrk.run(seconds, check)); // Warms the JIT.
+    for (let answered = 0; answered < UNTIMED_REQUESTS;)
+      answered += (await around(site, () => wrk.run(seconds, check))).requests;
 
     // Reading every answer would hold the quickest contenders down to wrk's own pace.
     const timedCheck = status === 404 ? check : undefined;
