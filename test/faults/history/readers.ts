@@ -9,6 +9,8 @@ import { someProduct } from './writers.js';
 
 /** Past every deadline in the service, and every pause that a fault makes. */
 const PATIENCE = 30_000;
+/** Or a server's keep-alive timeout could fall within a pause, and on waking it would reset requests unread. */
+const IDLE_TIMEOUT = 500;
 
 function someQuestion(dice: Dice, isForMethods: boolean): Question {
   const kinds = ['detail', 'detail', 'detail', 'detail', 'offer', 'batch', 'batch', 'list'] as const;
@@ -32,7 +34,7 @@ function pathOf(question: Question): string {
 export class Readers {
   /** Instances that a load balancer would leave out, since they are starting. */
   readonly unready = new Set<number>();
-  private readonly agent = new Agent({ keepAlive: true });
+  private readonly agent = new Agent({ keepAlive: true, timeout: IDLE_TIMEOUT });
   private readonly underWay = new Set<Promise<void>>();
 
   constructor(
