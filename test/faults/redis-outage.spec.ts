@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { isDeepStrictEqual } from 'node:util';
-import { Bulkhead } from 'nestjs-preheat';
+import { Bulkhead, Freshness } from 'nestjs-preheat';
 import { warm } from '../../libs/preheat/src/cache/warm.js';
 import { cleanUpLater, fleetOf, itemCache, range } from '../integration/library/fleet.js';
 import { afterTheBound } from '../support/catalog.js';
@@ -128,6 +128,8 @@ it('keeps two sites fresh over one Postgres, and one serves on when the other’
   const [east1, east2] = [await start({ redis: east.url }), await start({ redis: east.url })];
   const [west1, west2] = [await start({ redis: west.url }), await start({ redis: west.url })];
   const readEverywhere = async () => {
+    // Other tests commit on this server too, and an entry is shared only with instances that polled no later.
+    for (const { app } of [east2, west2, east1, west1]) await app.get(Freshness).catchUp();
     const answers: string[] = [];
     for (const { cache, path } of [east1, east2, west1, west2]) {
       const { source, value } = await cache.read(1);
@@ -140,6 +142,7 @@ it('keeps two sites fresh over one Postgres, and one serves on when the other’
     }
     return answers;
   };
+  await eventually(() => [east1, east2, west1, west2].every(({ health }) => health()?.redis === 'up'));
   await readEverywhere();
 
   await commit('UPDATE items SET price = 11');
