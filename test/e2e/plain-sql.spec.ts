@@ -60,8 +60,9 @@ async function servedAfter(path, write) {
   return first;
 }
 
-const loadsDuring = (work, pattern = 'to_json|load_products|load_offers|offer_versions') =>
-  countQueries(database, pattern, work);
+/** Each of the catalog's loaders reads its tables as JSON, or calls one of its functions. */
+const LOADS = String.raw`to_json.*\m(products|product_listings|reviews|shops|categories)\M|load_products|load_offers|offer_versions`;
+const loadsDuring = (work, pattern = LOADS) => countQueries(database, pattern, work);
 
 describe('the load on Postgres', () => {
   it('is none for the hot set after readiness', async () => {

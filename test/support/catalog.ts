@@ -70,9 +70,8 @@ export async function countQueries(
 ): Promise<number> {
   await database.query('SELECT pg_stat_statements_reset()');
   await work();
-  // An instance checks a statement's callees at its own first load, which is late if it warmed from Redis.
   const [row] = await database.query<{ calls: number }>(
-    `SELECT sum(calls)::int AS calls FROM pg_stat_statements WHERE query ~ $1 AND query !~ 'preheat|callees'`,
+    `SELECT sum(calls)::int AS calls FROM pg_stat_statements WHERE query ~ $1 AND query !~ 'preheat'`,
     [pattern],
   );
   return row?.calls ?? 0;

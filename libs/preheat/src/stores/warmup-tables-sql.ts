@@ -1,3 +1,5 @@
+import { addColumnSql } from './add-column-sql.js';
+
 /** What warm-ups keep in Postgres, so that it outlives instances and Redis. */
 export const WARMUP_TABLES_SQL = `
 -- The most-read keys of each cache of each deployment, best first, and all its reads in the same window.
@@ -25,12 +27,8 @@ CREATE TABLE IF NOT EXISTS preheat.sales (
   is_over boolean NOT NULL DEFAULT false
 );
 -- A sale with no scope is seen by every deployment on the database.
--- ADD COLUMN IF NOT EXISTS would wait for a running backup, even with nothing to add.
-DO $$ BEGIN
-  IF NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'preheat.sales'::regclass AND attname = 'scope') THEN
-    ALTER TABLE preheat.sales ADD scope text, ADD label text;
-  END IF;
-END $$;
+${addColumnSql('preheat.sales', 'scope', 'text')}
+${addColumnSql('preheat.sales', 'label', 'text')}
 
 -- The keys of sales that are not over, in chunks. Each is a JSON array, which Postgres need not parse.
 CREATE TABLE IF NOT EXISTS preheat.sale_keys (

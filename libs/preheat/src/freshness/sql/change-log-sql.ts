@@ -1,3 +1,5 @@
+import { addColumnSql } from '../../stores/add-column-sql.js';
+
 /** The topic of a change that concerns every topic. */
 export const EVERY_TOPIC = '*';
 
@@ -69,11 +71,8 @@ DO $$ BEGIN
   IF to_regclass('preheat.changes_by_xid') IS NULL THEN
     CREATE INDEX changes_by_xid ON preheat.changes (xid);
   END IF;
-  IF NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'preheat.epoch'::regclass AND attname = 'logging_until') THEN
-    ALTER TABLE preheat.epoch ADD logging_until bigint;
-    GRANT SELECT ON preheat.logging_until TO PUBLIC;
-  END IF;
 END $$;
+${addColumnSql('preheat.epoch', 'logging_until', 'bigint', ' GRANT SELECT ON preheat.logging_until TO PUBLIC;')}
 
 CREATE OR REPLACE FUNCTION preheat.log_for(seconds integer) RETURNS bigint
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
