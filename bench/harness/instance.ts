@@ -87,9 +87,12 @@ export class Instance extends Program {
 
   /** Runs a big-sale warm-up to its end. */
   async warm(productIds: readonly string[], ratePerSecond?: number): Promise<void> {
+    const start = performance.now();
     let job = await this.call<WarmupJob>('POST', '/admin/warmups', { productIds, ratePerSecond });
     while (job.state === 'scheduled' || job.state === 'running') {
-      await sleep(50);
+      // Seldom until the end is near, since each look takes from the time that is measured.
+      const left = (performance.now() - start) * (productIds.length / (job.warmed + 1) - 1);
+      await sleep(Math.min(Math.max(left / 4, 20), 300));
       job = await this.call<WarmupJob>('GET', `/admin/warmups/${job.id}`);
     }
     if (job.warmed !== productIds.length) throw new Error(`The warm-up fell short: ${JSON.stringify(job)}`);
@@ -101,6 +104,8 @@ export class Instance extends Program {
   }
 
   protected override async answers(): Promise<boolean> {
+    // A probe every few milliseconds would take a tenth of the time of the warm-up that it waits for.
+    if (this.logs.includes('"Listening"') && !this.logs.includes('"Ready"')) return false;
     return (await this.ask('/health/ready')).status === 200;
   }
 }

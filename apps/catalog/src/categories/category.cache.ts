@@ -47,6 +47,7 @@ export const CHILDREN = { entity: Category, by: 'parentId' };
   key: 'id',
   watch: [Category, CHILDREN],
   joins: [Category],
+  exact: true,
   shape: CATEGORY_SQL,
   ttl: '1h',
   guards: { existenceFilter: true },

@@ -10,6 +10,8 @@ export const recordsSql = (table: string, alias: string, fields: string) => `
 /** These tables are small, and every product's answer needs a row of them. */
 export const RECORD_OPTIONS = {
   key: 'id',
+  // `recordsSql` reads one table. To check that, the library would load a parser of 16 MB.
+  exact: true,
   ttl: '1h',
   warmup: { blocking: 1_000 },
   refresh: { onHit: true },

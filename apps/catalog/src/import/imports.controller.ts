@@ -12,10 +12,10 @@ import { ApiBody, ApiConsumes, ApiOperation, ApiResponse, ApiTags } from '@nestj
 import type { FastifyRequest } from 'fastify';
 import { AdminOnly } from '../http/admin.guard.js';
 import { ApiProblems } from '../http/openapi.js';
-import { checkFileSize } from './files/open-table.js';
 import { FileTooLargeError, ImportError } from './import-error.js';
 import { type ImportOptions, importOptionsSchema } from './import-options.js';
 import { type ImportReport, importReportSchema } from './import-report.js';
+import { checkFileSize } from './limits.js';
 import { Uploads } from './uploads.js';
 
 export const IMPORTS_PATH = '/admin/imports';

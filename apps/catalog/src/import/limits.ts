@@ -1,4 +1,5 @@
 import bytes from 'bytes';
+import { FileTooLargeError } from './import-error.js';
 
 const MB = 2 ** 20;
 
@@ -16,3 +17,8 @@ export const LIMITS = {
 } as const;
 
 export const describeSize = (size: number): string => `${bytes.format(size, { unitSeparator: ' ' })}`;
+
+export function checkFileSize(size: number): void {
+  if (size <= LIMITS.fileBytes) return;
+  throw new FileTooLargeError(`The file is over ${describeSize(LIMITS.fileBytes)}. Import it in parts.`);
+}

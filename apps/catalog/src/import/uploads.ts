@@ -7,11 +7,10 @@ import { pipeline } from 'node:stream/promises';
 import { Injectable } from '@nestjs/common';
 import { Freshness } from 'nestjs-preheat';
 import { DataSource } from 'typeorm';
-import { checkFileSize } from './files/open-table.js';
-import { importCatalog } from './import-catalog.js';
 import { ImportError } from './import-error.js';
 import type { ImportOptions } from './import-options.js';
 import type { ImportReport } from './import-report.js';
+import { checkFileSize } from './limits.js';
 
 @Injectable()
 export class Uploads {
@@ -29,6 +28,8 @@ export class Uploads {
     const file = join(folder, 'upload');
     try {
       await pipeline(withinLimit(body), createWriteStream(file));
+      // The readers of files take 15 MB, and most instances never import anything.
+      const { importCatalog } = await import('./import-catalog.js');
       const turn = this.queue.then(() => importCatalog(this.dataSource, file, options, { name: 'upload' }));
       this.queue = turn.catch(() => undefined);
       const report = await turn;

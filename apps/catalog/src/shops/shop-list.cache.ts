@@ -17,6 +17,7 @@ const SHOP_LIST_SQL = tableBlocksSql({
   name: 'shop-list',
   key: 'integer',
   joins: [{ entity: Shop, columns: ['id'] }],
+  exact: true,
   shape: SHOP_LIST_SQL,
   ttl: '1h',
   refresh: { onHit: true },

@@ -29,7 +29,7 @@ export class Changes {
 
   /** False while a trigger is missing, when the silence of the feed proves nothing. */
   get areReported(): boolean {
-    return this.topics.every((topic) => topic.isReported);
+    return this.topics.every(isReported);
   }
 
   /** Whether the entry is what a load would have given at the feed's last poll. */
@@ -74,16 +74,19 @@ export class Changes {
   }
 
   private isAffected(kind: Kind, entry: Entry): boolean {
-    const { feed, ofCaches } = this;
     const { stamp } = entry;
-    if (stamp.epoch !== feed.stamp.epoch || this.someTopic(kind, stamp, entry)) return true;
-    if (!entry.hasDependencies) return false;
+    if (stamp.epoch !== this.feed.stamp.epoch || this.someTopic(kind, stamp, entry)) return true;
+    return entry.hasDependencies && this.someDependency(kind, entry);
+  }
+
+  private someDependency(kind: Kind, { stamp, dependencies, cacheReads }: Entry): boolean {
+    const { feed, ofCaches } = this;
     return (
-      entry.dependencies.some(
+      dependencies.some(
         (one) =>
           !one.isNameOnly && (kind === 'gone' ? feed.goneSince(stamp, one) : feed.changedSince(stamp, one)),
       ) ||
-      entry.cacheReads.some(([namespace, id, links]) => {
+      cacheReads.some(([namespace, id, links]) => {
         const other = ofCaches.get(namespace);
         return !other?.areReported || other.someTopic(kind, stamp, { id, links });
       })
@@ -103,12 +106,16 @@ export class Changes {
       if (!news.since(stamp, null)) continue;
       if ((row.id === null || news.since(stamp, keyOf(row.id))) && counts(topic)) return true;
     }
-    return this.joined.some((topic, index) => {
+    for (let index = 0; index < this.joined.length; index++) {
+      const topic = this.joined[index] as Topic;
       const news = topic[kind];
-      if (!news.since(stamp, null)) return false;
-      return (row.links[index]?.some((key) => news.since(stamp, key)) ?? true) && counts(topic);
-    });
+      if (news.since(stamp, null) && concerns(news, stamp, row.links[index]) && counts(topic)) return true;
+    }
+    return false;
   }
 }
 
 const always = () => true;
+const isReported = (topic: Topic) => topic.isReported;
+const concerns = (news: Topic[Kind], stamp: Stamp, link: Link | undefined) =>
+  link?.some((key) => news.since(stamp, key)) ?? true;

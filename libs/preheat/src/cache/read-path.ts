@@ -8,7 +8,7 @@ import { withDeadline } from '../time/deadline.js';
 import { Answer, KNOWN_ABSENT } from './answer.js';
 import type { Changes } from './changes.js';
 import type { Definition } from './definition.js';
-import { Entry } from './entry.js';
+import type { Entry } from './entry.js';
 import type { Filler } from './fill.js';
 import { isCalm, isServable, judge, type Verdict } from './judge.js';
 import { LoaderCall } from './loader-call.js';
@@ -17,6 +17,7 @@ import type { Counted, ReadCounts } from './read-counts.js';
 import type { RedisTier } from './redis-tier.js';
 import type { Found, Need, Outcome } from './request.js';
 import { Failure, type SourceLoader } from './source-loader.js';
+import { isUnavailable, StaleAnswers } from './stale-answers.js';
 import type { VersionCheck } from './version-check.js';
 
 /** Loaders that read caches deeper than this are taken to be going round in a circle. */
@@ -30,6 +31,17 @@ export interface Observers {
   afterWarmup?: (answers: readonly Answer<unknown>[]) => Promise<unknown>;
 }
 
+/** One call of `read`. */
+interface Read {
+  readonly ids: readonly string[];
+  /** On the elapsed clock. */
+  readonly arrival: number;
+  /** The load that it is a part of. */
+  readonly outer: LoaderCall | undefined;
+  readonly takesStale: boolean;
+  readonly need: Need;
+}
+
 /**
  * The one way into a cache. This class decides what a reader may be given, by the cache's policy and
  * the state of the feed. What memory cannot give at once, it gets from the fill (`fill.ts`).
@@ -40,6 +52,7 @@ export class ReadPath {
   readonly name: string;
   readonly hasScalarKeys: boolean;
   private readonly live: Need;
+  private readonly stale: StaleAnswers;
 
   constructor(
     readonly definition: Definition,
@@ -60,6 +73,8 @@ export class ReadPath {
   ) {
     this.name = definition.name;
     this.hasScalarKeys = typeof definition.key === 'string';
+    const isUsable = (entry: Entry, now?: number) => this.isUsable(entry, now);
+    this.stale = new StaleAnswers({ memory, redis, changes, isUsable, feed, settings, clock });
     this.live = { lane: 'live', shortCut: excludes && ((id) => (excludes(id) ? FILTERED : undefined)) };
   }
 
@@ -140,34 +155,45 @@ export class ReadPath {
     return true;
   }
 
-  /** An answer for each id. Rejects if any of them has none. */
+  /** An answer for each id. Throws or rejects if any of them has none. */
   read(ids: readonly string[], acceptsStale: boolean): Promise<Answer<unknown>[]> {
     return untraced(() => this.readAll(ids, acceptsStale));
   }
 
-  private async readAll(ids: readonly string[], acceptsStale: boolean): Promise<Answer<unknown>[]> {
-    const { clock, feed, versionCheck, definition } = this;
-    const arrival = clock.elapsedAtMost();
+  /** Most reads need only the fill and the answers. They take no async function, which would double their garbage. */
+  private readAll(ids: readonly string[], acceptsStale: boolean): Promise<Answer<unknown>[]> {
+    const arrival = this.clock.elapsedAtMost();
     const outer = LoaderCall.current;
     // What a loader builds from a stale answer would pass for fresh.
-    const takesStale = acceptsStale && !outer && !versionCheck;
-    let need = outer ? this.nestedIn(outer) : this.live;
+    const takesStale = acceptsStale && !outer && !this.versionCheck;
+    const read = { ids, arrival, outer, takesStale, need: outer ? this.nestedIn(outer) : this.live };
+    const isUsual = this.allowsHits(arrival) && this.changes.areReported;
+    return (isUsual ? this.filler.fill(ids, read.need).all() : this.checkAndFill(read)).then((outcomes) => {
+      const now = this.latestTimeAt(arrival);
+      const areFinal = outcomes && !this.needsOwnLoad() && outcomes.every((one) => isFinal(one, now));
+      return areFinal ? this.answers(ids, outcomes as Found[], now) : this.mend(read, outcomes);
+    });
+  }
 
+  /** Waits for the feed or for the versions first. Gives nothing to a caller who needs a load of its own. */
+  private async checkAndFill({ ids, arrival, takesStale, need }: Read): Promise<Outcome[] | undefined> {
+    const { feed, versionCheck } = this;
     const loadsBefore = this.filler.loads;
     let isFeedDown = false;
     if (this.mustWaitForFeed(arrival)) {
-      if (definition.policy === 'event') isFeedDown = !(await feed.becomeCurrent(takesStale));
+      if (this.definition.policy === 'event') isFeedDown = !(await feed.becomeCurrent(takesStale));
       else await feed.waitBriefly();
     }
     if (versionCheck) need = { ...need, ...(await versionCheck.needFor(ids, need.lane)) };
     else if (!this.changes.areReported) need = { ...need, mustLoad: true, shortCut: undefined };
-    let outcomes: Outcome[] | undefined;
-    if (!this.needsOwnLoad()) {
-      outcomes = await (isFeedDown
-        ? this.fillWithoutFeed(ids, { ...need, loadsBefore }, takesStale)
-        : this.filler.fill(ids, need).all());
-      if (takesStale && outcomes.some(isUnavailable)) await this.fallBackOnStale(ids, outcomes);
-    }
+    if (this.needsOwnLoad()) return undefined;
+    if (isFeedDown) return this.fillWithoutFeed(ids, { ...need, loadsBefore }, takesStale);
+    return this.filler.fill(ids, need).all();
+  }
+
+  /** For outcomes that cannot be answered as they are. */
+  private async mend({ ids, arrival, outer, takesStale, need }: Read, outcomes: Outcome[] | undefined) {
+    if (takesStale && outcomes?.some(isUnavailable)) await this.stale.fillIn(ids, outcomes);
     // Asked again, since that load may have been the first to show what the loader reads.
     if (!outcomes || this.needsOwnLoad()) {
       const loaded = await this.source.loadForCaller(ids, need.depth ?? 0);
@@ -182,10 +208,14 @@ export class ReadPath {
       throw failure.error;
     }
 
-    const now = arrival + clock.offset + clock.margin;
+    const now = this.latestTimeAt(arrival);
     let found = outcomes as Found[];
     while (found.some((one) => needsAdvance(one, now))) found = await this.advance(found, now);
-    return found.map((one, at) => this.answer(ids[at] as string, one, now));
+    return this.answers(ids, found, now);
+  }
+
+  private latestTimeAt(arrival: number): number {
+    return arrival + this.clock.offset + this.clock.margin;
   }
 
   /** So close to an expiry that Postgres's clock could be on either side, the answer waits until it is surely past. */
@@ -217,10 +247,7 @@ export class ReadPath {
 
   /** Only a load of our own can be known to be fresh. Postgres is probably down too, and a reader should hear that soon. */
   private async fillWithoutFeed(ids: readonly string[], need: Need, takesStale: boolean): Promise<Outcome[]> {
-    const shortCut = (id: string) => {
-      const entry = takesStale ? this.memory.get(id) : undefined;
-      return entry && this.isUsable(entry) ? this.asStale(entry) : undefined;
-    };
+    const shortCut = takesStale ? (id: string) => this.stale.ifUsable(id) : undefined;
     const request = this.filler.fill(ids, { ...need, mustLoad: true, shortCut });
     const giveUp = () => new UnavailableError('Postgres is out of reach.');
     await withDeadline(this.clock, this.settings.database.timeout / 4, request.all(), giveUp).catch(
@@ -229,24 +256,8 @@ export class ReadPath {
     return request.values;
   }
 
-  /** Puts the last known value, from memory or else from Redis, in the place of each outage. */
-  private async fallBackOnStale(ids: readonly string[], outcomes: Outcome[]): Promise<void> {
-    const notHeld = ids.filter((id, at) => isUnavailable(outcomes[at]) && !this.memory.get(id));
-    const lookups = await this.redis.read(notHeld, 'live');
-    const inRedis = new Map(notHeld.map((id, at) => [id, lookups[at]]));
-    ids.forEach((id, at) => {
-      const entry = isUnavailable(outcomes[at]) && (this.memory.get(id) ?? inRedis.get(id));
-      if (entry instanceof Entry) outcomes[at] = this.asStale(entry) ?? (outcomes[at] as Outcome);
-    });
-  }
-
-  /** An absence has no way to say that it is stale, and what is gone must stay gone. */
-  private asStale(entry: Entry): Found | undefined {
-    if (entry.isAbsent || this.changes.isGone(entry) || this.changes.mayBeOfAnotherSchema(entry))
-      return undefined;
-    const now = this.clock.now();
-    const staleFor = Math.min(now - entry.loadedAt, this.isUsable(entry, now) ? this.feed.lag : Infinity);
-    return staleFor <= this.settings.maxStaleIfError ? { source: 'stale', entry } : undefined;
+  private answers(ids: readonly string[], found: readonly Found[], now: number): Answer<unknown>[] {
+    return found.map((one, at) => this.answer(ids[at] as string, one, now));
   }
 
   private answer(id: string, { source, entry }: Found, now: number): Answer<unknown> {
@@ -266,11 +277,11 @@ export class ReadPath {
   }
 }
 
-const isUnavailable = (outcome: Outcome | undefined) =>
-  outcome instanceof Failure && outcome.error instanceof UnavailableError;
-
 const isSuperseded = (entry: Entry, now: number) =>
   !isCalm(entry, now) && now >= entry.expiresAt && entry.hasSuccessor;
 
 const needsAdvance = (found: Found, now: number): found is Found & { entry: Entry } =>
   found.entry !== undefined && isSuperseded(found.entry, now);
+
+const isFinal = (outcome: Outcome, now: number) =>
+  !(outcome instanceof Failure || needsAdvance(outcome, now));

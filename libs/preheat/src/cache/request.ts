@@ -35,12 +35,13 @@ export type Outcome = Found | Failure;
 
 /** One caller's results, which arrive in any order. A promise for each key would be most of what a key costs. */
 export class Results<T> {
-  readonly values: T[] = [];
+  readonly values: T[];
   private missing: number;
   private resolve: ((values: T[]) => void) | undefined = undefined;
 
   constructor(count: number) {
-    this.values.length = this.missing = count;
+    this.values = new Array<T>(count);
+    this.missing = count;
   }
 
   has(index: number): boolean {

@@ -35,19 +35,20 @@ export class Slab {
 
   /** `entries` are those that memory holds. */
   constructor(
-    private readonly entries: Set<Entry>,
+    private entries: Entry[],
     private readonly store: MemoryStore,
   ) {}
 
   onLeave(entry: Entry): void {
-    this.entries.delete(entry);
+    const at = this.entries.indexOf(entry);
+    if (at >= 0) this.entries.splice(at, 1);
     this.dwindle();
   }
 
   /** An entry that had left may be taken back, as by a warm-up that pins it. */
   onReturn(entry: Entry): void {
     if (this.isBroken) moveOut(entry);
-    else this.entries.add(entry);
+    else if (!entry.queue && !this.entries.includes(entry)) this.entries.push(entry);
   }
 
   dwindle(): void {
@@ -61,7 +62,7 @@ export class Slab {
   breakUp(): void {
     this.isBroken = this.isDwindling = true;
     for (const entry of this.entries) moveOut(entry);
-    this.entries.clear();
+    this.entries = [];
   }
 }
 
@@ -74,11 +75,11 @@ function moveOut(entry: Entry): void {
 export function shareSlabs(entries: readonly Entry[], store: MemoryStore): void {
   for (let from = 0, to = 0; from < entries.length; from = to) {
     const { buffer } = (entries[from] as Entry).record;
-    const held = new Set<Entry>();
+    const held: Entry[] = [];
     let waste = buffer.byteLength;
     for (let entry = entries[to]; entry?.record.buffer === buffer; entry = entries[++to]) {
       if (!entry.queue) continue;
-      held.add(entry);
+      held.push(entry);
       waste -= entry.record.length + BUFFER_OVERHEAD / 2;
     }
     if (to - from === 1 && waste <= 0) continue;

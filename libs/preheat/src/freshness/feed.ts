@@ -5,11 +5,11 @@ import { Backlog } from './backlog.js';
 import { ChangeLog, type History, type LoggedChange, type Mark, type Poll } from './change-log.js';
 import type { Dependency } from './dependency.js';
 import { Poller } from './poller.js';
-import { faultOf, findTable, outdatedColumns } from './schema.js';
+import { findTable, outdatedColumns } from './schema.js';
 import { everythingIn, type Stamp } from './stamp.js';
 import type { CoveredTable } from './table-log.js';
 import type { Topic } from './topic.js';
-import { Topics } from './topics.js';
+import { Topics, type Unreported } from './topics.js';
 import { tableLabel, type Watch } from './watch.js';
 
 /** `undefined` stands for every topic. */
@@ -44,12 +44,8 @@ export class Feed extends Poller {
   }
 
   /** The watches whose table has no working trigger, each with the reason. */
-  get unreported(): { watch: Watch; fault: string }[] {
-    const { watches, schema } = this.topics;
-    return watches.flatMap((watch) => {
-      const fault = faultOf(schema, watch.table);
-      return fault === undefined ? [] : { watch, fault };
-    });
+  get unreported(): readonly Unreported[] {
+    return this.topics.unreported;
   }
 
   /** Changes are remembered only for topics that were asked for before `start`. */

@@ -18,7 +18,10 @@ export interface TableColumns {
   readonly columns: readonly TableColumn[];
 }
 
-/** The row of pg_type that stands behind any domains over the type with this oid. */
+/**
+ * The row of pg_type that stands behind any domains over the type with this oid. Without the limit, Postgres would
+ * expect so many rows that it compiles the query first, which takes up to half a second for each table.
+ */
 const baseTypeSql = (type: string) => `
     WITH RECURSIVE chain AS (
       SELECT oid, typname, typtype, typbasetype FROM pg_type WHERE oid = ${type}
@@ -26,7 +29,7 @@ const baseTypeSql = (type: string) => `
       SELECT base.oid, base.typname, base.typtype, base.typbasetype
       FROM chain JOIN pg_type base ON base.oid = chain.typbasetype
     )
-    SELECT * FROM chain WHERE typtype <> 'd'`;
+    SELECT * FROM chain WHERE typtype <> 'd' LIMIT 1`;
 
 /**
  * The key type of the type with this oid, behind any domains. Only types whose values are always

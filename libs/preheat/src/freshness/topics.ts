@@ -1,11 +1,16 @@
 import type { LoggedChange, Mark } from './change-log.js';
 import type { Dependency } from './dependency.js';
-import { findTable, NO_SCHEMA, type Schema, type TriggeredTable } from './schema.js';
+import { faultOf, findTable, NO_SCHEMA, type Schema, type TriggeredTable } from './schema.js';
 import { EVERY_TOPIC } from './sql/change-log-sql.js';
 import { everythingIn, type Sighting, type Stamp } from './stamp.js';
 import { TableLog } from './table-log.js';
 import { Topic } from './topic.js';
 import { tableSql, type Watch } from './watch.js';
+
+export interface Unreported {
+  readonly watch: Watch;
+  readonly fault: string;
+}
 
 /** All that this instance knows of what has changed: one topic for each watch, logged column and cache. */
 export class Topics {
@@ -13,6 +18,7 @@ export class Topics {
   schemaVersion = 0;
   watches: readonly Watch[] = [];
   namesakes: ReadonlySet<string> = new Set();
+  private faults: { schema: Schema; watches: readonly Watch[]; unreported: Unreported[] } | undefined;
   private readonly keyed = new Map<Watch, Watch>();
   private readonly byName = new Map<string, Topic>();
   private tables = new Map<string, TableLog>();
@@ -23,6 +29,18 @@ export class Topics {
 
   get all(): Topic[] {
     return [...new Set([...this.byName.values(), ...[...this.tables.values()].flatMap((log) => log.topics)])];
+  }
+
+  /** Worked out once for each schema, since every readiness probe asks. */
+  get unreported(): readonly Unreported[] {
+    const { schema, watches, faults } = this;
+    if (faults?.schema === schema && faults.watches === watches) return faults.unreported;
+    const unreported = watches.flatMap((watch) => {
+      const fault = faultOf(schema, watch.table);
+      return fault === undefined ? [] : { watch, fault };
+    });
+    this.faults = { schema, watches, unreported };
+    return unreported;
   }
 
   get(subject: Watch | string): Topic {

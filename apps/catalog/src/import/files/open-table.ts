@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises';
-import { FileTooLargeError, ImportError } from '../import-error.js';
-import { describeSize, LIMITS } from '../limits.js';
+import { ImportError } from '../import-error.js';
+import { checkFileSize } from '../limits.js';
 import { delimitedRows } from './delimited.js';
 import { jsonLinesRows } from './json-lines.js';
 import type { HeaderTest, Rows } from './table.js';
@@ -58,9 +58,4 @@ export async function sizeOfFile(path: string): Promise<number> {
   if (file.size === 0) throw new ImportError('The file is empty.');
   checkFileSize(file.size);
   return file.size;
-}
-
-export function checkFileSize(size: number): void {
-  if (size <= LIMITS.fileBytes) return;
-  throw new FileTooLargeError(`The file is over ${describeSize(LIMITS.fileBytes)}. Import it in parts.`);
 }
