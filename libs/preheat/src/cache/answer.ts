@@ -14,10 +14,11 @@ export interface Content {
 
 /** What the `Composer` needs of the cache that an answer came from. */
 export interface HitSource {
+  readonly counts: { memory: number };
   find(id: string): Content | undefined;
   countHit(content: Content): void;
   allowsHits(arrival: number): boolean;
-  countRecall(key: Counted): void;
+  noteReads(key: Counted, reads: number): void;
   noteUses(content: Content, uses: number): void;
 }
 

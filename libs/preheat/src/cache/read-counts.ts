@@ -16,14 +16,14 @@ export class ReadCounts {
   /** Places are never used twice. Those below this one were drained. */
   private first = 0;
 
-  add(entry: Counted): void {
+  add(entry: Counted, reads = 1): void {
     if (entry.isAbsent) return;
     if (entry.countedAt < this.first) {
       entry.countedAt = this.first + this.ids.length;
       this.ids.push(entry.id);
       this.counts.push(0);
     }
-    (this.counts[entry.countedAt - this.first] as number)++;
+    (this.counts[entry.countedAt - this.first] as number) += reads;
   }
 
   /** A key whose entry was replaced comes more than once. */

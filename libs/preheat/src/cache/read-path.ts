@@ -136,10 +136,9 @@ export class ReadPath {
     this.noteRead(entry.id, entry);
   }
 
-  /** A hit on a body that was made from the key's entry, which was not looked at. `noteUses` tells memory later. */
-  countRecall(key: Counted): void {
-    this.counts.memory++;
-    this.observers.reads?.add(key);
+  /** For hits on a body that was made from the key's entry. This tells hot detection, and `noteUses` memory. */
+  noteReads(key: Counted, reads: number): void {
+    this.observers.reads?.add(key, reads);
   }
 
   noteUses(entry: Entry, uses: number): void {

@@ -57,7 +57,8 @@ export class ReadyBody implements Derived {
   ) {
     if (type !== JSON_TYPE) validateHeaderValue('Content-Type', type);
     this.content = typeof content === 'string' ? Buffer.from(content) : content;
-    this.length = this.pieces?.reduce((sum, { start, end }) => sum + end - start, 0) ?? this.content.length;
+    const { pieces } = this;
+    this.length = pieces ? lengthOf(pieces) : this.content.length;
     this.tag = etag;
   }
 
@@ -76,7 +77,7 @@ export class ReadyBody implements Derived {
 
   /** @internal What a joined body is made of. */
   get pieces(): readonly Piece[] | undefined {
-    return Buffer.isBuffer(this.content) ? undefined : this.content;
+    return Array.isArray(this.content) ? (this.content as Piece[]) : undefined;
   }
 
   /** For a joined body, a new copy each time. */
@@ -179,6 +180,12 @@ function inGzipQueue(bytesOf: () => Buffer): Promise<Buffer> {
     ),
   );
   return compressed;
+}
+
+function lengthOf(pieces: readonly Piece[]): number {
+  let length = 0;
+  for (const { start, end } of pieces) length += end - start;
+  return length;
 }
 
 const offsetIn = (length: number, offset: number) =>

@@ -15,15 +15,20 @@ import { Composed, Composition, hasSpareRoom, nextSerial, type Part, type Source
 const RANK: Record<Source, number> = { memory: 0, redis: 1, database: 2, stale: 3 };
 /** A joined body is kept if it is asked for again before this many others are. */
 const RECENT_JOINS = 10_000;
-/** With more parts than this, looking each up would cost more than sending the body. */
+/** A join of so few parts is small, and likely to be asked for again. */
 const FEW_PARTS = 8;
 const RECALLS_PER_CHECK = 16;
+/** Hot detection hears of recalls this much later, in one go. */
+const REPORT_AFTER = 250;
+
+const NO_CONTENTS: Content[] = [];
 
 /** Bodies that are made of several answers, such as lists and pages. They are as fresh as their parts. */
 @Injectable()
 export class Composer {
   private readonly partition: Partition<Composition>;
   private readonly joinedOnce = new Ghosts();
+  private readonly unreported: Composition[] = [];
 
   constructor(
     private readonly memory: MemoryStore,
@@ -39,7 +44,7 @@ export class Composer {
     if (!composition) return undefined;
     if (this.passesLastCheck(composition)) {
       this.partition.use(composition);
-      return composition.answer;
+      return new Answer('memory', composition.filledWith(NO_CONTENTS));
     }
     const contents = this.check(composition);
     if (!contents) return undefined;
@@ -87,8 +92,6 @@ export class Composer {
       const [part, entry] = [parts[at] as Part, contents[at] as Entry];
       part.cache?.countHit(entry);
       part.cache?.noteUses(entry, unchecked);
-      if (parts.length > FEW_PARTS)
-        for (let read = 0; read < unchecked; read++) part.cache?.countRecall(part);
       calmUntil = Math.min(calmUntil, entry.calmUntil);
     }
     composition.checkedAt = composition.isWhole ? this.feed.stamp : undefined;
@@ -98,22 +101,29 @@ export class Composer {
     return contents;
   }
 
-  /** Counts a read of each part if they are few. Otherwise the next check does. */
+  /** Counts a read of each part without looking at any, since each look is a trip to RAM. */
   private passesLastCheck(composition: Composition): boolean {
-    const { parts, checkedAt, unchecked } = composition;
+    const { shares, checkedAt, unchecked } = composition;
     // A loader must be seen to read each part.
     if (checkedAt !== this.feed.stamp || unchecked >= RECALLS_PER_CHECK || LoaderCall.current) return false;
     if (composition.replacements !== this.memory.replacements) return false;
     const { clock } = this;
     const arrival = clock.elapsedAtMost();
     if (!isCalm(composition, arrival + clock.offset + clock.margin)) return false;
-    let asked: Part['cache'];
-    for (const { cache } of parts)
-      if (cache !== asked && (asked = cache)?.allowsHits(arrival) === false) return false;
-    if (parts.length <= FEW_PARTS) for (const part of parts) part.cache?.countRecall(part);
+    for (const { cache } of shares) if (!cache.allowsHits(arrival)) return false;
+    for (const { cache, parts } of shares) cache.counts.memory += parts;
     composition.unchecked++;
+    if (composition.unreported++ === 0 && this.unreported.push(composition) === 1)
+      clock.after(REPORT_AFTER, this.reportRecalls);
     return true;
   }
+
+  private readonly reportRecalls = (): void => {
+    for (const composition of this.unreported.splice(0)) {
+      for (const part of composition.parts) part.cache?.noteReads(part, composition.unreported);
+      composition.unreported = 0;
+    }
+  };
 
   /** To keep a body costs more than to join it again, and most batches are never asked for twice. */
   private isWorthKeeping(key: string, body: ReadyBody, parts: number, source: Source): boolean {

@@ -1,4 +1,4 @@
-import { Answer, type Content, type HitSource } from '../cache/answer.js';
+import type { Content, HitSource } from '../cache/answer.js';
 import type { Counted } from '../cache/read-counts.js';
 import {
   BUFFER_OVERHEAD,
@@ -31,6 +31,27 @@ export interface Sources {
   readonly contents: readonly (Content | undefined)[];
 }
 
+/** How many of a body's parts come from one cache. */
+interface Share {
+  readonly cache: HitSource;
+  parts: number;
+}
+
+let lastShares: readonly Share[] = [];
+
+/** Bodies of one kind get the same list, which then stays in the processor's cache. */
+function sharesOf(parts: readonly Part[]): readonly Share[] {
+  const shares: Share[] = [];
+  for (const { cache } of parts) {
+    const share = shares.find((one) => one.cache === cache);
+    if (share) share.parts++;
+    else if (cache) shares.push({ cache, parts: 1 });
+  }
+  const isAsLast = (share: Share, at: number) =>
+    share.cache === lastShares[at]?.cache && share.parts === lastShares[at].parts;
+  return shares.length === lastShares.length && shares.every(isAsLast) ? lastShares : (lastShares = shares);
+}
+
 /** A join whose pieces name parts by their index, so that it holds on to no entry's bytes. */
 type Layout = readonly (Piece | Piece<number>)[];
 
@@ -59,6 +80,7 @@ export class Composed implements Content {
 export class Composition extends Resident implements Derived {
   readonly serial = nextSerial();
   readonly parts: readonly Part[];
+  readonly shares: readonly Share[];
   tag: Derived['tag'];
   compressed: Derived['compressed'] = undefined;
   /** The feed's stamp at the last look at every part. That look holds until the feed moves on or a part's time comes. */
@@ -68,8 +90,8 @@ export class Composition extends Resident implements Derived {
   calmUntil = 0;
   /** Recalls since then that looked at no part. */
   unchecked = 0;
-  /** Its own answer, once it is whole and has been recalled. */
-  private recalled: Answer<never> | undefined = undefined;
+  /** Recalls that hot detection has not heard of. */
+  unreported = 0;
   private recalls = 0;
   private readonly type: string;
   private form: ReadyBody | Layout;
@@ -82,6 +104,7 @@ export class Composition extends Resident implements Derived {
   ) {
     super(key, key.length * 2 + parts.length * PART_OVERHEAD + COMPOSITION_OVERHEAD);
     this.parts = parts;
+    this.shares = sharesOf(parts);
     this.type = body.type;
     this.tag = body.etag;
     this.form = body.pieces ? this.layOut(body.pieces, contents) : this.hold(body);
@@ -101,11 +124,6 @@ export class Composition extends Resident implements Derived {
   /** Whether it has its bytes, and needs no part's. */
   get isWhole(): boolean {
     return this.form instanceof ReadyBody;
-  }
-
-  /** For one that is whole. */
-  get answer(): Answer<never> {
-    return (this.recalled ??= new Answer('memory', this.filledWith([])));
   }
 
   filledWith(contents: Sources['contents']): Composed {
