@@ -88,6 +88,7 @@ export class Site {
     return this.adopt(
       new Instance(port, process.execPath, args, {
         NODE_ENV: 'production',
+        MALLOC_ARENA_MAX: '1',
         PORT: String(port),
         DATABASE_URL: setup.hasPooler
           ? (this.pooler ??= await startPgBouncer(this.database.url)).url

@@ -1,17 +1,19 @@
+import bytes from 'bytes';
 import { Command } from 'commander';
-import { keepHeapSmall } from '../server/small-heap.js';
+import { keepHeapSmall, restartSmall } from '../server/small-heap.js';
 import { type ImportFlags, importFlags } from './import-flags.js';
 
 export const serveCommand = new Command('serve')
   .description('run the service, on the embedded database unless DATABASE_URL is set')
   .argument('[file]', 'a product file to import first, unless it is unchanged; the options below apply to it')
   .action(async (file: string | undefined, flags: ImportFlags) => {
-    keepHeapSmall();
+    restartSmall();
     await import('../server/one-core.js');
     await import('../server/quick-ticks.js');
     const { loadConfig } = await import('../config.js');
-    const { serve } = await import('../server/serve.js');
     const config = loadConfig();
+    keepHeapSmall(bytes.parse(config.CACHE_MEMORY) ?? 0);
+    const { serve } = await import('../server/serve.js');
     if (file === undefined) {
       if (Object.keys(flags).length > 0) throw new Error('The options of an import need a file to import.');
       return serve(config);

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { type Answer, Composer, Freshness } from 'nestjs-preheat';
+import { type Answer, Composer, Freshness, type ReadyBody } from 'nestjs-preheat';
 import { CategoryLinkCache } from '../categories/category-link.cache.js';
 import { ShopCache } from '../shops/shop.cache.js';
 import { referencesOf, wholeProduct } from './product-parts.js';
@@ -7,6 +7,8 @@ import { type BareProduct, ProductCache } from './product.cache.js';
 import type { ProductDetail } from './product.schemas.js';
 
 type Whole = Answer<ProductDetail>;
+type Bare = Answer<BareProduct>;
+type Owner = Answer<unknown>;
 
 /** Whole products, each composed of three cached parts: the product itself, its shop and its category. */
 @Injectable()
@@ -36,40 +38,47 @@ export class Products {
 
   private async readTheRest(ids: readonly string[], recalled: (Whole | undefined)[]): Promise<Whole[]> {
     const others = ids.filter((_, index) => !recalled[index]);
-    const products = await this.products.readMany(others);
-    const completed = products.map((product, index) => this.complete(others[index] as string, product));
+    const completed = await this.completeAll(others, await this.products.readMany(others));
     let next = 0;
-    const answers = recalled.map((answer) => answer ?? (completed[next++] as Whole | Promise<Whole>));
-    const mustWait = answers.some((answer) => answer instanceof Promise);
-    return mustWait ? Promise.all(answers.map(async (answer) => answer)) : (answers as Whole[]);
+    return recalled.map((answer) => answer ?? (completed[next++] as Whole));
   }
 
-  private complete(id: string, product: Answer<BareProduct>): Whole | Promise<Whole> {
-    const { body } = product;
-    if (!body) return product as Answer<never>;
-    const { shopId, categoryId, at } = referencesOf(body.bytes);
-
-    const compose = (shop: Answer<unknown>, category: Answer<unknown> | undefined) =>
-      this.composer.compose<ProductDetail>(id, category ? [product, shop, category] : [product, shop], () =>
-        wholeProduct(body, at, shop.body, category?.body),
-      );
-
+  private complete(id: string, product: Bare): Whole | Promise<Whole> {
+    if (!product.body) return product as Answer<never>;
+    const { shopId, categoryId, at } = referencesOf(product.body.bytes);
     const shop = this.shops.peek(shopId);
     const category = categoryId === undefined ? undefined : this.categories.peek(categoryId);
-    if (shop?.body && (categoryId === undefined || category?.body)) return compose(shop, category);
-    return this.readOwners(shopId, categoryId).then((owners) => compose(...owners));
+    if (shop?.body && (categoryId === undefined || category?.body))
+      return this.compose(id, product, at, shop, category);
+    return this.completeAll([id], [product]).then(([whole]) => whole as Whole);
   }
 
-  private async readOwners(shopId: string, categoryId: string | undefined) {
-    const read = () =>
-      Promise.all([
-        this.shops.read(shopId),
-        categoryId === undefined ? undefined : this.categories.read(categoryId),
-      ]);
+  private async completeAll(ids: readonly string[], products: readonly Bare[]): Promise<Whole[]> {
+    const references = products.map(({ body }) => body && referencesOf(body.bytes));
+    const [shops, categories] = await this.readOwners(
+      references.flatMap((one) => one?.shopId ?? []),
+      references.flatMap((one) => one?.categoryId ?? []),
+    );
+    return products.map((product, index) => {
+      const its = references[index];
+      if (!its) return product as Answer<never>;
+      const category = its.categoryId === undefined ? undefined : categories.shift();
+      return this.compose(ids[index] as string, product, its.at, shops.shift() as Owner, category);
+    });
+  }
+
+  private async readOwners(shopIds: string[], categoryIds: string[]): Promise<[Owner[], Owner[]]> {
+    const read = () => Promise.all([this.shops.readMany(shopIds), this.categories.readMany(categoryIds)]);
     const owners = await read();
-    if (owners.every((owner) => !owner || owner.body)) return owners;
+    if (owners.every((some) => some.every(({ body }) => body))) return owners;
     // A shop's absence is cached → the shop and its product commit → the product is loaded, ahead of the feed.
     await this.freshness.catchUp();
     return read();
+  }
+
+  private compose(id: string, product: Bare, at: number, shop: Owner, category: Owner | undefined): Whole {
+    return this.composer.compose(id, category ? [product, shop, category] : [product, shop], () =>
+      wholeProduct(product.body as ReadyBody, at, shop.body, category?.body),
+    );
   }
 }

@@ -1,45 +1,50 @@
 import { constants, type NodeGCPerformanceDetail, PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from 'node:v8';
 
+const MB = 2 ** 20;
 const YOUNG_LIMIT = '--max-semi-space-size';
-/** The most that waits for a full collection. Less slows Redis hits. */
-const GARBAGE = 32 * 2 ** 20;
-const LEAST_GROWTH_PERCENT = 20;
+/** How much garbage may wait for a full collection: these bytes, or this share of a large heap. Less slows misses. */
+const GARBAGE = { usual: { bytes: 32 * MB, percent: 20 }, scant: { bytes: 8 * MB, percent: 10 } };
+/** The process may have 250 MB on top of the cache's cap. From this much on, garbage must be scant to keep to that. */
+const NEARLY_FULL = 210 * MB;
 
 /**
- * V8 sizes its heap by the machine's memory, and would let garbage pile up to several times the cache's cap.
- * Call this before anything else has started: it may begin the process anew, under the same process id.
+ * Node's defaults for the young generation and for malloc would take up to 200 MB more, and only a new process can
+ * change them. So this may begin the process anew, under the same id: call it before anything else has started.
+ * Node 20 has no `execve`, so `npm start` sets both itself.
  */
-export function keepHeapSmall(): void {
-  limitYoungGeneration();
-  // After a slow spell V8 would take a request's objects for long-lived, and from then on make them in the old generation.
-  setFlagsFromString('--no-allocation-site-pretenuring');
-  limitGrowth();
-  new PerformanceObserver((list) => {
-    const collections = list.getEntries() as { detail?: NodeGCPerformanceDetail }[];
-    if (collections.some(({ detail }) => detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR)) limitGrowth();
-  }).observe({ type: 'gc' });
-}
-
-/** V8 takes only a percentage. Any fixed one would leave a small heap no room, or give a large one too much. */
-function limitGrowth(): void {
-  // It begins to collect while there is still room for all of the young generation.
-  const young =
-    getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')?.space_size ?? 0;
-  const percent = Math.round((100 * (GARBAGE + young)) / getHeapStatistics().used_heap_size);
-  setFlagsFromString(`--heap-growing-percent=${Math.min(Math.max(percent, LEAST_GROWTH_PERCENT), 300)}`);
-}
-
-/**
- * The young generation may take up to 192 MB, and only the command line can limit it. Node 20 has no `execve`,
- * so `npm start` gives the flag itself.
- */
-function limitYoungGeneration(): void {
+export function restartSmall(): void {
   const { execve, execPath, execArgv, argv, env } = process as NodeJS.Process & {
     execve?: (file: string, parameters: string[], env: NodeJS.ProcessEnv) => never;
   };
   const isLimited = [...execArgv, env.NODE_OPTIONS ?? ''].some((flags) => flags.includes(YOUNG_LIMIT));
   // A channel to a parent process would not survive.
-  if (!isLimited && !process.channel && process.platform !== 'win32')
-    execve?.(execPath, [execPath, `${YOUNG_LIMIT}=8`, ...execArgv, ...argv.slice(1)], env);
+  if ((isLimited && env.MALLOC_ARENA_MAX) || process.channel || process.platform === 'win32') return;
+  const flags = isLimited ? execArgv : [`${YOUNG_LIMIT}=8`, ...execArgv];
+  execve?.(execPath, [execPath, ...flags, ...argv.slice(1)], {
+    ...env,
+    MALLOC_ARENA_MAX: env.MALLOC_ARENA_MAX || '1',
+  });
+}
+
+/** V8 sizes its heap by the machine's memory, and would let garbage pile up to several times the cache's cap. */
+export function keepHeapSmall(cacheBytes: number): void {
+  // After a slow spell V8 would take a request's objects for long-lived, and from then on make them in the old generation.
+  setFlagsFromString('--no-allocation-site-pretenuring');
+  limitGrowth(cacheBytes);
+  new PerformanceObserver((list) => {
+    const collections = list.getEntries() as { detail?: NodeGCPerformanceDetail }[];
+    if (collections.some(({ detail }) => detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR))
+      limitGrowth(cacheBytes);
+  }).observe({ type: 'gc' });
+}
+
+/** V8 takes only a percentage. Any fixed one would leave a small heap no room, or give a large one too much. */
+function limitGrowth(cacheBytes: number): void {
+  const garbage = process.memoryUsage.rss() > cacheBytes + NEARLY_FULL ? GARBAGE.scant : GARBAGE.usual;
+  // It begins to collect while there is still room for all of the young generation.
+  const young =
+    getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')?.space_size ?? 0;
+  const percent = Math.round((100 * (garbage.bytes + young)) / getHeapStatistics().used_heap_size);
+  setFlagsFromString(`--heap-growing-percent=${Math.min(Math.max(percent, garbage.percent), 300)}`);
 }

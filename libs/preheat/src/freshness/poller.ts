@@ -15,11 +15,21 @@ const RETRY_PERIOD = 100;
 /** The pause between polls, as a share of `maxStaleness`: under traffic, and with a read now and then. */
 const BUSY_SHARE = 0.4;
 const QUIET_SHARE = 0.7;
+/** Readers who arrive within this share of `maxStaleness` wait together. */
+const WAIT_SHARE = 0.02;
 const QUIET_AFTER = 10_000;
 const IDLE_AFTER = 300_000;
 const IDLE_PERIOD = 1_000;
 
 const LATE = new Error('The feed is late.');
+
+interface Wait {
+  /** It is for readers who arrive by then, and must see this many of the process's own commits. */
+  readonly lastArrival: number;
+  readonly commits: number;
+  readonly untilCurrent: Promise<boolean>;
+  untilStale?: Promise<boolean>;
+}
 
 /**
  * Decides when to poll, and whether a read may rely on the last poll.
@@ -50,6 +60,7 @@ export abstract class Poller {
   private isSlow = false;
   private degradedUntil = -Infinity;
   private polling: { readonly done: Promise<void>; readonly doneOrLate: Promise<void> } | undefined;
+  private wait: Wait | undefined;
   private cancelTimer: (() => void) | undefined;
 
   constructor(
@@ -89,9 +100,12 @@ export abstract class Poller {
 
   /** Waits until the topics are up to date for a read that arrives now. False if Postgres is too slow or out of reach. */
   async becomeCurrent(acceptsStale = false): Promise<boolean> {
-    if (!acceptsStale) return this.pollUntilCurrent();
+    if (!acceptsStale) return this.joinWait().untilCurrent;
     if (this.isSlow || this.failure !== undefined) return this.isCurrent(this.clock.elapsed());
-    return withDeadline(this.clock, STALE_AFTER, this.pollUntilCurrent(), () => LATE).catch(() => false);
+    const wait = this.joinWait();
+    return (wait.untilStale ??= withDeadline(this.clock, STALE_AFTER, wait.untilCurrent, () => LATE).catch(
+      () => false,
+    ));
   }
 
   /** Afterwards, every commit made before this call is known, or else answers are marked stale. */
@@ -107,7 +121,7 @@ export abstract class Poller {
 
   /** The wait of a ttl or version cache. It gives up after `maxStaleness`. */
   async waitBriefly(): Promise<void> {
-    await withDeadline(this.clock, this.maxStaleness, this.pollUntilCurrent(), () => LATE).catch(
+    await withDeadline(this.clock, this.maxStaleness, this.joinWait().untilCurrent, () => LATE).catch(
       () => (this.isSlowerThanBound = true),
     );
   }
@@ -127,10 +141,22 @@ export abstract class Poller {
     await this.polling?.done;
   }
 
-  private async pollUntilCurrent(): Promise<boolean> {
-    const arrival = this.clock.elapsed();
-    const { noted } = this.commits;
-    while (!this.isCurrent(arrival, noted)) {
+  /**
+   * The feed is late when the process is busiest, and a wait of its own for each reader would make it later still.
+   * So those of a few milliseconds share one, which is good for the last of them.
+   */
+  private joinWait(): Wait {
+    const [now, commits] = [this.clock.elapsed(), this.commits.noted];
+    if (this.wait && now <= this.wait.lastArrival && commits === this.wait.commits) return this.wait;
+    const lastArrival = now + this.maxStaleness * WAIT_SHARE;
+    const untilCurrent = this.pollUntilCurrent(lastArrival, commits).finally(() => {
+      if (this.wait?.untilCurrent === untilCurrent) this.wait = undefined;
+    });
+    return (this.wait = { lastArrival, commits, untilCurrent });
+  }
+
+  private async pollUntilCurrent(arrival: number, commits: number): Promise<boolean> {
+    while (!this.isCurrent(arrival, commits)) {
       if (this.failure !== undefined || this.stopping.signal.aborted) return false;
       await this.poll();
     }
@@ -197,8 +223,8 @@ export abstract class Poller {
     this.isQuiet = this.clock.elapsed() - this.lastReadAt > QUIET_AFTER;
     const share = this.isQuiet ? QUIET_SHARE : BUSY_SHARE;
     const period = Math.max(this.maxStaleness * share, this.isIdle ? IDLE_PERIOD : 0);
-    const wait = this.failure === undefined ? Math.max(period - this.lag, 1) : RETRY_PERIOD;
-    this.cancelTimer = outsideLoads(() => this.clock.after(wait, () => void this.poll()));
+    const pause = this.failure === undefined ? Math.max(period - this.lag, 1) : RETRY_PERIOD;
+    this.cancelTimer = outsideLoads(() => this.clock.after(pause, () => void this.poll()));
   }
 
   private fail(reason: string): void {

@@ -80,14 +80,19 @@ export class FleetWindow implements ReadWindow {
 
   async add(counts: Counts, now: number): Promise<unknown> {
     const index = Math.floor((now / this.length) * BUCKETS_PER_WINDOW);
-    const pairs = [...counts];
+    const ids = [...counts.keys()];
     let done: unknown;
     do {
-      const some = pairs.splice(0, KEYS_PER_CALL);
-      if (some.length > 0) some.push([ALL_READS, some.reduce((total, [, reads]) => total + reads, 0)]);
-      const args = [index, Math.ceil(this.length), ...some.flat()];
+      const args: (string | number)[] = [index, Math.ceil(this.length)];
+      let total = 0;
+      for (const id of ids.splice(0, KEYS_PER_CALL)) {
+        const reads = counts.get(id) as number;
+        args.push(id, reads);
+        total += reads;
+      }
+      if (total > 0) args.push(ALL_READS, total);
       done = await this.redis.attempt('background', (client) => ADD.run(client, this.keys, args));
-    } while (done && pairs.length > 0);
+    } while (done && ids.length > 0);
     return done;
   }
 

@@ -52,8 +52,10 @@ export class LocalWindow implements ReadWindow {
   }
 }
 
-export function increase(counts: Counts, id: string, by: number): void {
+/** Gives the new count. */
+export function increase(counts: Counts, id: string, by: number): number {
   const sum = (counts.get(id) ?? 0) + by;
   if (sum > 0) counts.set(id, sum);
   else counts.delete(id);
+  return sum;
 }

@@ -12,7 +12,7 @@ const SHORT_TAIL = 200;
 /** One cache's reads. A hit only raises a counter, and `report` does the rest. */
 export class Traffic {
   private readonly reads = new ReadCounts();
-  private readonly unreported: Counts = new Map();
+  private unreported: Counts = new Map();
   private readonly local: LocalWindow;
   private readonly fleet: FleetWindow;
   private tailDueAt = -Infinity;
@@ -29,21 +29,30 @@ export class Traffic {
   }
 
   async report(isLast = false): Promise<void> {
-    this.reads.drain((id, reads) => increase(this.unreported, id, reads));
     const now = this.clock.now();
-    const withTail = isLast || now >= this.tailDueAt || this.unreported.size <= SHORT_TAIL;
-    if (withTail) this.tailDueAt = now + TAIL_PERIOD;
-    const counts: Counts = new Map();
-    for (const [id, reads] of this.unreported) {
-      if (!withTail && reads < BURST) continue;
-      counts.set(id, reads);
-      this.unreported.delete(id);
-    }
+    const counts = this.takeDue(now, isLast);
     const reachedFleet = await this.fleet.add(counts, now);
     await this.local.add(reachedFleet ? new Map() : counts, now);
   }
 
   async top(limit: number, threshold = 0): Promise<Ranked> {
     return (await this.fleet.top(limit, threshold)) ?? this.local.top(limit, threshold);
+  }
+
+  /** The keys that have had a burst of reads, and now and then all the others too. */
+  private takeDue(now: number, isLast: boolean): Counts {
+    const { unreported } = this;
+    const bursts: Counts = new Map();
+    this.reads.drain((id, reads) => {
+      const sum = increase(unreported, id, reads);
+      if (sum >= BURST) bursts.set(id, sum);
+    });
+    if (isLast || now >= this.tailDueAt || unreported.size <= SHORT_TAIL) {
+      this.tailDueAt = now + TAIL_PERIOD;
+      this.unreported = new Map();
+      return unreported;
+    }
+    for (const id of bursts.keys()) unreported.delete(id);
+    return bursts;
   }
 }
