@@ -18,10 +18,16 @@ import { DEFAULT_SETUP, POOL_SIZE, type Setup } from './setup.js';
 
 const TYPESCRIPT = '--import=@swc-node/register/esm-register';
 /** The service does these for itself. The others get them too, so that no ratio is owed to a quirk of V8. */
-const V8_TUNING = ['one-core', 'quick-ticks'].map(
-  (name) => `--import=./dist/apps/catalog/src/server/${name}.js`,
-);
-const AS_NPM_START = ['--max-semi-space-size=8', 'dist/apps/catalog/src/main.js', 'serve'];
+const V8_TUNING = [
+  '--v8-pool-size=0',
+  ...['one-core', 'quick-ticks'].map((name) => `--import=./dist/apps/catalog/src/server/${name}.js`),
+];
+const AS_NPM_START = [
+  '--max-semi-space-size=8',
+  '--v8-pool-size=0',
+  'dist/apps/catalog/src/main.js',
+  'serve',
+];
 const ON_DEMAND = { WARMUP_BLOCKING: '0', WARMUP_BACKGROUND: '0', REFRESH_CRON: 'off', REFRESH_TIERS: 'off' };
 
 /** One contender's own database and Redis, and the instances that it runs on them. */

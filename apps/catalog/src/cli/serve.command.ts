@@ -1,13 +1,14 @@
 import bytes from 'bytes';
 import { Command } from 'commander';
-import { keepHeapSmall, restartSmall } from '../server/small-heap.js';
+import { restartWithNodeSettings } from '../server/node-settings.js';
+import { keepHeapSmall } from '../server/small-heap.js';
 import { type ImportFlags, importFlags } from './import-flags.js';
 
 export const serveCommand = new Command('serve')
   .description('run the service, on the embedded database unless DATABASE_URL is set')
   .argument('[file]', 'a product file to import first, unless it is unchanged; the options below apply to it')
   .action(async (file: string | undefined, flags: ImportFlags) => {
-    restartSmall();
+    restartWithNodeSettings();
     await import('../server/one-core.js');
     await import('../server/quick-ticks.js');
     const { loadConfig } = await import('../config.js');

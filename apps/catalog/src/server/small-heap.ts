@@ -2,30 +2,10 @@ import { constants, type NodeGCPerformanceDetail, PerformanceObserver } from 'no
 import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 const MB = 2 ** 20;
-const YOUNG_LIMIT = '--max-semi-space-size';
 /** How much garbage may wait for a full collection: these bytes, or this share of a large heap. Less slows misses. */
 const GARBAGE = { usual: { bytes: 32 * MB, percent: 20 }, scant: { bytes: 8 * MB, percent: 10 } };
 /** The process may have 250 MB on top of the cache's cap. From this much on, garbage must be scant to keep to that. */
 const NEARLY_FULL = 210 * MB;
-
-/**
- * Node's defaults for the young generation and for malloc would take up to 200 MB more, and only a new process can
- * change them. So this may begin the process anew, under the same id: call it before anything else has started.
- * Node 20 has no `execve`, so `npm start` sets both itself.
- */
-export function restartSmall(): void {
-  const { execve, execPath, execArgv, argv, env } = process as NodeJS.Process & {
-    execve?: (file: string, parameters: string[], env: NodeJS.ProcessEnv) => never;
-  };
-  const isLimited = [...execArgv, env.NODE_OPTIONS ?? ''].some((flags) => flags.includes(YOUNG_LIMIT));
-  // A channel to a parent process would not survive.
-  if ((isLimited && env.MALLOC_ARENA_MAX) || process.channel || process.platform === 'win32') return;
-  const flags = isLimited ? execArgv : [`${YOUNG_LIMIT}=8`, ...execArgv];
-  execve?.(execPath, [execPath, ...flags, ...argv.slice(1)], {
-    ...env,
-    MALLOC_ARENA_MAX: env.MALLOC_ARENA_MAX || '1',
-  });
-}
 
 /** V8 sizes its heap by the machine's memory, and would let garbage pile up to several times the cache's cap. */
 export function keepHeapSmall(cacheBytes: number): void {

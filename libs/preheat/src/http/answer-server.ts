@@ -57,8 +57,13 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
     );
     // An HTTP/2 server has no such method, and flow control of its own.
     if (!sendsAnswers || !server?.closeIdleConnections) return;
-    const [first, ...others] = server.listeners('request');
-    this.intercept(server, others.length === 0 && first === this.routes.router?.listener);
+    const { router } = this.routes;
+    const intercept = (one: Server) => {
+      const [first, ...others] = one.listeners('request');
+      this.intercept(one, others.length === 0 && first === router?.listener);
+    };
+    intercept(server);
+    router?.onOtherServer?.(intercept);
   }
 
   onModuleDestroy(): void {

@@ -1,4 +1,5 @@
 import type { AbstractHttpAdapter } from '@nestjs/core';
+import type { Server } from 'node:http';
 
 type Values = Record<string, unknown>;
 type Hook = (...parameters: never[]) => unknown;
@@ -24,6 +25,8 @@ export interface LaneRouter<Route> {
   /** Adds the route that the framework chose for `request`, or says what would be skipped. */
   add(request: object, route: Route): string | undefined;
   find(method: string, path: string, query: string | undefined): Match<Route> | undefined;
+  /** Calls back with each server that the framework opens besides Nest's own. */
+  onOtherServer?(callback: (server: Server) => void): void;
 }
 
 export function laneRouterFor<Route>(adapter: AbstractHttpAdapter): LaneRouter<Route> | undefined {
@@ -117,6 +120,7 @@ interface FastifyApp {
   readonly routing: unknown;
   findRoute?(route: { method: string; url: string }): { params: Values; searchParams: Values } | null;
   printRoutes(): string;
+  addHook(name: 'onListen', hook: (done: () => void) => void): unknown;
 }
 
 type FastifyRequest = { method: string; routeOptions: { url: string }; log: { level?: string } };
@@ -191,6 +195,17 @@ class FastifyRouter<Route> implements LaneRouter<Route> {
       if (isOurs) return { route, params: found.params, query: found.searchParams };
     }
     return undefined;
+  }
+
+  /** For `localhost`, its default host, Fastify opens a server on each further address. */
+  onOtherServer(callback: (server: Server) => void): void {
+    const { app } = this;
+    const isStarted = privateField<{ started: boolean }>(app, 'fastify.state')?.started;
+    if (isStarted || !privateField<Hooks>(app, 'fastify.hooks')?.onListen) return;
+    app.addHook('onListen', (done) => {
+      privateField<Server[]>(app, 'fastify.serverBindings')?.forEach((server) => callback(server));
+      done();
+    });
   }
 
   private skipsSomething(request: FastifyRequest): boolean {

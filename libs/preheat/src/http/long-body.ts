@@ -9,7 +9,7 @@ const SLICE = 64 * 1024;
 let lastTurn: Promise<unknown> = Promise.resolve();
 
 /** All long bodies together get one slice for each turn of the event loop, so no number of them holds a hit up. */
-function inTurn(work?: () => Promise<unknown>): Promise<unknown> {
+export function inTurn(work?: () => Promise<unknown>): Promise<unknown> {
   return (lastTurn = lastTurn.then(() => nextTurn()).then(work));
 }
 

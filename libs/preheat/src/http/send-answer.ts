@@ -6,7 +6,8 @@ import type { Settings } from '../settings.js';
 import { AnswerServer, SENDS_ANSWERS } from './answer-server.js';
 import { httpErrorFor, type Reply } from './http-errors.interceptor.js';
 import type { AnswerRoute } from './lane-routes.js';
-import { type FastifyReply, type Outgoing, setHeaders } from './outgoing.js';
+import { inTurn } from './long-body.js';
+import { type FastifyReply, MAX_SINGLE_WRITE, type Outgoing, setHeaders } from './outgoing.js';
 import { isAnswer, Responder, type ResponderOptions } from './responder.js';
 
 export interface SendAnswerOptions extends Omit<ResponderOptions, 'absent'> {
@@ -82,10 +83,10 @@ class SendingRoute implements AnswerRoute {
         );
       }
       if (!responder.canSend(answer)) {
-        setHeaders(response, (responder.prepare(request.headers, answer) as Outgoing).head.headers);
+        setHeaders(response, (responder.prepare(request.headers, answer) as Outgoing).head);
         throw new NotFoundException(this.options.absent);
       }
-      await endOfTurn();
+      await ((answer.body?.length ?? 0) > MAX_SINGLE_WRITE ? inTurn() : endOfTurn());
       const write = () => responder.send(request, response, answer);
       if (server) server.send(raw, answer.body, write);
       else write();

@@ -67,13 +67,14 @@ export class NotesController {
 }
 
 interface Setup extends ModuleMetadata {
+  host?: string;
   options?: PreheatTestingOptions;
   configure?: (app: INestApplication) => unknown;
 }
 
 export async function startNotes(
   framework: (typeof FRAMEWORKS)[number],
-  { options, configure, imports = [], controllers = [], providers = [] }: Setup = {},
+  { host = '127.0.0.1', options, configure, imports = [], controllers = [], providers = [] }: Setup = {},
 ) {
   const module = await Test.createTestingModule({
     imports: [PreheatTestingModule.forRoot({ entities: [], ...options }), ...imports],
@@ -86,7 +87,7 @@ export async function startNotes(
   const warnings: string[] = [];
   app.useLogger({ log() {}, error() {}, warn: (message: string) => warnings.push(message) });
   await configure?.(app);
-  await app.listen(0, '127.0.0.1');
+  await app.listen(0, host);
   const server = app.getHttpServer() as Server;
 
   /** A connection moves to the lane once Node has answered twice on it. */

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import dns from 'node:dns';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { type AddressInfo, connect, type Socket } from 'node:net';
-import { afterEach, describe, expect, it } from '@jest/globals';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { AnswerServer, ReadyBody } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
 import { UnreadAnswers } from '../../../../libs/preheat/src/http/unread-answers.js';
@@ -126,4 +128,41 @@ it('a client that keeps reading one long write is not taken for stalled', async 
   }
 
   expect(quarters).toBe(4);
+});
+
+it('limits and speeds up the second server that Fastify opens for localhost', async () => {
+  const plainLookup = dns.lookup;
+  // Nest's own server gets the first address.
+  const addresses = ['127.0.0.2', '127.0.0.1'].map((address) => ({ address, family: 4 }));
+  const lookup = jest.spyOn(dns, 'lookup').mockImplementation(((host, ...rest) => {
+    if (host !== 'localhost') return plainLookup(host, ...(rest as [never]));
+    const wantsAll = rest[0].all === true;
+    setImmediate(() => (wantsAll ? rest.at(-1)(null, addresses) : rest.at(-1)(null, '127.0.0.2', 4)));
+  }) as never);
+  const clock = new ManualClock();
+  const notes = await startNotes('Fastify', { host: 'localhost', options: { clock } }).finally(() =>
+    lookup.mockRestore(),
+  );
+  let served;
+  const noteSocket = ({ socket }: any) => (served = socket);
+  subscribe('http.server.request.start', noteSocket);
+  try {
+    const client = await notes.connect(STAGED);
+    expect(served.server).not.toBe(notes.server);
+    const parsed = parsedBy(served.server);
+    await client.ask(STAGED);
+    expect(parsedBy(served.server)).toBe(parsed);
+
+    notes.notes.next = () => ({ source: 'memory', body: megabytes(30) });
+    client.socket.pause();
+    client.send(requestFor(STAGED));
+    await eventually(() => {
+      clock.advance('31s');
+      return served.destroyed;
+    });
+  } finally {
+    unsubscribe('http.server.request.start', noteSocket);
+    served?.destroy();
+    await notes.stop();
+  }
 });
