@@ -60,10 +60,15 @@ export const REFERENCES = 'p.shop_id::text AS shop, p.category_id::text AS categ
 /** A product is loaded with the values that follow this many changes of price: two sales' worth. */
 export const CHANGES_AHEAD = 4;
 
+/** The variants are looked up once for the whole batch. */
+const HAS_SALE = `p.sale_price IS NOT NULL
+  OR p.id IN (SELECT product_id FROM product_variants WHERE product_id = ANY($1) AND sale_price IS NOT NULL)`;
+
 /** The present, and the next instants at which a sale starts or ends. */
 const INSTANTS = `
   SELECT now() AS at
-  UNION ALL (
+  UNION ALL
+  SELECT * FROM (
     SELECT DISTINCT bound
     FROM (
       SELECT unnest(ARRAY[p.sale_starts_at, p.sale_ends_at]) AS bound WHERE p.sale_price IS NOT NULL
@@ -72,7 +77,7 @@ const INSTANTS = `
       WHERE product_id = p.id AND sale_price IS NOT NULL
     ) bounds
     WHERE bound > now() AND isfinite(bound) ORDER BY bound LIMIT ${CHANGES_AHEAD + 1}
-  )`;
+  ) ahead WHERE ${HAS_SALE}`;
 
 /** A row for each instant, in order. `since` is in milliseconds, and null for the present. */
 export const LOAD_PRODUCTS = new Routine(
