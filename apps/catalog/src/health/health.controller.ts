@@ -1,10 +1,11 @@
 import { Controller, Get, Header, Res, ServiceUnavailableException } from '@nestjs/common';
 import { ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
-import { type HealthCheckResult, HealthCheckService, HealthIndicatorService } from '@nestjs/terminus';
+import { HealthCheckService, HealthIndicatorService } from '@nestjs/terminus';
 import type { FastifyReply } from 'fastify';
 import { PreheatHealthIndicator } from 'nestjs-preheat';
 import { Admission } from './admission.js';
 
+/** The probes send their own replies. Nest keeps any request whose result it sends until a full garbage collection. */
 @Controller('health')
 @ApiTags('Health')
 export class HealthController {
@@ -19,8 +20,8 @@ export class HealthController {
   @Header('Cache-Control', 'no-store')
   @ApiOperation({ summary: 'Whether the process runs' })
   @ApiResponse({ status: 200, description: 'Always, from the moment the port opens.' })
-  live(): { status: 'ok' } {
-    return { status: 'ok' };
+  live(@Res() reply: FastifyReply): void {
+    void reply.send({ status: 'ok' });
   }
 
   @Get('ready')
@@ -28,14 +29,13 @@ export class HealthController {
   @ApiOperation({ summary: 'Whether to send it traffic' })
   @ApiResponse({ status: 200, description: 'The hot set is in memory. The body says what is degraded.' })
   @ApiResponse({ status: 503, description: 'Starting, warming up or draining. The body shows the progress.' })
-  async ready(@Res({ passthrough: true }) reply: FastifyReply): Promise<HealthCheckResult> {
+  async ready(@Res() reply: FastifyReply): Promise<void> {
     try {
-      return await this.health.check([() => this.preheat.check(), () => this.checkAdmission()]);
+      void reply.send(await this.health.check([() => this.preheat.check(), () => this.checkAdmission()]));
     } catch (error) {
       // If it were rethrown, it would become a problem document and lose its details.
       if (!(error instanceof ServiceUnavailableException)) throw error;
-      void reply.status(error.getStatus());
-      return error.getResponse() as HealthCheckResult;
+      void reply.status(error.getStatus()).send(error.getResponse());
     }
   }
 
