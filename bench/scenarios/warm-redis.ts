@@ -1,4 +1,7 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { CACHES } from '../harness/contenders.js';
+import { onServiceCore } from '../harness/cores.js';
 import { idsFrom } from '../harness/keys.js';
 import type { Scenario } from '../harness/lab.js';
 import { BEST_PEER, format } from '../harness/report.js';
@@ -17,6 +20,7 @@ export const warmRedis: Scenario = {
       const site = await lab.site(contender, ids.length);
       await (await site.start(SETUP)).warm(ids, 1_000_000);
       await site.stopInstances();
+      if (contender === 'preheat') runs['Redis alone'] = () => redisAlone(site);
       runs[contender] = async () => {
         const counted = await site.database.startCounting();
         const seconds = await (contender === 'preheat' ? startDuringSale : startAndWarm)(site, ids);
@@ -30,6 +34,13 @@ export const warmRedis: Scenario = {
     return [{ measure: `${format(ids.length)} products`, values, targets: [{ atLeast: 2, of: BEST_PEER }] }];
   },
 };
+
+/** In a process of its own, since memory that is new to a process is a large part of the cost. */
+async function redisAlone(site: Site): Promise<number> {
+  const args = ['--import=@swc-node/register/esm-register', 'bench/servers/redis-alone.ts', site.redis.url];
+  const { stdout } = await promisify(execFile)(...onServiceCore(process.execPath, args));
+  return Number(stdout);
+}
 
 /** We take a sale in before we turn ready. That includes reading its ids from Postgres. */
 async function startDuringSale(site: Site, ids: readonly string[]): Promise<number> {

@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { type CacheOptions, Composer, Freshness, ReadyBody } from 'nestjs-preheat';
+import { ReadCounts } from '../../../libs/preheat/src/cache/read-counts.js';
 import { warm } from '../../../libs/preheat/src/cache/warm.js';
 import { fleetOf, itemCache, range } from './fleet.js';
 
@@ -79,6 +80,19 @@ describe('a composed body', () => {
     recalled();
 
     expect(path.counts.memory).toBe(4);
+  });
+
+  it('tells hot detection of each recall once, a moment later', async () => {
+    const { compose, recalled, path, clock } = await setUp();
+    await compose();
+    const reads = (path.observers.reads = new ReadCounts());
+    const counts = {};
+
+    for (let recall = 0; recall < 40; recall++) recalled();
+    clock.advance('250ms');
+    reads.drain((id, count) => (counts[id] = (counts[id] ?? 0) + count));
+
+    expect([counts, path.counts.memory]).toEqual([{ 1: 40, 2: 40 }, 80]);
   });
 
   it('counts no read for a recall that fails', async () => {

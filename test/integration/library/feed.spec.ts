@@ -134,6 +134,41 @@ it('loads a key once for readers who give up on a slow poll one after another', 
   expect(cache.loads).toEqual([[1], [2]]);
 });
 
+it('sets as few timers for a thousand readers of a late feed as for one', async () => {
+  const { cache, clock, pass, recover } = await withSlowPolls();
+  await pass(110);
+  const first = cache.read(1);
+  const timers = jest.spyOn(clock, 'after');
+
+  const others = Array.from({ length: 1_000 }, () => cache.read(1));
+  await turn();
+  expect(timers).not.toHaveBeenCalled();
+  recover();
+
+  expect(new Set((await Promise.all([first, ...others])).map(({ source }) => source))).toEqual(
+    new Set(['memory']),
+  );
+});
+
+it('shares no wait with a reader for whom the poll under way is too old', async () => {
+  const { cache, feed, clock, pass, finishPoll, recover } = await withSlowPolls();
+  await pass(40);
+  feed.noteCommit();
+  const answered: string[] = [];
+  // Both must see the commit, and so wait for the poll after this one.
+  const early = cache.get(1).then(() => answered.push('early'));
+  await finishPoll();
+  clock.advance('101ms');
+  const late = cache.get(1).then(() => answered.push('late'));
+
+  await finishPoll();
+  await early;
+  await turn();
+  expect(answered).toEqual(['early']);
+  recover();
+  await late;
+});
+
 it('lets a read that comes once in 15 s rely on the last poll', async () => {
   const { start, clock } = await fleetOf(itemCache());
   const { app, cache } = await start();

@@ -11,6 +11,7 @@ import {
   type LoadContext,
   PreheatModule,
   preheatSql,
+  type QueryContext,
 } from 'nestjs-preheat';
 import { createDatabase } from '../../support/index.js';
 import { cleanUpLater, range } from './fleet.js';
@@ -105,6 +106,32 @@ describe('a load', () => {
 
     expect(seen).toEqual([101, 'a request']);
     expect(cache.loads).toEqual([{ tenants: ['acme'], request: undefined }]);
+  });
+
+  it("is the caller's own if the check of versions reads the request's context", async () => {
+    const totalsOf = (numbers: readonly number[], { query }: QueryContext) =>
+      query<Invoice>('SELECT * FROM invoices WHERE tenant = $1 AND number = ANY($2)', [
+        request.getStore(),
+        numbers,
+      ]).then((rows) => new Map(rows.map(({ number, total }) => [number, total])));
+    @Cached({ name: 'total', key: 'integer', policy: 'version' })
+    class Totals extends Cache<number, number> {
+      override load(numbers: readonly number[], context: LoadContext<number>) {
+        return totalsOf(numbers, context);
+      }
+      override versions(numbers: readonly number[], context: QueryContext) {
+        return totalsOf(numbers, context);
+      }
+    }
+    const cache = (await appOf([Totals], { entities, sql })).app.get(Totals);
+
+    const totalFor = (tenant: string) => request.run(tenant, () => cache.get(1));
+
+    expect([await totalFor('acme'), await totalFor('zenith'), await cache.get(1)]).toEqual([
+      101,
+      201,
+      undefined,
+    ]);
   });
 
   it('reads the primary when TypeORM sends reads to a replica', async () => {

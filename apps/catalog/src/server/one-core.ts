@@ -1,5 +1,5 @@
-// V8 collects garbage on four threads, however few cores there are. On one core they take four fifths of it
-// from the thread that answers, for a quarter of a second at a time. That thread alone does it in short steps.
+// V8 collects garbage on threads of its own. On one core they take it from the thread that answers, for up to
+// a quarter of a second at a time. That thread alone does it in short steps.
 import { availableParallelism } from 'node:os';
 import { setFlagsFromString } from 'node:v8';
 

@@ -98,7 +98,8 @@ export class SourceLoader {
     const { bulkhead, source, loader } = this.parts;
     return isolatingFailures(ids, async (some) => {
       this.counts.versionChecks++;
-      const versions = await bulkhead.run(priority, (context) => loader.versions(some, context), { source });
+      const work = (context: QueryContext) => this.watchingContext(() => loader.versions(some, context));
+      const versions = await bulkhead.run(priority, work, { source });
       return some.map((id) => versions.get(id));
     });
   }
@@ -172,10 +173,14 @@ export class SourceLoader {
       );
     }
     call.inspection = inspector?.begin(call);
-    const values = await (this.context ? this.context.watch(load) : load());
+    const values = await this.watchingContext(load);
     const finishing = call.inspection?.finish();
     if (finishing) await finishing;
     return values;
+  }
+
+  private watchingContext<T>(work: () => Promise<T>): Promise<T> {
+    return this.context ? this.context.watch(work) : work();
   }
 
   /** A value and its version must come from one snapshot, or it could be filed under a version that it never had. */
