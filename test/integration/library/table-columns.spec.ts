@@ -8,7 +8,7 @@ it('describes a wide table with a query that is too cheap for Postgres to compil
   cleanUpLater(() => database.drop());
   const columns = range(1, 60).map((number) => `c${number} text`);
   await database.query(
-    `CREATE DOMAIN code AS uuid; CREATE TABLE wide (id code PRIMARY KEY, ${columns}); ANALYZE`,
+    `CREATE DOMAIN code AS uuid; CREATE TABLE wide (id code PRIMARY KEY, ${columns.join()}); ANALYZE`,
   );
   let cost;
   const query = async (sql) => {

@@ -40,6 +40,7 @@ export class Results<T> {
   private resolve: ((values: T[]) => void) | undefined = undefined;
 
   constructor(count: number) {
+    // oxlint-disable-next-line unicorn/no-new-array -- to set the length afterwards is a call into the runtime
     this.values = new Array<T>(count);
     this.missing = count;
   }
