@@ -19,12 +19,12 @@ import { DEFAULT_SETUP, POOL_SIZE, type Setup } from './setup.js';
 const TYPESCRIPT = '--import=@swc-node/register/esm-register';
 /** The service does these for itself. The others get them too, so that no ratio is owed to a quirk of V8. */
 const V8_TUNING = [
-  '--v8-pool-size=1',
+  '--v8-pool-size=2',
   ...['one-core', 'quick-ticks'].map((name) => `--import=./dist/apps/catalog/src/server/${name}.js`),
 ];
 const AS_NPM_START = [
   '--max-semi-space-size=8',
-  '--v8-pool-size=1',
+  '--v8-pool-size=2',
   'dist/apps/catalog/src/main.js',
   'serve',
 ];

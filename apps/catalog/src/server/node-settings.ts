@@ -2,9 +2,10 @@
  * What only a new process can be given. Node 20 has no `execve`, so `npm start` repeats them.
  * - The young generation would take up to 192 MB.
  * - V8 would have four threads of its own, which on a busy machine crowd out the one that answers.
+ *   With only one, garbage would pile up while that one compiles.
  * - malloc would keep freed memory in an arena for each thread.
  */
-const FLAGS = { '--max-semi-space-size': 8, '--v8-pool-size': 1 };
+const FLAGS = { '--max-semi-space-size': 8, '--v8-pool-size': 2 };
 const ENVIRONMENT = { MALLOC_ARENA_MAX: '1' };
 
 /** Begins the process anew, under the same id, with those that it lacks. Call it before anything else has started. */

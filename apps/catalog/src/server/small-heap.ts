@@ -5,7 +5,7 @@ const MB = 2 ** 20;
 /** How much garbage may wait for a full collection: these bytes, or this share of a large heap. Less slows misses. */
 const GARBAGE = { usual: { bytes: 32 * MB, percent: 20 }, scant: { bytes: 8 * MB, percent: 10 } };
 /** The process may have 250 MB on top of the cache's cap. From this much on, garbage must be scant to keep to that. */
-const NEARLY_FULL = 210 * MB;
+const NEARLY_FULL = 200 * MB;
 
 /** V8 sizes its heap by the machine's memory, and would let garbage pile up to several times the cache's cap. */
 export function keepHeapSmall(cacheBytes: number): void {
