@@ -7,6 +7,8 @@ import { etagOf, etagOfJoin } from './etag.js';
 export const BUFFER_OVERHEAD = 300;
 /** Larger bodies are compressed off the event loop. */
 const MAX_INLINE_GZIP = 64 * 1024;
+/** The most that gzip adds to those. Room for just that, since zlib would leave 16 kB of garbage for each. */
+const GZIP_GROWTH = 64;
 /** As many as Node has threads for. */
 const GZIPS_AT_ONCE = 4;
 const JSON_TYPE = 'application/json; charset=utf-8';
@@ -143,7 +145,7 @@ export class ReadyBody implements Derived {
   gzipped(): Buffer | Promise<Buffer> {
     return (this.derived.compressed ??=
       this.length <= MAX_INLINE_GZIP
-        ? this.keep(gzipSync(this.bytes))
+        ? this.keep(gzipSync(this.bytes, { chunkSize: this.length + GZIP_GROWTH }))
         : inGzipQueue(() => this.bytes).then((bytes) => this.keep(bytes)));
   }
 
