@@ -4,8 +4,11 @@ import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from 'n
 const MB = 2 ** 20;
 /** How much garbage may wait for a full collection: these bytes, or this share of a large heap. Less slows misses. */
 const GARBAGE = { usual: { bytes: 32 * MB, percent: 20 }, scant: { bytes: 8 * MB, percent: 10 } };
-/** The process may have 250 MB on top of the cache's cap. From this much on, garbage must be scant to keep to that. */
-const NEARLY_FULL = 200 * MB;
+/**
+ * The process may have 250 MB on top of the cache's cap. It keeps to that only if garbage is scant from this size
+ * on, which is before the cache is full: freed memory is seldom given back.
+ */
+const scantFrom = (cacheBytes: number) => 235 * MB + cacheBytes / 2;
 
 /** V8 sizes its heap by the machine's memory, and would let garbage pile up to several times the cache's cap. */
 export function keepHeapSmall(cacheBytes: number): void {
@@ -21,7 +24,7 @@ export function keepHeapSmall(cacheBytes: number): void {
 
 /** V8 takes only a percentage. Any fixed one would leave a small heap no room, or give a large one too much. */
 function limitGrowth(cacheBytes: number): void {
-  const garbage = process.memoryUsage.rss() > cacheBytes + NEARLY_FULL ? GARBAGE.scant : GARBAGE.usual;
+  const garbage = process.memoryUsage.rss() > scantFrom(cacheBytes) ? GARBAGE.scant : GARBAGE.usual;
   // It begins to collect while there is still room for all of the young generation.
   const young =
     getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')?.space_size ?? 0;
