@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { NODE_ENVIRONMENT, NODE_FLAGS } from '../../apps/catalog/src/server/node-settings.js';
 import { findProgram } from '../../scripts/programs.js';
 import {
   ADMIN_TOKEN,
@@ -19,15 +20,10 @@ import { DEFAULT_SETUP, POOL_SIZE, type Setup } from './setup.js';
 const TYPESCRIPT = '--import=@swc-node/register/esm-register';
 /** The service does these for itself. The others get them too, so that no ratio is owed to a quirk of V8. */
 const V8_TUNING = [
-  '--v8-pool-size=2',
+  NODE_FLAGS.threads,
   ...['one-core', 'quick-ticks'].map((name) => `--import=./dist/apps/catalog/src/server/${name}.js`),
 ];
-const AS_NPM_START = [
-  '--max-semi-space-size=8',
-  '--v8-pool-size=2',
-  'dist/apps/catalog/src/main.js',
-  'serve',
-];
+const AS_NPM_START = [...Object.values(NODE_FLAGS), 'dist/apps/catalog/src/main.js', 'serve'];
 const ON_DEMAND = { WARMUP_BLOCKING: '0', WARMUP_BACKGROUND: '0', REFRESH_CRON: 'off', REFRESH_TIERS: 'off' };
 
 /** One contender's own database and Redis, and the instances that it runs on them. */
@@ -94,7 +90,7 @@ export class Site {
     return this.adopt(
       new Instance(port, process.execPath, args, {
         NODE_ENV: 'production',
-        MALLOC_ARENA_MAX: '1',
+        ...NODE_ENVIRONMENT,
         PORT: String(port),
         DATABASE_URL: setup.hasPooler
           ? (this.pooler ??= await startPgBouncer(this.database.url)).url

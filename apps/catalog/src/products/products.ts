@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { type Answer, Composer, Freshness, type ReadyBody } from 'nestjs-preheat';
 import { CategoryLinkCache } from '../categories/category-link.cache.js';
 import { ShopCache } from '../shops/shop.cache.js';
-import { referencesOf, wholeProduct } from './product-parts.js';
+import { type References, referencesOf, wholeProduct } from './product-parts.js';
 import { type BareProduct, ProductCache } from './product.cache.js';
 import type { ProductDetail } from './product.schemas.js';
 
@@ -38,23 +38,32 @@ export class Products {
 
   private async readTheRest(ids: readonly string[], recalled: (Whole | undefined)[]): Promise<Whole[]> {
     const others = ids.filter((_, index) => !recalled[index]);
-    const completed = await this.completeAll(others, await this.products.readMany(others));
+    const products = await this.products.readMany(others);
+    const completed = await this.completeAll(
+      others,
+      products,
+      products.map(({ body }) => body && referencesOf(body.bytes)),
+    );
     let next = 0;
     return recalled.map((answer) => answer ?? (completed[next++] as Whole));
   }
 
   private complete(id: string, product: Bare): Whole | Promise<Whole> {
     if (!product.body) return product as Answer<never>;
-    const { shopId, categoryId, at } = referencesOf(product.body.bytes);
+    const references = referencesOf(product.body.bytes);
+    const { shopId, categoryId, at } = references;
     const shop = this.shops.peek(shopId);
     const category = categoryId === undefined ? undefined : this.categories.peek(categoryId);
     if (shop?.body && (categoryId === undefined || category?.body))
       return this.compose(id, product, at, shop, category);
-    return this.completeAll([id], [product]).then(([whole]) => whole as Whole);
+    return this.completeAll([id], [product], [references]).then(([whole]) => whole as Whole);
   }
 
-  private async completeAll(ids: readonly string[], products: readonly Bare[]): Promise<Whole[]> {
-    const references = products.map(({ body }) => body && referencesOf(body.bytes));
+  private async completeAll(
+    ids: readonly string[],
+    products: readonly Bare[],
+    references: readonly (References | undefined)[],
+  ): Promise<Whole[]> {
     const [shops, categories] = await this.readOwners(
       references.flatMap((one) => one?.shopId ?? []),
       references.flatMap((one) => one?.categoryId ?? []),

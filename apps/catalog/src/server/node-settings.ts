@@ -5,8 +5,8 @@
  *   With only one, garbage would pile up while that one compiles.
  * - malloc would keep freed memory in an arena for each thread.
  */
-const FLAGS = { '--max-semi-space-size': 8, '--v8-pool-size': 2 };
-const ENVIRONMENT = { MALLOC_ARENA_MAX: '1' };
+export const NODE_FLAGS = { youngGeneration: '--max-semi-space-size=8', threads: '--v8-pool-size=2' };
+export const NODE_ENVIRONMENT = { MALLOC_ARENA_MAX: '1' };
 
 /** Begins the process anew, under the same id, with those that it lacks. Call it before anything else has started. */
 export function restartWithNodeSettings(): void {
@@ -14,11 +14,9 @@ export function restartWithNodeSettings(): void {
     execve?: (file: string, parameters: string[], env: NodeJS.ProcessEnv) => never;
   };
   const given = [...execArgv, env.NODE_OPTIONS].join(' ');
-  const flags = Object.entries(FLAGS).flatMap(([name, value]) =>
-    given.includes(name) ? [] : `${name}=${value}`,
-  );
-  const hasAll = flags.length === 0 && Object.keys(ENVIRONMENT).every((name) => name in env);
+  const flags = Object.values(NODE_FLAGS).filter((flag) => !given.includes(flag.replace(/=.*/, '')));
+  const hasAll = flags.length === 0 && Object.keys(NODE_ENVIRONMENT).every((name) => name in env);
   // A channel to a parent process would not survive.
   if (hasAll || process.channel || process.platform === 'win32') return;
-  execve?.(execPath, [execPath, ...flags, ...execArgv, ...argv.slice(1)], { ...ENVIRONMENT, ...env });
+  execve?.(execPath, [execPath, ...flags, ...execArgv, ...argv.slice(1)], { ...NODE_ENVIRONMENT, ...env });
 }

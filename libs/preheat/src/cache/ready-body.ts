@@ -84,7 +84,7 @@ export class ReadyBody implements Derived {
 
   /** For a joined body, a new copy each time. */
   get bytes(): Buffer {
-    if (Buffer.isBuffer(this.content)) return this.content;
+    if (!this.pieces) return this.content as Buffer;
     const copy = Buffer.allocUnsafe(this.length);
     this.copyTo(copy, 0);
     return copy;
@@ -92,25 +92,27 @@ export class ReadyBody implements Derived {
 
   /** The bytes in order, with no copy. */
   get chunks(): Buffer[] {
-    if (Buffer.isBuffer(this.content)) return [this.content];
-    return this.content.map(({ of, start, end }) =>
+    const { pieces } = this;
+    if (!pieces) return [this.bytes];
+    return pieces.map(({ of, start, end }) =>
       end - start === of.length ? of.bytes : of.bytes.subarray(start, end),
     );
   }
 
   /** @internal Returns where the copy ends. */
   copyTo(target: Buffer, at: number): number {
-    if (Buffer.isBuffer(this.content)) target.set(this.content, at);
-    else {
-      let next = at;
-      for (const { of, start, end } of this.content) {
-        const bytes = of.content as Buffer;
-        if (end - start === 1) target[next] = bytes[start] as number;
-        else target.set(end - start === of.length ? bytes : bytes.subarray(start, end), next);
-        next += end - start;
-      }
+    const { pieces } = this;
+    if (!pieces) {
+      target.set(this.bytes, at);
+      return at + this.length;
     }
-    return at + this.length;
+    for (const { of, start, end } of pieces) {
+      const bytes = of.content as Buffer;
+      if (end - start === 1) target[at] = bytes[start] as number;
+      else target.set(end - start === of.length ? bytes : bytes.subarray(start, end), at);
+      at += end - start;
+    }
+    return at;
   }
 
   /** From the content alone, so that all instances agree. */

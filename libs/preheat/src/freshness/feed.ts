@@ -77,7 +77,7 @@ export class Feed extends Poller {
   }
 
   async start(watches: readonly Watch[], needsLog: boolean): Promise<void> {
-    this.topics.watches = watches;
+    this.topics.watch(watches);
     await this.log.open(watches, needsLog);
     await this.startPolling();
   }

@@ -16,9 +16,9 @@ export interface Unreported {
 export class Topics {
   schema: Schema = NO_SCHEMA;
   schemaVersion = 0;
-  watches: readonly Watch[] = [];
   namesakes: ReadonlySet<string> = new Set();
-  private faults: { schema: Schema; watches: readonly Watch[]; unreported: Unreported[] } | undefined;
+  unreported: readonly Unreported[] = [];
+  watches: readonly Watch[] = [];
   private readonly keyed = new Map<Watch, Watch>();
   private readonly byName = new Map<string, Topic>();
   private tables = new Map<string, TableLog>();
@@ -31,16 +31,9 @@ export class Topics {
     return [...new Set([...this.byName.values(), ...[...this.tables.values()].flatMap((log) => log.topics)])];
   }
 
-  /** Worked out once for each schema, since every readiness probe asks. */
-  get unreported(): readonly Unreported[] {
-    const { schema, watches, faults } = this;
-    if (faults?.schema === schema && faults.watches === watches) return faults.unreported;
-    const unreported = watches.flatMap((watch) => {
-      const fault = faultOf(schema, watch.table);
-      return fault === undefined ? [] : { watch, fault };
-    });
-    this.faults = { schema, watches, unreported };
-    return unreported;
+  watch(watches: readonly Watch[]): void {
+    this.watches = watches;
+    this.findUnreported();
   }
 
   get(subject: Watch | string): Topic {
@@ -75,6 +68,7 @@ export class Topics {
     if (schema === this.schema) return;
     this.schema = schema;
     this.schemaVersion++;
+    this.findUnreported();
     const known = this.tables;
     this.tables = new Map();
     this.tablesByPart = new Map();
@@ -113,6 +107,13 @@ export class Topics {
       if (tables) for (const log of tables) log.record(keys, sighting);
       else for (const fed of this.fedBy(topic)) fed.record(keys, gone, sighting);
     }
+  }
+
+  private findUnreported(): void {
+    this.unreported = this.watches.flatMap((watch) => {
+      const fault = faultOf(this.schema, watch.table);
+      return fault === undefined ? [] : { watch, fault };
+    });
   }
 
   /** A cache goes on using the primary key that it started with, whatever DDL does later. */

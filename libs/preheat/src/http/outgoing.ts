@@ -8,8 +8,6 @@ export interface Head {
   readonly status: 200 | 304 | 404;
   /** Names and values in turn. */
   readonly headers: readonly string[];
-  /** The same with the names in lower case, which Fastify would otherwise work out for each answer. */
-  readonly lowerCased: readonly string[];
   /** The fast lane keeps the head's bytes here. */
   encoded?: { second: number; by: object; extra: string; bytes: Buffer };
 }
@@ -44,19 +42,16 @@ export function writeResponse(
 ): void {
   const { head, etag, body, length, needsGzip } = outgoing;
   const content = contentOf(method, outgoing);
-  const isFastify = 'raw' in response;
   setHeaders(response, head);
-  if (etag !== undefined) setHeader(response, isFastify ? 'etag' : 'ETag', etag);
-  if (body && !needsGzip)
-    setHeader(response, isFastify ? 'content-length' : 'Content-Length', String(length));
-  if (isFastify) return void response.status(head.status).send(content);
+  if (etag !== undefined) setHeader(response, 'ETag', etag);
+  if (body && !needsGzip) setHeader(response, 'Content-Length', String(length));
+  if ('raw' in response) return void response.status(head.status).send(content);
   response.statusCode = head.status;
   if (content instanceof Readable) pipeline(content, response, () => {});
   else response.end(content);
 }
 
-export function setHeaders(response: ServerResponse | FastifyReply, head: Head): void {
-  const headers = 'raw' in response ? head.lowerCased : head.headers;
+export function setHeaders(response: ServerResponse | FastifyReply, { headers }: Head): void {
   for (let at = 0; at < headers.length; at += 2)
     setHeader(response, headers[at] as string, headers[at + 1] as string);
 }

@@ -142,9 +142,7 @@ export class Responder {
     }
     const status = form === 'unchanged' ? 304 : form === 'plain' || form === 'gzip' ? 200 : 404;
     const made = { source, form, type, varyAlso, edgeSeconds, status, encoded: undefined } as const;
-    const headers = this.headersOf(made);
-    const lowerCased = headers.map((text, at) => (at % 2 === 0 ? text.toLowerCase() : text));
-    const head = { ...made, headers, lowerCased };
+    const head = { ...made, headers: this.headersOf(made) };
     if (this.heads.length >= MAX_REMEMBERED_HEADERS) this.heads.length = 0;
     this.heads.push(head);
     return head;
@@ -157,7 +155,7 @@ export class Responder {
     type,
     varyAlso,
     edgeSeconds,
-  }: Omit<KnownHead, 'headers' | 'lowerCased'>): string[] {
+  }: Omit<KnownHead, 'headers'>): string[] {
     const sharing = this.edgeSeconds > 0 ? `max-age=0, s-maxage=${edgeSeconds}` : 'no-cache';
     const headers: [name: string, value: string | undefined][] = [
       // When a revalidation gives a 404 that may not be stored, nginx keeps the old answer, and serves it

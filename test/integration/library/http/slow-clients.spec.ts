@@ -3,7 +3,7 @@ import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import dns from 'node:dns';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { type AddressInfo, connect, type Socket } from 'node:net';
+import { type AddressInfo, connect, isIP, type Socket } from 'node:net';
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { AnswerServer, ReadyBody } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
@@ -132,12 +132,13 @@ it('a client that keeps reading one long write is not taken for stalled', async 
 
 it('limits and speeds up the second server that Fastify opens for localhost', async () => {
   const plainLookup = dns.lookup;
-  // Nest's own server gets the first address.
-  const addresses = ['127.0.0.2', '127.0.0.1'].map((address) => ({ address, family: 4 }));
+  // Nest's own server gets the first address. A container may have no IPv6, and macOS has no 127.0.0.2.
+  const first = process.platform === 'linux' ? '127.0.0.2' : '::1';
+  const addresses = [first, '127.0.0.1'].map((address) => ({ address, family: isIP(address) }));
   const lookup = jest.spyOn(dns, 'lookup').mockImplementation(((host, ...rest) => {
     if (host !== 'localhost') return plainLookup(host, ...(rest as [never]));
     const wantsAll = rest[0].all === true;
-    setImmediate(() => (wantsAll ? rest.at(-1)(null, addresses) : rest.at(-1)(null, '127.0.0.2', 4)));
+    setImmediate(() => (wantsAll ? rest.at(-1)(null, addresses) : rest.at(-1)(null, first, isIP(first))));
   }) as never);
   const clock = new ManualClock();
   const notes = await startNotes('Fastify', { host: 'localhost', options: { clock } }).finally(() =>
