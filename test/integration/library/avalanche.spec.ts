@@ -46,21 +46,15 @@ describe('against an avalanche', () => {
     expect((await b.cache.read(1)).source).toBe('database');
   });
 
-  it('keeps only a few chunks of replies from Redis alive for the sake of single entries', async () => {
-    const { start } = await fleetOf(itemCache(), { items: 1_000, ...withRedis() });
+  it('keeps no reply from Redis alive for the sake of single entries', async () => {
+    const { start } = await fleetOf(itemCache(), { items: 100, ...withRedis() });
     const [a, b] = [await start(), await start()];
-    await a.cache.pin(range(1, 1_000));
-    for (let first = 1; first < 1_000; first += 10) await b.cache.getMany(range(first, first + 9));
-    const slices = () =>
-      [...b.path.memory.values()].filter(({ record }) => record.buffer.byteLength > record.length).length;
-    const { body } = await b.cache.read(1);
-    expect(slices()).toBeGreaterThan(900);
+    await a.cache.pin(range(1, 100));
 
-    for (const id of range(1, 1_000)) if (id % 10 !== 1) b.path.memory.forget(String(id));
+    const answers = await b.cache.readMany(range(1, 100));
 
-    expect(slices()).toBeLessThanOrEqual(32);
-    expect(body?.bytes.buffer.byteLength).toBeLessThan(body!.length + 200);
-    expect(await b.cache.read(1)).toMatchObject({ source: 'memory', value: { price: 10 } });
+    expect(new Set(answers.map(({ source }) => source))).toEqual(new Set(['redis']));
+    expect(Math.max(...answers.map(({ body }) => body!.bytes.buffer.byteLength))).toBeLessThan(200);
   });
 
   it('seldom asks Redis under a crawler, and fills it all the same', async () => {

@@ -51,6 +51,8 @@ export async function createHttpApp(
   const settings = app.get(HttpSettings);
   guardAdminBodies(fastify, new AdminGuard(settings));
   serveOpenApi(app);
+  // Plugins load their code now, and not in the middle of the warm-up that `init` begins.
+  await fastify.after();
   await app.init();
   await fastify.ready();
 

@@ -8,6 +8,7 @@ import { type Keys, keysOf } from '../guards/key-check.js';
 import { Lease } from '../guards/lease.js';
 import { SingleFlight } from '../guards/single-flight.js';
 import { Settings } from '../settings.js';
+import { BulkReads } from '../stores/bulk-reads.js';
 import { MemoryStore } from '../stores/memory.js';
 import { Records } from '../stores/records.js';
 import { RedisStore } from '../stores/redis.js';
@@ -52,6 +53,7 @@ export class Assembler {
     private readonly singleFlight: SingleFlight,
     private readonly redisStore: RedisStore,
     private readonly records: Records,
+    private readonly bulkReads: BulkReads,
     private readonly lease: Lease,
     private readonly bulkhead: Bulkhead,
     private readonly jitter: Jitter,
@@ -75,7 +77,14 @@ export class Assembler {
 
     const lifetime = new Lifetime(definition, this.jitter);
     const batching = this.batchingFor(definition, keys);
-    const memory = new MemoryTier(definition.name, this.memoryStore, feed, clock, definition.pinned);
+    const memory = new MemoryTier(
+      definition.name,
+      this.memoryStore,
+      { codec, lifetime },
+      feed,
+      clock,
+      definition.pinned,
+    );
     const redis = new RedisTier({
       namespace,
       isShared: definition.shared,
@@ -83,6 +92,7 @@ export class Assembler {
       lifetime,
       redis: this.redisStore,
       records,
+      bulkReads: this.bulkReads,
       clock,
     });
     const joinKeys = definition.joins.map(keysOfJoin);

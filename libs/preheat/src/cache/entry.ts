@@ -7,7 +7,6 @@ import type { Lifetime } from './lifetime.js';
 import { readOnly } from './read-only.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from './ready-body.js';
 import { FIRST, HEAD, notesOf, storedEtagOf, withoutFirstValue } from './record.js';
-import type { Slab } from './slab.js';
 
 /** The entry itself, its notes and its place in a Map. */
 const ENTRY_OVERHEAD = 600;
@@ -36,6 +35,9 @@ export interface Kind {
   readonly lifetime: Lifetime;
 }
 
+export const sizeOfEntry = (id: string, recordLength: number) =>
+  recordLength + id.length * 2 + BUFFER_OVERHEAD + ENTRY_OVERHEAD;
+
 let serials = 0;
 
 /**
@@ -59,8 +61,6 @@ export class Entry extends Resident {
   pinnedUntil: number;
   /** `nowhere`: it only answers those who asked for it. `memory`: it must not reach Redis. */
   keptIn: 'everywhere' | 'memory' | 'nowhere' = 'everywhere';
-  /** Set while its record is a slice of a buffer that others share. */
-  slab: Slab | undefined = undefined;
   /** Set when a reload was started: no hit starts another before then. */
   retryAt: number | undefined = undefined;
   private readonly kind: Kind;
@@ -68,7 +68,7 @@ export class Entry extends Resident {
   private parsedNotes: Notes | undefined = undefined;
 
   constructor(id: string, stamp: Stamp, record: Buffer, kind: Kind) {
-    super(id, record.length + id.length * 2 + BUFFER_OVERHEAD + ENTRY_OVERHEAD);
+    super(id, sizeOfEntry(id, record.length));
     this.stamp = stamp;
     this.format = record[FIRST.format] as Format;
     this.record = record;
@@ -184,7 +184,6 @@ export class Entry extends Resident {
       ? new ReadyBody(this.text, undefined, storedEtagOf(this.record))
       : new ReadyBody(unpooled(Buffer.from(this.kind.codec.toJson(this.value))));
     body.onGrow = (bytes) => this.grow(bytes);
-    // First, since to grow can evict a neighbour, and so move this record.
     this.readyBody = body;
     this.grow(BUFFER_OVERHEAD + (isJson ? 0 : body.bytes.length));
     return body;
@@ -194,13 +193,10 @@ export class Entry extends Resident {
     return this.format === Format.json ? this.text : this.body?.bytes;
   }
 
-  override onLeave(): void {
-    this.slab?.onLeave(this);
-  }
-
-  /** Takes a copy of its record in place of the original. */
-  moveTo(record: Buffer): void {
-    this.record = record;
+  /** A record that is a slice, as of a reply from Redis, would keep all of that buffer alive. */
+  ownRecord(): void {
+    if (this.record.length === this.record.buffer.byteLength) return;
+    this.record = unpooled(this.record);
     if (this.readyBody && this.format === Format.json) this.readyBody.content = this.text;
   }
 

@@ -1,24 +1,24 @@
 import type { Feed } from '../freshness/feed.js';
-import { Batcher, type BatcherOptions, type Lane } from '../guards/batcher.js';
+import { Batcher, type BatcherOptions } from '../guards/batcher.js';
 import type { Lease } from '../guards/lease.js';
 import type { SingleFlight } from '../guards/single-flight.js';
 import type { Priority } from '../stores/priority.js';
 import type { Clock } from '../time/clock.js';
+import { BatchSize } from './batch-size.js';
 import type { Changes } from './changes.js';
 import { Entry } from './entry.js';
-import { isServable, judge } from './judge.js';
+import { type Flight, Flights } from './flights.js';
 import type { MemoryTier } from './memory-tier.js';
+import { slabs } from './record.js';
 import { RedisOdds } from './redis-odds.js';
 import { isShareable, type RedisTier } from './redis-tier.js';
-import { Flight, type Need, type Outcome, Request } from './request.js';
-import { shareSlabs } from './slab.js';
+import { type Need, type Outcome, Request } from './request.js';
 import { Failure, type SourceLoader } from './source-loader.js';
 
 /** Background work has long deadlines, which a reader who joins it must not inherit. */
 const PATIENCE_WITH_BACKGROUND = 250;
-/** Batches of large values are made smaller, to about this many bytes. */
-const BATCH_BYTES = 16 * 2 ** 20;
-const URGENCY: Record<Lane, number> = { background: 0, live: 1, nested: 2 };
+/** From this many keys on, background work reads Redis in bulk, and loads into slabs. */
+const BULK = 100;
 
 export type Batching = Omit<BatcherOptions<never>, 'run' | 'refuse'>;
 
@@ -45,16 +45,18 @@ export class Filler {
   /** Told when a load replaces an entry that memory held. */
   onReload: ((previous: Entry, entry: Entry) => void) | undefined = undefined;
   loads = 0;
-  private flights = new Map<string, Flight>();
+  private readonly flights: Flights;
   private readonly looking: Record<Priority, Flight[]> = { live: [], background: [] };
   private readonly batcher: Batcher<Flight>;
-  private recordSize = 1;
+  private readonly batchSize: BatchSize;
   private readonly odds = new RedisOdds();
 
   constructor(private readonly parts: Parts) {
+    this.flights = new Flights(parts.singleFlight);
+    this.batchSize = new BatchSize(parts.batching.maxSize);
     this.batcher = new Batcher({
       ...parts.batching,
-      maxSize: () => this.batchSize,
+      maxSize: () => this.batchSize.keys,
       run: (flights, priority, onLoaded) => this.load(flights, priority, onLoaded),
       refuse: (flights, error) => this.store(flights, () => new Failure(error)),
     });
@@ -62,18 +64,23 @@ export class Filler {
 
   /** The request's `all()` gives an outcome for each id, and never rejects. */
   fill(ids: readonly string[], need: Need): Request {
-    const { memory, feed, clock } = this.parts;
-    const request = new Request(ids, need, feed.stamp, clock.now(), need.loadsBefore ?? this.loads);
+    const { memory, redis, clock } = this.parts;
+    const request = new Request(ids, need, need.loadsBefore ?? this.loads, this.parts);
+    const isBackground = need.lane === 'background';
+    const takesBulk = isBackground && ids.length >= BULK && looksInRedis(need) && redis.readsInBulk;
+    const inBulk: number[] = [];
     const toLoad: Flight[] = [];
     let needsPatience = false;
     for (let index = 0; index < ids.length; index++) {
       const id = ids[index] as string;
-      const entry = memory.get(id);
+      const entry = isBackground ? memory.peek(id) : memory.get(id);
       const known: Outcome | undefined =
-        entry && this.accepts(request, entry) ? { source: 'memory', entry } : need.shortCut?.(id);
+        entry && request.accepts(entry) ? { source: 'memory', entry } : need.shortCut?.(id);
       if (known) request.set(index, known);
+      else if (takesBulk && !entry) inBulk.push(index);
       else if (waitsForBackground(this.joinOrStart(request, index, toLoad), request)) needsPatience = true;
     }
+    while (inBulk.length > 0) void this.lookInBulk(request, inBulk.splice(0, this.batchSize.keys));
     this.queue(toLoad);
     if (needsPatience) clock.after(PATIENCE_WITH_BACKGROUND, () => this.goAlone(request));
     return request;
@@ -83,53 +90,39 @@ export class Filler {
     return this.batcher.isBehind;
   }
 
-  private get batchSize(): number {
-    return Math.min(this.parts.batching.maxSize(), Math.ceil(BATCH_BYTES / this.recordSize));
-  }
-
-  /** An entry that saw all that the caller must see will do, even if its row has changed again since. */
-  private accepts({ need, stamp, now }: Request, entry: Entry): boolean {
-    if (need.mustLoad || !entry.isKept) return false;
-    if (need.loadedAfter !== undefined && entry.loadedAt <= need.loadedAfter) return false;
-    if (need.versions && entry.version !== need.versions.get(entry.id)) return false;
-    const { changes, clock } = this.parts;
-    const hasSeenAll = entry.stamp.epoch === stamp.epoch && entry.stamp.position >= stamp.position;
-    return isServable(judge(entry, hasSeenAll || changes.isUnchanged(entry), now, clock.margin));
-  }
-
-  /**
-   * A nested read must not wait for a load that has begun, which could be the one that it is a part of.
-   * Nor does a read by version, which would cost it another round trip if the version has moved on.
-   */
   private joinOrStart(request: Request, index: number, toLoad: Flight[], isAlone = false): Flight {
-    const id = request.ids[index] as string;
-    const { lane, mustLoad = isAlone, versions, isUncontested } = request.need;
-    const isImpatient = mustLoad || lane === 'nested' || versions !== undefined;
-    let flight = this.flights.get(id);
-    const beganWhileItWaited = !isAlone && (flight?.load ?? 0) > (request.need.loadsBefore ?? Infinity);
-    if (
-      flight &&
-      (!(isImpatient && flight.isTaken) || beganWhileItWaited) &&
-      (flight.isQueued || !mustLoad)
-    ) {
-      this.parts.singleFlight.counts.joined++;
-      (flight.others ??= []).push({ request, index });
-      flight.isImpatient ||= isImpatient;
-      flight.depth = Math.max(flight.depth, request.need.depth ?? 0);
-      if (URGENCY[lane] <= URGENCY[flight.lane]) return flight;
-      flight.lane = lane;
-      if (flight.isQueued && !flight.isTaken) toLoad.push(flight);
-    } else {
-      this.flights.set(id, (flight = new Flight(id, request, index, lane, isImpatient)));
-      if (mustLoad || isUncontested || !this.parts.redis.isWorthTrying) toLoad.push(flight);
-      else this.lookSoon(flight);
-    }
+    const joined = this.flights.join(request, index, isAlone, toLoad);
+    if (joined) return joined;
+    const flight = this.flights.start(request, index, isAlone);
+    if (!isAlone && looksInRedis(request.need) && this.parts.redis.isWorthTrying) this.lookSoon(flight);
+    else toLoad.push(flight);
     return flight;
   }
 
   private goAlone(request: Request): void {
     const toLoad: Flight[] = [];
     request.ids.forEach((_, index) => request.has(index) || this.joinOrStart(request, index, toLoad, true));
+    this.queue(toLoad);
+  }
+
+  /** Most of a warm-up is in Redis, and needs no flight. */
+  private async lookInBulk(request: Request, indexes: readonly number[]): Promise<void> {
+    const { memory, redis } = this.parts;
+    const lookups = await redis.readInBulk(indexes.map((index) => request.ids[index] as string));
+    const adopted: Entry[] = [];
+    const toLoad: Flight[] = [];
+    indexes.forEach((index, at) => {
+      const entry = lookups[at];
+      if (entry instanceof Entry && this.mayAdopt(request, entry)) {
+        adopted.push(entry);
+        return request.set(index, { source: 'redis', entry });
+      }
+      const held = memory.peek(request.ids[index] as string);
+      if (held && request.accepts(held)) return request.set(index, { source: 'memory', entry: held });
+      const flight = this.joinOrStart(request, index, toLoad);
+      if (entry instanceof Entry) (flight.rejected ??= entry).ownRecord();
+    });
+    memory.keepUnread(adopted, request.need);
     this.queue(toLoad);
   }
 
@@ -140,7 +133,7 @@ export class Filler {
     if (flights.push(flight) > 1) return;
     setImmediate(() => {
       if (priority === 'live' && this.odds.skipsLiveLook()) return this.loadUnlooked(flights.splice(0));
-      while (flights.length > 0) void this.look(flights.splice(0, this.batchSize), priority);
+      while (flights.length > 0) void this.look(flights.splice(0, this.batchSize.keys), priority);
     });
   }
 
@@ -163,17 +156,15 @@ export class Filler {
       const lookups = await (asksForLeases
         ? redis.claim(left, priority)
         : redis.read(left.map(idOf), priority));
-      const adopted: Entry[] = [];
       left = left.filter((flight, at) => {
         const lookup = lookups[at];
-        if (lookup instanceof Entry) return !this.adopt(flight, lookup, adopted);
+        if (lookup instanceof Entry) return !this.adopt(flight, lookup);
         if (lookup === 'corrupt') redis.discardCorrupt(flight.id);
         if (lookup === 'corrupt' || lookup === 'missing') return true;
         flight.hasLease = lookup === 'leased';
         (lookup === 'taken' ? waiting : toLoad).push(flight);
         return false;
       });
-      shareSlabs(adopted, this.parts.memory.store);
     }
     const leased = toLoad.filter(({ hasLease }) => hasLease).length;
     this.odds.note(flights.length, toLoad.length + waiting.length, leased, priority === 'live');
@@ -187,15 +178,18 @@ export class Filler {
     for (const flight of patient) this.lookSoon(flight);
   }
 
-  private adopt(flight: Flight, entry: Entry, adopted: Entry[]): boolean {
-    const { request } = flight;
+  private mayAdopt(request: Request, entry: Entry): boolean {
+    this.batchSize.note(entry);
     entry.pin(request.need.pinUntil ?? 0);
-    if (this.parts.changes.mayBeOfAnotherSchema(entry) || !this.accepts(request, entry)) {
+    return !this.parts.changes.mayBeOfAnotherSchema(entry) && request.accepts(entry);
+  }
+
+  private adopt(flight: Flight, entry: Entry): boolean {
+    if (!this.mayAdopt(flight.request, entry)) {
       flight.rejected = entry;
       return false;
     }
-    adopted.push(entry);
-    this.keep(entry, request.need);
+    this.parts.memory.keep(entry, flight.request.need);
     this.land(flight, { source: 'redis', entry });
     return true;
   }
@@ -218,25 +212,40 @@ export class Filler {
       if (!places.has(flight.id)) places.set(flight.id, places.size);
       depth = Math.max(depth, flight.depth);
     }
-    const results = await this.parts.source.load([...places.keys()], { priority, depth, onLoaded });
+    const { memory, source } = this.parts;
+    const ids = [...places.keys()];
+    const isForPacks = priority === 'background' && ids.length >= BULK && !memory.has(ids[0] as string);
+    const allocate = isForPacks ? slabs(memory.store.allocateForPack) : undefined;
+    const results = await source.load(ids, { priority, depth, onLoaded, allocate });
     this.store(flights, ({ id }) => results[places.get(id) as number] as Entry | Failure);
   }
 
   /** Entries go out to Redis before their answers do, so that Redis works while this process writes those. */
   private store(flights: readonly Flight[], resultOf: (flight: Flight) => Entry | Failure): void {
+    if (flights.length === 0) return;
     const { memory, redis } = this.parts;
+    const { need } = (flights[0] as Flight).request;
     const entries: Entry[] = [];
+    const unread: Entry[] = [];
     const unusedLeases: string[] = [];
     let areNew = true;
     for (const flight of flights) {
       const result = resultOf(flight);
       const previous = memory.get(flight.id);
-      const isKept = !(result instanceof Failure) && this.keepLoaded(result, flight.request.need, previous);
+      const isEntry = result instanceof Entry && !flight.request.need.isProbe;
+      const isUnread =
+        isEntry && !previous && !flight.others && flight.request.need === need && need.lane === 'background';
+      const isKept = isUnread || (isEntry && this.replace(previous, result, flight.request.need));
+      if (isUnread) unread.push(result);
       if (isKept) entries.push(result);
       if (flight.hasLease && !(isKept && isShareable(result))) unusedLeases.push(flight.id);
       areNew &&= !previous && !flight.rejected;
     }
-    shareSlabs(entries, memory.store);
+    if (unread.length > 0) memory.keepUnread(unread, need);
+    for (const entry of entries) {
+      this.batchSize.note(entry);
+      this.parts.changes.noteOwnLoad(entry);
+    }
     redis.release(unusedLeases);
     const endsLeases = flights.some(({ hasLease }) => hasLease);
     const mayWait = flights.every(({ isUnlooked }) => isUnlooked);
@@ -250,16 +259,11 @@ export class Filler {
     }
   }
 
-  private keepLoaded(entry: Entry, need: Need, previous: Entry | undefined): boolean {
-    if (need.isProbe || this.keep(entry, need) !== entry) return false;
+  /** False if memory holds a later one. */
+  private replace(previous: Entry | undefined, entry: Entry, need: Need): boolean {
+    if (this.parts.memory.keep(entry, need) !== entry) return false;
     if (previous && entry.isKept) this.onReload?.(previous, entry);
-    this.parts.changes.noteOwnLoad(entry);
     return true;
-  }
-
-  private keep(entry: Entry, need: Need): Entry {
-    this.recordSize += (entry.record.length - this.recordSize) / 16;
-    return this.parts.memory.keep(entry, need);
   }
 
   /**
@@ -267,14 +271,14 @@ export class Filler {
    * The next one cannot have, so even a key under constant writes is answered within two loads.
    */
   private land(flight: Flight, outcome: Outcome): void {
-    this.forget(flight);
+    this.flights.end(flight);
     flight.request.set(flight.index, outcome);
     if (!flight.others) return;
     const toLoad: Flight[] = [];
     for (const { request, index } of flight.others) {
       if (request.has(index)) continue;
       if (!(outcome instanceof Failure)) {
-        if (flight.load > request.loadsBefore || this.accepts(request, outcome.entry as Entry))
+        if (flight.load > request.loadsBefore || request.accepts(outcome.entry as Entry))
           request.set(index, outcome);
         else this.joinOrStart(request, index, toLoad);
       } else if (waitsForBackground(flight, request)) {
@@ -284,15 +288,9 @@ export class Filler {
     }
     this.queue(toLoad);
   }
-
-  /** In V8, a long-lived Map keeps its deleted values alive until the next full collection. A new Map lets them go. */
-  private forget(flight: Flight): void {
-    if (this.flights.get(flight.id) !== flight) return;
-    if (this.flights.size > 1) this.flights.delete(flight.id);
-    else this.flights = new Map();
-  }
 }
 
+const looksInRedis = ({ mustLoad, isUncontested }: Need) => !mustLoad && !isUncontested;
 const idOf = ({ id }: Flight) => id;
 const waitsForBackground = (flight: Flight, { need }: Request) =>
   flight.request.need.lane === 'background' && need.lane !== 'background';

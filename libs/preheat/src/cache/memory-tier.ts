@@ -1,8 +1,9 @@
 import type { Feed } from '../freshness/feed.js';
-import { type MemoryStore, Partition } from '../stores/memory.js';
+import { type MemoryStore, Partition, type Standing } from '../stores/memory.js';
 import type { Clock } from '../time/clock.js';
 import { inTurns } from '../time/in-turns.js';
-import type { Entry } from './entry.js';
+import type { Entry, Kind } from './entry.js';
+import { Packs } from './packs.js';
 
 export interface KeepOptions {
   /** Skips probation. */
@@ -12,15 +13,50 @@ export interface KeepOptions {
 
 /** One cache's entries in this instance's memory. The caller judges each entry that it gets. */
 export class MemoryTier extends Partition<Entry> {
+  private readonly packs: Packs;
+
   constructor(
     name: string,
     store: MemoryStore,
+    kind: Kind,
     private readonly feed: Feed,
     private readonly clock: Clock,
     /** Every entry is pinned, and no key in particular. */
     private readonly pinsAll: boolean,
   ) {
     super(name, store);
+    this.packs = new Packs(name, store, kind);
+  }
+
+  override get count(): number {
+    return super.count + this.packs.count;
+  }
+
+  /** An entry that was packed stands alone from then on. */
+  override get(id: string): Entry | undefined {
+    return super.get(id) ?? this.unpack(this.packs.peek(id));
+  }
+
+  /** For jobs. It leaves an entry packed, and then gives a new object each time. */
+  peek(id: string): Entry | undefined {
+    return super.get(id) ?? this.packs.peek(id);
+  }
+
+  has(id: string): boolean {
+    return (super.get(id) ?? this.packs.of(id)) !== undefined;
+  }
+
+  /** Whether the key has a value here, and a pin that found room and lasts until then. */
+  isPinned(id: string, until: number): boolean {
+    const held = this.packs.of(id) ?? super.get(id);
+    if (!held || ('isAbsent' in held && held.isAbsent)) return false;
+    return held.pinnedUntil >= until && this.store.isPinned(held);
+  }
+
+  /** As `peek` gives them. */
+  override *values(): Generator<Entry> {
+    yield* this.packs.entries();
+    yield* super.values();
   }
 
   /**
@@ -38,15 +74,30 @@ export class MemoryTier extends Partition<Entry> {
     return entry;
   }
 
+  /** As `keep`, for entries that no reader waits for. New ones whose records share a buffer are packed. */
+  keepUnread(entries: readonly Entry[], options: KeepOptions): void {
+    const singles: Entry[] = [];
+    let run: Entry[] = [];
+    let buffer: ArrayBufferLike | undefined;
+    for (const entry of entries) {
+      const isPackable = !entry.isAbsent && entry.keptIn === 'everywhere';
+      if (isPackable && entry.record.buffer !== buffer) {
+        this.pack(run, options);
+        [run, buffer] = [[], entry.record.buffer];
+      }
+      (isPackable && !this.has(entry.id) ? run : singles).push(entry);
+    }
+    this.pack(run, options);
+    for (const entry of singles) this.keep(entry, options);
+  }
+
   /** Sets an entry's pin, which may shorten it. 0 ends it. */
   pin(entry: Entry, until: number, isHot = false): void {
     entry.pin(until);
     if (!entry.isKept) return;
-    entry.slab?.onReturn(entry);
-    const isPinned =
-      entry.pinnedUntil > 0 && entry.pinnedUntil > this.clock.elapsedAtMost() + this.clock.offset;
-    if (entry.isAbsent) this.put(entry, isPinned && this.holdsPinFor(entry.id) ? 'pinned' : 'absent');
-    else this.put(entry, isPinned ? 'pinned' : isHot ? 'hot' : 'new');
+    this.unpack(entry);
+    entry.ownRecord();
+    this.put(entry, this.standingOf(entry, isHot));
   }
 
   /** Gives the entries that were pinned. */
@@ -64,8 +115,29 @@ export class MemoryTier extends Partition<Entry> {
   /** Goes on to the value that follows an entry's expiry. That takes no load. */
   advance(entry: Entry): Entry {
     const next = entry.successor();
-    if (this.get(entry.id) === entry) this.keep(next, {});
+    if (super.get(entry.id) === entry) this.keep(next, {});
     return next;
+  }
+
+  private pack(entries: readonly Entry[], options: KeepOptions): void {
+    for (const entry of entries) entry.pin(options.pinUntil ?? 0);
+    if (entries[0] && this.packs.add(entries, this.standingOf(entries[0], options.isHot))) return;
+    for (const entry of entries) this.keep(entry, options);
+  }
+
+  private unpack(entry: Entry | undefined): Entry | undefined {
+    const pack = entry && this.packs.of(entry.id);
+    if (!pack) return entry;
+    entry.ownRecord();
+    this.putBeside(entry, pack);
+    this.packs.remove(pack, entry.id);
+    return entry;
+  }
+
+  private standingOf({ id, isAbsent, pinnedUntil }: Entry, isHot = false): Standing {
+    const isPinned = pinnedUntil > 0 && pinnedUntil > this.clock.elapsedAtMost() + this.clock.offset;
+    if (isAbsent) return isPinned && this.holdsPinFor(id) ? 'pinned' : 'absent';
+    return isPinned ? 'pinned' : isHot ? 'hot' : 'new';
   }
 
   /** A pinned key whose row is hidden for a while must not lose its pin to a flood of other absences. */

@@ -47,6 +47,8 @@ export const RECORD_LAYOUT = 4;
 /** Records are encoded and sent about this many bytes at a time, with a turn for live hits in between. */
 export const BYTES_PER_TURN = 2 * 2 ** 20;
 
+const SLAB_SIZE = 64 * 1024;
+
 export interface EncodedValue {
   readonly format: Format;
   readonly text: string;
@@ -59,6 +61,19 @@ export interface EncodedNotes {
 }
 
 export type Allocate = (length: number) => Buffer;
+
+export const ownBuffers: Allocate = (length) => Buffer.allocUnsafeSlow(length);
+
+/** Cuts the records of one batch out of slabs, each of which can become a `Pack`. */
+export function slabs(allocate: Allocate): Allocate {
+  let slab: Buffer = Buffer.alloc(0);
+  let used = 0;
+  return (length) => {
+    if (length > SLAB_SIZE / 16) return ownBuffers(length);
+    if (used + length > slab.length) [slab, used] = [allocate(SLAB_SIZE), 0];
+    return slab.subarray(used, (used += length));
+  };
+}
 
 export interface RecordParts {
   readonly loadedAt: number;

@@ -1,3 +1,4 @@
+import type { BulkReads } from '../stores/bulk-reads.js';
 import type { Priority } from '../stores/priority.js';
 import { quickHash } from '../stores/quick-hash.js';
 import type { Records, StoreOptions, Write } from '../stores/records.js';
@@ -18,6 +19,7 @@ interface Parts {
   readonly lifetime: Lifetime;
   readonly redis: RedisStore;
   readonly records: Records;
+  readonly bulkReads: BulkReads;
   readonly clock: Clock;
 }
 
@@ -43,18 +45,24 @@ export class RedisTier {
     return `${this.keys.prefix}${id}}`;
   }
 
-  /** Only looks. Each entry is a slice of the reply: see `slab.ts`. */
+  /** Only looks. */
   async read(ids: readonly string[], priority: Priority): Promise<Lookup[]> {
     if (!this.isWorthTrying || ids.length === 0) return ids.map(() => 'unreached');
     const records = await this.parts.records.read(
       ids.map((id) => this.keyOf(id)),
       priority,
     );
-    return ids.map((id, at) => {
-      const record = records[at];
-      if (record === undefined) return 'unreached';
-      return record === null ? 'missing' : this.decode(id, record);
-    });
+    return this.decodeAll(ids, records);
+  }
+
+  get readsInBulk(): boolean {
+    return this.parts.isShared && this.parts.bulkReads.areAvailable;
+  }
+
+  /** As `read`, for a warm-up. The records that it finds lie in one buffer, ready to be packed. */
+  async readInBulk(ids: readonly string[]): Promise<Lookup[]> {
+    const records = await this.parts.bulkReads.read(ids.map((id) => this.keyOf(id)));
+    return this.decodeAll(ids, records);
   }
 
   /** Gets each key's record or, if there is none but the rejected one, tries for its lease. */
@@ -126,6 +134,14 @@ export class RedisTier {
       this.knownKeys = { scope: redis.scope, prefix, seed: quickHash(prefix) };
     }
     return this.knownKeys;
+  }
+
+  private decodeAll(ids: readonly string[], records: readonly (Buffer | null | undefined)[]): Lookup[] {
+    return ids.map((id, at) => {
+      const record = records[at];
+      if (record === undefined) return 'unreached';
+      return record === null ? 'missing' : this.decode(id, record);
+    });
   }
 
   private decode(id: string, record: Buffer): Entry | 'corrupt' {

@@ -1,7 +1,10 @@
+import type { Feed } from '../freshness/feed.js';
 import type { Stamp } from '../freshness/stamp.js';
-import type { Job, Lane } from '../guards/batcher.js';
-import type { LeaseWaiter } from '../guards/lease.js';
+import type { Lane } from '../guards/batcher.js';
+import type { Clock } from '../time/clock.js';
+import type { Changes } from './changes.js';
 import type { Entry } from './entry.js';
+import { isServable, judge } from './judge.js';
 import type { KeepOptions } from './memory-tier.js';
 import type { Failure } from './source-loader.js';
 
@@ -66,52 +69,30 @@ export class Results<T> {
 export class Request extends Results<Outcome> {
   /** The last write to Redis of what was loaded for it. */
   written: Promise<unknown> | undefined = undefined;
+  /** The feed's stamp and the time when it arrived. */
+  private readonly stamp: Stamp;
+  private readonly now: number;
 
   constructor(
     readonly ids: readonly string[],
     readonly need: Need,
-    /** The feed's stamp and the time when it arrived. */
-    readonly stamp: Stamp,
-    readonly now: number,
     /** How many loads of the cache had begun by then. */
     readonly loadsBefore: number,
+    private readonly parts: { readonly feed: Feed; readonly changes: Changes; readonly clock: Clock },
   ) {
     super(ids.length);
+    this.stamp = parts.feed.stamp;
+    this.now = parts.clock.now();
   }
-}
 
-export interface Waiter {
-  readonly request: Request;
-  readonly index: number;
-}
-
-/** One key on its way from Redis or the loader, for the caller who began it and any who join. The first decides what is adopted. */
-export class Flight implements Waiter, Job, LeaseWaiter {
-  /** Those who joined it. */
-  others: Waiter[] | undefined = undefined;
-  /** It waits for a batch of the loader's, or is in one. */
-  isQueued = false;
-  isTaken = false;
-  /** Which of the cache's loads it is in, counted from 1. */
-  load = 0;
-  /** The record in Redis that would not do. */
-  rejected: Entry | undefined = undefined;
-  hasLease = false;
-  /** Redis was taken to lack it, and nobody to be waiting for it there. */
-  isUnlooked = false;
-  /** The deepest nesting among its callers. */
-  depth: number;
-  giveUpAt: number | undefined = undefined;
-
-  constructor(
-    readonly id: string,
-    readonly request: Request,
-    readonly index: number,
-    /** Rises when a more urgent caller joins. */
-    public lane: Lane,
-    /** It loads rather than wait for another instance. */
-    public isImpatient: boolean,
-  ) {
-    this.depth = request.need.depth ?? 0;
+  /** An entry that saw all that the caller must see will do, even if its row has changed again since. */
+  accepts(entry: Entry): boolean {
+    const { need, stamp, now } = this;
+    if (need.mustLoad || !entry.isKept) return false;
+    if (need.loadedAfter !== undefined && entry.loadedAt <= need.loadedAfter) return false;
+    if (need.versions && entry.version !== need.versions.get(entry.id)) return false;
+    const { changes, clock } = this.parts;
+    const hasSeenAll = entry.stamp.epoch === stamp.epoch && entry.stamp.position >= stamp.position;
+    return isServable(judge(entry, hasSeenAll || changes.isUnchanged(entry), now, clock.margin));
   }
 }

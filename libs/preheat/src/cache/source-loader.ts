@@ -17,8 +17,7 @@ import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 import type { CheckedLoader } from './checked-loader.js';
 import { type ContextGuard, type Expiry, LoaderCall, type LoadInspector } from './loader-call.js';
-import { type Allocate, BYTES_PER_TURN, type EncodedValue, encodeRecord } from './record.js';
-import { ownBuffers, slabs } from './slab.js';
+import { type Allocate, BYTES_PER_TURN, type EncodedValue, encodeRecord, ownBuffers } from './record.js';
 
 interface Parts {
   readonly definition: Definition;
@@ -38,6 +37,8 @@ interface LoadOptions {
   readonly depth: number;
   /** Called when the source has done its part. */
   readonly onLoaded: () => void;
+  /** Where the records go. */
+  readonly allocate?: Allocate;
   /** The one caller that the load is for, in whose context it runs. */
   readonly caller?: AsyncResource;
 }
@@ -57,8 +58,6 @@ export class Failure {
 
 /** The most extra calls spent on finding which keys make a batch fail. */
 const MAX_SPLITS = 64;
-/** Fewer would leave most of a slab empty. */
-const MANY_KEYS = 100;
 const NO_EXPIRIES: readonly Expiry[] = [];
 
 const tracer = trace.getTracer('nestjs-preheat');
@@ -109,7 +108,8 @@ export class SourceLoader {
     return bulkhead.run('background', (context) => loader.hotKeys(limit, context), { source });
   }
 
-  private async loadTraced(ids: readonly string[], { priority, depth, onLoaded, caller }: LoadOptions) {
+  private async loadTraced(ids: readonly string[], options: LoadOptions) {
+    const { priority, depth, onLoaded, caller, allocate = ownBuffers } = options;
     const { definition, bulkhead, source, feed, clock } = this.parts;
     this.counts.loads++;
     this.counts.rows += ids.length;
@@ -138,7 +138,6 @@ export class SourceLoader {
     // The next batch's query goes out first, so that Postgres works while this one is encoded.
     const isWarmed = priority === 'background';
     if (isWarmed) await nextTurn();
-    const allocate = isWarmed && ids.length >= MANY_KEYS ? slabs() : ownBuffers;
     const shared = { stamp, loadedAt, isWarmed, allocate };
     const results: (Entry | Failure)[] = [];
     let bytes = 0;

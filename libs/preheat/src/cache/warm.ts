@@ -74,7 +74,7 @@ export async function restamp(path: ReadPath, ids: readonly string[], pinUntil =
     const valid: Entry[] = [];
     const notHeld: string[] = [];
     for (const id of ids.slice(from, from + RESTAMPS_PER_TURN)) {
-      const entry = path.memory.get(id);
+      const entry = path.memory.peek(id);
       if (isValid(entry) && entry.pinnedUntil >= pinUntil) valid.push(entry);
       else notHeld.push(id);
     }

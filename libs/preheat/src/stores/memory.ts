@@ -52,6 +52,19 @@ export class MemoryStore {
     return resident.queue === this.pinned;
   }
 
+  /**
+   * V8 collects all garbage for every 64 MB of new buffers, which is a quarter of what a warm-up costs. It does
+   * not count shared buffers, and need not while memory is filling, since nothing is evicted then.
+   */
+  readonly allocateForPack = (size: number): Buffer =>
+    this.bytes < this.capacity * PINNED_SHARE
+      ? Buffer.from(new SharedArrayBuffer(size))
+      : Buffer.allocUnsafeSlow(size);
+
+  hasRoomToPin(size: number): boolean {
+    return this.pinned.bytes + size <= this.capacity * PINNED_SHARE;
+  }
+
   partition<T extends Resident>(name: string): Partition<T> {
     return new Partition<T>(name, this);
   }
@@ -87,10 +100,8 @@ export class MemoryStore {
   private queueFor(resident: Resident, standing: Standing, predecessor?: Resident): Queue {
     const current = predecessor?.queue;
     if (standing === 'absent') return this.absent;
-    if (standing === 'pinned') {
-      const fits = this.pinned.bytes + resident.size <= this.capacity * PINNED_SHARE;
-      if (fits || current === this.pinned) return this.pinned;
-    }
+    if (standing === 'pinned' && (current === this.pinned || this.hasRoomToPin(resident.size)))
+      return this.pinned;
     if (standing === 'hot' || current === this.main || current === this.pinned) return this.main;
     return !current && this.ghosts.take(ghostOf(resident), this.ghostCapacity) ? this.main : this.probation;
   }
@@ -171,13 +182,19 @@ export class Partition<T extends Resident> {
     resident.partition = this;
     this.residents.set(resident.id, resident);
     this.store.admit(resident, standing, predecessor);
-    if (predecessor !== resident) predecessor?.onLeave();
+  }
+
+  /** For a part of `whole` that now stands alone. It makes no room, since `whole` is about to shrink. */
+  protected putBeside(resident: T, whole: Resident): void {
+    resident.partition = this;
+    this.residents.set(resident.id, resident);
+    whole.queue?.push(resident);
   }
 
   forget(id: string): void {
     const resident = this.residents.get(id);
     resident?.queue?.remove(resident);
     this.residents.delete(id);
-    resident?.onLeave();
+    resident?.onLeave?.();
   }
 }

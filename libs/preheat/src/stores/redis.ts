@@ -1,4 +1,5 @@
 import { Injectable, Logger } from '@nestjs/common';
+import type { Redis } from 'ioredis';
 import { createHash } from 'node:crypto';
 import { messageOf, SetupError } from '../errors.js';
 import { Settings } from '../settings.js';
@@ -8,13 +9,15 @@ import { Breaker } from './breaker.js';
 import type { Priority } from './priority.js';
 import { createRedisClient, type RedisClient } from './redis-client.js';
 
-const BACKGROUND_TIMEOUT = 2_000;
+export const BACKGROUND_TIMEOUT = 2_000;
 const CONNECT_TIMEOUT = 1_000;
 
 /** Redis answers, but will not take this: it is full, a replica, or unable to save; or the key is on another shard. */
 const REFUSAL = /\b(OOM|READONLY|MISCONF|NOREPLICAS|NOPERM|MOVED)\b/;
 /** A full Redis takes a write whenever a key has just expired, so one write proves nothing. */
 const REFUSAL_REMEMBERED = 30_000;
+
+export const tooLate = () => new Error('no answer in time');
 
 export class Script {
   readonly name: string;
@@ -83,6 +86,13 @@ export class RedisStore {
     return this.isConnected && !this.breaker.refuses;
   }
 
+  /** The client, while it is sound and one command may name any keys. */
+  get singleServer(): Redis | undefined {
+    return this.isConnected && !this.breaker.isOpen && !this.enforcesSlots
+      ? (this.client as Redis)
+      : undefined;
+  }
+
   /** On Cluster, keys that begin with the same `key(name)` share a shard. */
   key(name: string): string {
     return `${this.settings.redis?.prefix}:${this.scope}:{${name}}`;
@@ -105,12 +115,7 @@ export class RedisStore {
     if (!this.client || !this.isConnected || !this.breaker.admit()) return undefined;
     const timeout = (priority === 'live' && this.settings.redis?.timeout) || BACKGROUND_TIMEOUT;
     try {
-      const result = await withDeadline(
-        this.clock,
-        timeout,
-        work(this.client),
-        () => new Error('no answer in time'),
-      );
+      const result = await withDeadline(this.clock, timeout, work(this.client), tooLate);
       this.breaker.succeeded();
       if (this.failure !== undefined) this.logger.log('Redis is back.');
       this.failure = undefined;

@@ -83,7 +83,7 @@ export class Ranking {
     if (!this.trafficOf(path)) return undefined;
     const observed = await this.observed(path, this.depthOf(path));
     const { ids, reads, total } = observed.total > 0 ? observed : (await this.fallback(path, 0)).saved;
-    const covered = ids.reduce((sum, id, rank) => sum + (path.memory.get(id) ? (reads[rank] ?? 0) : 0), 0);
+    const covered = ids.reduce((sum, id, rank) => sum + (path.memory.has(id) ? (reads[rank] ?? 0) : 0), 0);
     return total > 0 ? Math.min(covered / total, 1) : undefined;
   }
 

@@ -117,7 +117,7 @@ export class HeldSale {
     const now = this.parts.clock.now();
     let absent = 0;
     await inTurns(this.ids, (id) => {
-      const entry = memory.get(id);
+      const entry = memory.peek(id);
       if (!entry) return this.lose(id);
       if (entry.isAbsent) absent++;
       if (!this.path.isUsable(entry, now)) changed.push(id);
@@ -142,6 +142,7 @@ export class HeldSale {
 
   private take(id: string): void {
     const { memory } = this.path;
+    if (memory.isPinned(id, this.sale.keepUntil)) return void this.ids.add(id);
     const entry = memory.get(id);
     if (!entry || entry.isAbsent) return;
     // Another sale may have let it go since it was warmed.
