@@ -68,7 +68,7 @@ async function storesAlone(lab: Lab, products: number): Promise<number> {
   const seconds = await whileOnServiceCore(() =>
     secondsOf(() =>
       inParallel(chunks(idsFrom(1, products), 500), 4, async (ids) => {
-        const { rows } = await pool.query<JsonRow>(LOAD_PRODUCTS.call, [ids]);
+        const { rows } = await pool.query<JsonRow>(LOAD_PRODUCTS.call.text, [ids]);
         await redis.mset(rows.flatMap(({ id, json }) => [id, json]));
       }),
     ),

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import type { PreparedQuery } from 'nestjs-preheat';
 import type { EntityManager } from 'typeorm';
 
 /**
@@ -8,7 +9,7 @@ import type { EntityManager } from 'typeorm';
 export class Routine {
   /** It ends in a hash of the query, so that two releases can run side by side. */
   readonly name: string;
-  readonly call: string;
+  readonly call: PreparedQuery;
   private readonly definition: string;
 
   constructor(purpose: string, columns: string, query: string) {
@@ -18,7 +19,7 @@ export class Routine {
       AS $$ #variable_conflict use_column
       BEGIN RETURN QUERY ${query}; END $$`;
     this.name = `${purpose}_${hash('sha1', this.definition).slice(0, 8)}`;
-    this.call = `SELECT * FROM ${this.name}($1)`;
+    this.call = { text: `SELECT * FROM ${this.name}($1)`, prepareAs: this.name };
   }
 
   /** Runs no DDL if it is there, so a service needs no right to create anything once `preheat migrate` has run. */

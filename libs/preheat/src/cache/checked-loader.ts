@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
+import type pg from 'pg';
 import { messageOf } from '../errors.js';
 import type { Keys } from '../guards/key-check.js';
 import { NO_MANAGER } from '../stores/database.js';
-import type { QueryContext } from '../stores/postgres.js';
+import type { Query, QueryContext } from '../stores/postgres.js';
+import { withSignalOf } from '../stores/signal.js';
 import type { Definition } from './definition.js';
 import type { LoaderCall } from './loader-call.js';
 import type { LoadContext, Loader } from './loader.js';
@@ -19,12 +21,9 @@ export class CheckedLoader {
 
   async load(call: LoaderCall, context: QueryContext): Promise<Map<string, unknown>> {
     const about = (key: unknown) => call.about(this.idOf(key, 'load'));
-    const loadContext: LoadContext = {
+    const loadContext = withSignalOf<Omit<LoadContext, 'signal'>>(context, {
       manager: context.manager,
       query: context.query,
-      get signal() {
-        return context.signal;
-      },
       dependsOn: (key, join, rowKey) => this.link(about(key).links, join, rowKey),
       expireAt: (key, time, next) => {
         if (Number.isNaN(time.getTime()))
@@ -32,7 +31,7 @@ export class CheckedLoader {
         (about(key).expiries ??= []).push({ time: time.getTime(), next });
       },
       setVersion: (key, version) => (about(key).version = this.versionOf(version, 'load')),
-    };
+    });
     return this.byId(await this.loader.load(call.ids.map(this.keys.toKey), loadContext), 'load');
   }
 
@@ -52,9 +51,13 @@ export class CheckedLoader {
   }
 
   inSnapshot<T>({ manager, signal }: QueryContext, work: (context: QueryContext) => Promise<T>): Promise<T> {
-    return manager.transaction('REPEATABLE READ', (within) =>
-      work({ manager: within, query: (...args) => within.query(...(args as [string])), signal }),
-    );
+    return manager.transaction('REPEATABLE READ', (within) => {
+      const query: Query = (sql, parameters) => {
+        const { text, values } = typeof sql === 'string' ? { text: sql } : (sql as pg.QueryConfig);
+        return within.query(text, (parameters ?? values) as unknown[]);
+      };
+      return work({ manager: within, query, signal });
+    });
   }
 
   private link(links: (string[] | null)[], join: unknown, rowKey: unknown): void {

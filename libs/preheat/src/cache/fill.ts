@@ -140,6 +140,7 @@ export class Filler {
   private loadUnlooked(flights: readonly Flight[]): void {
     for (const flight of flights) flight.isUnlooked = true;
     this.queue(flights);
+    this.batcher.dispatchNow();
   }
 
   /**

@@ -10,6 +10,8 @@ import type { EncodedNotes } from './record.js';
 /** Each entry of a batch lists all that the batch read of other caches. Past this, it depends on all their keys. */
 const MOST_CACHE_READS = 100;
 
+const NO_NOTES: EncodedNotes = { bytes: Buffer.from('[[]]'), hasDependencies: false };
+
 /** Looks at the SQL of each load, to find what the result depends on. */
 export abstract class LoadInspector {
   abstract begin(call: LoaderCall): Inspection | undefined;
@@ -133,6 +135,7 @@ export class LoaderCall implements LoadObserver {
     const said = this.saidOf(id);
     if (said === this.nothingSaid && this.commonNotes) return this.commonNotes;
     const notes = this.notesOf(said);
+    if (notes.length === 1 && said.links.length === 0) return NO_NOTES;
     const encoded = { bytes: Buffer.from(JSON.stringify(notes)), hasDependencies: notes[2] !== undefined };
     return said === this.nothingSaid ? (this.commonNotes = encoded) : encoded;
   }

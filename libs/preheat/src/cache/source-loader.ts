@@ -123,7 +123,10 @@ export class SourceLoader {
     const work = (context: QueryContext) =>
       tracer.startActiveSpan('preheat.load', { attributes }, async (span) => {
         try {
-          return await this.callLoader(call, context, caller);
+          const values = await this.callLoader(call, context, caller);
+          const finishing = call.inspection?.finish();
+          if (finishing) await finishing;
+          return values;
         } catch (error) {
           this.counts.failures++;
           span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) });
@@ -154,7 +157,7 @@ export class SourceLoader {
     return results;
   }
 
-  private async callLoader(
+  private callLoader(
     call: LoaderCall,
     context: QueryContext,
     caller: AsyncResource | undefined,
@@ -172,10 +175,7 @@ export class SourceLoader {
       );
     }
     call.inspection = inspector?.begin(call);
-    const values = await this.watchingContext(load);
-    const finishing = call.inspection?.finish();
-    if (finishing) await finishing;
-    return values;
+    return this.watchingContext(load);
   }
 
   private watchingContext<T>(work: () => Promise<T>): Promise<T> {

@@ -105,6 +105,11 @@ export class Batcher<T extends Job> {
     this.dispatchSoon();
   }
 
+  /** For a caller that runs at the end of a turn, and so need not wait for the end of the next. */
+  dispatchNow(): void {
+    this.dispatch(false);
+  }
+
   /** Live reads wait because as many batches are out as may be. */
   get isBehind(): boolean {
     return this.cancelDeadline !== undefined;

@@ -22,6 +22,8 @@ export class Connector implements Connections {
   /** The statements sent so far, by loads and by the library's own upkeep. */
   statements = 0;
   private knownPrimaries = new WeakSet<pg.PoolClient>();
+  /** Connections with a session of their own, which keeps what is prepared on it. */
+  readonly direct = new WeakSet<pg.PoolClient>();
   private refusedAt = -Infinity;
 
   constructor(
@@ -57,7 +59,7 @@ export class Connector implements Connections {
         }
       }
       if (!client || load.abandonedWith) throw load.abandonedWith;
-      if (!this.knownPrimaries.has(client)) await this.refuseStandby(client);
+      if (!this.knownPrimaries.has(client)) await this.examine(client);
       return client;
     } catch (error) {
       // After a standby, the next connection may find the primary.
@@ -98,10 +100,15 @@ export class Connector implements Connections {
     return isBusy(pool) && this.clock.elapsed() - this.refusedAt < SHARING_TIME;
   }
 
-  /** In a failover the address can lead to a standby, whose old rows would pass for fresh ones. */
-  private async refuseStandby(client: pg.PoolClient): Promise<void> {
-    const { rowCount } = await client.query('SELECT WHERE pg_is_in_recovery()');
-    if (rowCount !== 0) throw new UnavailableError(ON_A_STANDBY);
+  private async examine(client: pg.PoolClient): Promise<void> {
+    const { rows } = await client.query<{ pid: number }>(
+      'SELECT pg_backend_pid() AS pid WHERE NOT pg_is_in_recovery()',
+    );
+    // In a failover the address can lead to a standby, whose old rows would pass for fresh ones.
+    if (!rows[0]) throw new UnavailableError(ON_A_STANDBY);
+    // A pooler makes up the process id that it gives its clients. A database with one connection has one session for all.
+    const { processID } = client as { processID?: number };
+    if (rows[0].pid === processID && !this.settings.feed.shareConnection) this.direct.add(client);
     this.knownPrimaries.add(client);
   }
 }

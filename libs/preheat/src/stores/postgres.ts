@@ -11,13 +11,21 @@ import { Database } from './database.js';
 import { runInLoad } from './load-context.js';
 import { type Gate, Load, type LoadObserver } from './load.js';
 import { isConnectionLoss } from './outage.js';
+import { withSignalOf } from './signal.js';
 import { connectBriefly } from './watched-pool.js';
 
 export { ON_A_STANDBY } from './connector.js';
 
+/** One statement, which is prepared on connections that lead straight to Postgres, and not behind a pooler. */
+export interface PreparedQuery {
+  readonly text: string;
+  /** A name that no other text has. */
+  readonly prepareAs: string;
+}
+
 /** Runs SQL and gives its rows. Of several statements, the last one's. */
 export type Query = <Row = Record<string, unknown>>(
-  sql: string | pg.QueryConfig,
+  sql: string | pg.QueryConfig | PreparedQuery,
   parameters?: readonly unknown[],
 ) => Promise<Row[]>;
 
@@ -34,6 +42,8 @@ export type Work<T> = (context: QueryContext) => Promise<T>;
 
 /** If the network drops a connection unnoticed, its locks would otherwise be held for hours. */
 const BEGIN = 'BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 10000';
+/** DDL has changed the columns of its result, or the application has discarded it. */
+const NO_LONGER_PREPARED = new Set<unknown>(['0A000', '26000']);
 const LATE = new Error('The deadline has passed.');
 
 /** The one failure policy for Postgres: a deadline, a breaker, and `UnavailableError` for every outage. */
@@ -110,21 +120,25 @@ export class Postgres {
   /** `pool.query` would drop the connection after any error, even one in the SQL. */
   private readonly queryPool: Query = async (sql, parameters) => {
     const client = await connectBriefly(this.database.pool);
+    const values = parameters as unknown[];
     try {
-      return rowsOf(await client.query(sql, parameters as unknown[]));
+      if (typeof sql === 'string' || !('prepareAs' in sql)) return rowsOf(await client.query(sql, values));
+      const { direct } = this.connector;
+      try {
+        if (direct.has(client))
+          return rowsOf(await client.query({ name: sql.prepareAs, text: sql.text, values }));
+      } catch (error) {
+        if (!NO_LONGER_PREPARED.has((error as pg.DatabaseError).code)) throw error;
+        direct.delete(client);
+      }
+      return rowsOf(await client.query(sql.text, values));
     } finally {
       client.release();
     }
   };
 
   private contextOf(load: Load): QueryContext {
-    return {
-      manager: this.database.manager,
-      query: this.queryPool,
-      get signal() {
-        return load.signal;
-      },
-    };
+    return withSignalOf(load, { manager: this.database.manager, query: this.queryPool });
   }
 }
 
