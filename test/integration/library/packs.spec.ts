@@ -31,28 +31,78 @@ describe('warmed entries', () => {
 
     for (const { cache, path } of [first, second]) {
       expect(packedIn(path)).toEqual(ALL);
-      const answer = await cache.read(7);
-      expect(answer).toMatchObject({ source: 'memory', value: { price: 7 } });
-      expect(answer.body!.bytes.buffer.byteLength).toBeLessThan(200);
+      expect(await cache.read(7)).toMatchObject({ source: 'memory', value: { price: 7 } });
       expect(packedIn(path)).toHaveLength(ITEMS - 1);
       expect(path.memory.count).toBe(ITEMS);
     }
     expect(second.cache.loads).toEqual([]);
   });
 
-  it('are loaded if Redis has them changed, corrupt, under another key or not at all', async () => {
-    const { first, second, commit } = await warmedFleet();
-    const keyOf = (id: number) => first.path.redis.keyOf(String(id));
-    await commit('UPDATE items SET price = 0 WHERE id = 1');
-    await redis.command('SETRANGE', keyOf(2), 110, 'x');
-    await redis.command('COPY', keyOf(9), keyOf(3), 'REPLACE');
-    await redis.command('DEL', keyOf(4));
-    await second.app.get(Freshness).catchUp();
+  it.each(['warm', 'pin'])(
+    'are loaded by %s() if Redis has them changed, corrupt, under another key or not at all',
+    async (method) => {
+      const { first, second, commit } = await warmedFleet();
+      const keyOf = (id: number) => first.path.redis.keyOf(String(id));
+      await commit('UPDATE items SET price = 0 WHERE id = 1');
+      await redis.command('SETRANGE', keyOf(2), 110, 'x');
+      await redis.command('COPY', keyOf(9), keyOf(3), 'REPLACE');
+      await redis.command('DEL', keyOf(4));
+      await second.app.get(Freshness).catchUp();
 
-    await second.cache.warm(ALL);
+      await second.cache[method](ALL);
 
-    expect(second.cache.loads.flat().sort()).toEqual([1, 2, 3, 4]);
-    expect((await second.cache.getMany(ALL)).map((item) => item?.price)).toEqual([0, ...ALL.slice(1)]);
+      expect(second.cache.loads.flat().sort()).toEqual([1, 2, 3, 4]);
+      expect((await second.cache.getMany(ALL)).map((item) => item?.price)).toEqual([0, ...ALL.slice(1)]);
+    },
+  );
+
+  it('are loaded for a pin if a joined row has changed, or their loader has ended them', async () => {
+    const sql = `INSERT INTO makers (id, name) VALUES (1, 'Old'); UPDATE items SET "makerId" = 1 WHERE id = 8`;
+    const { start, commit, clock } = await fleetOf(itemCache(), { items: ITEMS, sql, ...withRedis() });
+    const [first, second, third] = [await start(), await start(), await start()];
+    first.cache.duringLoad = (ids, { expireAt }) =>
+      ids.includes(9) && expireAt(9, new Date(clock.now() + 1_000));
+    await first.cache.pin(ALL);
+
+    clock.advance('2s');
+    await second.cache.pin(ALL);
+    await commit(`UPDATE makers SET name = 'New'`);
+    await third.app.get(Freshness).catchUp();
+    await third.cache.pin(ALL);
+
+    expect([second.cache.loads, third.cache.loads]).toEqual([[[9]], [[8]]]);
+  });
+
+  it('are shown to afterWarmup, which unpacks only those whose value it reads', async () => {
+    const { start } = await warmedFleet();
+    const prices: number[] = [];
+    const { cache, path } = await start({
+      prepare(cache) {
+        cache.afterWarmup = async (answers) => {
+          prices.push(...answers.map(({ json }) => JSON.parse(String(json)).price));
+          prices.push(-answers[0]!.value!.price);
+        };
+      },
+    });
+
+    await cache.warm(ALL);
+
+    expect(prices).toEqual([...ALL, -1]);
+    expect(packedIn(path)).toEqual(ALL.slice(1));
+  });
+
+  it('do not keep a whole buffer alive for the sake of a few', async () => {
+    const { second } = await warmedFleet();
+    const { cache, path } = second;
+    await cache.warm(ALL);
+    const { body } = await cache.read(1);
+
+    for (const id of range(2, ITEMS - 10)) path.memory.forget(path.memory.get(String(id))!.id);
+
+    const buffers = new Set([...path.memory.values()].map(({ record }) => record.buffer));
+    expect([...buffers].reduce((sum, one) => sum + one.byteLength, 0)).toBeLessThan(2_500);
+    expect(body!.bytes.buffer.byteLength).toBeLessThan(200);
+    expect(await cache.getMany([1, ITEMS])).toMatchObject([{ price: 1 }, { price: ITEMS }]);
   });
 
   it('are void once their row changes, also after a sweep has raised the stamps of the rest', async () => {
@@ -76,6 +126,7 @@ describe('warmed entries', () => {
     const { second, clock } = await warmedFleet();
     const { app, cache, path } = second;
     await cache.pin(ALL, { until: new Date(clock.now() + 5_000) });
+    expect(packedIn(path)).toEqual(ALL);
     const { store } = path.memory;
     const pinned = store.pinnedBytes;
 

@@ -2,8 +2,6 @@ import { constants, type NodeGCPerformanceDetail, PerformanceObserver } from 'no
 import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 const MB = 2 ** 20;
-const GROWTH_AT_BOOT = 300;
-const LOADED_HEAP = 40 * MB;
 /** How much garbage may wait for a full collection: these bytes, or this share of a large heap. Less slows misses. */
 const GARBAGE = { usual: { bytes: 32 * MB, percent: 20 }, scant: { bytes: 8 * MB, percent: 10 } };
 /**
@@ -16,7 +14,7 @@ const scantFrom = (cacheBytes: number) => 235 * MB + cacheBytes / 2;
 export function keepHeapSmall(cacheBytes: number): void {
   // After a slow spell V8 would take a request's objects for long-lived, and from then on make them in the old generation.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  setFlagsFromString(`--heap-growing-percent=${GROWTH_AT_BOOT}`);
+  limitGrowth(cacheBytes);
   new PerformanceObserver((list) => {
     const collections = list.getEntries() as { detail?: NodeGCPerformanceDetail }[];
     if (collections.some(({ detail }) => detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR))
@@ -30,8 +28,6 @@ function limitGrowth(cacheBytes: number): void {
   // It begins to collect while there is still room for all of the young generation.
   const young =
     getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space')?.space_size ?? 0;
-  // The percentage applies after the next collection, by when the application has been loaded.
-  const heap = Math.max(getHeapStatistics().used_heap_size, LOADED_HEAP);
-  const percent = Math.round((100 * (garbage.bytes + young)) / heap);
-  setFlagsFromString(`--heap-growing-percent=${Math.max(percent, garbage.percent)}`);
+  const percent = Math.round((100 * (garbage.bytes + young)) / getHeapStatistics().used_heap_size);
+  setFlagsFromString(`--heap-growing-percent=${Math.min(Math.max(percent, garbage.percent), 300)}`);
 }

@@ -1,5 +1,3 @@
-import type { Entry } from './entry.js';
-
 const BATCH_BYTES = 16 * 2 ** 20;
 
 /** How many keys a batch takes: the cache's `batchSize`, or fewer where values are large. */
@@ -12,7 +10,7 @@ export class BatchSize {
     return Math.min(this.largest(), Math.ceil(BATCH_BYTES / this.recordSize));
   }
 
-  note({ record }: Entry): void {
+  note(record: Buffer): void {
     this.recordSize += (record.length - this.recordSize) / 16;
   }
 }

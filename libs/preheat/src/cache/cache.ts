@@ -115,7 +115,11 @@ export abstract class Cache<K, V> implements Loader<K, V> {
   /** Brings what it lacks of these keys into memory, behind live reads. It does not count as a read. */
   async warm(keys: K | readonly K[]): Promise<void> {
     if (!this.preheat) await this.lateBinder?.bind(this);
-    const { error } = await warm(this.bound.path, this.idsOf(keys));
+    const { path } = this.bound;
+    // As in `afterWarmup`, which asks for the same few keys with each batch.
+    const lacking = this.idsOf(keys).filter((id) => !path.holdsUsable(id));
+    if (lacking.length === 0) return;
+    const { error } = await warm(path, lacking);
     if (error !== undefined) throw error;
   }
 

@@ -42,6 +42,15 @@ export class Changes {
     return true;
   }
 
+  /** As `isUnchanged`, for a record with no dependencies. Any change to a joined table counts. */
+  hasNoNewsOf(id: string, stamp: Stamp): boolean {
+    return (
+      stamp.epoch === this.feed.stamp.epoch &&
+      !this.someTopic('changed', stamp, { id, links: NO_LINKS }) &&
+      this.areReported
+    );
+  }
+
   /** Whether something that the entry shows is known to be deleted or hidden, or might be. */
   isGone(entry: Entry): boolean {
     return this.isAffected('gone', entry);
@@ -115,6 +124,7 @@ export class Changes {
   }
 }
 
+const NO_LINKS: readonly Link[] = [];
 const always = () => true;
 const isReported = (topic: Topic) => topic.isReported;
 const concerns = (news: Topic[Kind], stamp: Stamp, link: Link | undefined) =>

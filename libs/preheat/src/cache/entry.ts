@@ -6,7 +6,7 @@ import { type Codec, Format } from './codec.js';
 import type { Lifetime } from './lifetime.js';
 import { readOnly } from './read-only.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from './ready-body.js';
-import { FIRST, HEAD, notesOf, storedEtagOf, withoutFirstValue } from './record.js';
+import { FIRST, HEAD, notesOf, storedEtagOf, textOf, withoutFirstValue } from './record.js';
 
 /** The entry itself, its notes and its place in a Map. */
 const ENTRY_OVERHEAD = 600;
@@ -61,6 +61,8 @@ export class Entry extends Resident {
   pinnedUntil: number;
   /** `nowhere`: it only answers those who asked for it. `memory`: it must not reach Redis. */
   keptIn: 'everywhere' | 'memory' | 'nowhere' = 'everywhere';
+  /** Set while it is in memory, and its record lies in a pack's buffer. */
+  pack: { release(entry: Entry): void } | undefined = undefined;
   /** Set when a reload was started: no hit starts another before then. */
   retryAt: number | undefined = undefined;
   private readonly kind: Kind;
@@ -184,6 +186,7 @@ export class Entry extends Resident {
       ? new ReadyBody(this.text, undefined, storedEtagOf(this.record))
       : new ReadyBody(unpooled(Buffer.from(this.kind.codec.toJson(this.value))));
     body.onGrow = (bytes) => this.grow(bytes);
+    // First, since to grow can evict a neighbour, and so move this record.
     this.readyBody = body;
     this.grow(BUFFER_OVERHEAD + (isJson ? 0 : body.bytes.length));
     return body;
@@ -191,6 +194,10 @@ export class Entry extends Resident {
 
   get json(): Buffer | undefined {
     return this.format === Format.json ? this.text : this.body?.bytes;
+  }
+
+  override onLeave(): void {
+    this.pack?.release(this);
   }
 
   /** A record that is a slice, as of a reply from Redis, would keep all of that buffer alive. */
@@ -209,7 +216,7 @@ export class Entry extends Resident {
   }
 
   private get text(): Buffer {
-    return this.record.subarray(FIRST.text, FIRST.text + this.record.readUInt32BE(FIRST.size));
+    return textOf(this.record);
   }
 
   private grow(bytes: number): void {

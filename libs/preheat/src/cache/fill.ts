@@ -5,6 +5,7 @@ import type { SingleFlight } from '../guards/single-flight.js';
 import type { Priority } from '../stores/priority.js';
 import type { Clock } from '../time/clock.js';
 import { BatchSize } from './batch-size.js';
+import { BULK, BulkRead } from './bulk-read.js';
 import type { Changes } from './changes.js';
 import { Entry } from './entry.js';
 import { type Flight, Flights } from './flights.js';
@@ -17,8 +18,6 @@ import { Failure, type SourceLoader } from './source-loader.js';
 
 /** Background work has long deadlines, which a reader who joins it must not inherit. */
 const PATIENCE_WITH_BACKGROUND = 250;
-/** From this many keys on, background work reads Redis in bulk, and loads into slabs. */
-const BULK = 100;
 
 export type Batching = Omit<BatcherOptions<never>, 'run' | 'refuse'>;
 
@@ -64,11 +63,9 @@ export class Filler {
 
   /** The request's `all()` gives an outcome for each id, and never rejects. */
   fill(ids: readonly string[], need: Need): Request {
-    const { memory, redis, clock } = this.parts;
+    const { memory, clock } = this.parts;
     const request = new Request(ids, need, need.loadsBefore ?? this.loads, this.parts);
     const isBackground = need.lane === 'background';
-    const takesBulk = isBackground && ids.length >= BULK && looksInRedis(need) && redis.readsInBulk;
-    const inBulk: number[] = [];
     const toLoad: Flight[] = [];
     let needsPatience = false;
     for (let index = 0; index < ids.length; index++) {
@@ -77,13 +74,17 @@ export class Filler {
       const known: Outcome | undefined =
         entry && request.accepts(entry) ? { source: 'memory', entry } : need.shortCut?.(id);
       if (known) request.set(index, known);
-      else if (takesBulk && !entry) inBulk.push(index);
       else if (waitsForBackground(this.joinOrStart(request, index, toLoad), request)) needsPatience = true;
     }
-    while (inBulk.length > 0) void this.lookInBulk(request, inBulk.splice(0, this.batchSize.keys));
     this.queue(toLoad);
     if (needsPatience) clock.after(PATIENCE_WITH_BACKGROUND, () => this.goAlone(request));
     return request;
+  }
+
+  /** A short cut for warm-ups, to be taken before `fill`. Gives nothing where it would not pay. */
+  readInBulk(ids: readonly string[], need: Need): Promise<BulkRead> | undefined {
+    if (ids.length < BULK || !looksInRedis(need) || !this.parts.redis.readsInBulk) return undefined;
+    return new BulkRead(this.parts, need, this.batchSize).run(ids);
   }
 
   get liveReadsAreWaiting(): boolean {
@@ -102,27 +103,6 @@ export class Filler {
   private goAlone(request: Request): void {
     const toLoad: Flight[] = [];
     request.ids.forEach((_, index) => request.has(index) || this.joinOrStart(request, index, toLoad, true));
-    this.queue(toLoad);
-  }
-
-  /** Most of a warm-up is in Redis, and needs no flight. */
-  private async lookInBulk(request: Request, indexes: readonly number[]): Promise<void> {
-    const { memory, redis } = this.parts;
-    const lookups = await redis.readInBulk(indexes.map((index) => request.ids[index] as string));
-    const adopted: Entry[] = [];
-    const toLoad: Flight[] = [];
-    indexes.forEach((index, at) => {
-      const entry = lookups[at];
-      if (entry instanceof Entry && this.mayAdopt(request, entry)) {
-        adopted.push(entry);
-        return request.set(index, { source: 'redis', entry });
-      }
-      const held = memory.peek(request.ids[index] as string);
-      if (held && request.accepts(held)) return request.set(index, { source: 'memory', entry: held });
-      const flight = this.joinOrStart(request, index, toLoad);
-      if (entry instanceof Entry) (flight.rejected ??= entry).ownRecord();
-    });
-    memory.keepUnread(adopted, request.need);
     this.queue(toLoad);
   }
 
@@ -153,7 +133,7 @@ export class Filler {
     const waiting: Flight[] = [];
     let left = flights;
     for (let round = 0; round < 2 && left.length > 0; round++) {
-      const asksForLeases = round > 0 || this.odds.expectsMisses;
+      const asksForLeases = round > 0 || this.odds.expectsMisses || left[0]?.rejected !== undefined;
       const lookups = await (asksForLeases
         ? redis.claim(left, priority)
         : redis.read(left.map(idOf), priority));
@@ -179,14 +159,9 @@ export class Filler {
     for (const flight of patient) this.lookSoon(flight);
   }
 
-  private mayAdopt(request: Request, entry: Entry): boolean {
-    this.batchSize.note(entry);
-    entry.pin(request.need.pinUntil ?? 0);
-    return !this.parts.changes.mayBeOfAnotherSchema(entry) && request.accepts(entry);
-  }
-
   private adopt(flight: Flight, entry: Entry): boolean {
-    if (!this.mayAdopt(flight.request, entry)) {
+    this.batchSize.note(entry.record);
+    if (!flight.request.adopts(entry)) {
       flight.rejected = entry;
       return false;
     }
@@ -216,7 +191,7 @@ export class Filler {
     const { memory, source } = this.parts;
     const ids = [...places.keys()];
     const isForPacks = priority === 'background' && ids.length >= BULK && !memory.has(ids[0] as string);
-    const allocate = isForPacks ? slabs(memory.store.allocateForPack) : undefined;
+    const allocate = isForPacks ? slabs() : undefined;
     const results = await source.load(ids, { priority, depth, onLoaded, allocate });
     this.store(flights, ({ id }) => results[places.get(id) as number] as Entry | Failure);
   }
@@ -244,7 +219,7 @@ export class Filler {
     }
     if (unread.length > 0) memory.keepUnread(unread, need);
     for (const entry of entries) {
-      this.batchSize.note(entry);
+      this.batchSize.note(entry.record);
       this.parts.changes.noteOwnLoad(entry);
     }
     redis.release(unusedLeases);

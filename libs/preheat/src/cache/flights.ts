@@ -21,7 +21,7 @@ export class Flight implements Waiter, Job, LeaseWaiter {
   /** Which of the cache's loads it is in, counted from 1. */
   load = 0;
   /** The record in Redis that would not do. */
-  rejected: Entry | undefined = undefined;
+  rejected: Entry | undefined;
   hasLease = false;
   /** Redis was taken to lack it, and nobody to be waiting for it there. */
   isUnlooked = false;
@@ -38,6 +38,7 @@ export class Flight implements Waiter, Job, LeaseWaiter {
     /** It loads rather than wait for another instance. */
     public isImpatient: boolean,
   ) {
+    this.rejected = request.need.rejected?.get(id);
     this.depth = request.need.depth ?? 0;
   }
 }

@@ -3,6 +3,7 @@ import { type MemoryStore, Partition, type Standing } from '../stores/memory.js'
 import type { Clock } from '../time/clock.js';
 import { inTurns } from '../time/in-turns.js';
 import type { Entry, Kind } from './entry.js';
+import type { Pack } from './pack.js';
 import { Packs } from './packs.js';
 
 export interface KeepOptions {
@@ -13,7 +14,7 @@ export interface KeepOptions {
 
 /** One cache's entries in this instance's memory. The caller judges each entry that it gets. */
 export class MemoryTier extends Partition<Entry> {
-  private readonly packs: Packs;
+  readonly packs: Packs;
 
   constructor(
     name: string,
@@ -77,18 +78,28 @@ export class MemoryTier extends Partition<Entry> {
   /** As `keep`, for entries that no reader waits for. New ones whose records share a buffer are packed. */
   keepUnread(entries: readonly Entry[], options: KeepOptions): void {
     const singles: Entry[] = [];
-    let run: Entry[] = [];
-    let buffer: ArrayBufferLike | undefined;
+    let pack: Pack | undefined;
     for (const entry of entries) {
-      const isPackable = !entry.isAbsent && entry.keptIn === 'everywhere';
-      if (isPackable && entry.record.buffer !== buffer) {
-        this.pack(run, options);
-        [run, buffer] = [[], entry.record.buffer];
+      const { id, stamp, record } = entry;
+      entry.pin(options.pinUntil ?? 0);
+      const isSlice = record.length < record.buffer.byteLength;
+      if (!isSlice || entry.isAbsent || entry.keptIn !== 'everywhere' || this.has(id)) {
+        singles.push(entry);
+        continue;
       }
-      (isPackable && !this.has(entry.id) ? run : singles).push(entry);
+      if (!pack?.holds(record)) {
+        if (pack) this.keepPack(pack, options);
+        pack = this.packs.open(record, entry.pinnedUntil);
+      }
+      pack.add(id, stamp, record);
     }
-    this.pack(run, options);
+    if (pack) this.keepPack(pack, options);
     for (const entry of singles) this.keep(entry, options);
+  }
+
+  keepPack(pack: Pack, options: KeepOptions): void {
+    if (this.packs.admit(pack, this.standingOf(pack.pinnedUntil, options.isHot))) return;
+    for (const slot of pack.ids.keys()) this.keep(pack.entryAt(slot), options);
   }
 
   /** Sets an entry's pin, which may shorten it. 0 ends it. */
@@ -96,8 +107,10 @@ export class MemoryTier extends Partition<Entry> {
     entry.pin(until);
     if (!entry.isKept) return;
     this.unpack(entry);
-    entry.ownRecord();
-    this.put(entry, this.standingOf(entry, isHot));
+    if (!entry.pack) entry.ownRecord();
+    const standing = this.standingOf(entry.pinnedUntil, isHot);
+    const isForgettable = entry.isAbsent && !(standing === 'pinned' && this.holdsPinFor(entry.id));
+    this.put(entry, isForgettable ? 'absent' : standing);
   }
 
   /** Gives the entries that were pinned. */
@@ -119,24 +132,16 @@ export class MemoryTier extends Partition<Entry> {
     return next;
   }
 
-  private pack(entries: readonly Entry[], options: KeepOptions): void {
-    for (const entry of entries) entry.pin(options.pinUntil ?? 0);
-    if (entries[0] && this.packs.add(entries, this.standingOf(entries[0], options.isHot))) return;
-    for (const entry of entries) this.keep(entry, options);
-  }
-
   private unpack(entry: Entry | undefined): Entry | undefined {
     const pack = entry && this.packs.of(entry.id);
     if (!pack) return entry;
-    entry.ownRecord();
     this.putBeside(entry, pack);
-    this.packs.remove(pack, entry.id);
+    this.packs.unpack(pack, entry);
     return entry;
   }
 
-  private standingOf({ id, isAbsent, pinnedUntil }: Entry, isHot = false): Standing {
+  private standingOf(pinnedUntil: number, isHot = false): Standing {
     const isPinned = pinnedUntil > 0 && pinnedUntil > this.clock.elapsedAtMost() + this.clock.offset;
-    if (isAbsent) return isPinned && this.holdsPinFor(id) ? 'pinned' : 'absent';
     return isPinned ? 'pinned' : isHot ? 'hot' : 'new';
   }
 

@@ -1,79 +1,149 @@
-import { Resident } from '../stores/queue.js';
 import type { Stamp } from '../freshness/stamp.js';
+import { Resident } from '../stores/queue.js';
+import { quickHash } from '../stores/quick-hash.js';
 import { Entry, type Kind, sizeOfEntry } from './entry.js';
 
+/** The share of its buffer that may be unused, before the records that are left move out of it. */
+const MOST_WASTE = 1 / 4;
+
+/** Told when a pack has gained a record, lost one, or left memory. */
+export interface PackOwner {
+  register(pack: Pack, id: string): void;
+  resize(pack: Pack): void;
+  drop(pack: Pack): void;
+}
+
 /**
- * Warmed entries that nobody has read yet, as records in one buffer. Objects and a buffer for each would be most
- * of what a warm-up costs, and would lengthen every garbage collection after it.
+ * Warmed records in one buffer, which get their entries when they are first read. Objects and a buffer for each
+ * would be most of what a warm-up costs, and would lengthen every garbage collection after it.
  *
- * It is charged what its entries would be, so that to unpack them needs no more room.
+ * An entry that was unpacked keeps its record here. So the pack stays in memory, and is charged for the bytes
+ * that nobody uses any more, and for what its packed entries will take.
  */
 export class Pack extends Resident {
-  /** `undefined` where an entry has left. */
+  /** Of the packed records, by slot. */
   readonly ids: (string | undefined)[] = [];
   readonly stamps: Stamp[] = [];
   count = 0;
+  /** To search the ids themselves would take a trip to RAM for each. */
+  private readonly hashes: number[] = [];
   private readonly starts: number[] = [];
   private readonly lengths: number[] = [];
-  private recordBytes = 0;
-  private entryBytes = 0;
+  private readonly unpacked = new Set<Entry>();
+  private waste: number;
+  private reserved = 0;
 
   constructor(
     id: string,
     private bytes: Buffer,
     readonly pinnedUntil: number,
     private readonly kind: Kind,
-    override readonly onLeave: () => void,
+    private readonly owner: PackOwner,
   ) {
     super(id, 0);
+    this.waste = bytes.length;
   }
 
-  /** What memory should count for it. */
   get charge(): number {
-    return Math.max(this.entryBytes, this.bytes.length);
+    return this.reserved + this.waste;
   }
 
-  /** Its record must be a slice of the pack's buffer. */
-  add({ id, stamp, record, size }: Entry): void {
+  get isEmpty(): boolean {
+    return this.count === 0 && this.unpacked.size === 0;
+  }
+
+  holds(record: Buffer): boolean {
+    return record.buffer === this.bytes.buffer;
+  }
+
+  /** For a record that it `holds`. */
+  add(id: string, stamp: Stamp, record: Buffer): void {
+    this.owner.register(this, id);
     this.ids.push(id);
+    this.hashes.push(quickHash(id));
     this.stamps.push(stamp);
     this.starts.push(record.byteOffset);
     this.lengths.push(record.length);
     this.count++;
-    this.recordBytes += record.length;
-    this.entryBytes += size;
+    this.waste -= record.length;
+    this.reserved += sizeOfEntry(id, record.length);
   }
 
-  /** A new object each time, whose record is still the pack's. */
+  /** For a key that is packed here. */
+  slotOf(id: string): number {
+    const hash = quickHash(id);
+    let slot = -1;
+    do slot = this.hashes.indexOf(hash, slot + 1);
+    while (slot >= 0 && this.ids[slot] !== id);
+    return slot;
+  }
+
+  /** A new object each time. */
   entryAt(slot: number): Entry {
-    const start = this.starts[slot] as number;
-    const record = this.bytes.subarray(start, start + (this.lengths[slot] as number));
-    const entry = new Entry(this.ids[slot] as string, this.stamps[slot] as Stamp, record, this.kind);
+    const entry = new Entry(
+      this.ids[slot] as string,
+      this.stamps[slot] as Stamp,
+      this.recordAt(slot),
+      this.kind,
+    );
     entry.pin(this.pinnedUntil);
     return entry;
   }
 
-  remove(id: string): void {
-    const slot = this.ids.indexOf(id);
+  /** `entry` stands for its slot from now on. */
+  unpack(entry: Entry): void {
+    const slot = this.slotOf(entry.id);
     const length = this.lengths[slot] as number;
     this.ids[slot] = undefined;
-    this.lengths[slot] = 0;
     this.count--;
-    this.recordBytes -= length;
-    this.entryBytes -= sizeOfEntry(id, length);
-    this.trim();
+    this.reserved -= sizeOfEntry(entry.id, length);
+    if (this.holds(entry.record)) {
+      this.unpacked.add(entry);
+      entry.pack = this;
+    } else {
+      this.waste += length;
+      entry.ownRecord();
+    }
+    this.owner.resize(this);
   }
 
-  /** Moves to a smaller buffer once half of its own is unused. */
+  /** For an unpacked entry that has left memory. */
+  release(entry: Entry): void {
+    entry.pack = undefined;
+    this.unpacked.delete(entry);
+    this.waste += entry.record.length;
+    this.owner.resize(this);
+  }
+
   trim(): void {
-    if (this.recordBytes * 2 > this.bytes.length) return;
-    const bytes = Buffer.allocUnsafeSlow(this.recordBytes);
+    if (this.waste <= this.bytes.length * MOST_WASTE) return;
+    this.moveUnpackedOut();
+    const slots = [...this.ids.keys()].filter((slot) => this.ids[slot] !== undefined);
+    const records = slots.map((slot) => this.recordAt(slot));
+    this.bytes = Buffer.allocUnsafeSlow(records.reduce((sum, { length }) => sum + length, 0));
     let used = 0;
-    this.lengths.forEach((length, slot) => {
-      const start = this.starts[slot] as number;
+    slots.forEach((slot, at) => {
       this.starts[slot] = used;
-      if (length > 0) used += this.bytes.copy(bytes, used, start, start + length);
+      used += (records[at] as Buffer).copy(this.bytes, used);
     });
-    this.bytes = bytes;
+    this.waste = 0;
+  }
+
+  override onLeave(): void {
+    this.moveUnpackedOut();
+    this.owner.drop(this);
+  }
+
+  private recordAt(slot: number): Buffer {
+    const start = this.starts[slot] as number;
+    return this.bytes.subarray(start, start + (this.lengths[slot] as number));
+  }
+
+  private moveUnpackedOut(): void {
+    for (const entry of this.unpacked) {
+      entry.pack = undefined;
+      entry.ownRecord();
+    }
+    this.unpacked.clear();
   }
 }

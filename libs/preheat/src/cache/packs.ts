@@ -1,6 +1,6 @@
 import type { MemoryStore, Partition, Standing } from '../stores/memory.js';
 import type { Entry, Kind } from './entry.js';
-import { Pack } from './pack.js';
+import { Pack, type PackOwner } from './pack.js';
 
 /** Fewer entries save nothing. */
 const FEWEST_ENTRIES = 8;
@@ -8,7 +8,7 @@ const FEWEST_ENTRIES = 8;
 const LARGEST_SHARE = 1 / 16;
 
 /** One cache's packs, by the keys in them. */
-export class Packs {
+export class Packs implements PackOwner {
   private readonly byKey = new Map<string, Pack>();
   private readonly partition: Partition<Pack>;
   private made = 0;
@@ -32,7 +32,7 @@ export class Packs {
 
   peek(id: string): Entry | undefined {
     const pack = this.byKey.get(id);
-    return pack?.entryAt(pack.ids.indexOf(id));
+    return pack?.entryAt(pack.slotOf(id));
   }
 
   /** A stamp that the visitor raises stays raised. */
@@ -47,36 +47,48 @@ export class Packs {
     }
   }
 
-  /** For entries that are new to memory, and share one buffer and one pin. False if they are better kept singly. */
-  add(entries: readonly Entry[], standing: Standing): boolean {
-    const { store, byKey } = this;
-    const size = entries.reduce((sum, entry) => sum + entry.size, 0);
-    if (entries.length < FEWEST_ENTRIES || size > store.capacity * LARGEST_SHARE) return false;
-    if (standing === 'pinned' && !store.hasRoomToPin(size * 2)) return false;
+  /** For keys that are new to memory, and whose records share this one's buffer. Call `admit` in the same turn. */
+  open(record: Buffer, pinUntil: number): Pack {
+    const pinnedUntil = this.kind.lifetime.pinFor(pinUntil);
+    return new Pack(String(++this.made), Buffer.from(record.buffer), pinnedUntil, this.kind, this);
+  }
 
-    const { record, pinnedUntil } = entries[0] as Entry;
-    const onLeave = () => this.forget(pack);
-    const pack = new Pack(String(++this.made), Buffer.from(record.buffer), pinnedUntil, this.kind, onLeave);
-    for (const entry of entries) {
-      // A key may be given twice.
-      if (byKey.size < byKey.set(entry.id, pack).size) pack.add(entry);
-    }
+  register(pack: Pack, id: string): void {
+    this.byKey.set(id, pack);
+  }
+
+  /** False if its entries are better kept singly. The pack is then forgotten. */
+  admit(pack: Pack, standing: Standing): boolean {
+    const { store } = this;
     pack.trim();
-    pack.size = pack.charge;
-    this.partition.put(pack, standing);
-    return true;
+    const size = (pack.size = pack.charge);
+    const isWorthIt = pack.count >= FEWEST_ENTRIES && size <= store.capacity * LARGEST_SHARE;
+    const fits = isWorthIt && (standing !== 'pinned' || store.hasRoomToPin(size));
+    if (fits) this.partition.put(pack, standing);
+    else this.forgetKeys(pack);
+    return fits;
   }
 
-  remove(pack: Pack, id: string): void {
-    this.byKey.delete(id);
-    pack.remove(id);
-    if (pack.count === 0) this.partition.forget(pack.id);
-    this.store.grow(pack, pack.charge - pack.size);
+  unpack(pack: Pack, entry: Entry): void {
+    this.byKey.delete(entry.id);
+    pack.unpack(entry);
   }
 
-  private forget({ ids, count }: Pack): void {
-    for (const id of ids) if (id !== undefined) this.byKey.delete(id);
+  resize(pack: Pack): void {
+    pack.trim();
+    this.store.resize(pack, pack.charge);
+    if (pack.isEmpty) this.partition.forget(pack.id);
+    // Only its packed entries have a claim to a pin.
+    else if (pack.count === 0 && this.store.isPinned(pack)) this.partition.put(pack, 'hot');
+  }
+
+  drop(pack: Pack): void {
+    this.forgetKeys(pack);
     // Memory has counted the pack as one.
-    if (count > 0) this.store.evictions += count - 1;
+    if (pack.count > 0) this.store.evictions += pack.count - 1;
+  }
+
+  private forgetKeys({ ids }: Pack): void {
+    for (const id of ids) if (id !== undefined) this.byKey.delete(id);
   }
 }

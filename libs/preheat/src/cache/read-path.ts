@@ -87,6 +87,11 @@ export class ReadPath {
     return isServable(this.judge(entry, now));
   }
 
+  holdsUsable(id: string): boolean {
+    const entry = this.memory.get(id);
+    return entry !== undefined && this.isUsable(entry);
+  }
+
   /** A fresh entry from memory, if there is one to be had without waiting. */
   hit(id: string): Entry | undefined {
     const entry = this.find(id);

@@ -65,12 +65,12 @@ export type Allocate = (length: number) => Buffer;
 export const ownBuffers: Allocate = (length) => Buffer.allocUnsafeSlow(length);
 
 /** Cuts the records of one batch out of slabs, each of which can become a `Pack`. */
-export function slabs(allocate: Allocate): Allocate {
+export function slabs(): Allocate {
   let slab: Buffer = Buffer.alloc(0);
   let used = 0;
   return (length) => {
     if (length > SLAB_SIZE / 16) return ownBuffers(length);
-    if (used + length > slab.length) [slab, used] = [allocate(SLAB_SIZE), 0];
+    if (used + length > slab.length) [slab, used] = [ownBuffers(SLAB_SIZE), 0];
     return slab.subarray(used, (used += length));
   };
 }
@@ -121,6 +121,15 @@ export function withoutFirstValue(record: Buffer): Buffer {
   next.writeUInt32BE(repeated + next.readUInt32BE(FIRST.size), FIRST.size);
   return next;
 }
+
+/** Whether it has a value, and neither an expiry from its loader nor dependencies of its own. */
+export function isPlain(record: Buffer): boolean {
+  if (record[FIRST.format] === Format.absent || record[HEAD.hasDependencies] === 1) return false;
+  return record.readDoubleBE(FIRST.expiresAt) === Infinity;
+}
+
+export const textOf = (record: Buffer) =>
+  record.subarray(FIRST.text, FIRST.text + record.readUInt32BE(FIRST.size));
 
 export function storedEtagOf(record: Buffer): string | undefined {
   return record[FIRST.etag] === 0 ? undefined : record.toString('latin1', FIRST.etag, FIRST.text);

@@ -1,3 +1,4 @@
+import type { Stamp } from '../freshness/stamp.js';
 import type { BulkReads } from '../stores/bulk-reads.js';
 import type { Priority } from '../stores/priority.js';
 import { quickHash } from '../stores/quick-hash.js';
@@ -52,17 +53,29 @@ export class RedisTier {
       ids.map((id) => this.keyOf(id)),
       priority,
     );
-    return this.decodeAll(ids, records);
+    return ids.map((id, at) => {
+      const record = records[at];
+      if (record === undefined) return 'unreached';
+      return record === null ? 'missing' : this.decode(id, record);
+    });
   }
 
   get readsInBulk(): boolean {
     return this.parts.isShared && this.parts.bulkReads.areAvailable;
   }
 
-  /** As `read`, for a warm-up. The records that it finds lie in one buffer, ready to be packed. */
-  async readInBulk(ids: readonly string[]): Promise<Lookup[]> {
-    const records = await this.parts.bulkReads.read(ids.map((id) => this.keyOf(id)));
-    return this.decodeAll(ids, records);
+  /** The records as they are, in one buffer. It gives none at all if it fails. */
+  readInBulk(ids: readonly string[]): Promise<(Buffer | null)[]> {
+    return this.parts.bulkReads.read(ids.map((id) => this.keyOf(id)));
+  }
+
+  /** `undefined` if the record is corrupt, or another key's. */
+  stampOf(id: string, record: Buffer): Stamp | undefined {
+    return unseal(record, quickHash(id, this.keys.seed));
+  }
+
+  entryOf(id: string, stamp: Stamp, record: Buffer): Entry {
+    return new Entry(id, stamp, record, this.parts);
   }
 
   /** Gets each key's record or, if there is none but the rejected one, tries for its lease. */
@@ -136,17 +149,9 @@ export class RedisTier {
     return this.knownKeys;
   }
 
-  private decodeAll(ids: readonly string[], records: readonly (Buffer | null | undefined)[]): Lookup[] {
-    return ids.map((id, at) => {
-      const record = records[at];
-      if (record === undefined) return 'unreached';
-      return record === null ? 'missing' : this.decode(id, record);
-    });
-  }
-
   private decode(id: string, record: Buffer): Entry | 'corrupt' {
-    const stamp = unseal(record, quickHash(id, this.keys.seed));
-    return stamp ? new Entry(id, stamp, record, this.parts) : 'corrupt';
+    const stamp = this.stampOf(id, record);
+    return stamp ? this.entryOf(id, stamp, record) : 'corrupt';
   }
 }
 

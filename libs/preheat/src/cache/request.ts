@@ -24,6 +24,8 @@ export interface Need extends KeepOptions {
   readonly isProbe?: boolean;
   /** No other instance does this work, so a look in Redis and a lease would cost more than they save. */
   readonly isUncontested?: boolean;
+  /** Records that Redis is known to have, and that will not do. */
+  readonly rejected?: ReadonlyMap<string, Entry>;
   /** May answer for a key that memory cannot, which then costs no I/O. */
   readonly shortCut?: (id: string) => Outcome | undefined;
 }
@@ -83,6 +85,18 @@ export class Request extends Results<Outcome> {
     super(ids.length);
     this.stamp = parts.feed.stamp;
     this.now = parts.clock.now();
+  }
+
+  /** Its pin keeps an entry from ageing, and it asks for no later load or version. */
+  get ignoresAge(): boolean {
+    const { pinUntil = 0, loadedAfter, versions } = this.need;
+    return pinUntil > this.now && loadedAfter === undefined && versions === undefined;
+  }
+
+  /** For an entry from Redis, which this gives the caller's pin. */
+  adopts(entry: Entry): boolean {
+    entry.pin(this.need.pinUntil ?? 0);
+    return !this.parts.changes.mayBeOfAnotherSchema(entry) && this.accepts(entry);
   }
 
   /** An entry that saw all that the caller must see will do, even if its row has changed again since. */

@@ -1,9 +1,10 @@
 import { isOutage } from '../stores/outage.js';
-import { Answer } from './answer.js';
+import type { Answer } from './answer.js';
 import { Entry } from './entry.js';
 import type { ReadPath } from './read-path.js';
 import type { Need } from './request.js';
 import { Failure } from './source-loader.js';
+import { WarmedAnswer } from './warmed-answer.js';
 
 const RESTAMPS_PER_TURN = 200;
 
@@ -36,12 +37,18 @@ export async function warm(
   const { afterWarmup } = path.observers;
   const answers: Answer<unknown>[] = [];
   const toShare: Entry[] = [];
-  const request = path.filler.fill(ids, { ...options, lane: 'background' });
+  const need: Need = { ...options, lane: 'background' };
+  const reading = path.filler.readInBulk(ids, need);
+  const { adopted = [], records = [], rest = ids, rejected } = reading ? await reading : {};
+  tally.warmed = adopted.length;
+  if (afterWarmup)
+    adopted.forEach((id, at) => answers.push(new WarmedAnswer(path, id, records[at] as Buffer)));
+  const request = path.filler.fill(rest, { ...need, rejected });
 
   (await request.all()).forEach((outcome, at) => {
     if (outcome instanceof Failure) {
       tally.error = outcome.error;
-      if (isOutage(outcome.error)) tally.unreached.push(ids[at] as string);
+      if (isOutage(outcome.error)) tally.unreached.push(rest[at] as string);
       else tally.failed++;
       return;
     }
@@ -51,13 +58,18 @@ export async function warm(
     if (lacksPin || (isHot && outcome.source === 'memory')) entry = path.memory.keep(entry, options);
     if (share && !entry.isAbsent && (outcome.source !== 'database' || lacksPin)) toShare.push(entry);
     if (afterWarmup && !entry.isAbsent && outcome.source !== 'memory')
-      answers.push(new Answer('memory', entry, path));
+      answers.push(new WarmedAnswer(path, entry.id, entry.record));
     tally[entry.isAbsent ? 'missing' : 'warmed']++;
   });
   // Async, so that a hook which throws at once only rejects.
   const followUp = async () => answers.length > 0 && afterWarmup?.(answers);
   // Background work waits for Redis, so that it cannot outrun it.
-  await Promise.all([request.written, path.redis.write(toShare), followUp().catch(() => {})]);
+  await Promise.all([
+    request.written,
+    path.redis.write(toShare),
+    share && restamp(path, adopted, pinUntil),
+    followUp().catch(() => {}),
+  ]);
   return tally;
 }
 

@@ -15,11 +15,10 @@ const SILENCE = 2_000;
 export class BulkConnection {
   private readonly socket: net.Socket;
   private readonly waiting: { resolve(reply: Reply): void; reject(error: Error): void }[] = [];
-  private readonly parser: ReplyParser;
+  private readonly parser = new ReplyParser((reply) => this.waiting.shift()?.resolve(reply));
   private readonly ready: Promise<void>;
 
-  constructor(client: Redis, allocate: (size: number) => Buffer) {
-    this.parser = new ReplyParser(allocate, (reply) => this.waiting.shift()?.resolve(reply));
+  constructor(client: Redis) {
     const { stream, options } = client;
     const target = {
       host: stream.remoteAddress,

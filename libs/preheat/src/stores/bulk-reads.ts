@@ -4,7 +4,6 @@ import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 import { BulkConnection } from './bulk-connection.js';
 import { outsideLoads } from './load-context.js';
-import { MemoryStore } from './memory.js';
 import { BACKGROUND_TIMEOUT, RedisStore, tooLate } from './redis.js';
 import type { Reply } from './reply-parser.js';
 
@@ -21,7 +20,6 @@ export class BulkReads {
 
   constructor(
     private readonly redis: RedisStore,
-    private readonly memory: MemoryStore,
     private readonly clock: Clock,
   ) {}
 
@@ -31,11 +29,11 @@ export class BulkReads {
 
   /** While they `areAvailable`. A failure gives no values. */
   async read(keys: readonly string[]): Promise<Reply> {
-    const { redis, memory, clock } = this;
+    const { redis, clock } = this;
     try {
       if (!this.connection?.isOpen) {
         const client = redis.singleServer as Redis;
-        this.connection = outsideLoads(() => new BulkConnection(client, memory.allocateForPack));
+        this.connection = outsideLoads(() => new BulkConnection(client));
       }
       return await withDeadline(clock, BACKGROUND_TIMEOUT, this.connection.mget(keys), tooLate);
     } catch {

@@ -52,15 +52,6 @@ export class MemoryStore {
     return resident.queue === this.pinned;
   }
 
-  /**
-   * V8 collects all garbage for every 64 MB of new buffers, which is a quarter of what a warm-up costs. It does
-   * not count shared buffers, and need not while memory is filling, since nothing is evicted then.
-   */
-  readonly allocateForPack = (size: number): Buffer =>
-    this.bytes < this.capacity * PINNED_SHARE
-      ? Buffer.from(new SharedArrayBuffer(size))
-      : Buffer.allocUnsafeSlow(size);
-
   hasRoomToPin(size: number): boolean {
     return this.pinned.bytes + size <= this.capacity * PINNED_SHARE;
   }
@@ -83,10 +74,14 @@ export class MemoryStore {
 
   /** A resident has derived more from itself, such as its compressed form. */
   grow(resident: Resident, bytes: number): void {
-    resident.size += bytes;
-    if (!resident.queue) return;
-    resident.queue.bytes += bytes;
-    this.makeRoom();
+    this.resize(resident, resident.size + bytes);
+    if (resident.queue) this.makeRoom();
+  }
+
+  /** It makes no room, so it can be called while room is being made. */
+  resize(resident: Resident, size: number): void {
+    if (resident.queue) resident.queue.bytes += size - resident.size;
+    resident.size = size;
   }
 
   private get valueBytes(): number {
@@ -182,6 +177,7 @@ export class Partition<T extends Resident> {
     resident.partition = this;
     this.residents.set(resident.id, resident);
     this.store.admit(resident, standing, predecessor);
+    if (predecessor !== resident) predecessor?.onLeave();
   }
 
   /** For a part of `whole` that now stands alone. It makes no room, since `whole` is about to shrink. */
@@ -195,6 +191,6 @@ export class Partition<T extends Resident> {
     const resident = this.residents.get(id);
     resident?.queue?.remove(resident);
     this.residents.delete(id);
-    resident?.onLeave?.();
+    resident?.onLeave();
   }
 }

@@ -13,8 +13,8 @@ export abstract class Resident {
     public size: number,
   ) {}
 
-  /** Called when it is evicted or forgotten. */
-  onLeave?(): void;
+  /** Called when it has left memory. */
+  onLeave(): void {}
 }
 
 /** First in, first out, with removal from the middle. */

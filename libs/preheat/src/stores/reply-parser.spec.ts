@@ -5,9 +5,7 @@ import { ReplyParser } from './reply-parser.js';
 /** Gives the replies in `stream`, read in pieces of the given sizes in turn. */
 function parse(stream: Buffer, sizes = [Infinity]) {
   const replies: unknown[] = [];
-  // Line feeds, so that a look past what has come would find the end of a line.
-  const allocate = (size) => Buffer.alloc(size, '\n');
-  const parser = new ReplyParser(allocate, (reply) => replies.push(reply));
+  const parser = new ReplyParser((reply) => replies.push(reply));
   for (let at = 0, read = 0; at < stream.length; read++) {
     const length = stream.copy(
       parser.room(),

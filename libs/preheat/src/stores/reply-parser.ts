@@ -3,7 +3,9 @@ export type Reply = (Buffer | null)[];
 
 const LEAST_READ = 32 * 1024;
 /** A reply's buffer is this much larger than the last reply was. */
-const HEADROOM = 1.125;
+const HEADROOM = 1.03;
+/** One that outgrows it is most likely nearly over, unless it is twice as long already. */
+const GROWTH = 1.15;
 const LINE_FEED = 10;
 const [ARRAY, STRING, STATUS, MINUS, ZERO] = Buffer.from('*$+-0') as Iterable<number>;
 
@@ -18,15 +20,13 @@ export class ReplyParser {
   /** Where each value starts and ends. A start of 0 is no value. */
   private bounds: number[] = [];
 
-  constructor(
-    private readonly allocate: (size: number) => Buffer,
-    private readonly onReply: (reply: Reply) => void,
-  ) {}
+  constructor(private readonly onReply: (reply: Reply) => void) {}
 
   /** It ends about where the reply will, since what is read of the next one has to be copied. */
   room(): Buffer {
     const end = this.filled + Math.max(this.lastLength - this.filled, LEAST_READ);
-    if (end > this.bytes.length) this.moveTo(end * 2, 0);
+    if (end > this.bytes.length)
+      this.moveTo(Math.ceil(end * (this.filled > this.lastLength * 2 ? 2 : GROWTH)), 0);
     return this.bytes.subarray(this.filled, end);
   }
 
@@ -78,7 +78,7 @@ export class ReplyParser {
   }
 
   private moveTo(size: number, from: number): void {
-    const bytes = this.allocate(size);
+    const bytes = Buffer.allocUnsafeSlow(size);
     this.filled = this.bytes.copy(bytes, 0, from, this.filled);
     this.bytes = bytes;
   }
