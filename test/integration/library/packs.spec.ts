@@ -1,7 +1,10 @@
 import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { Freshness } from 'nestjs-preheat';
+import type { Entry } from '../../../libs/preheat/src/cache/entry.js';
+import { LoaderCall } from '../../../libs/preheat/src/cache/loader-call.js';
 import type { ReadPath } from '../../../libs/preheat/src/cache/read-path.js';
+import { slabs } from '../../../libs/preheat/src/cache/record.js';
 import { Maintenance } from '../../../libs/preheat/src/maintenance.js';
 import { RedisStore } from '../../../libs/preheat/src/stores/redis.js';
 import { startRedis, startRedisSentinel } from '../../support/index.js';
@@ -28,6 +31,7 @@ describe('warmed entries', () => {
   it('stay packed until they are read, whether they came from Postgres or from Redis', async () => {
     const { first, second } = await warmedFleet();
     await second.cache.warm(ALL);
+    await second.cache.warm(ALL);
 
     for (const { cache, path } of [first, second]) {
       expect(packedIn(path)).toEqual(ALL);
@@ -51,7 +55,7 @@ describe('warmed entries', () => {
 
       await second.cache[method](ALL);
 
-      expect(second.cache.loads.flat().sort()).toEqual([1, 2, 3, 4]);
+      expect(second.cache.loads.flat().sort((a, b) => a - b)).toEqual([1, 2, 3, 4]);
       expect((await second.cache.getMany(ALL)).map((item) => item?.price)).toEqual([0, ...ALL.slice(1)]);
     },
   );
@@ -91,6 +95,22 @@ describe('warmed entries', () => {
     expect(packedIn(path)).toEqual(ALL.slice(1));
   });
 
+  it('are shown to afterWarmup as they were loaded, while memory holds an older value', async () => {
+    const { start, commit } = await fleetOf(itemCache());
+    const prices: unknown[] = [];
+    const { app, cache, path } = await start({
+      prepare: (cache) => (cache.afterWarmup = async ([answer]) => prices.push(answer!.value!.price)),
+    });
+    await cache.get(1);
+    await commit('UPDATE items SET price = 77');
+    await app.get(Freshness).catchUp();
+    cache.duringLoad = () => LoaderCall.current!.doNotKeep();
+
+    await cache.warm(1);
+
+    expect([prices, path.memory.get('1')!.value]).toMatchObject([[77], { price: 10 }]);
+  });
+
   it('do not keep a whole buffer alive for the sake of a few', async () => {
     const { second } = await warmedFleet();
     const { cache, path } = second;
@@ -115,7 +135,8 @@ describe('warmed entries', () => {
     await app.get(Maintenance).sweep(path);
 
     expect(packedIn(path)).toEqual(ALL);
-    expect(path.memory.peek('6')!.stamp.position).toBeGreaterThan(position);
+    const notRaised = ALL.filter((id) => path.memory.peek(String(id))!.stamp.position <= position);
+    expect(notRaised).toEqual([5]);
     expect(await cache.readMany([5, 6])).toMatchObject([
       { source: 'database', value: { price: 0 } },
       { source: 'memory', value: { price: 6 } },
@@ -136,6 +157,42 @@ describe('warmed entries', () => {
     clock.advance('6s');
     await app.get(Maintenance).sweep(path);
     expect([store.bytes, store.pinnedBytes]).toEqual([pinned, 0]);
+  });
+
+  it('lose their pins one at a time when a sale outgrows its room', async () => {
+    const { start } = await fleetOf(itemCache({ batchSize: 100 }), {
+      items: 2_000,
+      preheat: { memory: '2mb' },
+    });
+    const { cache, path } = await start();
+    const pinned = () => range(1, 2_000).filter((id) => path.memory.isPinned(String(id), 0));
+    for (let first = 1; first < 2_000; first += 100) await cache.pin(range(first, first + 99));
+    const before = pinned();
+    expect(packedIn(path).length).toBeGreaterThan(500);
+
+    await cache.getMany(before.slice(-20));
+
+    expect(before.length - pinned().length).toBeGreaterThan(0);
+    expect(before.length - pinned().length).toBeLessThan(10);
+  });
+
+  it('do not keep a job from the entries that are read, while more are warmed', async () => {
+    const { cache, path } = await (await fleetOf(itemCache(), { items: 6_000 })).start();
+    await cache.warm(range(1, 3_000));
+    await cache.getMany(range(1, 10));
+    const more = (await path.source.load(range(3_001, 6_000).map(String), {
+      priority: 'background',
+      depth: 0,
+      onLoaded() {},
+      allocate: slabs(),
+    })) as Entry[];
+    const visited = new Set<number>();
+
+    const visiting = path.memory.visit(({ id }) => visited.add(Number(id)));
+    path.memory.keepUnread(more, {});
+    await visiting;
+
+    expect(range(1, 3_000).filter((id) => !visited.has(id))).toEqual([]);
   });
 
   it('give the right values and are all accounted for, whatever is warmed, read and evicted', async () => {
@@ -171,7 +228,7 @@ describe('warmed entries', () => {
 
     expect(mostPacked).toBeGreaterThan(500);
     expect(memory.store.evictions).toBeGreaterThan(1_000);
-    for (const { id } of [...memory.values()]) memory.forget(memory.get(id)?.id ?? id);
+    for (const { id } of Array.from(memory.values())) memory.forget(memory.get(id)?.id ?? id);
     expect([memory.count, memory.store.bytes]).toEqual([0, 0]);
   });
 });

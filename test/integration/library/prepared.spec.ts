@@ -1,5 +1,12 @@
 import { describe, expect, it } from '@jest/globals';
-import { Cache, Cached, type CacheOptions, type LoadContext, type QueryContext } from 'nestjs-preheat';
+import {
+  Bulkhead,
+  Cache,
+  Cached,
+  type CacheOptions,
+  type LoadContext,
+  type QueryContext,
+} from 'nestjs-preheat';
 import { startPgBouncer } from '../../support/index.js';
 import { Item } from './entities.js';
 import { cleanUpLater, fleetOf, range } from './fleet.js';
@@ -49,6 +56,19 @@ describe('a query with prepareAs', () => {
     await commit('ALTER TABLE items ALTER views TYPE text');
 
     for (const id of range(1, 10)) expect((await cache.get(id))?.views).toBe('0');
+  });
+
+  it('goes on working when DDL changes the type of a parameter', async () => {
+    const { start, commit } = await fleetWith();
+    const { app } = await start();
+    const count = { text: 'SELECT count(*)::int FROM items WHERE views = $1', prepareAs: 'count' };
+    const run = (views) => app.get(Bulkhead).run('live', ({ query }) => query(count, [views]));
+    await Promise.all(range(1, 10).map(run));
+
+    await commit('ALTER TABLE items ALTER views TYPE bigint');
+
+    expect(await run(2 ** 40)).toEqual([{ count: 0 }]);
+    await expect(run('many')).rejects.toThrow('invalid input syntax');
   });
 
   it('goes on working when the application has discarded it', async () => {

@@ -44,7 +44,8 @@ export class BulkRead {
     for (const id of ids) (memory.has(id) ? this.rest : lacking).push(id);
     let from = 0;
     while (lacking.length - from >= Math.min(BULK, batchSize.keys) && redis.readsInBulk) {
-      const batch = lacking.slice(from, (from += batchSize.keys));
+      const batch = lacking.slice(from, from + batchSize.keys);
+      from += batch.length;
       this.adopt(batch, await redis.readInBulk(batch));
     }
     for (const id of lacking.slice(from)) this.rest.push(id);
@@ -59,8 +60,8 @@ export class BulkRead {
       const id = ids[at] as string;
       const record = records[at];
       // A reader may have brought the key in meanwhile.
-      const stamp = record && !memory.has(id) && this.stampIfFresh(request, id, record);
-      if (!stamp) {
+      const stamp = record && !memory.has(id) ? this.stampIfFresh(request, id, record) : undefined;
+      if (!record || !stamp) {
         this.rest.push(id);
         continue;
       }
@@ -75,8 +76,10 @@ export class BulkRead {
     const { redis, changes } = this.parts;
     this.batchSize.note(record);
     const stamp = redis.stampOf(id, record);
+    if (!stamp) return undefined;
     // Most of a sale is known to be fresh without an entry to judge.
-    if (!stamp || (request.ignoresAge && isPlain(record) && changes.hasNoNewsOf(id, stamp))) return stamp;
+    const raised = request.ignoresAge && isPlain(record) && changes.stampIfUnchanged(id, stamp);
+    if (raised) return raised;
     const entry = redis.entryOf(id, stamp, record);
     if (request.adopts(entry)) return entry.isAbsent ? undefined : entry.stamp;
     entry.ownRecord();

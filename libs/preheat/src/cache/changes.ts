@@ -34,21 +34,16 @@ export class Changes {
 
   /** Whether the entry is what a load would have given at the feed's last poll. */
   isUnchanged(entry: Entry): boolean {
-    const latest = this.feed.stamp;
-    if (entry.stamp === latest) return true;
+    if (entry.stamp === this.feed.stamp) return true;
     if (this.isAffected('changed', entry) || !this.areReported) return false;
-    // It might as well have been loaded now, and saying so makes the next check a comparison.
-    if (entry.stamp.position <= latest.position) entry.stamp = latest;
+    entry.stamp = this.raise(entry.stamp);
     return true;
   }
 
-  /** As `isUnchanged`, for a record with no dependencies. Any change to a joined table counts. */
-  hasNoNewsOf(id: string, stamp: Stamp): boolean {
-    return (
-      stamp.epoch === this.feed.stamp.epoch &&
-      !this.someTopic('changed', stamp, { id, links: NO_LINKS }) &&
-      this.areReported
-    );
+  /** As `isUnchanged`, for a record with no dependencies, whose new stamp it gives. Any change to a joined table counts. */
+  stampIfUnchanged(id: string, stamp: Stamp): Stamp | undefined {
+    if (stamp.epoch !== this.feed.stamp.epoch || !this.areReported) return undefined;
+    return this.someTopic('changed', stamp, { id, links: NO_LINKS }) ? undefined : this.raise(stamp);
   }
 
   /** Whether something that the entry shows is known to be deleted or hidden, or might be. */
@@ -80,6 +75,11 @@ export class Changes {
       return false;
     });
     return changed;
+  }
+
+  /** What is unchanged might as well have been loaded now, and saying so makes the next check a comparison. */
+  private raise(stamp: Stamp): Stamp {
+    return stamp.position <= this.feed.stamp.position ? this.feed.stamp : stamp;
   }
 
   private isAffected(kind: Kind, entry: Entry): boolean {

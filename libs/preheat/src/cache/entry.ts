@@ -197,7 +197,10 @@ export class Entry extends Resident {
   }
 
   override onLeave(): void {
-    this.pack?.release(this);
+    if (!this.pack) return;
+    this.pack.release(this);
+    // Somebody may still hold the body.
+    if (this.readyBody) this.ownRecord();
   }
 
   /** A record that is a slice, as of a reply from Redis, would keep all of that buffer alive. */

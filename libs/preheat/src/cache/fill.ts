@@ -208,13 +208,17 @@ export class Filler {
     for (const flight of flights) {
       const result = resultOf(flight);
       const previous = memory.get(flight.id);
-      const isEntry = result instanceof Entry && !flight.request.need.isProbe;
       const isUnread =
-        isEntry && !previous && !flight.others && flight.request.need === need && need.lane === 'background';
-      const isKept = isUnread || (isEntry && this.replace(previous, result, flight.request.need));
-      if (isUnread) unread.push(result);
-      if (isKept) entries.push(result);
-      if (flight.hasLease && !(isKept && isShareable(result))) unusedLeases.push(flight.id);
+        need.lane === 'background' && flight.request.need === need && !flight.others && !previous;
+      let isShared = false;
+      if (result instanceof Entry && !flight.request.need.isProbe) {
+        if (isUnread) unread.push(result);
+        if (isUnread || this.replace(previous, result, flight.request.need)) {
+          entries.push(result);
+          isShared = isShareable(result);
+        }
+      }
+      if (flight.hasLease && !isShared) unusedLeases.push(flight.id);
       areNew &&= !previous && !flight.rejected;
     }
     if (unread.length > 0) memory.keepUnread(unread, need);

@@ -26,7 +26,7 @@ export class MemoryTier extends Partition<Entry> {
     private readonly pinsAll: boolean,
   ) {
     super(name, store);
-    this.packs = new Packs(name, store, kind);
+    this.packs = new Packs(name, store, kind, (entry, pack) => this.putBeside(entry, pack));
   }
 
   override get count(): number {
@@ -35,7 +35,7 @@ export class MemoryTier extends Partition<Entry> {
 
   /** An entry that was packed stands alone from then on. */
   override get(id: string): Entry | undefined {
-    return super.get(id) ?? this.unpack(this.packs.peek(id));
+    return super.get(id) ?? this.unpack(id);
   }
 
   /** For jobs. It leaves an entry packed, and then gives a new object each time. */
@@ -106,7 +106,7 @@ export class MemoryTier extends Partition<Entry> {
   pin(entry: Entry, until: number, isHot = false): void {
     entry.pin(until);
     if (!entry.isKept) return;
-    this.unpack(entry);
+    this.packs.standAlone(entry);
     if (!entry.pack) entry.ownRecord();
     const standing = this.standingOf(entry.pinnedUntil, isHot);
     const isForgettable = entry.isAbsent && !(standing === 'pinned' && this.holdsPinFor(entry.id));
@@ -121,8 +121,9 @@ export class MemoryTier extends Partition<Entry> {
   }
 
   /** Visits about as many entries as there are now, however many come meanwhile. */
-  visit(visit: (entry: Entry) => void): Promise<void> {
-    return inTurns(this.values(), visit, this.count);
+  async visit(visit: (entry: Entry) => void): Promise<void> {
+    await inTurns(this.packs.entries(), visit);
+    await inTurns(super.values(), visit, super.count);
   }
 
   /** Goes on to the value that follows an entry's expiry. That takes no load. */
@@ -132,12 +133,9 @@ export class MemoryTier extends Partition<Entry> {
     return next;
   }
 
-  private unpack(entry: Entry | undefined): Entry | undefined {
-    const pack = entry && this.packs.of(entry.id);
-    if (!pack) return entry;
-    this.putBeside(entry, pack);
-    this.packs.unpack(pack, entry);
-    return entry;
+  private unpack(id: string): Entry | undefined {
+    const entry = this.packs.peek(id);
+    return entry && this.packs.standAlone(entry);
   }
 
   private standingOf(pinnedUntil: number, isHot = false): Standing {

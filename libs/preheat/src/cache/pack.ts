@@ -6,9 +6,10 @@ import { Entry, type Kind, sizeOfEntry } from './entry.js';
 /** The share of its buffer that may be unused, before the records that are left move out of it. */
 const MOST_WASTE = 1 / 4;
 
-/** Told when a pack has gained a record, lost one, or left memory. */
+/** Keeps a pack's keys and its place in memory in step with it. */
 export interface PackOwner {
   register(pack: Pack, id: string): void;
+  standAlone(entry: Entry): Entry;
   resize(pack: Pack): void;
   drop(pack: Pack): void;
 }
@@ -24,7 +25,7 @@ export class Pack extends Resident {
   /** Of the packed records, by slot. */
   readonly ids: (string | undefined)[] = [];
   readonly stamps: Stamp[] = [];
-  count = 0;
+  private count = 0;
   /** To search the ids themselves would take a trip to RAM for each. */
   private readonly hashes: number[] = [];
   private readonly starts: number[] = [];
@@ -46,6 +47,11 @@ export class Pack extends Resident {
 
   get charge(): number {
     return this.reserved + this.waste;
+  }
+
+  /** Those that are packed. */
+  override get entries(): number {
+    return this.count;
   }
 
   get isEmpty(): boolean {
@@ -91,7 +97,7 @@ export class Pack extends Resident {
   }
 
   /** `entry` stands for its slot from now on. */
-  unpack(entry: Entry): void {
+  handOver(entry: Entry): void {
     const slot = this.slotOf(entry.id);
     const length = this.lengths[slot] as number;
     this.ids[slot] = undefined;
@@ -127,6 +133,11 @@ export class Pack extends Resident {
       used += (records[at] as Buffer).copy(this.bytes, used);
     });
     this.waste = 0;
+  }
+
+  /** So that a sale which outgrows its room loses one pin at a time. */
+  override leastPart(): Resident {
+    return this.owner.standAlone(this.entryAt(this.ids.findLastIndex((id) => id !== undefined)));
   }
 
   override onLeave(): void {

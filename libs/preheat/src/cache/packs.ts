@@ -17,6 +17,7 @@ export class Packs implements PackOwner {
     name: string,
     private readonly store: MemoryStore,
     private readonly kind: Kind,
+    private readonly putBeside: (entry: Entry, pack: Pack) => void,
   ) {
     this.partition = store.partition(`${name} (packs)`);
   }
@@ -35,9 +36,9 @@ export class Packs implements PackOwner {
     return pack?.entryAt(pack.slotOf(id));
   }
 
-  /** A stamp that the visitor raises stays raised. */
+  /** Of the packs that there are now. A stamp that the visitor raises stays raised. */
   *entries(): Generator<Entry> {
-    for (const pack of this.partition.values()) {
+    for (const pack of Array.from(this.partition.values())) {
       for (let slot = 0; slot < pack.ids.length && pack.queue; slot++) {
         if (pack.ids[slot] === undefined) continue;
         const entry = pack.entryAt(slot);
@@ -62,16 +63,21 @@ export class Packs implements PackOwner {
     const { store } = this;
     pack.trim();
     const size = (pack.size = pack.charge);
-    const isWorthIt = pack.count >= FEWEST_ENTRIES && size <= store.capacity * LARGEST_SHARE;
+    const isWorthIt = pack.entries >= FEWEST_ENTRIES && size <= store.capacity * LARGEST_SHARE;
     const fits = isWorthIt && (standing !== 'pinned' || store.hasRoomToPin(size));
     if (fits) this.partition.put(pack, standing);
-    else this.forgetKeys(pack);
+    else this.drop(pack);
     return fits;
   }
 
-  unpack(pack: Pack, entry: Entry): void {
+  /** Gives an entry from `peek` a place of its own in memory. Any other stays as it is. */
+  standAlone(entry: Entry): Entry {
+    const pack = this.byKey.get(entry.id);
+    if (!pack) return entry;
     this.byKey.delete(entry.id);
-    pack.unpack(entry);
+    this.putBeside(entry, pack);
+    pack.handOver(entry);
+    return entry;
   }
 
   resize(pack: Pack): void {
@@ -79,16 +85,10 @@ export class Packs implements PackOwner {
     this.store.resize(pack, pack.charge);
     if (pack.isEmpty) this.partition.forget(pack.id);
     // Only its packed entries have a claim to a pin.
-    else if (pack.count === 0 && this.store.isPinned(pack)) this.partition.put(pack, 'hot');
+    else if (pack.entries === 0 && this.store.isPinned(pack)) this.store.unpin(pack);
   }
 
-  drop(pack: Pack): void {
-    this.forgetKeys(pack);
-    // Memory has counted the pack as one.
-    if (pack.count > 0) this.store.evictions += pack.count - 1;
-  }
-
-  private forgetKeys({ ids }: Pack): void {
+  drop({ ids }: Pack): void {
     for (const id of ids) if (id !== undefined) this.byKey.delete(id);
   }
 }

@@ -88,7 +88,7 @@ export class ReadPath {
   }
 
   holdsUsable(id: string): boolean {
-    const entry = this.memory.get(id);
+    const entry = this.memory.peek(id);
     return entry !== undefined && this.isUsable(entry);
   }
 

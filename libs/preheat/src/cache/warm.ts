@@ -7,6 +7,7 @@ import { Failure } from './source-loader.js';
 import { WarmedAnswer } from './warmed-answer.js';
 
 const RESTAMPS_PER_TURN = 200;
+const NOTHING_READ = { adopted: [], records: [], rejected: undefined };
 
 export interface WarmOptions extends Pick<Need, 'loadedAfter' | 'isHot' | 'pinUntil' | 'isUncontested'> {
   /** Also writes to Redis what did not have to be loaded, so that Redis surely has it, with its pin. */
@@ -39,7 +40,7 @@ export async function warm(
   const toShare: Entry[] = [];
   const need: Need = { ...options, lane: 'background' };
   const reading = path.filler.readInBulk(ids, need);
-  const { adopted = [], records = [], rest = ids, rejected } = reading ? await reading : {};
+  const { adopted, records, rest, rejected } = reading ? await reading : { ...NOTHING_READ, rest: ids };
   tally.warmed = adopted.length;
   if (afterWarmup)
     adopted.forEach((id, at) => answers.push(new WarmedAnswer(path, id, records[at] as Buffer)));

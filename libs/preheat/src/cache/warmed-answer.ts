@@ -19,12 +19,12 @@ export class WarmedAnswer implements Answer<unknown> {
     private readonly record: Buffer,
   ) {}
 
-  /** Memory may have dropped the entry already, or found it gone. */
+  /** Memory's own entry, unless that has another value or was dropped already. */
   get content(): Entry {
     if (this.entry) return this.entry;
-    const held = this.cache.memory.get(this.id);
-    return (this.entry =
-      held?.isAbsent === false ? held : this.cache.redis.entryOf(this.id, NO_STAMP, this.record));
+    const { memory, redis } = this.cache;
+    const [held, warmed] = [memory.get(this.id), redis.entryOf(this.id, NO_STAMP, this.record)];
+    return (this.entry = held?.hasSameValueAs(warmed) ? held : warmed);
   }
 
   get body(): ReadyBody | undefined {

@@ -18,7 +18,7 @@ export class BulkConnection {
   private readonly parser = new ReplyParser((reply) => this.waiting.shift()?.resolve(reply));
   private readonly ready: Promise<void>;
 
-  constructor(client: Redis) {
+  constructor(client: Redis, onClose: () => void) {
     const { stream, options } = client;
     const target = {
       host: stream.remoteAddress,
@@ -37,15 +37,12 @@ export class BulkConnection {
     const close = () => socket.destroy(new Error('The connection was closed.'));
     client.once('close', close);
     socket.setNoDelay().setTimeout(SILENCE, close).on('end', close);
-    socket.on('error', (error) => {
+    socket.on('error', (error: Error) => {
       client.off('close', close);
+      onClose();
       for (const waiter of this.waiting.splice(0)) waiter.reject(error);
     });
     this.ready = once(socket, isSecure ? 'secureConnect' : 'connect').then(() => this.logIn(client));
-  }
-
-  get isOpen(): boolean {
-    return !this.socket.destroyed;
   }
 
   /** `null` for a key that has no value. The rest are slices of one buffer. */
@@ -61,7 +58,7 @@ export class BulkConnection {
 
   private send(name: string, args: readonly string[]): Promise<Reply> {
     return new Promise((resolve, reject) => {
-      if (!this.isOpen) throw new Error('The connection was closed.');
+      if (this.socket.destroyed) throw new Error('The connection was closed.');
       this.waiting.push({ resolve, reject });
       this.socket.write(encodeCommand(name, args));
     });

@@ -31,10 +31,8 @@ export class BulkReads {
   async read(keys: readonly string[]): Promise<Reply> {
     const { redis, clock } = this;
     try {
-      if (!this.connection?.isOpen) {
-        const client = redis.singleServer as Redis;
-        this.connection = outsideLoads(() => new BulkConnection(client));
-      }
+      const onClose = () => (this.connection = undefined);
+      this.connection ??= outsideLoads(() => new BulkConnection(redis.singleServer as Redis, onClose));
       return await withDeadline(clock, BACKGROUND_TIMEOUT, this.connection.mget(keys), tooLate);
     } catch {
       this.pausedUntil = clock.elapsed() + PAUSE_AFTER_FAILURE;

@@ -52,6 +52,10 @@ export class MemoryStore {
     return resident.queue === this.pinned;
   }
 
+  unpin(resident: Resident): void {
+    this.move(resident, this.main);
+  }
+
   hasRoomToPin(size: number): boolean {
     return this.pinned.bytes + size <= this.capacity * PINNED_SHARE;
   }
@@ -104,7 +108,7 @@ export class MemoryStore {
   private makeRoom(): void {
     const { absent, probation, main, pinned, capacity } = this;
     while (absent.oldest && absent.bytes > capacity * ABSENT_SHARE) this.evict(absent.oldest);
-    while (pinned.oldest && pinned.bytes > capacity * PINNED_SHARE) this.move(pinned.oldest, main);
+    while (pinned.oldest && pinned.bytes > capacity * PINNED_SHARE) this.unpin(pinned.oldest.leastPart());
 
     const budget = capacity * (1 - ABSENT_SHARE);
     while (this.valueBytes > budget) {
@@ -132,7 +136,7 @@ export class MemoryStore {
   }
 
   private evict(resident: Resident): void {
-    this.evictions++;
+    this.evictions += resident.entries;
     resident.partition?.forget(resident.id);
   }
 }

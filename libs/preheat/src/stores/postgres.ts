@@ -42,8 +42,8 @@ export type Work<T> = (context: QueryContext) => Promise<T>;
 
 /** If the network drops a connection unnoticed, its locks would otherwise be held for hours. */
 const BEGIN = 'BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 10000';
-/** DDL has changed the columns of its result, or the application has discarded it. */
-const NO_LONGER_PREPARED = new Set<unknown>(['0A000', '26000']);
+/** What a prepared statement fails with once DDL has changed its types, or the application has discarded it. */
+const MAY_BE_OUTDATED = /^(0A|22|26|42)/;
 const LATE = new Error('The deadline has passed.');
 
 /** The one failure policy for Postgres: a deadline, a breaker, and `UnavailableError` for every outage. */
@@ -123,19 +123,28 @@ export class Postgres {
     const values = parameters as unknown[];
     try {
       if (typeof sql === 'string' || !('prepareAs' in sql)) return rowsOf(await client.query(sql, values));
-      const { direct } = this.connector;
-      try {
-        if (direct.has(client))
-          return rowsOf(await client.query({ name: sql.prepareAs, text: sql.text, values }));
-      } catch (error) {
-        if (!NO_LONGER_PREPARED.has((error as pg.DatabaseError).code)) throw error;
-        direct.delete(client);
-      }
-      return rowsOf(await client.query(sql.text, values));
+      return rowsOf(await this.queryPrepared(client, sql, values));
     } finally {
       client.release();
     }
   };
+
+  private async queryPrepared(
+    client: pg.PoolClient,
+    { text, prepareAs }: PreparedQuery,
+    values: unknown[],
+  ): Promise<pg.QueryResult> {
+    const { direct } = this.connector;
+    try {
+      if (direct.has(client)) return await client.query({ name: prepareAs, text, values });
+    } catch (error) {
+      if (!MAY_BE_OUTDATED.test(String((error as pg.DatabaseError).code))) throw error;
+    }
+    const result = await client.query(text, values);
+    // pg cannot prepare a name twice on one connection.
+    direct.delete(client);
+    return result;
+  }
 
   private contextOf(load: Load): QueryContext {
     return withSignalOf(load, { manager: this.database.manager, query: this.queryPool });

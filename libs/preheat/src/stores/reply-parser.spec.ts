@@ -24,7 +24,7 @@ const framed = (value: string | null) => (value === null ? '$-1\r\n' : `$${value
 it('gives each reply its values, wherever the reads divide them', () => {
   const value = fc.oneof(
     fc.constant(null),
-    fc.string({ unit: fc.constantFrom(...'$*-+1\r\nx') }),
+    fc.string({ unit: fc.constantFrom('$', '*', '-', '+', '1', '\r', '\n', 'x') }),
     fc.nat(100_000).map((length) => 'x'.repeat(length)),
   );
   const replies = fc.array(fc.array(value, { maxLength: 6 }), { maxLength: 6 });
