@@ -190,8 +190,9 @@ export class Filler {
     }
     const { memory, source } = this.parts;
     const ids = [...places.keys()];
-    const isForPacks = priority === 'background' && ids.length >= BULK && !memory.has(ids[0] as string);
-    const allocate = isForPacks ? slabs() : undefined;
+    const { id, request } = flights[0] as Flight;
+    const isBulk = priority === 'background' && ids.length >= BULK;
+    const allocate = isBulk && memory.wouldPack(id, request.need) ? slabs() : undefined;
     const results = await source.load(ids, { priority, depth, onLoaded, allocate });
     this.store(flights, ({ id }) => results[places.get(id) as number] as Entry | Failure);
   }

@@ -5,6 +5,7 @@ import { inTurns } from '../time/in-turns.js';
 import type { Entry, Kind } from './entry.js';
 import type { Pack } from './pack.js';
 import { Packs } from './packs.js';
+import { SLAB_SIZE } from './record.js';
 
 export interface KeepOptions {
   /** Skips probation. */
@@ -73,6 +74,11 @@ export class MemoryTier extends Partition<Entry> {
     }
     this.pin(entry, Math.max(pinUntil, held?.pinnedUntil ?? 0), isHot);
     return entry;
+  }
+
+  /** Whether a batch with this key is likely to be packed. If not, its records are better off in buffers of their own. */
+  wouldPack(id: string, { pinUntil = 0 }: KeepOptions): boolean {
+    return !this.has(id) && (pinUntil === 0 || this.store.hasRoomToPin(SLAB_SIZE));
   }
 
   /** As `keep`, for entries that no reader waits for. New ones whose records share a buffer are packed. */

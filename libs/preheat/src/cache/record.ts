@@ -47,7 +47,7 @@ export const RECORD_LAYOUT = 4;
 /** Records are encoded and sent about this many bytes at a time, with a turn for live hits in between. */
 export const BYTES_PER_TURN = 2 * 2 ** 20;
 
-const SLAB_SIZE = 64 * 1024;
+export const SLAB_SIZE = 64 * 1024;
 
 export interface EncodedValue {
   readonly format: Format;
