@@ -159,7 +159,10 @@ describe('concurrent writers', () => {
   it.each(['READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'])(
     'add to one category and delete from it without waiting or failing, under %s',
     async (level) => {
-      await database.query(`${insert(3)}; ${insert(4)}`);
+      await database.query(`${insert(3)}; ${insert(4)};
+        INSERT INTO products (id, shop_id, category_id, name, price) SELECT n, 1, 1, 'Mug', 10 FROM generate_series(10, 1000) n`);
+      // Otherwise the plans depend on when autovacuum last ran.
+      await database.query('VACUUM ANALYZE');
       await inSessions(2, async (one, other) => {
         const begin = `BEGIN ISOLATION LEVEL ${level}; SET LOCAL lock_timeout = '2s'`;
         // The first has done all its counting, and holds whatever that locks.
