@@ -3,12 +3,11 @@ const LIBRARY = '^libs/preheat/src';
 /** The library's folders, top to bottom. Imports point down this list and never back. */
 const LAYERS = [
   ['testing'],
-  ['admin', 'doctor'],
-  ['metrics'],
+  ['operations'],
   ['refresh'],
   ['warmup'],
   ['methods'],
-  ['health', 'http', 'nest'],
+  ['http', 'nest'],
   ['cache', 'tables', 'typeorm'],
   ['guards', 'sql'],
   ['freshness'],

@@ -28,7 +28,7 @@ export { HotKeyWarmup } from './warmup/hot-key-warmup.js';
 export { SaleWarmup } from './warmup/sale/sale-warmup.js';
 export { InvalidSaleError, SALE_LIMITS, type SaleRequest } from './warmup/sale/sale-request.js';
 export type { SaleHolder, SaleJob } from './warmup/sale/sale.js';
-export { SaleWarmupController } from './admin/sale-warmup.controller.js';
+export { SaleWarmupController } from './operations/admin/sale-warmup.controller.js';
 export { Audit } from './refresh/audit.js';
 export { CronRefresh } from './refresh/cron-refresh.js';
 export { OnHitRefresh } from './refresh/on-hit-refresh.js';
@@ -41,17 +41,22 @@ export { KeyCheck, type KeyShape, type KeyType } from './guards/key-check.js';
 export { Lease } from './guards/lease.js';
 export { SingleFlight } from './guards/single-flight.js';
 
-export { PreheatHealthIndicator } from './health/health-indicator.js';
-export { Readiness } from './health/readiness.js';
+export { PreheatHealthIndicator } from './operations/health/health-indicator.js';
+export { Readiness } from './warmup/readiness.js';
 
-export { PreheatMetrics } from './metrics/preheat-metrics.js';
-export { PreheatAdminController } from './admin/admin.controller.js';
-export type { Explanation, TierExplanation } from './admin/explanation.js';
-export type { Instance, Sample } from './admin/fleet-board.js';
-export { type HotKey, PreheatAdmin, type Status, UnknownCacheError } from './admin/preheat-admin.js';
-export { Doctor } from './doctor/doctor.js';
-export { examineDeployment } from './doctor/examine-deployment.js';
-export type { Finding } from './doctor/finding.js';
+export { PreheatMetrics } from './operations/metrics/preheat-metrics.js';
+export { PreheatAdminController } from './operations/admin/admin.controller.js';
+export type { Explanation, TierExplanation } from './operations/admin/explanation.js';
+export type { Instance, Sample } from './operations/admin/fleet-board.js';
+export {
+  type HotKey,
+  PreheatAdmin,
+  type Status,
+  UnknownCacheError,
+} from './operations/admin/preheat-admin.js';
+export { Doctor } from './operations/doctor/doctor.js';
+export { examineDeployment } from './operations/doctor/examine-deployment.js';
+export type { Finding } from './operations/doctor/finding.js';
 
 export { AnswerServer } from './http/answer-server.js';
 export type { CorsHeaders } from './http/lane-writer.js';

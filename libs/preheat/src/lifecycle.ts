@@ -6,7 +6,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
-import { InstanceHeartbeat } from './admin/instance-heartbeat.js';
+import { InstanceHeartbeat } from './operations/admin/instance-heartbeat.js';
 import { Feed } from './freshness/feed.js';
 import { Maintenance } from './maintenance.js';
 import { MethodCaches } from './methods/method-caches.js';

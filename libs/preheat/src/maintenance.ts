@@ -3,7 +3,7 @@ import type { ReadPath } from './cache/read-path.js';
 import { restamp } from './cache/warm.js';
 import { Feed } from './freshness/feed.js';
 import { ExistenceFilters } from './guards/existence-filter.js';
-import { Readiness } from './health/readiness.js';
+import { Readiness } from './warmup/readiness.js';
 import { CacheRegistry } from './nest/cache-registry.js';
 import { Schedule } from './nest/schedule.js';
 import { Settings } from './settings.js';

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { Doctor, examineDeployment, Freshness, type PreheatOptions } from 'nestjs-preheat';
 import { DataSource } from 'typeorm';
-import { InstanceHeartbeat } from '../../../libs/preheat/src/admin/instance-heartbeat.js';
+import { InstanceHeartbeat } from '../../../libs/preheat/src/operations/admin/instance-heartbeat.js';
 import { eventually, freePort, startProxy, startRedis, withPort } from '../../support/index.js';
 import { Item, Maker, Part } from './entities.js';
 import { cleanUpLater, fleetOf, triggerOn, itemCache, range } from './fleet.js';

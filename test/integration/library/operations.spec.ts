@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { SpanStatusCode, trace } from '@opentelemetry/api';
 import { readFileSync } from 'node:fs';
 import { PreheatAdmin, PreheatMetrics, TieredRefresh } from 'nestjs-preheat';
-import { InstanceHeartbeat } from '../../../libs/preheat/src/admin/instance-heartbeat.js';
+import { InstanceHeartbeat } from '../../../libs/preheat/src/operations/admin/instance-heartbeat.js';
 import { ExistenceFilters } from '../../../libs/preheat/src/guards/existence-filter.js';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
 import { eventually } from '../../support/index.js';

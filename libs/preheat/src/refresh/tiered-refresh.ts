@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { crc32 } from 'node:zlib';
 import type { ReadPath } from '../cache/read-path.js';
-import { Readiness } from '../health/readiness.js';
+import { Readiness } from '../warmup/readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
 import { Clock } from '../time/clock.js';

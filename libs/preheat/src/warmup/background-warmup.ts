@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { ReadPath } from '../cache/read-path.js';
 import { Feed } from '../freshness/feed.js';
-import { Readiness } from '../health/readiness.js';
+import { Readiness } from './readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
 import { Pacer } from './pacer.js';

@@ -2,7 +2,7 @@ import { Injectable, Logger } from '@nestjs/common';
 import type { ReadPath } from '../cache/read-path.js';
 import { messageOf } from '../errors.js';
 import { Feed } from '../freshness/feed.js';
-import { Readiness } from '../health/readiness.js';
+import { Readiness } from './readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
 import { Settings } from '../settings.js';

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ReadPath } from '../cache/read-path.js';
 import { warm } from '../cache/warm.js';
-import { Readiness } from '../health/readiness.js';
+import { Readiness } from './readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
 import { Ranking, SAVE_PERIOD } from './ranking.js';

@@ -1,10 +1,10 @@
-import { Entry } from '../cache/entry.js';
-import type { ReadPath } from '../cache/read-path.js';
-import { Failure } from '../cache/source-loader.js';
-import { messageOf } from '../errors.js';
-import type { Feed } from '../freshness/feed.js';
-import type { RedisStore } from '../stores/redis.js';
-import type { Ranking } from '../warmup/ranking.js';
+import { Entry } from '../../cache/entry.js';
+import type { ReadPath } from '../../cache/read-path.js';
+import { Failure } from '../../cache/source-loader.js';
+import { messageOf } from '../../errors.js';
+import type { Feed } from '../../freshness/feed.js';
+import type { RedisStore } from '../../stores/redis.js';
+import type { Ranking } from '../../warmup/ranking.js';
 import { type Finding, findingsOf } from './finding.js';
 
 /** For each cache: this many of its top keys, of those in memory, and of those drawn from Redis. */

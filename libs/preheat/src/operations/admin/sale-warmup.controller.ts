@@ -11,10 +11,10 @@ import {
   Post,
   ServiceUnavailableException,
 } from '@nestjs/common';
-import { UnavailableError } from '../errors.js';
-import { InvalidSaleError, type SaleRequest } from '../warmup/sale/sale-request.js';
-import { SaleWarmup } from '../warmup/sale/sale-warmup.js';
-import type { SaleJob } from '../warmup/sale/sale.js';
+import { UnavailableError } from '../../errors.js';
+import { InvalidSaleError, type SaleRequest } from '../../warmup/sale/sale-request.js';
+import { SaleWarmup } from '../../warmup/sale/sale-warmup.js';
+import type { SaleJob } from '../../warmup/sale/sale.js';
 
 const NoStore = () => Header('Cache-Control', 'no-store');
 

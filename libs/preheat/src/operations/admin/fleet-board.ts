@@ -1,4 +1,4 @@
-import { type RedisStore, Script } from '../stores/redis.js';
+import { type RedisStore, Script } from '../../stores/redis.js';
 
 /** Seconds. */
 export const HISTORY_LENGTH = 180;

@@ -1,7 +1,7 @@
 import bytes from 'bytes';
 import { Cluster, type Redis } from 'ioredis';
-import { messageOf } from '../errors.js';
-import type { RedisStore } from '../stores/redis.js';
+import { messageOf } from '../../errors.js';
+import type { RedisStore } from '../../stores/redis.js';
 import { type Finding, findingsOf } from './finding.js';
 
 const SET_POLICY = 'maxmemory-policy allkeys-lru';

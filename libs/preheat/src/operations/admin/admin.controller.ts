@@ -13,9 +13,9 @@ import {
 } from '@nestjs/common';
 import { Doctor } from '../doctor/doctor.js';
 import type { Finding } from '../doctor/finding.js';
-import { MAX_INVALIDATED_KEYS } from '../freshness/change-log.js';
-import { HttpErrorsInterceptor } from '../http/http-errors.interceptor.js';
-import { z } from '../zod.js';
+import { MAX_INVALIDATED_KEYS } from '../../freshness/change-log.js';
+import { HttpErrorsInterceptor } from '../../http/http-errors.interceptor.js';
+import { z } from '../../zod.js';
 import type { Explanation } from './explanation.js';
 import { PreheatAdmin, type Status, UnknownCacheError } from './preheat-admin.js';
 

@@ -1,7 +1,7 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { GUARDS_METADATA, PATH_METADATA } from '@nestjs/common/constants.js';
 import { ApplicationConfig, DiscoveryService, HttpAdapterHost, MetadataScanner } from '@nestjs/core';
-import { SetupError } from '../errors.js';
+import { SetupError } from '../../errors.js';
 import { PreheatAdminController } from './admin.controller.js';
 import { SaleWarmupController } from './sale-warmup.controller.js';
 

@@ -1,20 +1,20 @@
 import { Injectable } from '@nestjs/common';
-import type { ReadPath } from '../cache/read-path.js';
-import { Feed } from '../freshness/feed.js';
-import { tableLabel } from '../freshness/watch.js';
-import { Bulkhead } from '../guards/bulkhead.js';
-import { ExistenceFilters } from '../guards/existence-filter.js';
-import { Lease } from '../guards/lease.js';
-import { SingleFlight } from '../guards/single-flight.js';
+import type { ReadPath } from '../../cache/read-path.js';
+import { Feed } from '../../freshness/feed.js';
+import { tableLabel } from '../../freshness/watch.js';
+import { Bulkhead } from '../../guards/bulkhead.js';
+import { ExistenceFilters } from '../../guards/existence-filter.js';
+import { Lease } from '../../guards/lease.js';
+import { SingleFlight } from '../../guards/single-flight.js';
 import { PreheatHealthIndicator } from '../health/health-indicator.js';
-import { countsOf, type Progress, Readiness } from '../health/readiness.js';
-import { CacheRegistry } from '../nest/cache-registry.js';
-import { Audit } from '../refresh/audit.js';
-import { Refresher } from '../refresh/refresher.js';
-import { Settings } from '../settings.js';
-import { MemoryStore } from '../stores/memory.js';
-import { Postgres } from '../stores/postgres.js';
-import { RedisStore } from '../stores/redis.js';
+import { countsOf, type Progress, Readiness } from '../../warmup/readiness.js';
+import { CacheRegistry } from '../../nest/cache-registry.js';
+import { Audit } from '../../refresh/audit.js';
+import { Refresher } from '../../refresh/refresher.js';
+import { Settings } from '../../settings.js';
+import { MemoryStore } from '../../stores/memory.js';
+import { Postgres } from '../../stores/postgres.js';
+import { RedisStore } from '../../stores/redis.js';
 
 /** One instance at one moment, as plain data. Counts run from its start; times are in milliseconds. */
 export type Readings = ReturnType<Instruments['read']>;

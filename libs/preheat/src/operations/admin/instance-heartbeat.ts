@@ -1,9 +1,9 @@
 import { type BeforeApplicationShutdown, Injectable } from '@nestjs/common';
 import { Instruments, type Readings } from '../metrics/instruments.js';
-import { Schedule } from '../nest/schedule.js';
-import { InstanceIdentity } from '../stores/instance.js';
-import { RedisStore } from '../stores/redis.js';
-import { Clock } from '../time/clock.js';
+import { Schedule } from '../../nest/schedule.js';
+import { InstanceIdentity } from '../../stores/instance.js';
+import { RedisStore } from '../../stores/redis.js';
+import { Clock } from '../../time/clock.js';
 import {
   FleetBoard,
   HISTORY_LENGTH,

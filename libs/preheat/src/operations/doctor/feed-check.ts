@@ -1,6 +1,6 @@
 import type { Instance } from '../admin/fleet-board.js';
-import type { Feed } from '../freshness/feed.js';
-import type { Clock } from '../time/clock.js';
+import type { Feed } from '../../freshness/feed.js';
+import type { Clock } from '../../time/clock.js';
 import { type Finding, findingsOf } from './finding.js';
 
 const POLLS = 3;

@@ -1,11 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
 import type { HealthIndicatorResult } from '@nestjs/terminus';
-import { Feed } from '../freshness/feed.js';
-import { Bulkhead } from '../guards/bulkhead.js';
-import { Postgres } from '../stores/postgres.js';
-import { RedisStore } from '../stores/redis.js';
-import { Readiness } from './readiness.js';
+import { Feed } from '../../freshness/feed.js';
+import { Bulkhead } from '../../guards/bulkhead.js';
+import { Postgres } from '../../stores/postgres.js';
+import { RedisStore } from '../../stores/redis.js';
+import { Readiness } from '../../warmup/readiness.js';
 import { hasOldTerminus } from './terminus.js';
 
 const WARMUP_FAILED = 'The hot set cannot be loaded just now. The log has the cause.';

@@ -1,16 +1,16 @@
 import { Injectable } from '@nestjs/common';
-import { invalidationTopic } from '../cache/cache.js';
-import type { ReadPath } from '../cache/read-path.js';
-import { InvalidKeyError } from '../errors.js';
-import { ChangeLog } from '../freshness/change-log.js';
-import { Feed } from '../freshness/feed.js';
-import { Freshness } from '../freshness/freshness.js';
+import { invalidationTopic } from '../../cache/cache.js';
+import type { ReadPath } from '../../cache/read-path.js';
+import { InvalidKeyError } from '../../errors.js';
+import { ChangeLog } from '../../freshness/change-log.js';
+import { Feed } from '../../freshness/feed.js';
+import { Freshness } from '../../freshness/freshness.js';
 import { Instruments, type Readings } from '../metrics/instruments.js';
-import { CacheRegistry } from '../nest/cache-registry.js';
-import { TieredRefresh } from '../refresh/tiered-refresh.js';
-import { RedisStore } from '../stores/redis.js';
-import { Clock } from '../time/clock.js';
-import { Ranking } from '../warmup/ranking.js';
+import { CacheRegistry } from '../../nest/cache-registry.js';
+import { TieredRefresh } from '../../refresh/tiered-refresh.js';
+import { RedisStore } from '../../stores/redis.js';
+import { Clock } from '../../time/clock.js';
+import { Ranking } from '../../warmup/ranking.js';
 import { explainTier, type Explanation, nothing } from './explanation.js';
 import { type Fleet, InstanceHeartbeat } from './instance-heartbeat.js';
 

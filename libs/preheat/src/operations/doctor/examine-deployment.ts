@@ -1,15 +1,15 @@
 import { type INestApplicationContext, Module, type ModuleMetadata } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { ChangeLog } from '../freshness/change-log.js';
-import { FeedConnection } from '../freshness/feed-connection.js';
-import { Feed } from '../freshness/feed.js';
-import type { Watch } from '../freshness/watch.js';
-import { Lifecycle } from '../lifecycle.js';
-import { CacheRegistry } from '../nest/cache-registry.js';
-import { PreheatModule } from '../preheat.module.js';
-import type { PreheatOptions } from '../settings.js';
-import { Deployment } from '../stores/deployment.js';
-import { RedisStore } from '../stores/redis.js';
+import { ChangeLog } from '../../freshness/change-log.js';
+import { FeedConnection } from '../../freshness/feed-connection.js';
+import { Feed } from '../../freshness/feed.js';
+import type { Watch } from '../../freshness/watch.js';
+import { Lifecycle } from '../../lifecycle.js';
+import { CacheRegistry } from '../../nest/cache-registry.js';
+import { PreheatModule } from '../../preheat.module.js';
+import type { PreheatOptions } from '../../settings.js';
+import { Deployment } from '../../stores/deployment.js';
+import { RedisStore } from '../../stores/redis.js';
 import { Doctor } from './doctor.js';
 import type { Finding } from './finding.js';
 

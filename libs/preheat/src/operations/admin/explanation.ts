@@ -1,8 +1,8 @@
-import type { Entry } from '../cache/entry.js';
-import type { ReadPath } from '../cache/read-path.js';
-import type { Lookup } from '../cache/redis-tier.js';
-import type { Feed } from '../freshness/feed.js';
-import { tableLabel } from '../freshness/watch.js';
+import type { Entry } from '../../cache/entry.js';
+import type { ReadPath } from '../../cache/read-path.js';
+import type { Lookup } from '../../cache/redis-tier.js';
+import type { Feed } from '../../freshness/feed.js';
+import { tableLabel } from '../../freshness/watch.js';
 
 const VALUES_NAMED = 5;
 
