@@ -4,6 +4,7 @@ import type { DataSource } from 'typeorm';
 import { AdminGuardCheck } from './operations/admin/guard-check.js';
 import { PreheatAdmin } from './operations/admin/preheat-admin.js';
 import { Assembler } from './cache/assembler.js';
+import { EntryReads } from './cache/basis.js';
 import { CacheResolver, DefaultLoaders } from './cache/cache-resolver.js';
 import { Codecs } from './cache/codec.js';
 import { Exclusions } from './cache/exclusions.js';
@@ -93,6 +94,7 @@ const caches = [
   Tables,
   DefaultLoaders,
   CacheResolver,
+  EntryReads,
   Assembler,
   CacheBinder,
   CacheRegistry,

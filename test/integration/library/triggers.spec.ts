@@ -87,8 +87,8 @@ describe('a dependency', () => {
       `INSERT INTO makers VALUES (7, 'a'), (8, 'b'), (9, 'c'); ALTER TABLE items ADD FOREIGN KEY ("makerId") REFERENCES makers;
        UPDATE items SET "makerId" = 7 WHERE id = 1`,
     );
-    const ofMakers = ['7', '8', '9'].map((id) => ({ table: ITEMS, column: 'makerId', values: [id] }));
-    const others = [{ table: ITEMS }, { table: ITEMS, column: 'price', values: ['0'] }];
+    const ofMakers = ['7', '8', '9'].map((id) => ({ topic: ITEMS, column: 'makerId', values: [id] }));
+    const others = [{ topic: ITEMS }, { topic: ITEMS, column: 'price', values: ['0'] }];
     expect([...feed.table(ITEMS)!.columns]).toEqual(['id', 'makerId']);
 
     let before = await commit('UPDATE items SET price = price');
@@ -111,11 +111,14 @@ describe('a dependency', () => {
     const { feed, commit } = await watching(LISTED);
     const table = '"public"."makers"';
     const { schemaVersion } = feed;
-    expect([feed.table(table), feed.changedSince(feed.stamp, { table })]).toEqual([undefined, true]);
+    expect([feed.table(table), feed.changedSince(feed.stamp, { topic: table })]).toEqual([undefined, true]);
 
     const before = await commit(preheatSql(['makers']).up);
 
-    expect([before, feed.stamp].map((stamp) => feed.changedSince(stamp, { table }))).toEqual([true, false]);
+    expect([before, feed.stamp].map((stamp) => feed.changedSince(stamp, { topic: table }))).toEqual([
+      true,
+      false,
+    ]);
     expect(feed.schemaVersion).toBeGreaterThan(schemaVersion);
     const keys = [7, '007', 7n, 7.5, '7 ', null].map((value) => feed.table(table)?.toKey('id', value));
     expect(keys).toEqual(['7', '7', '7', undefined, undefined, undefined]);

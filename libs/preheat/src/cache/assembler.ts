@@ -13,10 +13,11 @@ import { MemoryStore } from '../stores/memory.js';
 import { Records } from '../stores/records.js';
 import { RedisStore } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
+import { EntryReads } from './basis.js';
 import { invalidationTopic } from './cache.js';
 import { Changes } from './changes.js';
 import { CheckedLoader } from './checked-loader.js';
-import { type Codec, Codecs } from './codec.js';
+import { type ValueCodec, Codecs } from './codec.js';
 import type { Definition } from './definition.js';
 import { type Batching, Filler } from './fill.js';
 import { Lifetime } from './lifetime.js';
@@ -25,7 +26,7 @@ import type { Loader } from './loader.js';
 import { MemoryTier } from './memory-tier.js';
 import { ReadPath } from './read-path.js';
 import { RECORD_LAYOUT } from './record.js';
-import { RedisTier } from './redis-tier.js';
+import { RedisTier, type Sealing } from './redis-tier.js';
 import { releaseFingerprint } from './release.js';
 import { SourceLoader } from './source-loader.js';
 import { VersionCheck } from './version-check.js';
@@ -35,7 +36,9 @@ export interface AssembleOptions {
   /** Default: by the definition's `key`. */
   readonly keys?: Keys;
   /** Default: by the definition's `classes`. */
-  readonly codec?: Codec;
+  readonly codec?: ValueCodec;
+  /** For records on their way to Redis and back. */
+  readonly sealing?: Sealing;
   /** The code that makes the values, as text. Default: that of the loader's methods. */
   readonly code?: string;
   /** Whether every key that exists has a row in the first watched table, so that the rest can be refused. */
@@ -58,6 +61,7 @@ export class Assembler {
     private readonly bulkhead: Bulkhead,
     private readonly jitter: Jitter,
     private readonly feed: Feed,
+    private readonly entryReads: EntryReads,
     private readonly codecs: Codecs,
     private readonly settings: Settings,
     private readonly clock: Clock,
@@ -86,6 +90,7 @@ export class Assembler {
       definition.pinned,
     );
     const redis = new RedisTier({
+      sealing: options.sealing,
       namespace,
       isShared: definition.shared,
       codec,
@@ -118,6 +123,7 @@ export class Assembler {
       changes,
       this.filterFor(definition, options.hasRowForEachKey),
       definition.policy === 'version' ? new VersionCheck(source, batching) : undefined,
+      this.entryReads,
       feed,
       settings,
       clock,

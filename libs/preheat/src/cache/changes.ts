@@ -1,3 +1,4 @@
+import type { Dependency } from '../freshness/dependency.js';
 import type { Feed } from '../freshness/feed.js';
 import type { Stamp } from '../freshness/stamp.js';
 import type { Topic } from '../freshness/topic.js';
@@ -51,8 +52,30 @@ export class Changes {
     return this.isAffected('gone', entry);
   }
 
+  /** All that a key's entry depends on. Without an entry, the key is known to have no row. */
+  dependenciesOf(id: string, entry: Entry | undefined): Dependency[] {
+    return [
+      ...this.declared(id, entry?.links ?? []),
+      ...(entry?.dependencies ?? []),
+      ...(entry?.cacheReads ?? []).flatMap(
+        ([namespace, key, links]) =>
+          this.ofCaches.get(namespace)?.declared(key, links) ?? { topic: namespace },
+      ),
+    ];
+  }
+
+  private declared(id: string | null, links: readonly Link[]): Dependency[] {
+    return [
+      ...this.keyed.map(({ topic, keyOf }) => ({
+        topic: topic.name,
+        values: id === null ? undefined : [keyOf(id)],
+      })),
+      ...this.joined.map(({ name }, at) => ({ topic: name, values: links[at] ?? undefined })),
+    ];
+  }
+
   noteOwnLoad(entry: Entry): void {
-    if (entry.hasDependencies) for (const { table } of entry.dependencies) this.tablesRead.add(table);
+    if (entry.hasDependencies) for (const { topic } of entry.dependencies) this.tablesRead.add(topic);
   }
 
   /**
@@ -63,7 +86,7 @@ export class Changes {
     const { namesakes } = this.feed;
     if (!entry.hasDependencies) return false;
     return entry.dependencies.some(
-      ({ table, isNameOnly }) => (isNameOnly ?? namesakes.has(table)) && !this.tablesRead.has(table),
+      ({ topic, values }) => (values?.length === 0 || namesakes.has(topic)) && !this.tablesRead.has(topic),
     );
   }
 
@@ -93,7 +116,8 @@ export class Changes {
     return (
       dependencies.some(
         (one) =>
-          !one.isNameOnly && (kind === 'gone' ? feed.goneSince(stamp, one) : feed.changedSince(stamp, one)),
+          one.values?.length !== 0 &&
+          (kind === 'gone' ? feed.goneSince(stamp, one) : feed.changedSince(stamp, one)),
       ) ||
       cacheReads.some(([namespace, id, links]) => {
         const other = ofCaches.get(namespace);

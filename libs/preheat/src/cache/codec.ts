@@ -28,6 +28,8 @@ const Interval = (pg.types.getTypeParser(pg.types.builtins.INTERVAL) as (text: s
   '00:00:00',
 ).constructor;
 
+export type ValueCodec = Pick<Codec, 'encode' | 'decode' | 'toJson'>;
+
 /** Values as text. What JSON would alter (Date, Buffer, bigint, entities and the like) goes through devalue. */
 export class Codec {
   private readonly nameOf = new Map<unknown, string>();

@@ -2,7 +2,7 @@ import type { Dependency } from '../freshness/dependency.js';
 import type { Stamp } from '../freshness/stamp.js';
 import type { Partition } from '../stores/memory.js';
 import { Resident } from '../stores/queue.js';
-import { type Codec, Format } from './codec.js';
+import { type ValueCodec, Format } from './codec.js';
 import type { Lifetime } from './lifetime.js';
 import { readOnly } from './read-only.js';
 import { BUFFER_OVERHEAD, ReadyBody, unpooled } from './ready-body.js';
@@ -31,7 +31,7 @@ export type Notes = readonly [
 
 /** What all the entries of one cache share. */
 export interface Kind {
-  readonly codec: Codec;
+  readonly codec: ValueCodec;
   readonly lifetime: Lifetime;
 }
 
@@ -66,6 +66,7 @@ export class Entry extends Resident {
   /** Set when a reload was started: no hit starts another before then. */
   retryAt: number | undefined = undefined;
   private readonly kind: Kind;
+  private decodedValue: unknown = undefined;
   private handOut: (() => unknown) | undefined = undefined;
   private parsedNotes: Notes | undefined = undefined;
 
@@ -168,13 +169,21 @@ export class Entry extends Resident {
     return next;
   }
 
+  /** The one object that the codec made of the record. Whoever hands it on must copy it. */
+  get decoded(): unknown {
+    if (this.decodedValue === undefined) {
+      const { text } = this;
+      this.decodedValue = this.kind.codec.decode(this.format, text.toString());
+      this.grow(text.length * DECODED_GROWTH);
+    }
+    return this.decodedValue;
+  }
+
   get value(): unknown {
     if (!this.handOut) {
-      const { text } = this;
-      const value = this.kind.codec.decode(this.format, text.toString());
+      const value = this.decoded;
       this.handOut = readOnly(value);
       if (Object.isFrozen(value)) this.sharedValue = Promise.resolve(this.handOut());
-      this.grow(text.length * DECODED_GROWTH);
     }
     return this.handOut();
   }

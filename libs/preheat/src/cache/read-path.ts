@@ -6,9 +6,10 @@ import { untraced } from '../stores/awaits.js';
 import type { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 import { Answer, KNOWN_ABSENT } from './answer.js';
+import type { Basis, EntryReads } from './basis.js';
 import type { Changes } from './changes.js';
 import type { Definition } from './definition.js';
-import type { Entry } from './entry.js';
+import { Entry } from './entry.js';
 import type { Filler } from './fill.js';
 import { isCalm, isServable, judge, type Verdict } from './judge.js';
 import { LoaderCall } from './loader-call.js';
@@ -16,7 +17,7 @@ import type { MemoryTier } from './memory-tier.js';
 import type { Counted, ReadCounts } from './read-counts.js';
 import type { RedisTier } from './redis-tier.js';
 import type { Found, Need, Outcome } from './request.js';
-import { Failure, type SourceLoader } from './source-loader.js';
+import { Failure, type Loaded, type SourceLoader } from './source-loader.js';
 import { isUnavailable, StaleAnswers } from './stale-answers.js';
 import type { VersionCheck } from './version-check.js';
 
@@ -52,6 +53,7 @@ export class ReadPath {
   readonly name: string;
   readonly hasScalarKeys: boolean;
   private readonly live: Need;
+  private looking: { readonly ids: string[]; readonly found: Promise<unknown[]> } | undefined;
   private readonly stale: StaleAnswers;
 
   constructor(
@@ -67,6 +69,7 @@ export class ReadPath {
     /** True for a key that surely has no row, as of the feed's last poll. */
     readonly excludes: ((id: string) => boolean) | undefined,
     private readonly versionCheck: VersionCheck | undefined,
+    private readonly entryReads: EntryReads,
     private readonly feed: Feed,
     private readonly settings: Settings,
     private readonly clock: Clock,
@@ -110,6 +113,44 @@ export class ReadPath {
     // Nearly every hit: nothing has been committed since it was last judged, and no time limit is near.
     if (entry.stamp === this.feed.stamp && isCalm(entry, now + clock.margin)) return entry;
     return this.servableAt(now, entry);
+  }
+
+  /** What memory can serve as of the last poll, however old that is. Give it to `countHit` if it is used. */
+  held(id: string): Entry | undefined {
+    const entry = this.memory.get(id);
+    return entry && this.servableAt(this.clock.now(), entry);
+  }
+
+  /** Adopts the key's record, if Redis has one that is servable as of the last poll. Never loads or rejects. */
+  async lookInRedis(id: string): Promise<Entry | undefined> {
+    if (!this.redis.isWorthTrying) return undefined;
+    if (!this.looking) {
+      const ids: string[] = [];
+      const found = new Promise(setImmediate).then(() => {
+        this.looking = undefined;
+        return this.redis.read(ids, 'live');
+      });
+      this.looking = { ids, found };
+    }
+    const at = this.looking.ids.push(id) - 1;
+    const entry = (await this.looking.found)[at];
+    if (entry === 'corrupt') this.redis.discardCorrupt(id);
+    if (!(entry instanceof Entry) || this.changes.mayBeOfAnotherSchema(entry) || !this.isUsable(entry))
+      return undefined;
+    this.memory.keep(entry, {});
+    this.counts.redis++;
+    this.noteRead(id, entry);
+    return entry;
+  }
+
+  /** Stores what the caller loaded for itself. Throws if the codec cannot encode the value. */
+  keep(id: string, loaded: Loaded): Entry {
+    const entry = this.source.entryOf(id, loaded);
+    this.changes.noteOwnLoad(entry);
+    if (this.memory.keep(entry, {}) === entry) void this.redis.write([entry]);
+    this.counts.database++;
+    this.noteRead(id, entry);
+    return entry;
   }
 
   /** Whether memory alone can answer this caller now. */
@@ -267,6 +308,8 @@ export class ReadPath {
   private answer(id: string, { source, entry }: Found, now: number): Answer<unknown> {
     this.counts[source]++;
     this.noteRead(id, entry);
+    if (source === 'stale')
+      this.entryReads.currentCollector()?.add({ uncacheable: 'it read a stale answer.' });
     if (source === 'filtered') return KNOWN_ABSENT;
     if (entry === undefined) return new Answer(source, KNOWN_ABSENT.content);
     // The read that brought an entry in says nothing yet about whether it will be read again.
@@ -278,6 +321,14 @@ export class ReadPath {
   private noteRead(id: string, entry: Entry | undefined): void {
     if (entry) this.observers.reads?.add(entry);
     LoaderCall.current?.noteCacheRead(this.namespace, id, entry, this.versionCheck === undefined);
+    this.entryReads.currentCollector()?.add(this.basisOf(id, entry));
+  }
+
+  private basisOf(id: string, entry: Entry | undefined): Basis {
+    if (this.versionCheck || entry?.isKept === false)
+      return { uncacheable: `it reads "${this.name}", whose changes the feed does not report.` };
+    const expiresAt = entry && Math.min(entry.endsAt, entry.expiresAt);
+    return { dependencies: this.changes.dependenciesOf(id, entry), expiresAt };
   }
 }
 

@@ -2,21 +2,29 @@ import type { Stamp } from '../freshness/stamp.js';
 import type { BulkReads } from '../stores/bulk-reads.js';
 import type { Priority } from '../stores/priority.js';
 import { quickHash } from '../stores/quick-hash.js';
-import type { Records, StoreOptions, Write } from '../stores/records.js';
+import { RECORD_HEAD, type Records, type StoreOptions, type Write } from '../stores/records.js';
 import type { RedisStore } from '../stores/redis.js';
 import type { Clock } from '../time/clock.js';
-import type { Codec } from './codec.js';
+import type { ValueCodec } from './codec.js';
 import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
 import { BYTES_PER_TURN, seal, unseal } from './record.js';
 
 const WRITE_BEHIND = 25;
 
+/** Keeps what is in Redis from being read or forged. */
+export interface Sealing {
+  seal(record: Buffer, id: string): Buffer;
+  /** `undefined` unless the bytes are what `seal` gave for this id. */
+  open(bytes: Buffer, id: string): Buffer | undefined;
+}
+
 interface Parts {
+  readonly sealing: Sealing | undefined;
   /** The cache's name and the shape of its values. */
   readonly namespace: string;
   readonly isShared: boolean;
-  readonly codec: Codec;
+  readonly codec: ValueCodec;
   readonly lifetime: Lifetime;
   readonly redis: RedisStore;
   readonly records: Records;
@@ -61,7 +69,7 @@ export class RedisTier {
   }
 
   get readsInBulk(): boolean {
-    return this.parts.isShared && this.parts.bulkReads.areAvailable;
+    return this.parts.isShared && !this.parts.sealing && this.parts.bulkReads.areAvailable;
   }
 
   /** The records as they are, in one buffer. It gives none at all if it fails. */
@@ -107,7 +115,11 @@ export class RedisTier {
         if (!isShareable(entry)) continue;
         if (entry.pinnedUntil > entry.sharedPin) entry.sharedPin = entry.pinnedUntil;
         const record = seal(entry.record, quickHash(entry.id, this.keys.seed), entry.stamp);
-        writes.push({ key: this.keyOf(entry.id), record, life: lifetime.lifeInRedis(entry, now) });
+        writes.push({
+          key: this.keyOf(entry.id),
+          record: this.sealed(record, entry.id),
+          life: lifetime.lifeInRedis(entry, now),
+        });
         bytes += record.length;
       }
       if (writes.length > 0 && !(await records.store(writes, options))) wereNew = false;
@@ -149,7 +161,22 @@ export class RedisTier {
     return this.knownKeys;
   }
 
-  private decode(id: string, record: Buffer): Entry | 'corrupt' {
+  /** Redis's scripts compare heads, so a copy of the head stays outside the seal. */
+  private sealed(record: Buffer, id: string): Buffer {
+    const { sealing } = this.parts;
+    return sealing ? Buffer.concat([record.subarray(0, RECORD_HEAD), sealing.seal(record, id)]) : record;
+  }
+
+  private opened(stored: Buffer, id: string): Buffer | undefined {
+    const { sealing } = this.parts;
+    if (!sealing) return stored;
+    const record = sealing.open(stored.subarray(RECORD_HEAD), id);
+    return record?.subarray(0, RECORD_HEAD).equals(stored.subarray(0, RECORD_HEAD)) ? record : undefined;
+  }
+
+  private decode(id: string, stored: Buffer): Entry | 'corrupt' {
+    const record = this.opened(stored, id);
+    if (!record) return 'corrupt';
     const stamp = this.stampOf(id, record);
     return stamp ? this.entryOf(id, stamp, record) : 'corrupt';
   }

@@ -2,6 +2,7 @@ import { SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncResource } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf, SetupError } from '../errors.js';
+import type { Dependency } from '../freshness/dependency.js';
 import type { Feed } from '../freshness/feed.js';
 import type { Stamp } from '../freshness/stamp.js';
 import type { Bulkhead } from '../guards/bulkhead.js';
@@ -11,7 +12,7 @@ import { isOutage } from '../stores/outage.js';
 import type { QueryContext } from '../stores/postgres.js';
 import type { Priority } from '../stores/priority.js';
 import type { Clock } from '../time/clock.js';
-import type { Codec } from './codec.js';
+import type { ValueCodec } from './codec.js';
 import type { Definition } from './definition.js';
 import { Entry } from './entry.js';
 import type { Lifetime } from './lifetime.js';
@@ -22,7 +23,7 @@ import { type Allocate, BYTES_PER_TURN, type EncodedValue, encodeRecord, ownBuff
 interface Parts {
   readonly definition: Definition;
   readonly loader: CheckedLoader;
-  readonly codec: Codec;
+  readonly codec: ValueCodec;
   readonly lifetime: Lifetime;
   readonly feed: Feed;
   readonly bulkhead: Bulkhead;
@@ -49,6 +50,16 @@ interface Batch {
   readonly loadedAt: number;
   readonly isWarmed: boolean;
   readonly allocate: Allocate;
+}
+
+/** What a caller loaded for itself. */
+export interface Loaded {
+  readonly value: unknown;
+  readonly dependencies: readonly Dependency[];
+  /** `feed.stamp` and `clock.nowAtTheEarliest()`, both from before the load. */
+  readonly stamp: Stamp;
+  readonly loadedAt: number;
+  readonly expiresAt?: number;
 }
 
 /** Why one key has no result. */
@@ -101,6 +112,15 @@ export class SourceLoader {
       const versions = await bulkhead.run(priority, work, { source });
       return some.map((id) => versions.get(id));
     });
+  }
+
+  entryOf(id: string, { value, dependencies, stamp, loadedAt, expiresAt = Infinity }: Loaded): Entry {
+    const call = new LoaderCall(this.parts.definition, this.parts.source, [id], 0);
+    call.dependOn(dependencies);
+    call.expireAt(expiresAt);
+    this.counts.loads++;
+    this.counts.rows++;
+    return this.encode(id, value, call, { stamp, loadedAt, isWarmed: true, allocate: ownBuffers });
   }
 
   hotKeys(limit: number): Promise<string[]> {

@@ -1,14 +1,9 @@
-/** Rows that a value was built from. Any change to one of them, in any column, outdates the value. */
+/** Rows that a value was built from. A change to one of them outdates the value. */
 export interface Dependency {
-  /** As `tableSql` gives it, with the schema. */
-  readonly table: string;
-  /** Without it, any row of the table. */
+  /** A table, as `tableSql` gives it with the schema; or the name of a watch, or of a cache's invalidations. */
+  readonly topic: string;
+  /** For a table: the column that `values` are of. */
   readonly column?: string;
-  /** The rows that have one of these in the column, before or after a change. */
+  /** The rows that have one of these as their key, before or after a change. Without them, any row. */
   readonly values?: readonly string[];
-  /**
-   * Set for a ttl cache, whose entries no change outdates. `table` is then the name as the load's SQL wrote it,
-   * and is kept only so that a deployment which reads another schema's table does not take the entry from Redis.
-   */
-  readonly isNameOnly?: boolean;
 }

@@ -48,10 +48,11 @@ export class Topics {
     return log?.isIntact ? log : undefined;
   }
 
-  since(kind: 'changed' | 'gone', stamp: Stamp, { table, column, values }: Dependency): boolean {
-    const log = this.tables.get(table);
-    if (!log?.isIntact) return true;
-    const sightings = log.topicOf(column)[kind];
+  since(kind: 'changed' | 'gone', stamp: Stamp, { topic: name, column, values }: Dependency): boolean {
+    const log = this.tables.get(name);
+    const topic = log?.isIntact ? log.topicOf(column) : this.byName.get(name);
+    if (!topic?.isReported) return true;
+    const sightings = topic[kind];
     return sightings.since(stamp, null) && (values?.some((value) => sightings.since(stamp, value)) ?? true);
   }
 

@@ -114,7 +114,9 @@ const valueOf = (entry: Entry) => (entry.value as () => unknown)();
 
 /** What another cache's entry shows is not listed by table, and a ttl entry may not list all. */
 function tablesOf({ dependencies, cacheReads }: Entry): ReadonlySet<string> {
-  return dependencies.length === 0 || cacheReads.length > 0 || dependencies.some((one) => one.isNameOnly)
+  return dependencies.length === 0 ||
+    cacheReads.length > 0 ||
+    dependencies.some((one) => one.values?.length === 0)
     ? ALL_TABLES
-    : new Set(dependencies.map(({ table }) => table));
+    : new Set(dependencies.map(({ topic }) => topic));
 }

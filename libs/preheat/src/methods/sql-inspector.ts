@@ -157,7 +157,7 @@ export class SqlInspector extends LoadInspector {
   private noteNames(call: LoaderCall, { text = '' }: Statement): void {
     if (this.database.dataSource) return;
     const tables = new Set(Array.from(text.matchAll(QUOTED_TABLES), ([, table = '']) => table));
-    call.dependOn([...tables].map((table) => ({ table, isNameOnly: true })));
+    call.dependOn([...tables].map((topic) => ({ topic, values: [] })));
   }
 
   private async cover(call: LoaderCall, relations: readonly Relation[]): Promise<Findings> {

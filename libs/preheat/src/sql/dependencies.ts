@@ -68,9 +68,9 @@ export class Dependencies {
     if (this.lookups.size > 0) await this.lookUp(query);
     const narrow = [...this.rows].filter(([table]) => !this.wholeTables.has(table));
     return [
-      ...[...this.wholeTables].map((table) => ({ table })),
-      ...narrow.flatMap(([table, columns]) =>
-        [...columns].map(([column, values]) => ({ table, column, values: [...values] })),
+      ...[...this.wholeTables].map((topic) => ({ topic })),
+      ...narrow.flatMap(([topic, columns]) =>
+        [...columns].map(([column, values]) => ({ topic, column, values: [...values] })),
       ),
     ];
   }

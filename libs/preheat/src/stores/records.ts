@@ -6,7 +6,7 @@ import type { RedisClient } from './redis-client.js';
 import { RedisStore, Script } from './redis.js';
 
 /** A record begins with its epoch, its position, its xmin and the time of its load, as big-endian doubles. */
-const RECORD_HEAD = 32;
+export const RECORD_HEAD = 32;
 /** From this many on, it pays to send records in bulk, and past Lua, which copies and hashes each argument. */
 const MANY_RECORDS = 8;
 

@@ -117,8 +117,8 @@ function dependenciesOf({ definition }: ReadPath, entry: Entry): string[] {
       describeRows(tableLabel(table), by.join(', '), entry.links[index] ?? undefined),
     ),
     ...entry.dependencies
-      .filter((one) => !one.isNameOnly)
-      .map(({ table, column, values }) => describeRows(table.replaceAll('"', ''), column, values)),
+      .filter((one) => one.values?.length !== 0)
+      .map(({ topic, column, values }) => describeRows(topic.replaceAll('"', ''), column, values)),
     ...entry.cacheReads.map(
       ([namespace, id]) => `cache ${namespace.replace(/:[^:]*$/, '')}: ${id ?? 'any key'}`,
     ),
