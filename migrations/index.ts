@@ -13,6 +13,7 @@ import { OneTriggerATable1798761600900 } from './1798761600900-one-trigger-a-tab
 import { CoveringIndexes1798761600910 } from './1798761600910-covering-indexes.js';
 import { CheaperListings1798761600911 } from './1798761600911-cheaper-listings.js';
 import { CoveringLookUps1798761600912 } from './1798761600912-covering-look-ups.js';
+import { LighterPolls1798761601000 } from './1798761601000-lighter-polls.js';
 
 export const migrations = [
   Catalog1798761600000,
@@ -30,4 +31,5 @@ export const migrations = [
   CoveringIndexes1798761600910,
   CheaperListings1798761600911,
   CoveringLookUps1798761600912,
+  LighterPolls1798761601000,
 ];

@@ -12,7 +12,7 @@ it('describes a wide table with a query that is too cheap for Postgres to compil
   );
   let cost;
   const query = async (sql) => {
-    const [explained] = await database.query<any>(`EXPLAIN (FORMAT JSON) ${sql}`);
+    const [explained] = await database.query<any>(`EXPLAIN (FORMAT JSON) ${sql.text}`);
     cost = explained['QUERY PLAN'][0].Plan['Total Cost'];
     return database.query<any>(sql);
   };

@@ -61,6 +61,8 @@ export const MAX_INVALIDATED_KEYS = 10_000;
 export abstract class ChangeLog {
   /** False when no cache needs the library's tables and they are not installed. */
   abstract readonly isInstalled: boolean;
+  /** 32 random bytes that all instances share, from the first poll on. A new epoch may bring others, in a new Buffer. */
+  secret: Buffer | undefined;
 
   abstract open(watches: readonly Watch[], isNeeded: boolean): Promise<void>;
   abstract poll(cursor: Poll | undefined): Promise<Poll>;

@@ -5,6 +5,7 @@ import { Settings } from '../settings.js';
 import { Database } from '../stores/database.js';
 import { outsideLoads } from '../stores/load-context.js';
 import { isOutage } from '../stores/outage.js';
+import { ownQuery } from '../stores/own-types.js';
 import { surviveErrors } from '../stores/watched-pool.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
@@ -62,7 +63,9 @@ export class FeedConnection {
     let isSound = false;
     try {
       const giveUp = () => new UnavailableError(`no answer within ${QUERY_TIMEOUT} ms`);
-      const answer = client.query(this.preamble + sql) as Promise<unknown> as Promise<pg.QueryResult<Row>[]>;
+      const answer = client.query(ownQuery(this.preamble + sql)) as Promise<unknown> as Promise<
+        pg.QueryResult<Row>[]
+      >;
       const results = await withDeadline(this.clock, QUERY_TIMEOUT, answer, giveUp);
       isSound = true;
       return results.at(-1)?.rows ?? [];

@@ -34,7 +34,7 @@ export const HOW_TO_INSTALL =
   'Add a migration, `export class Preheat<timestamp> extends preheatMigration([YourCache]) {}`, and run it; ' +
   'or run the SQL that `npx nestjs-preheat sql` prints. In development, `install: true` does it at boot.';
 
-export const INSTALLED = `to_regproc('preheat.report') IS NOT NULL`;
+export const INSTALLED = `to_regproc('preheat.read_secret') IS NOT NULL`;
 
 /** The next poll sends `digest` and `relations` back, so that Postgres can tell whether the schema has changed. */
 interface DescribedSchema extends Schema {
@@ -109,6 +109,7 @@ export class PostgresChangeLog extends ChangeLog {
     const { epoch, floor, changes } = report;
     if (epoch === null || floor === null) throw new UnavailableError('Postgres restarted again.');
     const isLost = cursor?.epoch !== epoch || cursor.position < floor;
+    if (cursor?.epoch !== epoch) await this.readSecret();
     return { ...report, epoch, changes: isLost ? 'lost' : (changes ?? 'too many') };
   }
 
@@ -161,6 +162,11 @@ export class PostgresChangeLog extends ChangeLog {
 
   close(): Promise<void> {
     return this.connection.close();
+  }
+
+  private async readSecret(): Promise<void> {
+    const [row] = await this.connection.query<{ hex: string }>('SELECT preheat.read_secret() AS hex');
+    if (row && row.hex !== this.secret?.toString('hex')) this.secret = Buffer.from(row.hex, 'hex');
   }
 
   private async report(cursor: Poll | undefined) {

@@ -1,4 +1,5 @@
 import pg from 'pg';
+import { ownQuery } from '../stores/own-types.js';
 import type { Query } from '../stores/postgres.js';
 import { type TableName, tableSql } from './watch.js';
 
@@ -53,11 +54,11 @@ export const primaryKeySql = (table: string) => `ARRAY(
 export async function describeTable(query: Query, table: TableName): Promise<TableColumns | undefined> {
   const oid = `to_regclass(${pg.escapeLiteral(tableSql(table))})`;
   const rows = await query<TableColumn & Pick<TableColumns, 'primaryKey'>>(
-    `SELECT attname AS name, format_type(atttypid, atttypmod) AS "sqlType", ${primaryKeySql(oid)} AS "primaryKey",
+    ownQuery(`SELECT attname AS name, format_type(atttypid, atttypmod) AS "sqlType", to_json(${primaryKeySql(oid)}) AS "primaryKey",
        replace(${keyTypeSql('atttypid')}, 'citext', 'text') AS "keyType",
        format_type(base.oid, NULL) AS "baseType", base.typtype = 'e' AS "isEnum"
      FROM pg_attribute, LATERAL (${baseTypeSql('atttypid')}) base
-     WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
+     WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`),
   );
   const columns = rows.map((row) => ({ ...row, keyType: row.keyType ?? undefined }));
   return rows[0] && { primaryKey: rows[0].primaryKey, columns };

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import pg from 'pg';
 import { keySql, tableSql, type Watch } from '../freshness/watch.js';
+import { ownQuery } from '../stores/own-types.js';
 import { Bulkhead } from './bulkhead.js';
 
 /** Small enough that hashing one page does not hold hits up. */
@@ -44,6 +45,6 @@ export class KeyScan {
   }
 
   private query<Row>(sql: string, parameters: string[]): Promise<Row[]> {
-    return this.bulkhead.run('background', ({ query }) => query<Row>(sql, parameters));
+    return this.bulkhead.run('background', ({ query }) => query<Row>(ownQuery(sql), parameters));
   }
 }

@@ -2,6 +2,7 @@ import pg from 'pg';
 import { CHANGE_LOG_SQL } from '../freshness/sql/change-log-sql.js';
 import { INSTALLS_SQL } from '../freshness/sql/installs-sql.js';
 import { SCHEMA_WATCH_SQL } from '../freshness/sql/schema-watch-sql.js';
+import { SECRET_SQL } from '../freshness/sql/secret-sql.js';
 import { TRIGGER_SQL } from '../freshness/sql/trigger-sql.js';
 import { type TableName, tableSql, type Watch } from '../freshness/watch.js';
 import { WARMUP_TABLES_SQL } from '../stores/warmup-tables-sql.js';
@@ -28,7 +29,7 @@ export interface InstallOptions {
 /** All but the triggers. The lock makes installs that run at once take turns. */
 export const SCHEMA_SQL = `SELECT pg_advisory_xact_lock(hashtext('preheat.install'));
 CREATE SCHEMA IF NOT EXISTS preheat;
-${CHANGE_LOG_SQL}${SCHEMA_WATCH_SQL}${WARMUP_TABLES_SQL}${TRIGGER_SQL}${INSTALLS_SQL}`;
+${CHANGE_LOG_SQL}${SECRET_SQL}${SCHEMA_WATCH_SQL}${WARMUP_TABLES_SQL}${TRIGGER_SQL}${INSTALLS_SQL}`;
 
 /**
  * Runs after `SCHEMA_SQL`. A table, a column or an enum's value that does not exist is an error if `isStrict`.

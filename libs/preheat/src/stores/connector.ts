@@ -5,6 +5,7 @@ import type { Clock } from '../time/clock.js';
 import { Breaker } from './breaker.js';
 import type { Connections, Load } from './load.js';
 import { isConnectionLimit, isOutage } from './outage.js';
+import { ownQuery } from './own-types.js';
 
 export const ON_A_STANDBY =
   'Postgres is a standby, which may lag by any amount. Connect the caches and their feed to the primary.';
@@ -102,7 +103,7 @@ export class Connector implements Connections {
 
   private async examine(client: pg.PoolClient): Promise<void> {
     const { rows } = await client.query<{ pid: number }>(
-      'SELECT pg_backend_pid() AS pid WHERE NOT pg_is_in_recovery()',
+      ownQuery('SELECT pg_backend_pid() AS pid WHERE NOT pg_is_in_recovery()'),
     );
     // In a failover the address can lead to a standby, whose old rows would pass for fresh ones.
     if (!rows[0]) throw new UnavailableError(ON_A_STANDBY);

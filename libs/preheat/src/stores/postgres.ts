@@ -11,6 +11,7 @@ import { Database } from './database.js';
 import { runInLoad } from './load-context.js';
 import { type Gate, Load, type LoadObserver } from './load.js';
 import { isConnectionLoss } from './outage.js';
+import { ownQuery } from './own-types.js';
 import { withSignalOf } from './signal.js';
 import { connectBriefly } from './watched-pool.js';
 
@@ -63,7 +64,7 @@ export class Postgres {
 
   /** The library's own SQL, which does not wait in the bulkhead. */
   query<Row>(sql: string, parameters: readonly unknown[] = [], timeout?: number): Promise<Row[]> {
-    return this.run(({ query }) => query<Row>(sql, parameters), timeout);
+    return this.run(({ query }) => query<Row>(ownQuery(sql), parameters), timeout);
   }
 
   transaction<T>(work: (query: Query) => Promise<T>, timeout?: number): Promise<T> {
@@ -73,7 +74,7 @@ export class Postgres {
       try {
         await client.query(BEGIN);
         const result = await work(async (sql, parameters) =>
-          rowsOf(await client.query(sql, parameters as unknown[])),
+          rowsOf(await client.query(typeof sql === 'string' ? ownQuery(sql) : sql, parameters as unknown[])),
         );
         await client.query('COMMIT');
         isCommitted = true;

@@ -2,6 +2,7 @@ import pg from 'pg';
 import type { TableColumn } from '../freshness/table-columns.js';
 import { keySql, tableSql, visibilitySql } from '../freshness/watch.js';
 import type { Keys, KeyShape } from '../guards/key-check.js';
+import { ownQuery } from '../stores/own-types.js';
 import type { QueryContext } from '../stores/postgres.js';
 import { keyFromText, sqlTypeOf } from './watched-keys.js';
 import type { WatchedTable } from './watched-table.js';
@@ -79,9 +80,9 @@ export class RowLookup {
     const names = this.watch.keyColumns.map(({ name }) => name);
     const columns = names.map((name) => `"row".${pg.escapeIdentifier(name)}`);
     const rows = await query<{ key: string }>(
-      `SELECT ${keySql(names, '"row"')} AS key FROM ${tableSql(this.watch.table)} "row"
+      ownQuery(`SELECT ${keySql(names, '"row"')} AS key FROM ${tableSql(this.watch.table)} "row"
        WHERE ${[...columns.map((column) => `${column} IS NOT NULL`), ...this.visibility].join(' AND ')}
-       ORDER BY ${columns.map((column) => `${column} DESC`).join(', ')} LIMIT $1`,
+       ORDER BY ${columns.map((column) => `${column} DESC`).join(', ')} LIMIT $1`),
       [limit],
     );
     return this.rowKeys.ofTexts(rows.map(({ key }) => key));

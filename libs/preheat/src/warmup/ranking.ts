@@ -3,6 +3,7 @@ import type { ReadPath } from '../cache/read-path.js';
 import { ChangeLog } from '../freshness/change-log.js';
 import { Bulkhead } from '../guards/bulkhead.js';
 import { Deployment } from '../stores/deployment.js';
+import { ownQuery } from '../stores/own-types.js';
 import { RedisStore } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
 import { inTurns } from '../time/in-turns.js';
@@ -163,7 +164,7 @@ export class Ranking {
   }
 
   private query<Row>(sql: string, parameters: string[]): Promise<Row[]> {
-    return this.bulkhead.run('background', ({ query }) => query<Row>(sql, parameters));
+    return this.bulkhead.run('background', ({ query }) => query<Row>(ownQuery(sql), parameters));
   }
 }
 
