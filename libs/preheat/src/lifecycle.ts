@@ -7,6 +7,7 @@ import {
 } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import { InstanceHeartbeat } from './operations/admin/instance-heartbeat.js';
+import { SwitchStore } from './operations/admin/switch-store.js';
 import { Feed } from './freshness/feed.js';
 import { Maintenance } from './maintenance.js';
 import { MethodCaches } from './methods/method-caches.js';
@@ -66,6 +67,7 @@ export class Lifecycle
         this.deployment.identify(),
       ]);
       this.redis.scope = this.deployment.scope;
+      await this.moduleRef.get(SwitchStore).open();
       await this.methods.start();
     } catch (error) {
       // Nest runs no shutdown hooks for an application that failed to start.

@@ -16,6 +16,8 @@ import { FeedConnection } from './freshness/feed-connection.js';
 import { Feed } from './freshness/feed.js';
 import { Freshness } from './freshness/freshness.js';
 import { PostgresChangeLog } from './freshness/postgres-change-log.js';
+import { Switches } from './freshness/switches.js';
+import { SwitchStore } from './operations/admin/switch-store.js';
 import { Bulkhead } from './guards/bulkhead.js';
 import { ExistenceFilters } from './guards/existence-filter.js';
 import { Jitter } from './guards/jitter.js';
@@ -84,6 +86,8 @@ const freshness = [
   { provide: ChangeLog, useClass: PostgresChangeLog },
   Feed,
   Freshness,
+  Switches,
+  SwitchStore,
   Installer,
 ];
 const guards = [KeyCheck, KeyScan, ExistenceFilters, SingleFlight, Lease, Bulkhead, Jitter];

@@ -5,6 +5,7 @@ import { SCHEMA_WATCH_SQL } from '../freshness/sql/schema-watch-sql.js';
 import { SECRET_SQL } from '../freshness/sql/secret-sql.js';
 import { TRIGGER_SQL } from '../freshness/sql/trigger-sql.js';
 import { type TableName, tableSql, type Watch } from '../freshness/watch.js';
+import { SWITCHES_TABLE_SQL } from '../stores/switches-table-sql.js';
 import { WARMUP_TABLES_SQL } from '../stores/warmup-tables-sql.js';
 
 /** The triggers that one migration or script asks for. */
@@ -29,7 +30,7 @@ export interface InstallOptions {
 /** All but the triggers. The lock makes installs that run at once take turns. */
 export const SCHEMA_SQL = `SELECT pg_advisory_xact_lock(hashtext('preheat.install'));
 CREATE SCHEMA IF NOT EXISTS preheat;
-${CHANGE_LOG_SQL}${SECRET_SQL}${SCHEMA_WATCH_SQL}${WARMUP_TABLES_SQL}${TRIGGER_SQL}${INSTALLS_SQL}`;
+${CHANGE_LOG_SQL}${SECRET_SQL}${SCHEMA_WATCH_SQL}${WARMUP_TABLES_SQL}${SWITCHES_TABLE_SQL}${TRIGGER_SQL}${INSTALLS_SQL}`;
 
 /**
  * Runs after `SCHEMA_SQL`. A table, a column or an enum's value that does not exist is an error if `isStrict`.
