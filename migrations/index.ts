@@ -14,6 +14,7 @@ import { CoveringIndexes1798761600910 } from './1798761600910-covering-indexes.j
 import { CheaperListings1798761600911 } from './1798761600911-cheaper-listings.js';
 import { CoveringLookUps1798761600912 } from './1798761600912-covering-look-ups.js';
 import { LighterPolls1798761601000 } from './1798761601000-lighter-polls.js';
+import { PlacementAndTags1798761601100 } from './1798761601100-placement-and-tags.js';
 
 export const migrations = [
   Catalog1798761600000,
@@ -32,4 +33,5 @@ export const migrations = [
   CheaperListings1798761600911,
   CoveringLookUps1798761600912,
   LighterPolls1798761601000,
+  PlacementAndTags1798761601100,
 ];

@@ -84,6 +84,8 @@ describe('answers', () => {
       sku: null,
       options: null,
       memberIds: null,
+      tags: [],
+      otherCategoryIds: [],
       name: 'Kettle',
       description: expect.stringContaining('"enamel"'),
       price: '48.00',

@@ -28,6 +28,7 @@ const STORED_VARIANTS = `ARRAY(
 /** What an admin can write but a public answer does not show. Null if there is nothing of the kind. */
 const UNSEEN = `nullif(concat(
   CASE WHEN NOT p.published THEN 'draft' END, CASE WHEN NOT p.listed THEN 'unlisted' END,
+  CASE WHEN p.search_only THEN 'search only' END,
   (SELECT string_agg(terms::text, '' ORDER BY id) FROM (
     SELECT NULL::bigint AS id, p.price, p.compare_at_price, p.sale_price, p.sale_starts_at, p.sale_ends_at, p.sold_out
     UNION ALL
@@ -54,6 +55,7 @@ export const ADMIN_PRODUCT_SQL = `
   FROM products p ${OWNERS}, ${productAt('now()', REFERENCES)},
     LATERAL (
       SELECT ${DESCRIPTION}, ${storedTerms('p', COMPARE_AT_PRICE)}, answer.available, ${STORED_VARIANTS} AS variants,
-        row_to_json(shop.*) AS shop, row_to_json(category.*) AS category, p.published, p.listed, p.popularity::text
+        row_to_json(shop.*) AS shop, row_to_json(category.*) AS category, p.published, p.listed,
+        p.search_only AS "searchOnly", p.popularity::text
     ) stored
   WHERE p.id = ANY($1::bigint[])`;

@@ -12,6 +12,13 @@ export class Product extends Terms {
   @Column('bigint', { name: 'category_id', nullable: true })
   categoryId!: string | null;
 
+  /** The categories that it is in besides its first. */
+  @Column('bigint', { name: 'other_category_ids', array: true, nullable: true })
+  otherCategoryIds!: string[] | null;
+
+  @Column('text', { array: true, nullable: true })
+  tags!: string[] | null;
+
   /** Unique in its shop. */
   @Column('text', { nullable: true })
   handle!: string | null;
@@ -61,6 +68,10 @@ export class Product extends Terms {
   /** False: reachable by its address, but in no list or search. */
   @Column('boolean')
   listed!: boolean;
+
+  /** True: found by a search, but in no other list. */
+  @Column('boolean', { name: 'search_only' })
+  searchOnly!: boolean;
 
   @Column('boolean', { name: 'is_sample' })
   isSample!: boolean;

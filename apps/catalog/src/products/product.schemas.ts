@@ -5,6 +5,8 @@ import { shopSchema } from '../shops/shop.schemas.js';
 const MAX_VARIANTS = 2_048;
 const MAX_OPTIONS = 50;
 const MAX_PICTURES = 250;
+const MAX_CATEGORIES = 250;
+const MAX_TAGS = 250;
 
 const optionalText = z.string().nullable();
 const attributes = z.record(z.string(), z.unknown());
@@ -43,6 +45,8 @@ export const productSchema = z
       .nullable()
       .describe('What a shopper picks from. A variant that leaves an option out comes in any of its values.'),
     memberIds: z.array(z.string()).nullable().describe('The products that a grouped product is made of.'),
+    tags: z.array(z.string()),
+    otherCategoryIds: z.array(z.string()).describe('The categories that it is in besides `category`.'),
     variants: z.array(variant),
     shop: shopSchema,
     category: z.object({ id: z.string(), name: z.string() }).nullable(),
@@ -64,6 +68,7 @@ export const adminProductSchema = productSchema
     variants: z.array(variant.extend(storedTerms)),
     published: z.boolean(),
     listed: z.boolean(),
+    searchOnly: z.boolean(),
     popularity: optionalText,
   })
   .meta({ id: 'AdminProduct' });
@@ -96,6 +101,12 @@ export const productChangeSchema = z
   .strictObject({
     shopId: field.id,
     categoryId: field.id.nullable(),
+    otherCategoryIds: z
+      .array(field.id)
+      .max(MAX_CATEGORIES)
+      .nullable()
+      .describe('The categories that it is in besides `categoryId`.'),
+    tags: z.array(field.text(255)).max(MAX_TAGS).nullable(),
     handle: field.text(255).min(1).nullable(),
     name: field.name,
     description: field.text(1_000_000).nullable(),
@@ -118,6 +129,7 @@ export const productChangeSchema = z
     popularity: field.count.nullable(),
     published: z.boolean(),
     listed: z.boolean().describe('False: reachable by its address, but in no list or search.'),
+    searchOnly: z.boolean().describe('True: found by a search, but in no other list.'),
     variants: z.array(variantInput).max(MAX_VARIANTS).describe('The whole list: others are deleted.'),
   })
   .partial()

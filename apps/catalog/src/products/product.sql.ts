@@ -12,7 +12,8 @@ import { salePrice, simpleProductIsAvailable, variantIsAvailable } from './terms
 export const DESCRIPTION = `
   p.id::text, p.handle, p.sku, p.name, p.description, p.currency,
   coalesce(p.pictures, '{}') AS pictures, coalesce(p.specification, '{}') AS specification,
-  p.service, p.color, p.size, p.options, p.member_ids::text[] AS "memberIds"`;
+  p.service, p.color, p.size, p.options, p.member_ids::text[] AS "memberIds",
+  coalesce(p.tags, '{}') AS tags, coalesce(p.other_category_ids, '{}')::text[] AS "otherCategoryIds"`;
 
 export const VARIANT_DESCRIPTION = `v.id::text, v.sku, coalesce(v.options, '{}') AS options, v.picture`;
 
