@@ -180,7 +180,6 @@ export class PostgresChangeLog extends ChangeLog {
     );
     const [row] = await this.connection.query<{ report: Report }>(`SELECT preheat.report(${given})`);
     if (!row || row.report.isStandby) {
-      this.postgres.recheckConnections();
       // The next connection may find the primary.
       await this.connection.close();
       throw new UnavailableError(ON_A_STANDBY);

@@ -3,7 +3,8 @@ import { untraced } from './awaits.js';
 import { isExhausted } from './connector.js';
 import { asideFrom, outsideLoads } from './load-context.js';
 import type { Load } from './load.js';
-import { hasLostARace, isConnectionLoss, isOutage } from './outage.js';
+import { hasLostARace, isConnectionLoss, isFromStandby, isOutage } from './outage.js';
+import { isDirect, PrimaryRoute } from './primary.js';
 
 type QueryCallback = (error: unknown, result?: pg.QueryResult) => void;
 type QueryConfig = string | (Partial<pg.QueryConfig> & { submit?: unknown; callback?: unknown });
@@ -25,6 +26,7 @@ const checkouts = new WeakMap<pg.PoolClient, Checkout>();
 export class Checkout {
   private client: pg.PoolClient | undefined;
   private giveBack: pg.PoolClient['release'] | undefined;
+  private route: PrimaryRoute | undefined;
   private hasPlace = false;
   private entering: Promise<void> | undefined;
   private running = 0;
@@ -74,16 +76,20 @@ export class Checkout {
     this.load.gate?.setWaitingForPool(this, false);
     this.giveBack = client.release.bind(client);
     this.client = client;
+    if (!isDirect(client)) this.route = new PrimaryRoute(client);
     checkouts.set(client, this);
     client.release = (error) => {
       this.isReleased = true;
-      const close = () => this.cancelTimer ?? this.close(error);
-      // A statement that waits for a place, such as a rollback, must go out before anyone else's.
-      if (this.entering) void untraced(() => this.entering?.then(close, close));
-      else close();
+      const close = (): void => {
+        // A statement that waits its turn, such as a rollback, must go out before anyone else's.
+        const unsent = this.entering ?? this.route?.busy;
+        if (unsent) void untraced(() => unsent.then(close, close));
+        else if (!this.cancelTimer) this.close(error);
+      };
+      close();
     };
     // Without a listener, a restart of Postgres would end the process.
-    client.on('error', this.noteFailure);
+    client.on('error', this.noteLoss);
     this.leaveIfIdle();
     return client;
   }
@@ -95,7 +101,8 @@ export class Checkout {
     this.running++;
     // There is no telling when a cursor or a stream is done, so it keeps its place until the release.
     if (given.submit ?? given.callback) {
-      const entering = untraced(() => this.enter());
+      this.route?.rewriteInPlace(given);
+      const entering = untraced(() => this.enter()) ?? this.route?.busy;
       if (!entering) return plain(config, values, callback);
       // Nobody would close a cursor that opened after the release. If the load was abandoned, pg fails it.
       const send = () => (given.submit && this.isReleased) || plain(config, values, callback);
@@ -103,7 +110,11 @@ export class Checkout {
       return given.submit ? config : undefined;
     }
 
-    const result = untraced(() => this.run(() => plain(config, values) as Promise<pg.QueryResult>));
+    const send = plain as (config: QueryConfig, values?: unknown[]) => Promise<pg.QueryResult>;
+    const { route } = this;
+    const result = untraced(() =>
+      this.run(() => (route ? route.query(send, given as pg.QueryConfig, values) : send(config, values))),
+    );
     if (!callback) return result;
     result.then((rows) => callback(null, rows), callback);
     return undefined;
@@ -129,10 +140,18 @@ export class Checkout {
     }
   }
 
-  private readonly noteFailure = (error: unknown): void => {
+  private noteFailure(error: unknown): void {
     if (this.load.abandonedWith) return;
     if (isOutage(error) || hasLostARace(error)) this.load.outage = error;
-    this.wasLost ||= isConnectionLoss(error);
+    // After a standby, the next connection may find the primary.
+    this.wasLost ||= isConnectionLoss(error) || isFromStandby((error as Error | undefined)?.cause);
+  }
+
+  /** Whatever a client reports by itself has ended it. pg-native gives such an error no code. */
+  private readonly noteLoss = (error: unknown): void => {
+    if (this.load.abandonedWith) return;
+    this.load.outage ??= error;
+    this.wasLost = true;
   };
 
   private enter(): Promise<void> | undefined {
@@ -173,7 +192,7 @@ export class Checkout {
     load.gate?.setWaitingForPool(this, false);
     if (client) {
       checkouts.delete(client);
-      client.off('error', this.noteFailure);
+      client.off('error', this.noteLoss);
       load.connections.closed(this.wasLost);
       // The pool may hand the connection straight to one of the application's own callbacks.
       outsideLoads(() => giveBack?.(destroy ?? this.wasLost));

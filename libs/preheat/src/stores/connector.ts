@@ -1,14 +1,12 @@
-import pg from 'pg';
-import { UnavailableError } from '../errors.js';
+import type pg from 'pg';
+import { messageOf, UnavailableError } from '../errors.js';
 import type { Settings } from '../settings.js';
 import type { Clock } from '../time/clock.js';
 import { Breaker } from './breaker.js';
+import { cancelStatement } from './cancel.js';
 import type { Connections, Load } from './load.js';
 import { isConnectionLimit, isOutage } from './outage.js';
-import { ownQuery } from './own-types.js';
-
-export const ON_A_STANDBY =
-  'Postgres is a standby, which may lag by any amount. Connect the caches and their feed to the primary.';
+import { examine, isExamined } from './primary.js';
 
 /** After Postgres refuses a connection, loads share the open ones for this long before they ask for another. */
 const SHARING_TIME = 1_000;
@@ -22,9 +20,7 @@ export class Connector implements Connections {
   readonly breaker: Breaker;
   /** The statements sent so far, by loads and by the library's own upkeep. */
   statements = 0;
-  private knownPrimaries = new WeakSet<pg.PoolClient>();
-  /** Connections with a session of their own, which keeps what is prepared on it. */
-  readonly direct = new WeakSet<pg.PoolClient>();
+  private readonly pools = new WeakMap<pg.PoolClient, pg.Pool>();
   private refusedAt = -Infinity;
 
   constructor(
@@ -54,13 +50,14 @@ export class Connector implements Connections {
           if (this.mustShare(pool)) await nextRelease(pool);
           else client = await pool.connect();
         } catch (error) {
-          if (!isConnectionLimit(error)) throw error;
+          if (!isConnectionLimit(error)) throw asRefusal(error);
           this.refusedAt = this.clock.elapsed();
           if (pool.totalCount === 0) throw error;
         }
       }
       if (!client || load.abandonedWith) throw load.abandonedWith;
-      if (!this.knownPrimaries.has(client)) await this.examine(client);
+      if (!isExamined(client)) await examine(client, this.settings.feed.shareConnection);
+      this.pools.set(client, pool);
       return client;
     } catch (error) {
       // After a standby, the next connection may find the primary.
@@ -88,31 +85,20 @@ export class Connector implements Connections {
   cancel(client: pg.PoolClient): boolean {
     // A database with just one connection has no second one to take the request.
     if (this.settings.feed.shareConnection) return false;
-    sendCancelRequest(client, this.settings.database.timeout);
+    cancelStatement(client, this.pools.get(client) as pg.Pool, this.settings.database.timeout);
     return true;
-  }
-
-  /** Behind a pooler, a connection can outlive the server that it was checked on. */
-  recheckConnections(): void {
-    this.knownPrimaries = new WeakSet();
   }
 
   private mustShare(pool: pg.Pool): boolean {
     return isBusy(pool) && this.clock.elapsed() - this.refusedAt < SHARING_TIME;
   }
-
-  private async examine(client: pg.PoolClient): Promise<void> {
-    const { rows } = await client.query<{ pid: number }>(
-      ownQuery('SELECT pg_backend_pid() AS pid WHERE NOT pg_is_in_recovery()'),
-    );
-    // In a failover the address can lead to a standby, whose old rows would pass for fresh ones.
-    if (!rows[0]) throw new UnavailableError(ON_A_STANDBY);
-    // A pooler makes up the process id that it gives its clients. A database with one connection has one session for all.
-    const { processID } = client as { processID?: number };
-    if (rows[0].pid === processID && !this.settings.feed.shareConnection) this.direct.add(client);
-    this.knownPrimaries.add(client);
-  }
 }
+
+/** pg-native gives no code for a failure to connect. */
+const asRefusal = (cause: unknown) =>
+  isOutage(cause) || (cause as pg.DatabaseError | undefined)?.code
+    ? cause
+    : new UnavailableError(`Postgres is out of reach: ${messageOf(cause)}`, { cause });
 
 const isBusy = (pool: pg.Pool) => pool.totalCount > 0 && pool.idleCount <= pool.waitingCount;
 export const isExhausted = (pool: pg.Pool) => isBusy(pool) && pool.totalCount >= pool.options.max;
@@ -127,21 +113,4 @@ function nextRelease(pool: pg.Pool): Promise<void> {
     const timer = setTimeout(wake, LOOK_AGAIN);
     pool.on('release', wake);
   });
-}
-
-/** The parts of pg's protocol connection that its types leave out. */
-interface CancelConnection extends pg.Connection {
-  connect(portOrPath: number | string, host?: string): void;
-  cancel(processId: number, secretKey: number): void;
-}
-
-function sendCancelRequest(client: pg.PoolClient, patience: number): void {
-  const { host, port, processID, secretKey } = client as pg.PoolClient &
-    pg.Client & { processID: number; secretKey: number };
-  const connection = new pg.Connection() as CancelConnection;
-  connection.on('error', () => connection.stream.destroy());
-  connection.once('connect', () => connection.cancel(processID, secretKey));
-  if (host.startsWith('/')) connection.connect(`${host}/.s.PGSQL.${port}`);
-  else connection.connect(port, host);
-  setTimeout(() => connection.stream.destroy(), patience).unref();
 }

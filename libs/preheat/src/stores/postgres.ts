@@ -12,10 +12,11 @@ import { runInLoad } from './load-context.js';
 import { type Gate, Load, type LoadObserver } from './load.js';
 import { isConnectionLoss } from './outage.js';
 import { ownQuery } from './own-types.js';
+import { hasOwnSession } from './primary.js';
 import { withSignalOf } from './signal.js';
 import { connectBriefly } from './watched-pool.js';
 
-export { ON_A_STANDBY } from './connector.js';
+export { ON_A_STANDBY } from './primary.js';
 
 /** One statement, which is prepared on connections that lead straight to Postgres, and not behind a pooler. */
 export interface PreparedQuery {
@@ -52,6 +53,8 @@ const LATE = new Error('The deadline has passed.');
 export class Postgres {
   readonly connector: Connector;
   readonly breaker: Breaker;
+  /** Connections on which nothing more is prepared. */
+  private readonly outdated = new WeakSet<pg.PoolClient>();
 
   constructor(
     private readonly database: Database,
@@ -113,11 +116,6 @@ export class Postgres {
     }
   }
 
-  /** Behind a pooler, a connection can outlive the server that it was checked on. */
-  recheckConnections(): void {
-    this.connector.recheckConnections();
-  }
-
   /** `pool.query` would drop the connection after any error, even one in the SQL. */
   private readonly queryPool: Query = async (sql, parameters) => {
     const client = await connectBriefly(this.database.pool);
@@ -135,15 +133,15 @@ export class Postgres {
     { text, prepareAs }: PreparedQuery,
     values: unknown[],
   ): Promise<pg.QueryResult> {
-    const { direct } = this.connector;
     try {
-      if (direct.has(client)) return await client.query({ name: prepareAs, text, values });
+      if (hasOwnSession(client) && !this.outdated.has(client))
+        return await client.query({ name: prepareAs, text, values });
     } catch (error) {
       if (!MAY_BE_OUTDATED.test(String((error as pg.DatabaseError).code))) throw error;
     }
     const result = await client.query(text, values);
     // pg cannot prepare a name twice on one connection.
-    direct.delete(client);
+    this.outdated.add(client);
     return result;
   }
 
