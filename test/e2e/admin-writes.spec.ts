@@ -255,6 +255,20 @@ describe('products', () => {
     ['specification', { specification: { a: JSON.parse('['.repeat(12) + ']'.repeat(12)) } }],
     ['variants.1.price', { variants: [{ price: 1 }, { sku: 'no price' }] }],
     ['variants.0.id', { variants: [{ id: 1, price: 1 }] }],
+    ['pictures.0', { pictures: ['a mug'] }],
+    ['pictures.0', { pictures: ['https://'] }],
+    ['variants.0.picture', { variants: [{ price: 1, picture: 'javascript:1' }] }],
+    ['memberIds.0', { memberIds: ['424242'] }],
+    ['memberIds.0', { id: '424242', memberIds: ['424242'] }],
+    [
+      'variants.1.options',
+      {
+        variants: [
+          { Size: 38, Fit: 'Slim' },
+          { Fit: 'Slim ', Size: '38', Cut: null },
+        ].map((options) => ({ price: 1, options })),
+      },
+    ],
     ['prize', { prize: 1 }],
   ])('are refused for their %s in %j, with nothing written', async (field, fields) => {
     const before = await everyRow();
@@ -288,6 +302,51 @@ describe('products', () => {
       detail: expect.stringMatching(/^handle/),
     });
     expect(await create({ handle: 'taken', shopId: await rows.shop() })).toMatchObject({ handle: 'taken' });
+  });
+});
+
+describe('variants', () => {
+  const sized = (...sizes: string[]) =>
+    sizes.map((Size, at) => ({ options: { Size }, price: 10 + at, stock: 1 }));
+
+  it('are changed, added and deleted one at a time, and their product follows', async () => {
+    const { id, variants } = await create({ variants: sized('S', 'M') });
+    const path = `products/${id}/variants`;
+
+    const changed = await admin('PATCH', `${path}/${variants[1].id}`, { price: 4, stock: 5 });
+    expect(changed.body).toMatchObject({ price: '4', stock: 6, variants: [variants[0], { price: '4' }] });
+    expect((await admin('POST', path, sized('L')[0], { 'if-match': changed.etag })).status).toBe(201);
+    const remove = async (headers?) =>
+      (await admin('DELETE', `${path}/${variants[1].id}`, undefined, headers)).status;
+    expect([await remove({ 'if-match': changed.etag }), await remove(), await remove()]).toEqual([
+      412, 204, 404,
+    ]);
+
+    expect((await read(`products/${id}`)).body).toMatchObject({
+      price: '10',
+      stock: 2,
+      options: [{ name: 'Size', values: ['S', 'L'] }],
+    });
+  });
+
+  it('are not changed through another product, nor given the options of another variant', async () => {
+    const [{ id, variants }, other] = [await create({ variants: sized('S', 'M') }), await create()];
+    const change = { options: { Size: 'M' } };
+
+    expect((await admin('PATCH', `products/${other.id}/variants/${variants[0].id}`, change)).status).toBe(
+      404,
+    );
+    expect((await admin('PATCH', `products/${id}/variants/${variants[0].id}`, change)).body.errors).toEqual([
+      { field: 'options', message: expect.stringContaining(`variant ${variants[1].id}`) },
+    ]);
+  });
+
+  it('can be sent back with the faults that SQL gave them', async () => {
+    const id = await rows.product({ pictures: ['mug.jpg'], member_ids: [424242] });
+    for (const sku of ['A', 'B']) await rows.variant(id, { sku, options: { Size: 'S' } });
+    const { pictures, memberIds, variants } = (await admin('GET', `products/${id}`)).body;
+
+    expect((await admin('PATCH', `products/${id}`, { pictures, memberIds, variants })).status).toBe(200);
   });
 });
 

@@ -84,16 +84,30 @@ describe('with no DATABASE_URL', () => {
     const answers = routes
       .filter(({ requestBody }) => requestBody?.content['application/json'])
       .map(async ({ path, method, requestBody }) => {
-        const { status } = await service.fetch(path.replace('{id}', '1').replace('{cache}', 'product'), {
-          method,
-          headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
-          body: JSON.stringify(requestBody.content['application/json'].schema.example),
-        });
-        return `${method} ${path} ${status}`;
+        const { schema, examples = [{ value: schema.example }] } = requestBody.content['application/json'];
+        // The variants of the first product differ in price, and those of the third do not.
+        const id = path === '/admin/products/{id}' ? '3' : '1';
+        const statuses: string[] = [];
+        for (const { value } of Object.values<any>(examples)) {
+          const { status } = await service.fetch(
+            path.replace('{cache}', 'product').replaceAll(/{\w+}/g, id),
+            {
+              method,
+              headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+              body: JSON.stringify(value),
+            },
+          );
+          statuses.push(`${method} ${path} ${JSON.stringify(value)} ${status}`);
+        }
+        return statuses;
       });
 
     expect(answers.length).toBeGreaterThanOrEqual(9);
-    for (const answer of await Promise.all(answers)) expect(answer).toMatch(/ 20\d$/);
+    for (const answer of (await Promise.all(answers)).flat()) expect(answer).toMatch(/ 20\d$/);
+    expect(paths['/admin/products/{id}'].patch.requestBody.content['application/json']).toMatchObject({
+      schema: { properties: { salePrice: {} } },
+      examples: { 'Call a sale off': {}, Unpublish: {} },
+    });
     expect(routes.filter(({ summary }) => !summary)).toEqual([]);
   });
 

@@ -8,9 +8,10 @@ import {
 } from '../support/catalog.js';
 import { ADMIN_TOKEN, eventually, type Service, startRedis, startService } from '../support/index.js';
 
-const [LONG_AGO, RECENTLY, FAR_AHEAD] = [
+const [LONG_AGO, RECENTLY, NEXT_CENTURY, FAR_AHEAD] = [
   '2001-01-01T00:00:00.000Z',
   '2002-01-01T00:00:00.000Z',
+  '2100-01-01T00:00:00.000Z',
   '2999-01-01T00:00:00.000Z',
 ];
 
@@ -158,5 +159,122 @@ describe('the admin routes', () => {
     ['salePrice', { salePrice: 4, variants: [{ price: 5 }, { price: 60 }] }],
   ])('refuse the %s of %j', async (field, fields) => {
     expect(await create(fields)).toMatchObject({ status: 400, errors: [{ field }] });
+  });
+});
+
+describe.each([
+  ['a product', (id: string) => `/${id}`, (sale: object) => ({ price: 10, ...sale }), (shown) => shown],
+  [
+    'a variant',
+    (id: string, variants) => `/${id}/variants/${variants[0].id}`,
+    (sale: object) => ({ variants: [{ price: 10, ...sale }] }),
+    (shown) => shown.variants[0],
+  ],
+])('a change to the sale of %s', (_row, pathOf, withSale, rowOf) => {
+  const OVER = { salePrice: '8', saleStartsAt: LONG_AGO, saleEndsAt: RECENTLY };
+  const HOLDS = { salePrice: '8', saleStartsAt: LONG_AGO, saleEndsAt: NEXT_CENTURY };
+
+  it.concurrent.each([
+    ['forgets the times of one that is over', OVER, { salePrice: 7 }, '7', [null, null]],
+    ['repeats one that is over', OVER, { salePrice: 8 }, '8', [null, null]],
+    ['schedules one after it', OVER, { salePrice: 7, saleStartsAt: FAR_AHEAD }, '10', [FAR_AHEAD, null]],
+    ['leaves one over that is sent back', OVER, OVER, '10', [LONG_AGO, RECENTLY]],
+    ['keeps the end of one that holds', HOLDS, { salePrice: 7 }, '7', [LONG_AGO, NEXT_CENTURY]],
+    ['ends one by its time', HOLDS, { saleEndsAt: RECENTLY }, '10', [LONG_AGO, RECENTLY]],
+    ['calls one off with its times', HOLDS, { ...HOLDS, salePrice: null }, '10', [null, null]],
+    [
+      'postpones one by its start alone',
+      { salePrice: 8 },
+      { saleStartsAt: FAR_AHEAD },
+      '10',
+      [FAR_AHEAD, null],
+    ],
+  ])('%s', async (_case, stored, change, price, times) => {
+    const { id, variants } = await create(withSale(stored));
+    const { saleStartsAt, saleEndsAt } = rowOf(await admin('PATCH', pathOf(id, variants), change));
+
+    expect([(await read(`/products/${id}`)).price, saleStartsAt, saleEndsAt]).toEqual([price, ...times]);
+  });
+
+  it.concurrent.each([
+    ['a new price with the old end', OVER, { ...OVER, salePrice: 7 }, 'saleEndsAt', 'null for no end'],
+    [
+      'a later sale',
+      { salePrice: 8 },
+      { salePrice: 7, saleStartsAt: FAR_AHEAD },
+      'saleStartsAt',
+      '"salePrice": null',
+    ],
+    ['later times', HOLDS, { saleStartsAt: FAR_AHEAD, saleEndsAt: null }, 'saleStartsAt', NEXT_CENTURY],
+  ])('refuses %s, and says what to send', async (_case, stored, change, field, advice) => {
+    const created = await create(withSale(stored));
+
+    expect(await admin('PATCH', pathOf(created.id, created.variants), change)).toMatchObject({
+      status: 400,
+      errors: [{ field, message: expect.stringContaining(advice) }],
+    });
+    expect(await admin('GET', `/${created.id}`)).toEqual(created);
+  });
+});
+
+describe('times on a product, with sale prices on its variants', () => {
+  const TIMES = { saleStartsAt: NEXT_CENTURY, saleEndsAt: FAR_AHEAD };
+  const NO_TIMES = { saleStartsAt: null, saleEndsAt: null };
+  const onSale = (price: number, times?: object) => ({ price, salePrice: price - 1, ...times });
+
+  it.concurrent.each([
+    ['alone', TIMES, undefined],
+    ['where the variants give null', TIMES, NO_TIMES],
+    ['beside a sale price of its own', { ...TIMES, salePrice: 5 }, undefined],
+  ])('hold for the variants when given %s', async (_case, product, times) => {
+    const { id, variants } = await create({ ...product, variants: [onSale(10, times), { price: 10 }] });
+
+    expect(variants).toMatchObject([TIMES, NO_TIMES]);
+    expect(pricesOf(await read(`/products/${id}`))).toBe('10/ 10/ 10/');
+  });
+
+  it.concurrent('hold whether they are sent before or after the prices', async () => {
+    const before = await create({ ...TIMES, variants: [{ price: 10 }] });
+    const after = await create({ variants: [onSale(10), onSale(20)] });
+
+    expect(
+      await admin('PATCH', `/${before.id}/variants/${before.variants[0].id}`, { salePrice: 9 }),
+    ).toMatchObject({
+      variants: [TIMES],
+    });
+    expect((await admin('PATCH', `/${after.id}`, TIMES)).variants).toMatchObject([TIMES, TIMES]);
+  });
+
+  it.concurrent('move the sales that took them, and no other', async () => {
+    const own = { saleStartsAt: LONG_AGO, saleEndsAt: NEXT_CENTURY };
+    const { id } = await create({ ...TIMES, variants: [onSale(10), onSale(20, own)] });
+
+    const opened = await admin('PATCH', `/${id}`, { saleStartsAt: null });
+    expect(opened.variants).toMatchObject([{ ...TIMES, saleStartsAt: null }, own]);
+    const ended = await admin('PATCH', `/${id}`, { saleEndsAt: RECENTLY, variants: opened.variants });
+    expect(ended.variants).toMatchObject([{ saleEndsAt: RECENTLY }, own]);
+  });
+
+  it.concurrent(
+    'neither revive an old sale nor stop a lasting one, in a list that is sent back',
+    async () => {
+      const old = { saleStartsAt: LONG_AGO, saleEndsAt: RECENTLY };
+      const { id, variants } = await create({ variants: [onSale(10, old), onSale(20, old), onSale(30)] });
+      variants[0].salePrice = '5';
+
+      const changed = await admin('PATCH', `/${id}`, { ...TIMES, variants });
+
+      expect(changed.variants).toMatchObject([TIMES, old, NO_TIMES]);
+    },
+  );
+
+  it.concurrent.each([
+    ['saleStartsAt', [onSale(10), onSale(20, { saleEndsAt: FAR_AHEAD })], TIMES],
+    ['saleStartsAt', [onSale(10, { saleEndsAt: NEXT_CENTURY })], TIMES],
+    ['saleEndsAt', [onSale(10, { saleStartsAt: FAR_AHEAD })], { saleEndsAt: NEXT_CENTURY }],
+    ['salePrice', [onSale(10)], { salePrice: null }],
+  ])('are refused for their %s over %j', async (field, variants, change) => {
+    const { id } = await create({ variants });
+    expect(await admin('PATCH', `/${id}`, change)).toMatchObject({ status: 400, errors: [{ field }] });
   });
 });

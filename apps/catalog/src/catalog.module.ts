@@ -11,6 +11,7 @@ import { AdminListingController } from './listings/admin-listing.controller.js';
 import { ListingsController } from './listings/listings.controller.js';
 import { Listings } from './listings/listings.js';
 import { AdminProductsController } from './products/admin-products.controller.js';
+import { AdminVariantsController } from './products/admin-variants.controller.js';
 import { ProductEditor } from './products/product.editor.js';
 import { ProductsController } from './products/products.controller.js';
 import { Products } from './products/products.js';
@@ -36,6 +37,7 @@ import { StorefrontController } from './storefront/storefront.controller.js';
     StorefrontController,
     SampleController,
     AdminProductsController,
+    AdminVariantsController,
     AdminListingController,
     AdminShopsController,
     AdminCategoriesController,

@@ -43,17 +43,26 @@ export abstract class Editor<Draft, Change> {
   }
 
   change(id: string, change: Change, ifMatch?: string): Promise<Current> {
-    return this.write('save', async (manager) => {
-      await this.claim(manager, id, ifMatch);
-      await this.update(manager, id, change);
-      return this.current(manager, id);
-    });
+    return this.edit(id, ifMatch, (manager) => this.update(manager, id, change));
   }
 
   remove(id: string, ifMatch?: string): Promise<void> {
     return this.write('remove', async (manager) => {
       await this.claim(manager, id, ifMatch);
       await manager.delete(this.entity, { id });
+    });
+  }
+
+  /** Runs `work` while it holds the record. */
+  protected edit(
+    id: string,
+    ifMatch: string | undefined,
+    work: (manager: EntityManager) => Promise<void>,
+  ): Promise<Current> {
+    return this.write('save', async (manager) => {
+      await this.claim(manager, id, ifMatch);
+      await work(manager);
+      return this.current(manager, id);
     });
   }
 

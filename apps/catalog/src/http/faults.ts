@@ -6,6 +6,8 @@ export interface FieldFault {
   message: string;
 }
 
+const MAX_REPORTED_FAULTS = 20;
+
 abstract class FieldsError extends Error {
   readonly faults: readonly FieldFault[];
 
@@ -15,7 +17,11 @@ abstract class FieldsError extends Error {
   }
 }
 
-export class InvalidInputError extends FieldsError {}
+export class InvalidInputError extends FieldsError {
+  constructor(...faults: FieldFault[]) {
+    super(...faults.slice(0, MAX_REPORTED_FAULTS));
+  }
+}
 
 /** Stock would fall below zero. */
 export class ShortageError extends FieldsError {}

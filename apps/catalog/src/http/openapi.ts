@@ -1,5 +1,5 @@
 import { applyDecorators, type INestApplication } from '@nestjs/common';
-import { ApiResponse, DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
+import { ApiBody, ApiResponse, DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
 import { z } from 'zod';
 import { PROBLEM_TYPE, problemSchema } from './problem.js';
 
@@ -14,6 +14,13 @@ export const ApiProblems = (descriptions: Record<number, string>) =>
       }),
     ),
   );
+
+/** Request bodies for a reader to pick from, by their titles. */
+export function ApiExamples(bodies?: Record<string, object>) {
+  if (!bodies) return applyDecorators();
+  const examples = Object.entries(bodies).map(([summary, value]) => [summary, { summary, value }] as const);
+  return ApiBody({ schema: {}, examples: Object.fromEntries(examples) });
+}
 
 /** Serves the API's description at `/docs` and `/docs-json`. It is built when first asked for. */
 export function serveOpenApi(app: INestApplication): void {

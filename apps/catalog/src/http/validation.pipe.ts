@@ -2,12 +2,9 @@ import { StandardSchemaValidationPipe } from '@nestjs/common';
 import type { z } from 'zod';
 import { type FieldFault, InvalidInputError } from './faults.js';
 
-const MAX_REPORTED_FAULTS = 20;
-
 /** Checks every `@Body({ schema })`, and names the fields at fault. */
 export const validationPipe = new StandardSchemaValidationPipe({
-  exceptionFactory: (issues) =>
-    new InvalidInputError(...(issues as z.core.$ZodIssue[]).flatMap(faultsOf).slice(0, MAX_REPORTED_FAULTS)),
+  exceptionFactory: (issues) => new InvalidInputError(...(issues as z.core.$ZodIssue[]).flatMap(faultsOf)),
 });
 
 function faultsOf(issue: z.core.$ZodIssue): FieldFault[] {

@@ -1,4 +1,3 @@
-import type { AdminProductRow } from './admin-product.sql.js';
 import type { AdminProduct, ProductChange, ProductDetail, VariantInput } from './product.schemas.js';
 
 type Prices = Pick<VariantInput, 'price' | 'compareAtPrice' | 'salePrice'>;
@@ -7,9 +6,11 @@ type Prices = Pick<VariantInput, 'price' | 'compareAtPrice' | 'salePrice'>;
  * Clients read a product, edit one field and send much of it back. This drops the prices that they only repeat.
  * During a sale, a public answer's prices would otherwise be stored as the regular ones, and outlast it.
  */
-export function withoutEchoes(given: ProductChange, row: AdminProductRow): ProductChange {
-  const shown = JSON.parse(row.product) as Pick<ProductDetail, 'price' | 'compareAtPrice' | 'variants'>;
-  const stored = JSON.parse(row.json) as AdminProduct;
+export function withoutEchoes(
+  given: ProductChange,
+  shown: ProductDetail,
+  stored: AdminProduct,
+): ProductChange {
   const shownVariants = new Map(shown.variants.map((variant) => [variant.id, variant]));
 
   const change = withoutShownPrices(given, shown);

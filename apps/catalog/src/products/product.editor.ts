@@ -3,14 +3,24 @@ import { ReadyBody } from 'nestjs-preheat';
 import type { EntityManager } from 'typeorm';
 import { insertRow, updateRow } from '../database/write-rows.js';
 import { type Current, Editor } from '../http/editor.js';
-import { ConflictError, InvalidInputError } from '../http/faults.js';
+import { ConflictError, InvalidInputError, NoSuchRecordError } from '../http/faults.js';
 import { ADMIN_PRODUCT_SQL, type AdminProductRow } from './admin-product.sql.js';
 import { withoutEchoes } from './echoes.js';
+import { withOptions } from './options.js';
+import { checkProduct } from './product-checks.js';
 import { referencesOf, wholeProduct } from './product-parts.js';
 import { Product } from './product.entity.js';
-import type { ProductChange, ProductDraft } from './product.schemas.js';
-import { checkSales } from './sale-check.js';
-import { lockVariants, writeVariants } from './variant-writes.js';
+import {
+  type AdminProduct,
+  MAX_VARIANTS,
+  type ProductChange,
+  type ProductDetail,
+  type ProductDraft,
+  type VariantInput,
+} from './product.schemas.js';
+import { checkSalePrices } from './sale-check.js';
+import { planSales } from './sale-times.js';
+import { lockVariants, moveSales, writeVariants } from './variant-writes.js';
 
 @Injectable()
 export class ProductEditor extends Editor<ProductDraft, ProductChange> {
@@ -26,24 +36,45 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
     return rows.map(({ json }) => json);
   }
 
+  /** Changes the variant that has the given id, or adds one. */
+  saveVariant(id: string, variant: VariantInput, ifMatch?: string): Promise<Current> {
+    return this.edit(id, ifMatch, async (manager) => {
+      const variants = [variant, ...(await this.otherVariants(manager, id, variant.id))];
+      await this.update(manager, id, { variants }).catch(blameTheBody);
+    });
+  }
+
+  removeVariant(id: string, variantId: string, ifMatch?: string): Promise<Current> {
+    return this.edit(id, ifMatch, async (manager) =>
+      this.update(manager, id, { variants: await this.otherVariants(manager, id, variantId) }),
+    );
+  }
+
   protected async insert(manager: EntityManager, draft: ProductDraft): Promise<string> {
-    const { variants = [], ...fields } = draft;
-    if (fields.price === undefined && variants.length === 0) {
+    if (draft.price === undefined && !draft.variants?.length) {
       throw new InvalidInputError({ field: 'price', message: 'is required, unless there are variants' });
     }
+    await checkProduct(manager, draft);
+    const { change } = planSales(withOptions(draft), undefined, await now(manager));
+    const { variants = [], ...fields } = change;
     // Without a price of its own, it takes its variants' before the commit.
     const id = await insertRow(manager.getRepository(Product), { price: '0', ...fields });
-    if (variants.length > 0) await writeVariants(manager, id, draft);
-    await checkSales(manager, id, draft);
+    if (variants.length > 0) await writeVariants(manager, id, change);
+    await checkSalePrices(manager, id, change);
     return id;
   }
 
   protected async update(manager: EntityManager, id: string, given: ProductChange): Promise<void> {
-    const change = withoutEchoes(given, await this.row(manager, id));
+    const row = await this.row(manager, id);
+    const stored = JSON.parse(row.json) as AdminProduct;
+    await checkProduct(manager, given, stored);
+    const { change: planned, moved } = planSales(withOptions(given, stored), stored, await now(manager));
+    const change = withoutEchoes(planned, JSON.parse(row.product) as ProductDetail, stored);
     const { variants: _variants, ...fields } = change;
     await updateRow(manager.getRepository(Product), id, fields);
+    await moveSales(manager, moved);
     await writeVariants(manager, id, change);
-    await checkSales(manager, id, change);
+    await checkSalePrices(manager, id, change);
   }
 
   /** Popularity is left out of the version: other systems raise it all day, and would fail every If-Match. */
@@ -79,9 +110,37 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
     }
   }
 
+  /** As a list that keeps them as they are. */
+  private async otherVariants(
+    manager: EntityManager,
+    productId: string,
+    variantId?: string,
+  ): Promise<VariantInput[]> {
+    const ids = (await lockVariants(manager, productId)).map(({ id }) => id);
+    if (variantId !== undefined && !ids.includes(variantId))
+      throw new NoSuchRecordError(`Product ${productId} has no variant with the id ${variantId}.`);
+    if (variantId === undefined && ids.length >= MAX_VARIANTS)
+      throw new ConflictError(`A product has at most ${MAX_VARIANTS} variants.`);
+    return ids.flatMap((id) => (id === variantId ? [] : { id }));
+  }
+
   private async row(manager: EntityManager, id: string): Promise<AdminProductRow> {
     const [row] = await manager.query<AdminProductRow[]>(this.sql, [[id]]);
     if (!row) throw this.absent(id);
     return row;
   }
+}
+
+/** Postgres's clock decides when a sale holds. */
+async function now(manager: EntityManager): Promise<number> {
+  const [row] = await manager.query<[{ now: Date }]>('SELECT now()');
+  return row.now.getTime();
+}
+
+/** The request's body was the variant itself, and not a list that begins with it. */
+function blameTheBody(error: unknown): never {
+  if (!(error instanceof InvalidInputError)) throw error;
+  throw new InvalidInputError(
+    ...error.faults.map(({ field, message }) => ({ field: field.replace(/^variants\.0\./, ''), message })),
+  );
 }

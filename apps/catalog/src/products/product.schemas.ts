@@ -2,7 +2,7 @@ import { z } from 'zod';
 import * as field from '../http/fields.js';
 import { shopSchema } from '../shops/shop.schemas.js';
 
-const MAX_VARIANTS = 2_048;
+export const MAX_VARIANTS = 2_048;
 const MAX_OPTIONS = 50;
 const MAX_PICTURES = 250;
 const MAX_CATEGORIES = 250;
@@ -73,7 +73,7 @@ export const adminProductSchema = productSchema
   })
   .meta({ id: 'AdminProduct' });
 
-const address = field.text(2_048);
+const address = field.text(2_048).describe('An http or https address, or a path that begins with /.');
 const label = field.text(255).nullable();
 
 const writableTerms = {
@@ -96,6 +96,14 @@ const variantInput = z
     available: z.boolean().describe('Ignored, so that a list that was read can be sent back.'),
   })
   .partial();
+
+export const variantChangeSchema = variantInput
+  .omit({ id: true })
+  .meta({ example: { price: '52.00', stock: 8 } });
+
+export const variantDraftSchema = variantChangeSchema
+  .extend({ price: field.price })
+  .meta({ example: { options: { Color: 'Cream', Size: '1.5 L' }, price: '48.00', stock: 10 } });
 
 export const productChangeSchema = z
   .strictObject({
@@ -130,7 +138,12 @@ export const productChangeSchema = z
     published: z.boolean(),
     listed: z.boolean().describe('False: reachable by its address, but in no list or search.'),
     searchOnly: z.boolean().describe('True: found by a search, but in no other list.'),
-    variants: z.array(variantInput).max(MAX_VARIANTS).describe('The whole list: others are deleted.'),
+    variants: z
+      .array(variantInput)
+      .max(MAX_VARIANTS)
+      .describe(
+        'The whole list: others are deleted. To change one alone, use /admin/products/{id}/variants/{variantId}.',
+      ),
   })
   .partial()
   .meta({ example: { service: 'Free delivery', listed: true } });

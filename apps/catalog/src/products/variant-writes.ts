@@ -3,6 +3,7 @@ import { InvalidInputError } from '../http/faults.js';
 import { ProductVariant } from './product-variant.entity.js';
 import { Product } from './product.entity.js';
 import type { ProductChange, VariantInput } from './product.schemas.js';
+import type { SalePlan } from './sale-times.js';
 
 /** The product takes its variants' lowest price. Its stock is their total if all have one; else by `$2` it is cleared. */
 const FOLLOW_SQL = `
@@ -53,6 +54,13 @@ export async function writeVariants(
   await manager.query(FOLLOW_SQL, [productId, stockWasTotal && stock === undefined]);
 }
 
+/** Those that one change moves all get the same times. */
+export async function moveSales(manager: EntityManager, moved: SalePlan['moved']): Promise<void> {
+  const { saleStartsAt, saleEndsAt } = moved[0] ?? {};
+  if (saleStartsAt === undefined && saleEndsAt === undefined) return;
+  await manager.update(ProductVariant, { id: In(moved.map(({ id }) => id)) }, { saleStartsAt, saleEndsAt });
+}
+
 /** One with an id is changed, one without is added, and the rest go. */
 async function replace(
   manager: EntityManager,
@@ -62,7 +70,7 @@ async function replace(
 ): Promise<void> {
   const unlisted = new Map(stored.map((variant) => [variant.id, variant]));
 
-  const rows = inputs.map(({ available: _ignored, ...input }, index) => {
+  const rows = inputs.flatMap(({ available: _ignored, ...input }, index) => {
     const fault = (field: string, message: string) =>
       new InvalidInputError({ field: `variants.${index}.${field}`, message });
 
@@ -73,6 +81,7 @@ async function replace(
     const kept = unlisted.get(input.id);
     if (!kept) throw fault('id', 'names no variant of this product, or is listed twice');
     unlisted.delete(input.id);
+    if (Object.keys(input).length === 1) return [];
     // The stored options stay in Postgres, since JavaScript would round a long number in them.
     const options = () => `(SELECT options FROM product_variants WHERE id = ${kept.id})`;
     return Object.assign(kept, { options }, input);
