@@ -7,11 +7,13 @@ const LAYERS = [
   ['refresh'],
   ['warmup'],
   ['methods'],
+  ['queries'],
+  ['dependencies'],
   ['http', 'nest'],
   ['cache', 'tables', 'typeorm'],
-  ['guards', 'sql'],
+  ['guards', 'context'],
   ['freshness'],
-  ['stores'],
+  ['postgres', 'stores'],
   ['time'],
 ];
 

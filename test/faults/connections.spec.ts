@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { UnavailableError } from 'nestjs-preheat';
 import type { ManualClock } from 'nestjs-preheat/testing';
 import type pg from 'pg';
-import { Database } from '../../libs/preheat/src/stores/database.js';
+import { Database } from '../../libs/preheat/src/postgres/database.js';
 import { Feed } from '../../libs/preheat/src/freshness/feed.js';
 import { cleanUpLater, fleetOf, itemCache, range } from '../integration/library/fleet.js';
 import { afterTheBound } from '../support/catalog.js';

@@ -3,7 +3,7 @@ import { ExistenceFilters, TieredRefresh, UnavailableError } from 'nestjs-prehea
 import { ChangeLog } from '../../libs/preheat/src/freshness/change-log.js';
 import { Feed } from '../../libs/preheat/src/freshness/feed.js';
 import { KeyScan } from '../../libs/preheat/src/guards/key-scan.js';
-import { outsideLoads } from '../../libs/preheat/src/stores/load-context.js';
+import { outsideLoads } from '../../libs/preheat/src/postgres/load-context.js';
 import { cleanUpLater, fleetOf, itemCache } from '../integration/library/fleet.js';
 import { eventually, startProxy } from '../support/index.js';
 

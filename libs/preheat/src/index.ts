@@ -67,8 +67,8 @@ export { type ReadyAnswer, Responder, type ResponderOptions } from './http/respo
 
 export { Schedule } from './nest/schedule.js';
 export { cronFault } from './tuning.js';
-export { isOutage } from './stores/outage.js';
-export type { PreparedQuery, Query, QueryContext } from './stores/postgres.js';
+export { isOutage } from './postgres/outage.js';
+export type { PreparedQuery, Query, QueryContext } from './postgres/postgres.js';
 export { Clock, SystemClock } from './time/clock.js';
 export { withDeadline } from './time/deadline.js';
 export { type Duration, toMilliseconds } from './time/duration.js';

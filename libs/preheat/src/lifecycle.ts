@@ -19,7 +19,7 @@ import { BulkChangeRefresh } from './refresh/bulk-change-refresh.js';
 import { CronRefresh } from './refresh/cron-refresh.js';
 import { OnHitRefresh } from './refresh/on-hit-refresh.js';
 import { TieredRefresh } from './refresh/tiered-refresh.js';
-import { Deployment } from './stores/deployment.js';
+import { Deployment } from './postgres/deployment.js';
 import { RedisStore } from './stores/redis.js';
 import { BackgroundWarmup } from './warmup/background-warmup.js';
 import { BlockingWarmup } from './warmup/blocking-warmup.js';

@@ -7,7 +7,7 @@ import { Readiness } from './warmup/readiness.js';
 import { CacheRegistry } from './nest/cache-registry.js';
 import { Schedule } from './nest/schedule.js';
 import { Settings } from './settings.js';
-import { Postgres } from './stores/postgres.js';
+import { Postgres } from './postgres/postgres.js';
 import { RedisStore } from './stores/redis.js';
 import { Clock } from './time/clock.js';
 import { Ranking } from './warmup/ranking.js';

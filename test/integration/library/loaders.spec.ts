@@ -12,8 +12,8 @@ import {
 } from 'nestjs-preheat';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
-import { Database } from '../../../libs/preheat/src/stores/database.js';
-import { Postgres } from '../../../libs/preheat/src/stores/postgres.js';
+import { Database } from '../../../libs/preheat/src/postgres/database.js';
+import { Postgres } from '../../../libs/preheat/src/postgres/postgres.js';
 import { createDatabase, eventually, freePort } from '../../support/index.js';
 import { cleanUpLater, range } from './fleet.js';
 import { lockTable } from './lock-table.js';

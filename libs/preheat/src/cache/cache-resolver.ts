@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { SetupError } from '../errors.js';
 import { keysOf } from '../guards/key-check.js';
 import { Settings } from '../settings.js';
-import { Database } from '../stores/database.js';
+import { Database } from '../postgres/database.js';
 import { RowKeys, RowLookup } from '../tables/row-lookup.js';
 import { TableLoader } from '../tables/table-loader.js';
 import { type NamedTable, columnOf, withColumns } from '../tables/table-watch.js';

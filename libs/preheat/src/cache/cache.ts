@@ -3,7 +3,7 @@ import type { EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
 import type { ChangeLog, Runner } from '../freshness/change-log.js';
 import type { Feed } from '../freshness/feed.js';
-import type { QueryContext } from '../stores/postgres.js';
+import type { QueryContext } from '../postgres/postgres.js';
 import { Answer, KNOWN_ABSENT } from './answer.js';
 import type { Json } from './codec.js';
 import type { Entry } from './entry.js';

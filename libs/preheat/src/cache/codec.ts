@@ -3,7 +3,7 @@ import { DevalueError, parse, stringify } from 'devalue';
 import pg from 'pg';
 import type { EntityMetadata } from 'typeorm';
 import { SetupError } from '../errors.js';
-import { Database } from '../stores/database.js';
+import { Database } from '../postgres/database.js';
 import { Exclusions } from './exclusions.js';
 import { isObject } from './read-only.js';
 

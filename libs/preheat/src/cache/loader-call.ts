@@ -1,8 +1,8 @@
 import type { Dependency } from '../freshness/dependency.js';
 import type { LoadSource } from '../guards/load-source.js';
-import { untraced } from '../stores/awaits.js';
-import { currentLoad } from '../stores/load-context.js';
-import type { LoadObserver, Statement } from '../stores/load.js';
+import { untraced } from '../postgres/awaits.js';
+import { currentLoad } from '../postgres/load-context.js';
+import type { LoadObserver, Statement } from '../postgres/load.js';
 import type { Definition } from './definition.js';
 import type { CacheRead, Entry, Notes } from './entry.js';
 import type { EncodedNotes } from './record.js';

@@ -1,5 +1,5 @@
 import type { Entity, WatchOptions } from '../tables/watched-table.js';
-import type { QueryContext } from '../stores/postgres.js';
+import type { QueryContext } from '../postgres/postgres.js';
 import type { Json } from './codec.js';
 
 export interface LoadContext<K = unknown, V = unknown> extends QueryContext {

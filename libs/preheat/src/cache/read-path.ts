@@ -2,7 +2,7 @@ import { SetupError, UnavailableError } from '../errors.js';
 import type { Feed } from '../freshness/feed.js';
 import type { Keys } from '../guards/key-check.js';
 import type { Settings } from '../settings.js';
-import { untraced } from '../stores/awaits.js';
+import { untraced } from '../postgres/awaits.js';
 import type { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 import { Answer, KNOWN_ABSENT } from './answer.js';

@@ -1,4 +1,4 @@
-import { isOutage } from '../stores/outage.js';
+import { isOutage } from '../postgres/outage.js';
 import type { Answer } from './answer.js';
 import { Entry } from './entry.js';
 import type { ReadPath } from './read-path.js';

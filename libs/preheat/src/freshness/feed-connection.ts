@@ -2,11 +2,11 @@ import { Injectable } from '@nestjs/common';
 import pg from 'pg';
 import { UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
-import { Database } from '../stores/database.js';
-import { outsideLoads } from '../stores/load-context.js';
-import { isOutage } from '../stores/outage.js';
-import { ownQuery } from '../stores/own-types.js';
-import { surviveErrors } from '../stores/watched-pool.js';
+import { Database } from '../postgres/database.js';
+import { outsideLoads } from '../postgres/load-context.js';
+import { isOutage } from '../postgres/outage.js';
+import { ownQuery } from '../postgres/own-types.js';
+import { surviveErrors } from '../postgres/watched-pool.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 

@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { messageOf } from '../errors.js';
-import { outsideLoads } from '../stores/load-context.js';
+import { outsideLoads } from '../postgres/load-context.js';
 import type { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 

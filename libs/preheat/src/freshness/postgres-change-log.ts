@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { randomInt } from 'node:crypto';
 import { SetupError, UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
-import { ON_A_STANDBY, Postgres } from '../stores/postgres.js';
+import { ON_A_STANDBY, Postgres } from '../postgres/postgres.js';
 import { Clock } from '../time/clock.js';
 import {
   type BacklogReader,

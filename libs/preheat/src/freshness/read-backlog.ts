@@ -1,4 +1,4 @@
-import type { Query } from '../stores/postgres.js';
+import type { Query } from '../postgres/postgres.js';
 import type { BacklogReader, LoggedChange, Poll } from './change-log.js';
 import { literals } from './feed-connection.js';
 import { committedBetween } from './sql/change-log-sql.js';

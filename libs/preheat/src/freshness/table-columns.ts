@@ -1,6 +1,6 @@
 import pg from 'pg';
-import { ownQuery } from '../stores/own-types.js';
-import type { Query } from '../stores/postgres.js';
+import { ownQuery } from '../postgres/own-types.js';
+import type { Query } from '../postgres/postgres.js';
 import { type TableName, tableSql } from './watch.js';
 
 export interface TableColumn {

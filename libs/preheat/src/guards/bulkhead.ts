@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { messageOf, UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
-import type { Gate, Load, LoadObserver } from '../stores/load.js';
-import { isCausedByOutage, isConnectionLoss } from '../stores/outage.js';
-import { Postgres, type Work } from '../stores/postgres.js';
+import type { Gate, Load, LoadObserver } from '../postgres/load.js';
+import { isCausedByOutage, isConnectionLoss } from '../postgres/outage.js';
+import { Postgres, type Work } from '../postgres/postgres.js';
 import type { Priority } from '../stores/priority.js';
 import { Clock } from '../time/clock.js';
 import { LoadSource } from './load-source.js';

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import pg from 'pg';
 import { keySql, tableSql, type Watch } from '../freshness/watch.js';
-import { ownQuery } from '../stores/own-types.js';
+import { ownQuery } from '../postgres/own-types.js';
 import { Bulkhead } from './bulkhead.js';
 
 /** Small enough that hashing one page does not hold hits up. */

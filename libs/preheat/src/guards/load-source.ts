@@ -1,5 +1,5 @@
 import { Breaker } from '../stores/breaker.js';
-import type { Gate } from '../stores/load.js';
+import type { Gate } from '../postgres/load.js';
 import type { Priority } from '../stores/priority.js';
 import type { Clock } from '../time/clock.js';
 

@@ -1,7 +1,7 @@
 import { Format } from '../cache/codec.js';
 import { InvalidKeyError, messageOf } from '../errors.js';
 import type { Keys } from '../guards/key-check.js';
-import { input, type Obstacle } from '../sql/obstacles.js';
+import { input, type Obstacle } from '../dependencies/obstacles.js';
 import { type MethodCodec, SubclassError } from './method-codec.js';
 
 const MAX_LENGTH = 4_000;

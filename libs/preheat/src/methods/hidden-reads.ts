@@ -1,6 +1,6 @@
 import { subscribe } from 'node:diagnostics_channel';
-import { input, type Obstacle } from '../sql/obstacles.js';
-import { AwaitTrace } from '../stores/awaits.js';
+import { input, type Obstacle } from '../dependencies/obstacles.js';
+import { AwaitTrace } from '../postgres/awaits.js';
 
 const SHARED_RESULT = input(
   'it waited for data that was fetched outside the call, as by a shared DataLoader, a query cache or another driver. ' +

@@ -4,11 +4,11 @@ import { LoaderCall } from '../cache/loader-call.js';
 import type { ReadPath } from '../cache/read-path.js';
 import type { Feed } from '../freshness/feed.js';
 import type { ArgumentKeys } from './argument-keys.js';
-import { type ContextReads, READS_CONTEXT } from './context-reads.js';
+import { type ContextReads, READS_CONTEXT } from '../context/context-reads.js';
 import { type MethodCodec, UnknownClassError } from './method-codec.js';
 import type { MethodLoader, Run, Waiting } from './method-loader.js';
 import type { OwnWrites } from './own-writes.js';
-import type { SqlInspector } from './sql-inspector.js';
+import type { SqlInspector } from '../dependencies/sql-inspector.js';
 import { ANY_TABLE } from './writes.js';
 
 interface Parts {

@@ -6,17 +6,17 @@ import { SetupError } from '../errors.js';
 import { Feed } from '../freshness/feed.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Settings } from '../settings.js';
-import { Database } from '../stores/database.js';
+import { Database } from '../postgres/database.js';
 import { ArgumentKeys } from './argument-keys.js';
 import { type Declaration, declarationsOf } from './cached-method.js';
-import { ContextReads } from './context-reads.js';
+import { ContextReads } from '../context/context-reads.js';
 import { defineMethod } from './definition.js';
 import { MethodCache } from './method-cache.js';
 import { MethodCodec } from './method-codec.js';
 import { MethodLoader } from './method-loader.js';
-import { watchOtherConnections } from './other-connections.js';
+import { watchOtherConnections } from '../context/other-connections.js';
 import { OwnWrites } from './own-writes.js';
-import { SqlInspector } from './sql-inspector.js';
+import { SqlInspector } from '../dependencies/sql-inspector.js';
 
 /** Finds the cached methods of the application's providers and controllers, and gives each a cache. */
 @Injectable()

@@ -1,11 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import type pg from 'pg';
 import { Feed } from '../freshness/feed.js';
-import { Checkout } from '../stores/checkout.js';
-import { Database } from '../stores/database.js';
-import { outsideLoads } from '../stores/load-context.js';
-import { Postgres } from '../stores/postgres.js';
-import type { StatementListener } from '../stores/watched-pool.js';
+import { Checkout } from '../postgres/checkout.js';
+import { Database } from '../postgres/database.js';
+import { outsideLoads } from '../postgres/load-context.js';
+import { Postgres } from '../postgres/postgres.js';
+import type { StatementListener } from '../postgres/watched-pool.js';
 import { Clock } from '../time/clock.js';
 import { ANY_TABLE, isOneSelect, targetsOf, WriteMap } from './writes.js';
 

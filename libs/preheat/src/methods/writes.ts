@@ -1,4 +1,4 @@
-import type { Query } from '../stores/postgres.js';
+import type { Query } from '../postgres/postgres.js';
 
 const GAP = String.raw`(?:\s|--.*\n|/\*[^]*?\*/)*`;
 const NAME = String.raw`(?:"(?:[^"]|"")+"|[\w$\P{ASCII}]+)`;

@@ -4,7 +4,7 @@ import { Feed } from '../freshness/feed.js';
 import { HOW_TO_INSTALL } from '../freshness/postgres-change-log.js';
 import { tableLabel, type TableName, tableSql, type Watch } from '../freshness/watch.js';
 import { Settings } from '../settings.js';
-import { Postgres } from '../stores/postgres.js';
+import { Postgres } from '../postgres/postgres.js';
 import { type Install, SCHEMA_SQL, triggersSql } from './install-sql.js';
 
 /** Longer than an install waits for its locks. */

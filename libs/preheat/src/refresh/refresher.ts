@@ -1,7 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 import type { ReadPath } from '../cache/read-path.js';
 import { messageOf } from '../errors.js';
-import { isOutage } from '../stores/outage.js';
+import { isOutage } from '../postgres/outage.js';
 import { type Pace, Pacer } from '../warmup/pacer.js';
 
 type Strategy = 'cron' | 'on-hit' | 'tiers' | 'bulk-change';

@@ -3,7 +3,7 @@ import type { Redis } from 'ioredis';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 import { BulkConnection } from './bulk-connection.js';
-import { outsideLoads } from './load-context.js';
+import { outsideLoads } from '../postgres/load-context.js';
 import { BACKGROUND_TIMEOUT, RedisStore, tooLate } from './redis.js';
 import type { Reply } from './reply-parser.js';
 

@@ -2,8 +2,8 @@ import pg from 'pg';
 import type { TableColumn } from '../freshness/table-columns.js';
 import { keySql, tableSql, visibilitySql } from '../freshness/watch.js';
 import type { Keys, KeyShape } from '../guards/key-check.js';
-import { ownQuery } from '../stores/own-types.js';
-import type { QueryContext } from '../stores/postgres.js';
+import { ownQuery } from '../postgres/own-types.js';
+import type { QueryContext } from '../postgres/postgres.js';
 import { keyFromText, sqlTypeOf } from './watched-keys.js';
 import type { WatchedTable } from './watched-table.js';
 

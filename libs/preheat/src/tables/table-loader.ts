@@ -1,7 +1,7 @@
 import pg from 'pg';
 import type { LoadContext, Loader } from '../cache/loader.js';
 import { tableSql } from '../freshness/watch.js';
-import type { QueryContext } from '../stores/postgres.js';
+import type { QueryContext } from '../postgres/postgres.js';
 import type { RowLookup } from './row-lookup.js';
 import type { WatchedTable } from './watched-table.js';
 

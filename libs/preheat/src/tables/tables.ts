@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { SetupError } from '../errors.js';
 import { describeTable, type TableColumns } from '../freshness/table-columns.js';
 import { tableLabel, type TableName, tableSql } from '../freshness/watch.js';
-import { Postgres } from '../stores/postgres.js';
+import { Postgres } from '../postgres/postgres.js';
 import { sqlTypeOf } from './watched-keys.js';
 import type { WatchedTable } from './watched-table.js';
 

@@ -2,7 +2,7 @@ import type { ModuleRef } from '@nestjs/core';
 import type pg from 'pg';
 import type { DataSource, EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
-import { Database } from '../stores/database.js';
+import { Database } from '../postgres/database.js';
 import type { Entity } from '../tables/watched-table.js';
 import { metadataOf } from '../typeorm/entity-watch.js';
 

@@ -3,7 +3,7 @@ import type { DefaultLoaders } from '../cache/cache-resolver.js';
 import type { Declaration } from '../cache/declaration.js';
 import { LoaderCall } from '../cache/loader-call.js';
 import type { Loader } from '../cache/loader.js';
-import { Database } from '../stores/database.js';
+import { Database } from '../postgres/database.js';
 import type { RowKeys } from '../tables/row-lookup.js';
 import type { WatchedTable } from '../tables/watched-table.js';
 import type { EntityGraph } from '../typeorm/entity-graph.js';

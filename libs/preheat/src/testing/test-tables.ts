@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { DeepPartial, EntityMetadata, EntitySchema } from 'typeorm';
 import { Feed } from '../freshness/feed.js';
-import { Database } from '../stores/database.js';
+import { Database } from '../postgres/database.js';
 import { watchTable, withColumns } from '../tables/table-watch.js';
 import { Tables } from '../tables/tables.js';
 import type { Entity, WatchedTable } from '../tables/watched-table.js';

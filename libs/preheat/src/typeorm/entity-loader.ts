@@ -3,7 +3,7 @@ import pg from 'pg';
 import type { ObjectLiteral, SelectQueryBuilder } from 'typeorm';
 import type { LoadContext, Loader } from '../cache/loader.js';
 import { keySql } from '../freshness/watch.js';
-import type { QueryContext } from '../stores/postgres.js';
+import type { QueryContext } from '../postgres/postgres.js';
 import type { RowLookup } from '../tables/row-lookup.js';
 import { keyFromText } from '../tables/watched-keys.js';
 import type { EntityGraph, JoinedNode, Link, Node } from './entity-graph.js';

@@ -1,9 +1,9 @@
 import type pg from 'pg';
 import type { DataSource, EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
-import { Database } from '../stores/database.js';
-import { currentLoad } from '../stores/load-context.js';
-import { type StatementListener, watchPool } from '../stores/watched-pool.js';
+import { Database } from '../postgres/database.js';
+import { currentLoad } from '../postgres/load-context.js';
+import { type StatementListener, watchPool } from '../postgres/watched-pool.js';
 
 type QueryCache = NonNullable<DataSource['queryResultCache']>;
 

@@ -6,8 +6,8 @@ import { Feed } from '../../freshness/feed.js';
 import { HOW_TO_INSTALL } from '../../freshness/postgres-change-log.js';
 import { ALL_CACHES, Switches } from '../../freshness/switches.js';
 import { Schedule } from '../../nest/schedule.js';
-import { Deployment } from '../../stores/deployment.js';
-import { Postgres } from '../../stores/postgres.js';
+import { Deployment } from '../../postgres/deployment.js';
+import { Postgres } from '../../postgres/postgres.js';
 
 const TOPIC = 'switches';
 const RETRY_PERIOD = 1_000;

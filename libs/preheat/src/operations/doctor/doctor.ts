@@ -6,7 +6,7 @@ import type { Watch } from '../../freshness/watch.js';
 import { CacheRegistry } from '../../nest/cache-registry.js';
 import { distinctWatches } from '../../nest/installer.js';
 import { Settings } from '../../settings.js';
-import { Postgres } from '../../stores/postgres.js';
+import { Postgres } from '../../postgres/postgres.js';
 import { RedisStore } from '../../stores/redis.js';
 import { Clock } from '../../time/clock.js';
 import { Ranking } from '../../warmup/ranking.js';

@@ -8,7 +8,7 @@ import { Lifecycle } from '../../lifecycle.js';
 import { CacheRegistry } from '../../nest/cache-registry.js';
 import { PreheatModule } from '../../preheat.module.js';
 import type { PreheatOptions } from '../../settings.js';
-import { Deployment } from '../../stores/deployment.js';
+import { Deployment } from '../../postgres/deployment.js';
 import { RedisStore } from '../../stores/redis.js';
 import { Doctor } from './doctor.js';
 import type { Finding } from './finding.js';

@@ -1,6 +1,6 @@
 import bytes from 'bytes';
 import { INSTALLED } from '../../freshness/postgres-change-log.js';
-import type { Postgres } from '../../stores/postgres.js';
+import type { Postgres } from '../../postgres/postgres.js';
 import { type Finding, findingsOf } from './finding.js';
 
 const TIMEOUT = 10_000;

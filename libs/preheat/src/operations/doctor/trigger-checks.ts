@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { faultOf, findTable, outdatedColumns, type Schema } from '../../freshness/schema.js';
 import { tableLabel, type TableName, tableSql, type Watch } from '../../freshness/watch.js';
-import type { Postgres } from '../../stores/postgres.js';
+import type { Postgres } from '../../postgres/postgres.js';
 import { type Finding, findingsOf } from './finding.js';
 
 const { ok, warning, fault } = findingsOf('triggers');

@@ -3,7 +3,7 @@ import { DiscoveryService } from '@nestjs/core';
 import type { HealthIndicatorResult } from '@nestjs/terminus';
 import { Feed } from '../../freshness/feed.js';
 import { Bulkhead } from '../../guards/bulkhead.js';
-import { Postgres } from '../../stores/postgres.js';
+import { Postgres } from '../../postgres/postgres.js';
 import { RedisStore } from '../../stores/redis.js';
 import { Readiness } from '../../warmup/readiness.js';
 import { hasOldTerminus } from './terminus.js';

@@ -13,7 +13,7 @@ import { Audit } from '../../refresh/audit.js';
 import { Refresher } from '../../refresh/refresher.js';
 import { Settings } from '../../settings.js';
 import { MemoryStore } from '../../stores/memory.js';
-import { Postgres } from '../../stores/postgres.js';
+import { Postgres } from '../../postgres/postgres.js';
 import { RedisStore } from '../../stores/redis.js';
 
 /** One instance at one moment, as plain data. Counts run from its start; times are in milliseconds. */

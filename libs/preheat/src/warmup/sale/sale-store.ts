@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import type { Tally } from '../../cache/warm.js';
 import { ChangeLog } from '../../freshness/change-log.js';
-import { Deployment } from '../../stores/deployment.js';
-import { Postgres, type Query } from '../../stores/postgres.js';
+import { Deployment } from '../../postgres/deployment.js';
+import { Postgres, type Query } from '../../postgres/postgres.js';
 import { parseIdList } from '../id-list.js';
 import type { Sale, SaleHolder, SalePlan } from './sale.js';
 

@@ -1,4 +1,4 @@
-import { isSymbol, type Token, tokensOf, wordOf } from '../postgres/tokens.js';
+import { isSymbol, type Token, tokensOf, wordOf } from './tokens.js';
 
 const READS = new Set<unknown>(['select', 'values', 'table']);
 const CHANGES = new Set<unknown>(['update', 'delete']);

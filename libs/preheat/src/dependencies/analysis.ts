@@ -1,6 +1,6 @@
 import type { Node } from 'libpg-query';
 import { messageOf } from '../errors.js';
-import { isOutage } from '../stores/outage.js';
+import { isOutage } from '../postgres/outage.js';
 import { obstaclesInCalls } from './functions.js';
 import { effect, input, type Obstacle, obstaclesInSetting } from './obstacles.js';
 import { describe, type Query, type Relation } from './relations.js';

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage, type AsyncResource } from 'node:async_hooks';
-import type { Obstacle } from '../sql/obstacles.js';
-import { currentScope, outsideLoads, plainGetStore } from '../stores/load-context.js';
+import type { Obstacle } from '../dependencies/obstacles.js';
+import { currentScope, outsideLoads, plainGetStore } from '../postgres/load-context.js';
 
 /** An AsyncLocalStorage, or one key of another kind of request context. */
 export type Storage = Pick<AsyncLocalStorage<unknown>, 'getStore'>;

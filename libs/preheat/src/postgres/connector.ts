@@ -2,7 +2,7 @@ import type pg from 'pg';
 import { messageOf, UnavailableError } from '../errors.js';
 import type { Settings } from '../settings.js';
 import type { Clock } from '../time/clock.js';
-import { Breaker } from './breaker.js';
+import { Breaker } from '../stores/breaker.js';
 import { cancelStatement } from './cancel.js';
 import type { Connections, Load } from './load.js';
 import { isConnectionLimit, isOutage } from './outage.js';

@@ -1,8 +1,8 @@
 import type { LoaderCall } from '../cache/loader-call.js';
 import type { TableName, Watch } from '../freshness/watch.js';
-import type { Restriction, Scan } from '../sql/scope.js';
-import type { Execution } from '../sql/statements.js';
-import { allGivenValues } from '../sql/values.js';
+import type { Restriction, Scan } from './scope.js';
+import type { Execution } from './statements.js';
+import { allGivenValues } from './values.js';
 
 const isSameTable = (declared: TableName, { schema, name }: TableName) =>
   declared.name === name && (declared.schema ?? schema) === schema;

@@ -1,6 +1,6 @@
 import type { ContextGuard } from '../cache/loader-call.js';
-import { currentLoad } from '../stores/load-context.js';
-import type { Load } from '../stores/load.js';
+import { currentLoad } from '../postgres/load-context.js';
+import type { Load } from '../postgres/load.js';
 import { ContextReads, type Storage } from './context-reads.js';
 import { inEmptyContexts } from './other-contexts.js';
 

@@ -5,7 +5,7 @@ import { messageOf, UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
-import type { Breaker } from './breaker.js';
+import type { Breaker } from '../stores/breaker.js';
 import { Connector } from './connector.js';
 import { Database } from './database.js';
 import { runInLoad } from './load-context.js';

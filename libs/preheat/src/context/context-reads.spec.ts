@@ -5,7 +5,7 @@ it('wraps Node’s own getStore, however many times a test runner loads the libr
   const load = async () => {
     jest.resetModules();
     await import('./context-reads.js');
-    const { plainGetStore } = await import('../stores/load-context.js');
+    const { plainGetStore } = await import('../postgres/load-context.js');
     return { wrapped: plainGetStore, wrapper: Reflect.get(AsyncLocalStorage.prototype, 'getStore') };
   };
 

@@ -1,7 +1,7 @@
 import pg from 'pg';
-import { Checkout } from '../stores/checkout.js';
-import { currentLoad } from '../stores/load-context.js';
-import type { Load } from '../stores/load.js';
+import { Checkout } from '../postgres/checkout.js';
+import { currentLoad } from '../postgres/load-context.js';
+import type { Load } from '../postgres/load.js';
 
 type Method = (this: object, ...args: unknown[]) => unknown;
 
