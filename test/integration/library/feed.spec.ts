@@ -1,4 +1,4 @@
-import { describe, expect, it, jest } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
 import { UnavailableError } from 'nestjs-preheat';
 import { ChangeLog } from '../../../libs/preheat/src/freshness/change-log.js';
 import { FeedConnection } from '../../../libs/preheat/src/freshness/feed-connection.js';
@@ -6,8 +6,6 @@ import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { ON_A_STANDBY } from '../../../libs/preheat/src/postgres/postgres.js';
 import { eventually } from '../../support/index.js';
 import { fleetOf, itemCache } from './fleet.js';
-
-const turn = () => new Promise(setImmediate);
 
 describe('a transaction of 12,000 rows', () => {
   async function afterBulkChange(read: (original: () => Promise<void>) => Promise<void>) {
@@ -53,120 +51,33 @@ describe('a transaction of 12,000 rows', () => {
   });
 });
 
-/** An instance that holds item 1, and whose polls each end when the test says. */
-async function withSlowPolls() {
+it('loads a key once for readers who give up on a slow poll one after another', async () => {
   const { start, clock } = await fleetOf(itemCache());
-  const instance = await start();
-  await instance.cache.get(1);
-  const feed = instance.app.get(Feed);
-  await feed.catchUp();
-  const log = instance.app.get(ChangeLog);
+  const { app, cache } = await start();
+  const log = app.get(ChangeLog);
   const poll = log.poll.bind(log);
-  let endPoll = () => {};
-  const spy = jest.spyOn(log, 'poll').mockImplementation(async (cursor) => {
-    await new Promise<void>((resolve) => (endPoll = resolve));
-    return poll(cursor);
-  });
+  const recovered = new AbortController();
+  log.poll = (...given) => clock.sleep(5_000, recovered.signal).then(() => poll(...given));
   const pass = async (milliseconds: number) => {
     for (let left = milliseconds; left > 0; left -= 10) {
       clock.advance('10ms');
-      await turn();
+      await new Promise(setImmediate);
     }
-    await turn();
   };
-  const finishPoll = async () => {
-    const { polls } = feed.counts;
-    endPoll();
-    await eventually(() => feed.counts.polls > polls);
-  };
-  const recover = () => (spy.mockRestore(), endPoll());
-  return { ...instance, feed, clock, pass, finishPoll, recover };
-}
-
-it.each([900, 1_200])(
-  'serves what is held at once, steadily degraded, while polls take %i ms',
-  async (took) => {
-    const { cache, feed, clock, health, pass, finishPoll, recover } = await withSlowPolls();
-    await pass(110);
-    let first: unknown;
-    void cache.read(1).then((answer) => (first = answer));
-    await pass(240);
-    expect(first).toBeUndefined();
-    await pass(10);
-    expect(first).toMatchObject({ source: 'stale' });
-    await pass(took - 330);
-    await finishPoll();
-
-    for (let poll = 0; poll < 3; poll++) {
-      for (let part = 0; part < 3; part++) {
-        expect(await cache.read(1)).toMatchObject({ source: 'stale' });
-        expect(health()).toMatchObject({ status: 'degraded', reasons: [expect.stringContaining('slow')] });
-        await pass(took / 3);
-      }
-      await finishPoll();
-    }
-
-    await pass(10);
-    recover();
-    await feed.catchUp();
-    expect([(await cache.read(1)).source, health()?.status]).toEqual(['memory', 'degraded']);
-    clock.advance('5s');
-    await feed.catchUp();
-    expect(health()?.status).toBe('up');
-  },
-);
-
-it('loads a key once for readers who give up on a slow poll one after another', async () => {
-  const { cache, pass, recover } = await withSlowPolls();
   await pass(110);
   const { hasRead, release } = cache.holdNextLoad();
   const first = cache.read(2);
-  await pass(10);
+  await pass(40);
   const second = cache.read(2);
 
-  await pass(240);
+  await pass(220);
   await hasRead;
-  await pass(10);
+  await pass(40);
   release();
   await Promise.all([first, second]);
-  recover();
+  recovered.abort();
 
-  expect(cache.loads).toEqual([[1], [2]]);
-});
-
-it('sets as few timers for a thousand readers of a late feed as for one', async () => {
-  const { cache, clock, pass, recover } = await withSlowPolls();
-  await pass(110);
-  const first = cache.read(1);
-  const timers = jest.spyOn(clock, 'after');
-
-  const others = Array.from({ length: 1_000 }, () => cache.read(1));
-  await turn();
-  expect(timers).not.toHaveBeenCalled();
-  recover();
-
-  expect(new Set((await Promise.all([first, ...others])).map(({ source }) => source))).toEqual(
-    new Set(['memory']),
-  );
-});
-
-it('shares no wait with a reader for whom the poll under way is too old', async () => {
-  const { cache, feed, clock, pass, finishPoll, recover } = await withSlowPolls();
-  await pass(40);
-  feed.noteCommit();
-  const answered: string[] = [];
-  // Both must see the commit, and so wait for the poll after this one.
-  const early = cache.get(1).then(() => answered.push('early'));
-  await finishPoll();
-  clock.advance('101ms');
-  const late = cache.get(1).then(() => answered.push('late'));
-
-  await finishPoll();
-  await early;
-  await turn();
-  expect(answered).toEqual(['early']);
-  recover();
-  await late;
+  expect(cache.loads).toEqual([[2]]);
 });
 
 it('lets a read that comes once in 15 s rely on the last poll', async () => {

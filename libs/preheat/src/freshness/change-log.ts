@@ -65,7 +65,8 @@ export abstract class ChangeLog {
   secret: Buffer | undefined;
 
   abstract open(watches: readonly Watch[], isNeeded: boolean): Promise<void>;
-  abstract poll(cursor: Poll | undefined): Promise<Poll>;
+  /** Calls may overlap. Without `checksSchema` it may give the cursor's schema, whatever DDL there was. */
+  abstract poll(cursor: Poll | undefined, checksSchema?: boolean): Promise<Poll>;
   abstract history(upTo: Poll): Promise<History>;
   /** Hands over the changes between two polls in slices, between which other work gets its turn. */
   abstract readBacklog(from: Poll, to: Poll, reader: BacklogReader): Promise<void>;

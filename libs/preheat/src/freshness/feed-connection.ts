@@ -10,6 +10,9 @@ import { surviveErrors } from '../postgres/watched-pool.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 
+/** Each takes a connection. The second and third are opened only when polls overlap, and close when idle. */
+export const MOST_POLLS_AT_ONCE = 3;
+
 const CONNECT_TIMEOUT = 3_000;
 const QUERY_TIMEOUT = 2_000;
 
@@ -54,8 +57,9 @@ export class FeedConnection {
   }
 
   async close(): Promise<void> {
-    await this.ownPool?.end();
+    const pool = this.ownPool;
     this.ownPool = undefined;
+    await pool?.end();
   }
 
   private async queryOnce<Row extends object>(sql: string): Promise<Row[]> {
@@ -84,7 +88,7 @@ export class FeedConnection {
         ? { connectionString: url, ssl: master.options.ssl }
         : { ...master.options, password: master.options.password }),
       application_name: 'preheat feed',
-      max: 1,
+      max: MOST_POLLS_AT_ONCE,
       connectionTimeoutMillis: CONNECT_TIMEOUT,
     })
       .on('connect', surviveErrors)

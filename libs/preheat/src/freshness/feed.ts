@@ -4,7 +4,9 @@ import { Clock } from '../time/clock.js';
 import { Backlog } from './backlog.js';
 import { ChangeLog, type History, type LoggedChange, type Mark, type Poll } from './change-log.js';
 import type { Dependency } from './dependency.js';
+import type { PendingPoll } from './pending-poll.js';
 import { Poller } from './poller.js';
+import { rebase } from './rebase.js';
 import { findTable, outdatedColumns } from './schema.js';
 import { everythingIn, type Stamp } from './stamp.js';
 import type { CoveredTable } from './table-log.js';
@@ -26,6 +28,8 @@ export class Feed extends Poller {
   private readonly backlog: Backlog;
   private readonly voidListeners: VoidListener[] = [];
   private cursor: Poll | undefined;
+  /** Set while one poll reads the log's history, so that those which overlap it do not. */
+  private restarting: Promise<void> | undefined;
   private warnings: readonly string[] = [];
 
   constructor(
@@ -33,7 +37,7 @@ export class Feed extends Poller {
     settings: Settings,
     clock: Clock,
   ) {
-    super(settings.maxStaleness, clock);
+    super(settings, clock);
     const events = { onChanges: this.count.bind(this), onRead: this.announceVoid.bind(this) };
     this.backlog = new Backlog(log, this.topics, events, this.stopping.signal);
   }
@@ -98,13 +102,28 @@ export class Feed extends Poller {
     }
   }
 
-  protected async advance(startedAt: number): Promise<void> {
-    const previous = this.cursor;
-    const poll = await this.log.poll(previous);
-    if (poll.time !== undefined) this.clock.align(poll.time, startedAt);
-    const history = previous && poll.changes !== 'lost' ? undefined : await this.log.history(poll);
+  protected async advance({ startedAt, checksSchema }: PendingPoll): Promise<void> {
+    for (;;) {
+      const asked = this.cursor;
+      const answer = await this.log.poll(asked, checksSchema);
+      if (answer.time !== undefined) this.clock.align(answer.time, startedAt);
+      if (this.restarting) {
+        await this.restarting;
+        continue;
+      }
+      const poll = this.cursor === asked ? answer : rebase(answer, asked, this.cursor);
+      if (poll) return this.cursor && poll.changes !== 'lost' ? this.moveTo(poll) : this.restartAt(poll);
+    }
+  }
 
-    // No await from here on: readers must see the topics and the stamp move together.
+  private async restartAt(poll: Poll): Promise<void> {
+    this.restarting = this.log.history(poll).then((history) => this.moveTo(poll, history));
+    await this.restarting.finally(() => (this.restarting = undefined));
+  }
+
+  /** Never awaits: readers must see the topics and the stamp move together. */
+  private moveTo(poll: Poll, history?: History): void {
+    const previous = this.cursor;
     this.topics.describe(poll.schema);
     let altered: Topic[] = [];
     if (history) this.replay(history);

@@ -1,75 +1,80 @@
 import { Logger } from '@nestjs/common';
-import { messageOf } from '../errors.js';
+import type { Settings } from '../settings.js';
 import { outsideLoads } from '../postgres/load-context.js';
 import type { Clock } from '../time/clock.js';
-import { withDeadline } from '../time/deadline.js';
+import { MOST_POLLS_AT_ONCE } from './feed-connection.js';
+import { FeedHealth, STALE_AFTER } from './feed-health.js';
+import { PendingPoll } from './pending-poll.js';
+import { PollQueue } from './poll-queue.js';
 
-/** How long a read that accepts a stale answer waits for the feed. */
-const STALE_AFTER = 250;
-/** How long other reads wait for one poll before they take Postgres to be out of reach. */
-const POLL_TIMEOUT = 1_000;
-/** Health stays degraded this long after a run of slow polls, so that it does not flap. */
-const DEGRADED_FOR = 5_000;
+/** How long an exact read waits for a poll before it asks Postgres itself. */
+const EXACT_WAIT = 100;
 const RETRY_PERIOD = 100;
 
-/** The pause between polls, as a share of `maxStaleness`: under traffic, and with a read now and then. */
+/** The time from one poll's start to the next, as a share of `maxStaleness`: under traffic, and with a read now and then. */
 const BUSY_SHARE = 0.4;
 const QUIET_SHARE = 0.7;
-/** Readers who arrive within this share of `maxStaleness` wait together. */
-const WAIT_SHARE = 0.02;
+/** A poll should end by this share of `maxStaleness` after the one before it began. The rest allows for jitter. */
+const DUE_SHARE = 0.9;
 const QUIET_AFTER = 10_000;
 const IDLE_AFTER = 300_000;
 const IDLE_PERIOD = 1_000;
 
-const LATE = new Error('The feed is late.');
-
-interface Wait {
-  /** It is for readers who arrive by then, and must see this many of the process's own commits. */
-  readonly lastArrival: number;
-  readonly commits: number;
-  readonly untilCurrent: Promise<boolean>;
-  untilStale?: Promise<boolean>;
-}
+const YES = Promise.resolve(true);
+const NO = Promise.resolve(false);
 
 /**
  * Decides when to poll, and whether a read may rely on the last poll.
  *
- * A poll sees every commit made before it began. So once it has completed, and until `maxStaleness`
+ * A poll sees every commit made before it began. So once it has been applied, and until `maxStaleness`
  * after it began, what the topics know is enough to keep the promise. Under traffic the next poll
- * completes well within that time and no reader waits. Otherwise readers share one poll.
+ * ends within that time, even if it must overlap this one, and no reader waits. Otherwise readers share a poll.
  */
 export abstract class Poller {
-  /** Why the last poll failed, if it did. */
-  failure: string | undefined;
-
   protected readonly logger = new Logger('Preheat');
   protected readonly stopping = new AbortController();
+  private readonly health: FeedHealth;
+  private readonly queue: PollQueue;
+  private readonly maxStaleness: number;
+  /** An exact read holds one of the application's connections, so it must not wait for another. */
+  private readonly hasOwnConnection: boolean;
   /** Before the start it polls only when asked, and sets no timer. */
   private isStarted = false;
+  /** The number of the latest poll that has been applied. */
+  private applied = 0;
+  /** What `now()` was when this process last committed a write, and when it last committed DDL. */
+  private readonly own = { commit: 0, ddl: 0 };
+  /** When the latest poll that checks the schema began, and the latest such poll that has been applied. */
+  private askedAt = -Infinity;
   private polledAt = -Infinity;
   private currentUntil = -Infinity;
   private lastReadAt = -Infinity;
-  private lastPollTook = 0;
-  /** Commits made by this process: how many were noted, and how many of those a poll has seen. */
-  private readonly commits = { noted: 0, seen: 0 };
   /** The next poll was planned while there was no traffic, so a read must bring it forward. */
   private isQuiet = false;
-  /** Set when `waitBriefly` times out, and cleared by a poll that takes less than `maxStaleness`. */
-  private isSlowerThanBound = false;
-  /** Set once a poll has taken too long, and cleared by a poll that does not. */
-  private isSlow = false;
-  private degradedUntil = -Infinity;
-  private polling: { readonly done: Promise<void>; readonly doneOrLate: Promise<void> } | undefined;
-  private wait: Wait | undefined;
-  private cancelTimer: (() => void) | undefined;
+  private timer: { readonly dueAt: number; cancel(): void } | undefined;
 
   constructor(
-    private readonly maxStaleness: number,
+    { maxStaleness, feed }: Settings,
     protected readonly clock: Clock,
-  ) {}
+  ) {
+    this.maxStaleness = maxStaleness;
+    this.hasOwnConnection = !feed.shareConnection;
+    this.health = new FeedHealth(maxStaleness, clock);
+    const steps = {
+      run: (poll: PendingPoll) => this.run(poll),
+      onApplied: (poll: PendingPoll) => this.onApplied(poll),
+      onEnded: () => this.planNextPoll(),
+    };
+    this.queue = new PollQueue(this.hasOwnConnection ? MOST_POLLS_AT_ONCE : 1, steps, this.health, clock);
+  }
 
   /** Polls once, and brings the topics up to date. */
-  protected abstract advance(startedAt: number): Promise<void>;
+  protected abstract advance(poll: PendingPoll): Promise<void>;
+
+  /** Why the last poll failed, if it did. */
+  get failure(): string | undefined {
+    return this.health.failure;
+  }
 
   /** Milliseconds since the last successful poll began. */
   get lag(): number {
@@ -83,155 +88,160 @@ export abstract class Poller {
 
   /** Whether polls are, or were a moment ago, so slow that answers are marked stale. */
   get isDegraded(): boolean {
-    return this.isSlow || this.clock.elapsed() < this.degradedUntil;
+    return this.health.isDegraded;
+  }
+
+  /** Whether a read that accepts a stale answer should take one at once, if the feed is not current. */
+  get isSlowOrDown(): boolean {
+    return this.health.isSlow || this.failure !== undefined;
   }
 
   /** Whether the topics are up to date for a read that arrives at `arrival`, on the elapsed clock. */
-  isCurrent(arrival: number, commits = this.commits.noted): boolean {
-    this.lastReadAt = arrival;
-    if (this.isQuiet) this.planNextPoll();
-    return arrival <= this.currentUntil && commits <= this.commits.seen;
+  isCurrent(arrival: number): boolean {
+    this.noteRead(arrival);
+    return arrival <= this.currentUntil && this.applied > this.own.commit && this.failure === undefined;
+  }
+
+  /** This moment, as a mark for `hasPolledSince` and `pollSince`. */
+  now(): number {
+    return this.queue.begun;
+  }
+
+  /** Whether every write that was committed before the mark is known. */
+  hasPolledSince(mark: number): boolean {
+    return this.applied > mark;
+  }
+
+  /**
+   * True once the feed is current, and knows every write that was committed before the mark. Never rejects.
+   * False, at once or soon, if it is down or slow. The caller should then ask Postgres.
+   */
+  pollSince(mark: number): Promise<boolean> {
+    const arrival = this.clock.elapsed();
+    if (this.isCurrent(arrival) && this.hasPolledSince(mark)) return YES;
+    if (!this.isStarted || !this.hasOwnConnection || !this.health.mayAnswerWithin(EXACT_WAIT)) return NO;
+    return this.pollFor(arrival, mark).wait(EXACT_WAIT);
+  }
+
+  /** The wait of an exact read. */
+  pollFromNow(): Promise<boolean> {
+    return this.pollSince(this.now());
   }
 
   /** This process has committed a write. Reads from now on wait for a poll that has seen it. */
   noteCommit(): void {
-    this.commits.noted++;
+    this.own.commit = this.now();
+  }
+
+  /** As `noteCommit`, for a transaction that may have changed the schema. */
+  noteSchemaChange(): void {
+    this.own.commit = this.own.ddl = this.now();
+    this.currentUntil = -Infinity;
   }
 
   /** Waits until the topics are up to date for a read that arrives now. False if Postgres is too slow or out of reach. */
-  async becomeCurrent(acceptsStale = false): Promise<boolean> {
-    if (!acceptsStale) return this.joinWait().untilCurrent;
-    if (this.isSlow || this.failure !== undefined) return this.isCurrent(this.clock.elapsed());
-    const wait = this.joinWait();
-    return (wait.untilStale ??= withDeadline(this.clock, STALE_AFTER, wait.untilCurrent, () => LATE).catch(
-      () => false,
-    ));
+  becomeCurrent(acceptsStale = false): Promise<boolean> {
+    const arrival = this.clock.elapsed();
+    if (this.isCurrent(arrival)) return YES;
+    if (acceptsStale ? this.isSlowOrDown : this.failure !== undefined) return NO;
+    return this.pollFor(arrival).wait(acceptsStale ? STALE_AFTER : Infinity);
   }
 
   /** Afterwards, every commit made before this call is known, or else answers are marked stale. */
   async catchUp(): Promise<void> {
-    await this.polling?.doneOrLate;
-    await this.poll();
+    if (this.failure !== undefined && !this.queue.hasRoom) return;
+    const poll = this.queue.next();
+    poll.checksSchema = true;
+    await poll.wait();
   }
 
   /** Whether a ttl or version cache should wait for a poll, to hear of invalidations. Not if the feed is down or slow. */
   isWorthWaitingFor(arrival: number): boolean {
-    return !this.isCurrent(arrival) && this.failure === undefined && !this.isSlowerThanBound;
+    return !this.isCurrent(arrival) && this.health.mayAnswerWithin(this.maxStaleness);
   }
 
   /** The wait of a ttl or version cache. It gives up after `maxStaleness`. */
   async waitBriefly(): Promise<void> {
-    await withDeadline(this.clock, this.maxStaleness, this.joinWait().untilCurrent, () => LATE).catch(
-      () => (this.isSlowerThanBound = true),
-    );
+    await this.pollFor(this.clock.elapsed()).wait(this.maxStaleness);
   }
 
   /** Rejects if the first poll fails. Later failures only set `failure`. */
   protected async startPolling(): Promise<void> {
-    await this.pollOnce();
+    const first = new PendingPoll(() => () => {});
+    first.number = ++this.queue.begun;
+    first.startedAt = this.clock.elapsed();
+    await this.run(first);
+    this.onApplied(first);
     this.isStarted = true;
-    this.isSlow = false;
     this.lastReadAt = this.clock.elapsed();
     this.planNextPoll();
   }
 
   protected async stopPolling(): Promise<void> {
     this.stopping.abort();
-    this.cancelTimer?.();
-    await this.polling?.done;
+    this.isStarted = false;
+    this.timer?.cancel();
+    await this.queue.stop();
   }
 
-  /**
-   * The feed is late when the process is busiest, and a wait of its own for each reader would make it later still.
-   * So those of a few milliseconds share one, which is good for the last of them.
-   */
-  private joinWait(): Wait {
-    const [now, commits] = [this.clock.elapsed(), this.commits.noted];
-    if (this.wait && now <= this.wait.lastArrival && commits === this.wait.commits) return this.wait;
-    const lastArrival = now + this.maxStaleness * WAIT_SHARE;
-    const untilCurrent = this.pollUntilCurrent(lastArrival, commits).finally(() => {
-      if (this.wait?.untilCurrent === untilCurrent) this.wait = undefined;
-    });
-    return (this.wait = { lastArrival, commits, untilCurrent });
+  private noteRead(arrival: number): void {
+    this.lastReadAt = arrival;
+    if (this.isQuiet) this.planNextPoll();
   }
 
-  private async pollUntilCurrent(arrival: number, commits: number): Promise<boolean> {
-    while (!this.isCurrent(arrival, commits)) {
-      if (this.failure !== undefined || this.stopping.signal.aborted) return false;
-      await this.poll();
-    }
-    return true;
+  /** The first poll that will make the feed current for this arrival, and that begins after the mark. */
+  private pollFor(arrival: number, mark = 0): PendingPoll {
+    const after = Math.max(mark, this.own.commit);
+    const willDo = ({ number, startedAt, checksSchema }: PendingPoll) =>
+      number > after && arrival <= (checksSchema ? startedAt + this.maxStaleness : this.currentUntil);
+    return this.queue.find(willDo) ?? this.queue.next();
   }
 
-  private async poll(): Promise<void> {
-    if (!this.stopping.signal.aborted) this.polling ??= outsideLoads(() => this.beginPoll());
-    await this.polling?.doneOrLate;
+  private run(poll: PendingPoll): Promise<void> {
+    // Between the planned polls, those that readers ask for need only look at the log.
+    const isDue = poll.startedAt >= this.currentUntil - this.maxStaleness * (1 - BUSY_SHARE);
+    poll.checksSchema ||= isDue || poll.startedAt >= this.askedAt + this.period;
+    if (poll.checksSchema) this.askedAt = poll.startedAt;
+    return this.advance(poll);
   }
 
-  private beginPoll() {
-    this.cancelTimer?.();
-    const done = this.pollOnce()
-      .catch((error: unknown) => this.fail(messageOf(error)))
-      .finally(() => {
-        this.polling = undefined;
-        this.planNextPoll();
-      });
-    // After a slow poll the next gets twice as long, or a slow Postgres would be reported as down each time.
-    const timeout = Math.max(POLL_TIMEOUT, Math.round(this.lastPollTook * 2));
-    const doneOrLate = withDeadline(this.clock, timeout, done, () => LATE).catch(() =>
-      this.fail(`no answer within ${timeout} ms`),
-    );
-    return { done, doneOrLate };
+  private onApplied({ number, startedAt, checksSchema }: PendingPoll): void {
+    this.applied = Math.max(this.applied, number);
+    if (!checksSchema || number <= this.own.ddl) return;
+    this.polledAt = Math.max(this.polledAt, startedAt);
+    this.currentUntil = this.polledAt + this.maxStaleness;
   }
 
-  private async pollOnce(): Promise<void> {
-    const { clock, maxStaleness } = this;
-    const startedAt = clock.elapsed();
-    const { noted } = this.commits;
-    const wasSlow = this.isSlow;
-    let isSlow = false;
-    const advancing = this.advance(startedAt);
-    withDeadline(clock, Math.max(STALE_AFTER, maxStaleness / 2), advancing, () => LATE).catch((error) => {
-      if (error === LATE) this.isSlow = isSlow = true;
-    });
-    await advancing;
-
-    this.polledAt = startedAt;
-    this.currentUntil = startedAt + maxStaleness;
-    this.commits.seen = noted;
-    this.lastPollTook = isSlow ? this.lag : 0;
-    this.isSlow = isSlow;
-    if (this.lag < maxStaleness) this.isSlowerThanBound = false;
-    if (this.failure !== undefined) this.logger.log('The change feed is back.');
-    this.failure = undefined;
-    if (isSlow && wasSlow) this.noteSlowPolls();
-  }
-
-  private noteSlowPolls(): void {
-    const now = this.clock.elapsed();
-    if (now >= this.degradedUntil) {
-      this.logger.warn(
-        `Postgres takes ${Math.round(this.lag)} ms over a poll. What is held is served marked stale.`,
-      );
-    }
-    this.degradedUntil = now + DEGRADED_FOR;
+  /** Polls overlap only where that keeps readers from waiting. Past the bound it would only add to Postgres's load. */
+  private get period(): number {
+    const { maxStaleness } = this;
+    const { lastPollTook, isSlow } = this.health;
+    if (this.isIdle) return Math.max(IDLE_PERIOD, maxStaleness * QUIET_SHARE);
+    if (this.isQuiet) return maxStaleness * QUIET_SHARE;
+    if (isSlow) return maxStaleness * BUSY_SHARE;
+    const inTime = Math.max(maxStaleness * DUE_SHARE - lastPollTook, lastPollTook / MOST_POLLS_AT_ONCE);
+    return Math.min(maxStaleness * BUSY_SHARE, inTime);
   }
 
   private planNextPoll(): void {
-    if (!this.isStarted || this.stopping.signal.aborted) return;
-    this.cancelTimer?.();
-    this.isQuiet = this.clock.elapsed() - this.lastReadAt > QUIET_AFTER;
-    const share = this.isQuiet ? QUIET_SHARE : BUSY_SHARE;
-    const period = Math.max(this.maxStaleness * share, this.isIdle ? IDLE_PERIOD : 0);
-    const pause = this.failure === undefined ? Math.max(period - this.lag, 1) : RETRY_PERIOD;
-    this.cancelTimer = outsideLoads(() => this.clock.after(pause, () => void this.poll()));
+    if (!this.isStarted) return;
+    const now = this.clock.elapsed();
+    this.isQuiet = now - this.lastReadAt > QUIET_AFTER;
+    const dueAt = this.failure === undefined ? this.askedAt + this.period : now + RETRY_PERIOD;
+    if (dueAt === this.timer?.dueAt) return;
+    this.timer?.cancel();
+    this.timer = {
+      dueAt,
+      cancel: outsideLoads(() => this.clock.after(Math.max(dueAt - now, 1), this.onTimer)),
+    };
   }
 
-  private fail(reason: string): void {
-    if (this.failure === undefined && !this.stopping.signal.aborted) {
-      this.logger.warn(`The change feed is down (${reason}). What is held is served marked stale.`);
-    }
-    this.failure = reason;
-    this.currentUntil = -Infinity;
-  }
+  /** If it begins no poll, the end of one that is under way plans the next. */
+  private readonly onTimer = (): void => {
+    this.timer = undefined;
+    const mayOverlap = !this.isQuiet && !this.isSlowOrDown;
+    if (!(mayOverlap ? this.queue.hasRoom : this.queue.isEmpty)) return;
+    this.queue.nextInFull();
+    this.planNextPoll();
+  };
 }

@@ -1,0 +1,20 @@
+import type { Poll } from './change-log.js';
+
+/**
+ * Makes a poll that was asked from one cursor follow a later one, which a poll that overlapped it has left:
+ *
+ *     A and B are both asked from 100 → A is applied, at 103 → B comes back, with the changes from 100 to 105
+ *
+ * `undefined` if either found more than a few changed rows, such as DDL or a new epoch. B must then be asked again.
+ */
+export function rebase(poll: Poll, asked: Poll | undefined, cursor: Poll | undefined): Poll | undefined {
+  const isLikeAsked = ({ epoch, schema }: Poll) => epoch === asked?.epoch && schema === asked.schema;
+  if (!cursor || !isLikeAsked(cursor) || !isLikeAsked(poll) || typeof poll.changes === 'string')
+    return undefined;
+  if (poll.position <= cursor.position) return { ...cursor, changes: [] };
+  const wereOpen = new Set(cursor.snapshot.split(':')[2]?.split(','));
+  return {
+    ...poll,
+    changes: poll.changes.filter(({ xid }) => xid >= cursor.xmax || wereOpen.has(String(xid))),
+  };
+}
