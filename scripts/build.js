@@ -8,6 +8,8 @@ const PROJECTS = [
   {
     name: 'library',
     folder: 'libs/preheat',
+    // The dashboard's page becomes one of its modules.
+    first: { script: 'scripts/build-dashboard.js', sources: 'libs/preheat/dashboard' },
     outputs: { 'libs/preheat/src': 'libs/preheat/dist/esm' },
   },
   {
@@ -20,14 +22,16 @@ const PROJECTS = [
 // Each project adds its sources to this, so a change in the library rebuilds the service too.
 const inputs = ['package-lock.json', 'tsconfig.json', 'libs/preheat/tsconfig.json'];
 
-for (const { name, folder, outputs } of PROJECTS) {
+for (const { name, folder, first, outputs } of PROJECTS) {
   inputs.push(...Object.keys(outputs).flatMap(sourcesIn));
+  if (first) inputs.push(first.script, ...sourcesIn(first.sources));
   const stamp = inputs.map((path) => `${path} ${statSync(path).mtimeMs}`).join('\n');
   const stampFile = join(folder, 'dist/.built-from');
   if (existsSync(stampFile) && readFileSync(stampFile, 'utf8') === stamp) continue;
 
   console.error(`Building the ${name}.`);
   rmSync(stampFile, { force: true });
+  if (first) run(process.execPath, [first.script]);
   run(process.execPath, ['node_modules/typescript/bin/tsc', '--project', folder]);
   for (const [from, to] of Object.entries(outputs)) {
     copyAssets(from, to);
@@ -40,7 +44,7 @@ for (const { name, folder, outputs } of PROJECTS) {
 
 /** @param {string} folder */
 function sourcesIn(folder) {
-  return filesIn(folder).filter((path) => !path.endsWith('spec.ts'));
+  return filesIn(folder).filter((path) => !/(spec|\.built)\.ts$/.test(path));
 }
 
 /** @param {string} from @param {string} to */

@@ -2,24 +2,26 @@ import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { CatalogRows } from '../support/catalog.js';
 import {
   ADMIN_TOKEN,
-  createDatabase,
   eventually,
   launchBrowser,
+  startPostgres,
   startRedis,
   startService,
 } from '../support/index.js';
 
 const requested: string[] = [];
 const complaints: string[] = [];
-let database, redis, a, b, browser, page;
+let postgres, database, redis, a, b, browser, page;
 
 beforeAll(async () => {
-  [database, redis] = await Promise.all([createDatabase({ catalog: true }), startRedis()]);
+  [postgres, redis] = await Promise.all([startPostgres(), startRedis()]);
+  database = await postgres.createDatabase({ catalog: true });
   const rows = new CatalogRows(database);
   const kitchen = await rows.category({ name: 'Kitchen' });
   await rows.products(1, 50, await rows.category({ name: 'Mugs', parent_id: kitchen }));
   await rows.products(1_001, 4_000, await rows.category({ name: 'Books' }));
   await rows.category({ name: 'Garden' });
+  await rows.category({ name: 'Travel mugs', parent_id: kitchen });
   await rows.product({ id: 99, published: false });
   await database.query(`UPDATE products SET description = repeat('A long story. ', 300) WHERE id > 1000`);
   const env = {
@@ -27,7 +29,7 @@ beforeAll(async () => {
     REDIS_URL: redis.url,
     CACHE_MEMORY: '8mb',
     WARMUP_BLOCKING: '50',
-    WARMUP_BACKGROUND: '0',
+    WARMUP_BACKGROUND: '3000',
   };
   [a, b, browser] = await Promise.all([startService({ env }), startService({ env }), launchBrowser()]);
   page = await browser.newPage({ baseURL: a.url, timezoneId: 'Asia/Tokyo', locale: 'en-GB' });
@@ -38,11 +40,11 @@ beforeAll(async () => {
 
 afterAll(async () => {
   await Promise.all([browser.close(), a.stop(), b.stop()]);
-  await Promise.all([redis.stop(), database.drop()]);
+  await Promise.all([redis.stop(), postgres.stop()]);
 });
 
-const expectText = (selector, wanted) =>
-  eventually(async () => expect(await page.locator(selector).innerText()).toMatch(wanted));
+const expectText = (selector, wanted, timeoutMs = 20_000) =>
+  eventually(async () => expect(await page.locator(selector).innerText()).toMatch(wanted), { timeoutMs });
 const click = (name) => page.getByRole('button', { name, exact: true }).first().click();
 const type = async (label, value) => {
   await page.getByLabel(label, { exact: true }).fill(value);
@@ -52,7 +54,14 @@ const jobs = async () => (await a.admin('GET', '/admin/warmups')).json();
 const NEWEST_JOB = '#sales li:first-child';
 
 it('shows nothing without the admin token', async () => {
-  for (const path of ['status', 'doctor', 'caches/product/explain?key=1', 'warmups/choices?by=shopId'])
+  for (const path of [
+    'status',
+    'api/status',
+    'api/warmups',
+    'doctor',
+    'caches/product/explain?key=1',
+    'warmups/choices?by=shopId',
+  ])
     expect((await a.fetch(`/admin/${path}`)).status).toBe(401);
   const response = await page.goto('/admin');
   expect(response.headers()['content-security-policy']).toContain("default-src 'none'");
@@ -75,12 +84,20 @@ it('follows the fleet’s traffic, counts the polls among the queries, and expla
     );
   });
 
+  await expectText('#figures', /Coverage\s+100%/, 5_000);
   await expectText('#figures', 'a list reads one for each item');
   await expectText('#hot-keys', /S is the top [\d,]+, every/);
 });
 
+it('says how much of the start-up warm-up did not fit, and where', async () => {
+  await expectText(
+    '#start-up',
+    /after taking traffic\s+memory full\s+3,000 of 3,000 loaded\s+Only [\d,]+ of them fit in the memory of \S+:\d+/,
+  );
+});
+
 it('counts a product once, so that its shop and category do not pass for hits', async () => {
-  const real = await (await a.admin('GET', '/admin/status')).json();
+  const real = await (await a.admin('GET', '/admin/api/status')).json();
   const none = { memory: 0, redis: 0, database: 0, stale: 0, filtered: 0, unavailable: 0 };
   const readsByCache = {
     product: { ...none, memory: 10, database: 30 },
@@ -88,7 +105,7 @@ it('counts a product once, so that its shop and category do not pass for hits', 
     'category-link': { ...none, memory: 40 },
   };
   const instances = real.instances.map((instance) => ({ ...instance, readsPerSecond: 120, readsByCache }));
-  await page.route('**/admin/status', (route) => route.fulfill({ json: { ...real, instances } }));
+  await page.route('**/api/status', (route) => route.fulfill({ json: { ...real, instances } }));
 
   await expectText('#figures', /Product reads\s+80\s[^]*Hit ratio\s+25%/);
   await expectText('#instances', /\s40\s/);
@@ -96,12 +113,12 @@ it('counts a product once, so that its shop and category do not pass for hits', 
 });
 
 it('sets no instance’s memory against the cap of another', async () => {
-  const real = await (await a.admin('GET', '/admin/status')).json();
+  const real = await (await a.admin('GET', '/admin/api/status')).json();
   const instances = real.instances.map((instance) => ({
     ...instance,
     memoryBytes: (instance.id === real.instance ? 2 : 100) * 2 ** 20,
   }));
-  await page.route('**/admin/status', (route) => route.fulfill({ json: { ...real, instances } }));
+  await page.route('**/api/status', (route) => route.fulfill({ json: { ...real, instances } }));
 
   await expectText('#figures', /Memory\s+102 MB\s+on 2 instances; \S+ uses 2 MB of its 8 MB/);
   await page.unrouteAll({ behavior: 'wait' });
@@ -120,7 +137,7 @@ describe('"Explain this key"', () => {
 
   it('shows each instance by itself when a load balancer takes turns', async () => {
     let turn = 0;
-    await page.route('**/explain?*', async (route) => {
+    await page.route('**/api/entry?*', async (route) => {
       const url = route
         .request()
         .url()
@@ -152,7 +169,7 @@ describe('"Explain this key"', () => {
   ])('does not say that a pinned %j never ages', async (traits, verdict, life) => {
     const real = await (await a.admin('GET', '/admin/caches/product/explain?key=7')).json();
     const memory = { verdict, reason: '', entry: { ...real.memory.entry, ...traits, isPinned: true } };
-    await page.route('**/explain?*', (route) => route.fulfill({ json: { ...real, memory } }));
+    await page.route('**/api/entry?*', (route) => route.fulfill({ json: { ...real, memory } }));
 
     await type('Key', '7');
 
@@ -173,15 +190,17 @@ describe('"Explain this key"', () => {
 });
 
 describe('the warm-up form', () => {
-  const choose = (kind) => page.locator('#warm select').selectOption(kind);
+  const choose = (kind) => page.locator('#warm [name=by]').selectOption(kind);
   const fill = (name, value) => page.locator(`#warm [name=${name}]`).fill(value);
 
   it.each([
     ['top', { which: '1.000' }, 'How many: "1.000" is not a plain whole number'],
     ['top', { which: '2,000,000' }, 'How many: must be a whole number from 1 to 1,000,000'],
-    ['productIds', { which: '1, x7' }, 'Product ids: "x7" is not a product id'],
-    ['productIds', { which: `1, ${'9'.repeat(20)}` }, `Product ids: "${'9'.repeat(20)}" is not a product id`],
-    ['categoryId', { which: 'Toys' }, 'Category: there is none called "Toys"'],
+    ['keys', { which: '1, x7' }, /Product ids: .*"x7" is not a whole number/],
+    ['keys', { which: `1, ${'9'.repeat(20)}` }, /Product ids: .*"9{20}"/],
+    ['category', { which: 'Toys' }, 'Category: there is none called "Toys"'],
+    ['shop', { which: 'Closed (#404)' }, 'Shop: there is none called "Closed (#404)"'],
+    ['category', { which: 'mug' }, /"mug" could be Kitchen › Mugs .* or Kitchen › Travel mugs/],
     ['top', { which: '5', startAt: '2020-05-01T10:00' }, /Start at: 1 May 2020, 10:00 has passed/],
     [
       'top',
@@ -200,7 +219,7 @@ describe('the warm-up form', () => {
   });
 
   it('makes one job of a double click, describes it, and keeps nothing of it for the next', async () => {
-    await choose('categoryId');
+    await choose('category');
     for (const [name, value] of [
       ['which', 'mugs'],
       ['ratePerSecond', '7'],
@@ -237,16 +256,45 @@ describe('the warm-up form', () => {
     await expectText(NEWEST_JOB, 'cancelled');
   });
 
+  it('says "all" neither of a job that still runs, nor of one that found 1 product in 10', async () => {
+    await choose('category');
+    await fill('ratePerSecond', '4');
+    await type('Category', 'Mugs');
+    await expectText(NEWEST_JOB, /Mugs\s+running[^]*In memory: [\d to]+ of 50,/);
+    await a.admin('DELETE', `/admin/warmups/${(await jobs())[0].id}`);
+
+    await choose('keys');
+    await type('Product ids', '7 91 92 93 94 95 96 97 98 99');
+    await expectText(NEWEST_JOB, /partly found[^]*1 of 10 loaded, 9 not found[^]*In memory: 1 of 10,/);
+  });
+
+  it('warns of a scheduled sale that cannot fit, and shows it in a list that was scrolled', async () => {
+    await page.locator('.jobs').evaluate((list) => list.scrollTo(0, list.scrollHeight));
+    expect(await page.locator('.jobs').evaluate((list) => list.scrollTop)).toBeGreaterThan(0);
+    await choose('category');
+    await fill('startAt', '2098-05-01T10:00');
+
+    await type('Category', 'Books');
+
+    await expectText('#warm output', /Job \d+ was added/);
+    await expectText(
+      NEWEST_JOB,
+      /Books\s+may not fit[^]*need about 1\d MB\. Jobs may take only 6.4 MB on \S+:\d+/,
+    );
+    await expectText('#sales', /Mugs\s+scheduled/);
+    expect(await page.locator('.jobs').evaluate((list) => list.scrollTop)).toBe(0);
+  });
+
   it('shows no green for an empty category, or for a sale that memory cannot hold', async () => {
-    await choose('categoryId');
+    await choose('category');
     await type('Category', 'Garden');
     await expectText(NEWEST_JOB, /Garden\s+nothing to warm/);
 
-    await choose('categoryId');
+    await choose('category');
     await type('Category', 'Books');
     await expectText(
       NEWEST_JOB,
-      /Books\s+memory full[^]*3,000 of 3,000 loaded[^]*In memory: [\d,]+[^]*2 instances cannot hold more/,
+      /Books\s+memory full[^]*3,000 of 3,000 loaded[^]*In memory: [\d,]+[^]*No room for more on \S+:\d+, \S+:\d+,/,
     );
     expect(await page.locator('#sales .good').count()).toBe(0);
   });
@@ -263,8 +311,47 @@ describe('the warm-up form', () => {
   });
 });
 
-it('raises the alarm for an instance that was killed', async () => {
-  await b.kill();
+it('gives a phone’s times the room that they need', async () => {
+  for (const input of await page.locator('#warm [type=datetime-local]').all()) {
+    const shortfall = await input.evaluate((shown) => {
+      const free = shown.parentElement.appendChild(shown.cloneNode());
+      Object.assign(free.style, { position: 'absolute', width: 'auto' });
+      const needed = free.offsetWidth;
+      free.remove();
+      return needed - shown.offsetWidth;
+    });
+    expect(shortfall).toBeLessThanOrEqual(0);
+  }
+});
+
+it('stays truthful through an outage of Postgres, and until a sale’s entries are loaded again', async () => {
+  for (const { id } of await jobs()) await a.admin('DELETE', `/admin/warmups/${id}`);
+  await page.locator('#warm [name=by]').selectOption('top');
+  await page.locator('#warm [name=ratePerSecond]').fill('10');
+  await type('How many', '20');
+  await expectText(NEWEST_JOB, /top 20 products\s+done/);
+  await (await a.fetch('/products/7')).text();
+
+  await postgres.kill();
+  await type('How many', '5');
+
+  await expectText('#warm output', 'Postgres is busy or out of reach');
+  await eventually(async () => {
+    await (await a.fetch('/products/7')).text();
+    await expectText('#figures', /Hit ratio\s+100%[^]*100% were marked stale/, 0);
+  });
+
+  const lock = await postgres.restart().then(() => database.connect());
+  await lock.query('BEGIN; LOCK products');
+  await expectText(NEWEST_JOB, /top 20 products\s+filling memory[^]*In memory: [\d to]+ of 20/);
+  await expectText('#warm output', /^The service is back/);
+  await lock.end();
+  await expectText(NEWEST_JOB, /top 20 products\s+done[^]*In memory: all/);
+});
+
+it('raises the alarm for an instance that was killed, also once Redis has restarted empty', async () => {
+  await Promise.all([b.kill(), redis.kill()]);
+  await redis.restart();
 
   await expectText('#health', '1 instance lost');
   await expectText('#troubles', /did not shut down, but has not reported for/);
@@ -276,5 +363,5 @@ it('asks nothing of other hosts, puts the token in no URL, and forgets it on sig
 
   expect(await page.evaluate('sessionStorage.length + localStorage.length')).toBe(0);
   expect(requested.filter((url) => !url.startsWith(a.url) || url.includes(ADMIN_TOKEN))).toEqual([]);
-  expect(complaints.filter((complaint) => !/status of 40[01]/.test(complaint))).toEqual([]);
+  expect(complaints.filter((complaint) => !/status of (40[01]|503)/.test(complaint))).toEqual([]);
 });

@@ -54,6 +54,8 @@ export {
   type Status,
   UnknownCacheError,
 } from './operations/admin/preheat-admin.js';
+export { PreheatDashboardController } from './operations/dashboard/dashboard.controller.js';
+export type { Choice, DashboardSubject, KeyGroup } from './operations/dashboard/subject.js';
 export { Doctor } from './operations/doctor/doctor.js';
 export { examineDeployment } from './operations/doctor/examine-deployment.js';
 export type { Finding } from './operations/doctor/finding.js';

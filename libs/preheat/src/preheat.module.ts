@@ -9,6 +9,9 @@ import { CacheResolver, DefaultLoaders } from './cache/cache-resolver.js';
 import { Codecs } from './cache/codec.js';
 import { Exclusions } from './cache/exclusions.js';
 import { LoadInspector } from './cache/loader-call.js';
+import { AddressTracer } from './operations/dashboard/address-tracer.js';
+import { DashboardPage } from './operations/dashboard/page.js';
+import { SaleForecast } from './operations/dashboard/sale-forecast.js';
 import { Doctor } from './operations/doctor/doctor.js';
 import { SetupError } from './errors.js';
 import { ChangeLog } from './freshness/change-log.js';
@@ -113,6 +116,7 @@ const methods = [
 const jobs = [Schedule, Pacer, Ranking, Refresher, ...JOBS];
 const sales = [SaleStore, SaleRunner, SaleRedisSync, SaleWarmup];
 const health = [Readiness, PreheatHealthIndicator, Instruments, PreheatMetrics, PreheatAdmin, Doctor];
+const dashboard = [DashboardPage, AddressTracer, SaleForecast];
 
 const providers = [
   ...foundations,
@@ -125,6 +129,7 @@ const providers = [
   ...jobs,
   ...sales,
   ...health,
+  ...dashboard,
 ];
 
 /** Import it once. It finds every provider that extends `Cache`, in any module. */

@@ -52,8 +52,8 @@ describe('metrics', () => {
     const namedIn = (file) => new Set(readFileSync(file, 'utf8').match(/(?<![\w.])preheat_[a-z_]+\b/g));
 
     const names = offered.map(({ name }) => name);
-    expect(namedIn('deploy/alerts.yml').size).toBeGreaterThan(5);
-    expect(names).toEqual(expect.arrayContaining([...namedIn('deploy/alerts.yml')]));
+    expect(namedIn('libs/preheat/alerts.yml').size).toBeGreaterThan(5);
+    expect(names).toEqual(expect.arrayContaining([...namedIn('libs/preheat/alerts.yml')]));
     expect(namedIn('docs/metrics.md')).toEqual(new Set(names));
   });
 });

@@ -1,10 +1,16 @@
 import { applyDecorators, Controller } from '@nestjs/common';
 import { ApiBody, ApiOperation, ApiParam, ApiQuery, ApiResponse, ApiTags } from '@nestjs/swagger';
 import { PreheatAdminController } from 'nestjs-preheat';
-import type { z } from 'zod';
+import { z } from 'zod';
 import { AdminOnly } from '../http/admin.guard.js';
 import { ApiProblems } from '../http/openapi.js';
-import { explanationSchema, findingsSchema, statusSchema } from './cache-admin.schemas.js';
+import {
+  explanationSchema,
+  findingsSchema,
+  statusSchema,
+  switchedOffSchema,
+  switchSchema,
+} from './cache-admin.schemas.js';
 
 @Controller('admin')
 @AdminOnly()
@@ -67,3 +73,11 @@ document(
   }),
   ApiResponse({ status: 204, description: 'No instance serves the old entries any more.' }),
 );
+
+const Switch = applyDecorators(
+  ApiBody({ schema: z.toJSONSchema(switchSchema, { target: 'openapi-3.0' }) as object }),
+  Answers(switchedOffSchema, 'What is off now. `*` stands for all caches.'),
+);
+
+document('switchCache', 'Switch a cache off, or on again, on every instance', OfACache, Switch);
+document('switchAll', 'Switch all caching off, or on again, on every instance', Switch);

@@ -14,6 +14,8 @@ const feed = z.object({ isUp: z.boolean(), isIdle: z.boolean(), lag: millisecond
 const cache = z.object({
   name: z.string(),
   policy: z.enum(['event', 'version', 'ttl']),
+  isOff: z.boolean().describe('It is switched off, by itself or with all the others.'),
+  takesSales: z.boolean(),
   keyFields: texts.describe('The fields of a composite key.'),
   tiers: z.array(z.object({ name: z.string(), size: z.int(), every: milliseconds })),
   isFailing: z.boolean().describe('Its loads keep failing or timing out.'),
@@ -23,7 +25,10 @@ const cache = z.object({
   corruptRecords: z.int(),
   missedChanges: z.int().describe('Outdated entries that the audit found.'),
   warmups: z.array(
-    counts('total', 'warmed', 'missing', 'failed').extend({ phase: z.enum(['blocking', 'background']) }),
+    counts('total', 'warmed', 'missing', 'failed').extend({
+      phase: z.enum(['blocking', 'background']),
+      held: z.int().optional().describe('How many were in memory when it ended.'),
+    }),
   ),
   coverage: z.number().optional(),
 });
@@ -39,6 +44,7 @@ const instance = z.object({
   readsByCache: z.record(z.string(), reads).optional().describe('Reads a second.'),
   entries: z.int(),
   memoryBytes: z.int(),
+  pinnableBytes: z.int().optional().describe('The most memory that sales may take.'),
 });
 
 const sample = reads.extend({
@@ -65,6 +71,7 @@ export const statusSchema: z.ZodType<Sent<Status>> = z.object({
   isReady: z.boolean(),
   troubles: texts.describe('Why the instance is degraded, if it is.'),
   warmupFailure: z.string().optional().describe('Why the last attempt at the blocking warm-up failed.'),
+  switchedOff: texts.describe('Names of caches. `*` stands for all.'),
   caches: z.array(cache),
   refreshes: z.array(
     counts('refreshed', 'failed').extend({
@@ -76,7 +83,7 @@ export const statusSchema: z.ZodType<Sent<Status>> = z.object({
     ...counts('polls', 'changes', 'restarts', 'missingTriggers').shape,
     maxStaleness: milliseconds,
   }),
-  memory: counts('bytes', 'pinnedBytes', 'capacity', 'evictions'),
+  memory: counts('bytes', 'pinnedBytes', 'pinnableBytes', 'capacity', 'evictions'),
   redis: z.object({ state: z.enum(['off', 'up', 'down']), failures: z.int() }),
   statements: z.int().describe('Sent to Postgres, apart from the feed’s polls.'),
   breakers: z.object({ postgres: z.boolean(), redis: z.boolean() }).describe('True while one is open.'),
@@ -94,12 +101,26 @@ export const statusSchema: z.ZodType<Sent<Status>> = z.object({
 });
 
 const finding: z.ZodType<Finding> = z.object({
-  check: z.enum(['postgres', 'triggers', 'log', 'feed', 'redis', 'eviction', 'entries']),
+  check: z.enum([
+    'postgres',
+    'triggers',
+    'log',
+    'feed',
+    'redis',
+    'eviction',
+    'entries',
+    'switches',
+    'instances',
+    'queries',
+  ]),
   verdict: z.enum(['ok', 'skipped', 'warning', 'fault']),
   message: z.string(),
   fix: z.string().optional(),
   sql: z.string().optional().describe('Mends the fault.'),
 });
+
+export const switchSchema = z.object({ enabled: z.boolean() });
+export const switchedOffSchema = z.object({ switchedOff: texts });
 
 export const findingsSchema = z.object({ findings: z.array(finding) });
 
@@ -122,6 +143,7 @@ export const explanationSchema: z.ZodType<Explanation> = z.object({
   cache: z.string(),
   key: z.string(),
   tier: z.string().optional(),
+  isOff: z.boolean(),
   isFiltered: z.boolean().describe('The existence filter knows that there is no such row.'),
   memory: held,
   redis: held,

@@ -1,7 +1,11 @@
 import { Module } from '@nestjs/common';
 import { MetricsController } from '../metrics/metrics.controller.js';
 import { CacheAdminController } from './cache-admin.controller.js';
-import { DashboardController } from './dashboard/dashboard.controller.js';
+import { DashboardController } from './dashboard.controller.js';
+import { WarmupsModule } from './warmups.module.js';
 
-@Module({ controllers: [CacheAdminController, DashboardController, MetricsController] })
+@Module({
+  imports: [WarmupsModule],
+  controllers: [CacheAdminController, DashboardController, MetricsController],
+})
 export class OperationsModule {}

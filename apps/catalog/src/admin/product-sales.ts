@@ -1,27 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import { InvalidSaleError, isOutage, SALE_LIMITS, type SaleJob, SaleWarmup } from 'nestjs-preheat';
-import { AdminDatabase } from '../database/admin-database.js';
+import { InvalidSaleError, isOutage, type SaleJob, SaleWarmup } from 'nestjs-preheat';
 import { InvalidInputError, UnconfirmedWriteError } from '../http/faults.js';
-import { NAMED } from './warmup-choices.js';
+import { ProductGroups } from './product-groups.js';
 import type { WarmupRequest } from './warmup.schemas.js';
-
-/** No row if the owner does not exist. One id too many is enough for the library to refuse. */
-const productsSql = (owners: string, filter: string) => `
-  SELECT to_json(ARRAY(
-    SELECT p.id::text FROM products p WHERE p.published AND ${filter}
-    ORDER BY p.popularity DESC NULLS LAST, p.id LIMIT ${SALE_LIMITS.keys + 1}
-  )) AS ids, name
-  FROM (${owners}) owner WHERE id = $1`;
-
-/** UNION, so that a cycle made with plain SQL ends. */
-const CATEGORY_TREE = `
-  WITH RECURSIVE tree(id) AS (SELECT $1::bigint UNION SELECT c.id FROM categories c JOIN tree ON c.parent_id = tree.id)
-  SELECT id FROM tree`;
-
-const OWNERS = {
-  categoryId: { noun: 'category', sql: productsSql(NAMED.categoryId, `p.category_id IN (${CATEGORY_TREE})`) },
-  shopId: { noun: 'shop', sql: productsSql(NAMED.shopId, 'p.shop_id = $1') },
-};
 
 const IDS_IN_A_LABEL = 5;
 
@@ -39,7 +20,7 @@ const inDoubt = (error: unknown) =>
 export class ProductSales {
   constructor(
     private readonly sales: SaleWarmup,
-    private readonly database: AdminDatabase,
+    private readonly groups: ProductGroups,
   ) {}
 
   async start({ productIds, categoryId, shopId, ...rest }: WarmupRequest): Promise<SaleJob> {
@@ -62,13 +43,11 @@ export class ProductSales {
     });
   }
 
-  private async productsOf(field: keyof typeof OWNERS, id: string | undefined): Promise<Selection> {
-    const { noun, sql } = OWNERS[field];
-    const [owner] = await this.database.read((manager) =>
-      manager.query<{ ids: string[]; name: string }[]>(sql, [id]),
-    );
-    if (!owner) throw new InvalidInputError({ field, message: `names no ${noun}` });
-    return { keys: owner.ids, label: `The ${noun} ${owner.name}` };
+  private async productsOf(field: keyof ProductGroups, id = ''): Promise<Selection> {
+    const group = this.groups[field];
+    const name = await group.nameOf(id);
+    if (name === undefined) throw new InvalidInputError({ field, message: `names no ${group.name}` });
+    return { keys: await group.keysOf(id), label: `The ${group.name} ${name}` };
   }
 }
 

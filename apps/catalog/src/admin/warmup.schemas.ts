@@ -48,3 +48,16 @@ export const warmupSchema: z.ZodType<SaleJob> = z.object({
     .array(z.object({ instance: z.string(), held: z.int(), state: z.enum(['loading', 'complete', 'full']) }))
     .describe('How many of the products each instance has in memory.'),
 });
+
+export const choicesQuerySchema = z.strictObject({
+  by: z.enum(['categoryId', 'shopId']),
+  q: z
+    .string()
+    .regex(/^[^\0]*$/, 'must not contain NUL')
+    .max(200)
+    .default('')
+    .describe('A part of the name, or the id.'),
+});
+export type ChoicesQuery = z.output<typeof choicesQuerySchema>;
+
+export const choiceSchema = z.object({ id: z.string(), name: z.string() });

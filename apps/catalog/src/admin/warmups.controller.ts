@@ -1,21 +1,22 @@
 import { Body, Controller, Delete, Get, HttpCode, Param, Post, Query, Res } from '@nestjs/common';
 import { ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
 import type { FastifyReply } from 'fastify';
-import { type SaleJob, SaleWarmup } from 'nestjs-preheat';
+import { type Choice, type SaleJob, SaleWarmup } from 'nestjs-preheat';
 import { z } from 'zod';
 import { AdminOnly } from '../http/admin.guard.js';
 import { NoSuchRecordError } from '../http/faults.js';
 import { parseId } from '../http/ids.js';
 import { ApiProblems } from '../http/openapi.js';
+import { ProductGroups } from './product-groups.js';
 import { ProductSales } from './product-sales.js';
 import {
-  type Choice,
   choiceSchema,
   type ChoicesQuery,
   choicesQuerySchema,
-  WarmupChoices,
-} from './warmup-choices.js';
-import { type WarmupRequest, warmupRequestSchema, warmupSchema } from './warmup.schemas.js';
+  type WarmupRequest,
+  warmupRequestSchema,
+  warmupSchema,
+} from './warmup.schemas.js';
 
 export const WARMUPS_PATH = '/admin/warmups';
 
@@ -31,7 +32,7 @@ export class WarmupsController {
   constructor(
     private readonly productSales: ProductSales,
     private readonly sales: SaleWarmup,
-    private readonly choices: WarmupChoices,
+    private readonly groups: ProductGroups,
   ) {}
 
   @Post()
@@ -58,8 +59,8 @@ export class WarmupsController {
   @Get('choices')
   @ApiOperation({ summary: 'Find a category or a shop to warm, by its name' })
   @ApiResponse({ status: 200, description: 'The 50 best matches.', standardSchema: z.array(choiceSchema) })
-  findChoices(@Query({ schema: choicesQuerySchema }) query: ChoicesQuery): Promise<Choice[]> {
-    return this.choices.find(query);
+  async findChoices(@Query({ schema: choicesQuerySchema }) { by, q }: ChoicesQuery): Promise<Choice[]> {
+    return (await this.groups[by].search(q)).map(({ id, name }) => ({ id, name }));
   }
 
   @Get(':id')

@@ -18,7 +18,7 @@ import { validationPipe } from './validation.pipe.js';
 /** Lets through requests that bear the admin token, and keeps their answers out of every cache. */
 @Injectable()
 export class AdminGuard implements CanActivate {
-  constructor(private readonly settings: HttpSettings) {}
+  constructor(protected readonly settings: HttpSettings) {}
 
   canActivate(context: ExecutionContext): boolean {
     this.admit(context.switchToHttp().getResponse<FastifyReply>());

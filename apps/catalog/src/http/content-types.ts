@@ -1,4 +1,4 @@
-/** The content types of the storefront's and the dashboard's files, by extension. */
+/** The content types of the storefront's files, by extension. */
 export const CONTENT_TYPES: Record<string, string> = {
   '.css': 'text/css; charset=utf-8',
   '.html': 'text/html; charset=utf-8',

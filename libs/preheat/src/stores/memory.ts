@@ -47,6 +47,10 @@ export class MemoryStore {
     return this.pinned.bytes;
   }
 
+  get pinnableBytes(): number {
+    return Math.floor(this.capacity * PINNED_SHARE);
+  }
+
   /** False for a resident whose pin found no room. */
   isPinned(resident: Resident): boolean {
     return resident.queue === this.pinned;
@@ -57,7 +61,7 @@ export class MemoryStore {
   }
 
   hasRoomToPin(size: number): boolean {
-    return this.pinned.bytes + size <= this.capacity * PINNED_SHARE;
+    return this.pinned.bytes + size <= this.pinnableBytes;
   }
 
   partition<T extends Resident>(name: string): Partition<T> {
@@ -108,7 +112,7 @@ export class MemoryStore {
   private makeRoom(): void {
     const { absent, probation, main, pinned, capacity } = this;
     while (absent.oldest && absent.bytes > capacity * ABSENT_SHARE) this.evict(absent.oldest);
-    while (pinned.oldest && pinned.bytes > capacity * PINNED_SHARE) this.unpin(pinned.oldest.leastPart());
+    while (pinned.oldest && pinned.bytes > this.pinnableBytes) this.unpin(pinned.oldest.leastPart());
 
     const budget = capacity * (1 - ABSENT_SHARE);
     while (this.valueBytes > budget) {

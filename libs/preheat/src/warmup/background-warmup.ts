@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { ReadPath } from '../cache/read-path.js';
 import { Feed } from '../freshness/feed.js';
-import { Readiness } from './readiness.js';
+import { countHeld, type Progress, Readiness } from './readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
 import { Pacer } from './pacer.js';
@@ -45,9 +45,10 @@ export class BackgroundWarmup {
     this.due.delete(path);
 
     const warmth = this.readiness.of(path.name);
-    const tally = (warmth.background = { total: ids.length, warmed: 0, missing: 0, failed: 0 });
+    const tally: Progress = (warmth.background = { total: ids.length, warmed: 0, missing: 0, failed: 0 });
     // The feed reports outages; here they only mean waiting.
     await this.pacer.run(path, ids, { ratePerSecond, signal, tally, onOutage: () => {} });
+    tally.held = await countHeld(path, ids);
     warmth.coverage = await this.ranking.coverage(path);
   }
 }

@@ -2,7 +2,7 @@ import { Injectable, Logger } from '@nestjs/common';
 import type { ReadPath } from '../cache/read-path.js';
 import { messageOf } from '../errors.js';
 import { Feed } from '../freshness/feed.js';
-import { Readiness } from './readiness.js';
+import { countHeld, type Progress, Readiness } from './readiness.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
 import { Settings } from '../settings.js';
@@ -61,7 +61,7 @@ export class BlockingWarmup {
     if (blocking === 0) return;
     const ids = await this.ranking.top(path, blocking);
     const warmth = this.readiness.of(path.name);
-    const tally = (warmth.blocking = { total: ids.length, warmed: 0, missing: 0, failed: 0 });
+    const tally: Progress = (warmth.blocking = { total: ids.length, warmed: 0, missing: 0, failed: 0 });
     const { failed, error } = await this.pacer.run(path, ids, {
       isHot: true,
       signal,
@@ -72,6 +72,7 @@ export class BlockingWarmup {
     if (failed > ids.length / 2) throw error;
     if (failed > 0)
       this.logger.warn(`${failed} hot keys of cache "${path.name}" failed to load: ${messageOf(error)}`);
+    tally.held = await countHeld(path, ids);
     if (workingSet) await this.warmWorkingSet(path, workingSet, signal);
     warmth.coverage = await this.ranking.coverage(path);
   }

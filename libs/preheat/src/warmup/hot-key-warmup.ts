@@ -30,8 +30,12 @@ export class HotKeyWarmup {
       this.schedule.every(`read counts of ${path.name}`, REPORT_PERIOD, () => traffic.report());
       this.schedule.every(`hot keys of ${path.name}`, REPORT_PERIOD, () => this.run(path));
       this.schedule.every(`ranking of ${path.name}`, SAVE_PERIOD, () => this.ranking.save(path));
-      this.schedule.every(`coverage of ${path.name}`, COVERAGE_PERIOD, async () => {
-        this.readiness.of(path.name).coverage = await this.ranking.coverage(path);
+      const warmth = this.readiness.of(path.name);
+      const measure = async () => (warmth.coverage = await this.ranking.coverage(path));
+      this.schedule.every(`coverage of ${path.name}`, COVERAGE_PERIOD, measure);
+      // The first reads need not wait for that.
+      this.schedule.every(`first coverage of ${path.name}`, REPORT_PERIOD, async () => {
+        if (warmth.coverage === undefined && (await traffic.top(1)).total > 0) await measure();
       });
     }
   }

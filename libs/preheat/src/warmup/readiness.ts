@@ -1,8 +1,12 @@
 import { Injectable } from '@nestjs/common';
+import type { ReadPath } from '../cache/read-path.js';
 import type { Tally } from '../cache/warm.js';
+import { inTurns } from '../time/in-turns.js';
 
 export interface Progress extends Tally {
   total: number;
+  /** How many of the warmed keys were still in memory at the end. Fewer than `warmed` did not all fit. */
+  held?: number;
 }
 
 export interface CacheWarmth {
@@ -10,6 +14,12 @@ export interface CacheWarmth {
   background?: Progress;
   /** The share of recent reads that the warmed keys would have served. Unknown until traffic has been seen. */
   coverage?: number;
+}
+
+export async function countHeld({ memory }: ReadPath, ids: readonly string[]): Promise<number> {
+  let held = 0;
+  await inTurns(ids, (id) => memory.has(id) && !memory.peek(id)?.isAbsent && held++);
+  return held;
 }
 
 /** Leaves the error out, which may quote a row. */

@@ -1,6 +1,7 @@
 import {
   BadRequestException,
   Body,
+  ConflictException,
   Get,
   Header,
   HttpCode,
@@ -8,9 +9,12 @@ import {
   NotFoundException,
   Param,
   Post,
+  Put,
   Query,
   UseInterceptors,
 } from '@nestjs/common';
+import { SetupError } from '../../errors.js';
+import { ALL_CACHES } from '../../freshness/switches.js';
 import { Doctor } from '../doctor/doctor.js';
 import type { Finding } from '../doctor/finding.js';
 import { MAX_INVALIDATED_KEYS } from '../../freshness/change-log.js';
@@ -25,6 +29,8 @@ const invalidation = z.union([
     .transform(({ keys }) => keys),
   z.strictObject({ all: z.literal(true) }).transform(() => 'all' as const),
 ]);
+
+const switchBody = z.strictObject({ enabled: z.boolean() });
 
 /**
  * The operator's routes. They check no credentials, so the application does not boot unless they have a guard:
@@ -53,7 +59,7 @@ export abstract class PreheatAdminController {
   @Header('Cache-Control', 'no-store')
   explain(@Param('cache') cache: string, @Query('key') key: unknown): Promise<Explanation> {
     if (typeof key !== 'string') throw new BadRequestException('Name one key, as in ?key=42.');
-    return this.preheatAdmin.explain(cache, key).catch(notFound);
+    return this.preheatAdmin.explain(cache, key).catch(refuse);
   }
 
   @Post('caches/:cache/invalidate')
@@ -65,10 +71,23 @@ export abstract class PreheatAdminController {
         `Send { "keys": [...] } with 1 to ${MAX_INVALIDATED_KEYS} keys, or { "all": true }.`,
       );
     }
-    return this.preheatAdmin.invalidate(cache, keys).catch(notFound);
+    return this.preheatAdmin.invalidate(cache, keys).catch(refuse);
+  }
+
+  @Put('caches/:cache/switch')
+  switchCache(@Param('cache') cache: string, @Body() body: unknown): Promise<Pick<Status, 'switchedOff'>> {
+    const { data } = switchBody.safeParse(body);
+    if (!data) throw new BadRequestException('Send { "enabled": false } or { "enabled": true }.');
+    return this.preheatAdmin.setEnabled(cache, data.enabled).catch(refuse);
+  }
+
+  @Put('switch')
+  switchAll(@Body() body: unknown): Promise<Pick<Status, 'switchedOff'>> {
+    return this.switchCache(ALL_CACHES, body);
   }
 }
 
-function notFound(error: unknown): never {
-  throw error instanceof UnknownCacheError ? new NotFoundException(error.message) : error;
+function refuse(error: unknown): never {
+  if (error instanceof UnknownCacheError) throw new NotFoundException(error.message);
+  throw error instanceof SetupError ? new ConflictException(error.message) : error;
 }

@@ -32,6 +32,8 @@ export interface Explanation {
   /** In its canonical form: `007` is `7`. */
   key: string;
   tier?: string;
+  /** The cache is switched off, so every read goes to its loader, whatever is held. */
+  isOff: boolean;
   /** The existence filter knows that there is no such row, so a read costs no query. */
   isFiltered: boolean;
   memory: TierExplanation;

@@ -1,10 +1,8 @@
 import { type RedisStore, Script } from '../../stores/redis.js';
+import { LOSS_REMEMBERED, Peers } from './peers.js';
 
 /** Seconds. */
 export const HISTORY_LENGTH = 180;
-/** An instance that has not reported for this long is taken to be lost. */
-const LOST_AFTER = 5_000;
-const LOSS_REMEMBERED = 300_000;
 
 export const READ_RESULTS = ['memory', 'redis', 'database', 'stale', 'filtered', 'unavailable'] as const;
 
@@ -36,6 +34,8 @@ export interface Instance {
   readsByCache?: Record<string, Reads>;
   entries: number;
   memoryBytes: number;
+  /** The most memory that sales may take. */
+  pinnableBytes?: number;
 }
 
 /** An instance that stopped reporting without having shut down. */
@@ -45,15 +45,9 @@ export interface LostInstance {
   silentFor: number;
 }
 
-interface Report extends Instance {
+export interface Report extends Instance {
   reportedAt: number;
   hasShutDown: boolean;
-}
-
-interface Board {
-  instances: Instance[];
-  lostInstances: LostInstance[];
-  history: Sample[];
 }
 
 // KEYS: the instances, scored by when they reported; and a ring of samples, each the sum of the fleet's.
@@ -81,6 +75,7 @@ const POST = new Script(`
  * It is not in Postgres, because it is needed most while Postgres is out of reach.
  */
 export class FleetBoard {
+  readonly peers = new Peers();
   private posted = '';
 
   constructor(private readonly redis: RedisStore) {}
@@ -96,29 +91,31 @@ export class FleetBoard {
     await this.redis.attempt('background', (client) => POST.run(client, this.keys, args));
   }
 
-  /** All but the instance `ownId`. `undefined` without Redis. */
-  async read(now: number, ownId: string): Promise<Board | undefined> {
+  /** Brings `peers` up to date with all but the instance `ownId`. False without Redis. */
+  async listen(now: number, ownId: string): Promise<boolean> {
+    const [key] = this.keys;
     // A Redis that takes no writes holds only old reports, which would make every instance look lost.
-    if (this.redis.refusesWrites !== undefined) return undefined;
-    const [instances, history] = this.keys;
-    const reply = await this.redis.attempt('background', (client) =>
-      Promise.all([client.zrangebyscore(instances, now - LOSS_REMEMBERED, '+inf'), client.hvals(history)]),
-    );
-    if (!reply) return undefined;
-    // After a post that was lost, an instance has two reports, of which the later comes last.
-    const byId = new Map(reply[0].map((text) => JSON.parse(text) as Report).map((one) => [one.id, one]));
-    const board: Board = {
-      instances: [],
-      lostInstances: [],
-      history: reply[1].map((text) => JSON.parse(text) as Sample),
-    };
-    for (const { reportedAt, hasShutDown, ...instance } of byId.values()) {
-      if (hasShutDown || instance.id === ownId) continue;
-      const silentFor = Math.round(now - reportedAt);
-      if (silentFor > LOST_AFTER) board.lostInstances.push({ name: instance.name, silentFor });
-      else board.instances.push(instance);
+    const texts =
+      this.redis.refusesWrites === undefined &&
+      (await this.redis.attempt('background', (client) =>
+        client.zrangebyscore(key, now - LOSS_REMEMBERED, '+inf'),
+      ));
+    if (!texts) {
+      this.peers.noteInterruption();
+      return false;
     }
-    return board;
+    const reports = texts.map((text) => JSON.parse(text) as Report).filter(({ id }) => id !== ownId);
+    // Put back, for the instances that start later.
+    const forgotten = this.peers.hear(reports, now).flatMap((one) => [one.reportedAt, JSON.stringify(one)]);
+    if (forgotten.length > 0)
+      await this.redis.attempt('background', (client) => client.zadd(key, ...forgotten));
+    return true;
+  }
+
+  /** The fleet's, in no order. `undefined` without Redis. */
+  async history(): Promise<Sample[] | undefined> {
+    const texts = await this.redis.attempt('background', (client) => client.hvals(this.keys[1]));
+    return texts?.map((text) => JSON.parse(text) as Sample);
   }
 
   private get keys(): [string, string] {

@@ -2,8 +2,11 @@ import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { GUARDS_METADATA, PATH_METADATA } from '@nestjs/common/constants.js';
 import { ApplicationConfig, DiscoveryService, HttpAdapterHost, MetadataScanner } from '@nestjs/core';
 import { SetupError } from '../../errors.js';
+import { PreheatDashboardController } from '../dashboard/dashboard.controller.js';
 import { PreheatAdminController } from './admin.controller.js';
 import { SaleWarmupController } from './sale-warmup.controller.js';
+
+const CONTROLLERS = [PreheatAdminController, PreheatDashboardController, SaleWarmupController];
 
 type Methods = Record<string, object>;
 
@@ -26,7 +29,7 @@ export class AdminGuardCheck implements OnModuleInit {
     if (this.config.getGlobalGuards().length + this.config.getGlobalRequestGuards().length > 0) return;
     for (const { metatype } of this.discovery.getControllers()) {
       const methods = metatype?.prototype as Methods | undefined;
-      const base = [PreheatAdminController, SaleWarmupController].find((each) => methods instanceof each);
+      const base = CONTROLLERS.find((each) => methods instanceof each);
       if (!metatype || !methods || !base || hasGuard(metatype)) continue;
       const isOpen = this.scanner
         .getAllMethodNames(base.prototype)

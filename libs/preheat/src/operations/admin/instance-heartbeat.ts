@@ -15,6 +15,8 @@ import {
 } from './fleet-board.js';
 
 const SECOND = 1_000;
+/** So that a loss is known here even if nobody looks before Redis restarts. */
+const LISTEN_PERIOD = 2_000;
 /** The latest samples are left out, since other instances may not have added their share yet. */
 const UNSETTLED_SECONDS = 2;
 
@@ -51,6 +53,7 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
     this.startedAt = this.clock.elapsed();
     void this.schedule.run('heartbeat', () => this.report());
     this.schedule.every('heartbeat', SECOND, () => this.report());
+    this.schedule.every('other instances', LISTEN_PERIOD, () => this.others());
   }
 
   /** Reports the shutdown, so that the others do not take this instance for lost. */
@@ -66,20 +69,22 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
     await this.board.post(this.describe(readings), samples, this.clock.now(), hasShutDown);
   }
 
-  async others(): Promise<Instance[]> {
-    return (await this.board.read(this.clock.now(), this.identity.id))?.instances ?? [];
+  /** As `fleet`, without this process, which need not be an instance. */
+  async others(): Promise<Pick<Fleet, 'scope' | 'instances' | 'lostInstances'>> {
+    const { board, clock } = this;
+    const scope = (await board.listen(clock.now(), this.identity.id)) ? 'fleet' : 'instance';
+    return { scope, instances: board.peers.running, lostInstances: board.peers.lostAt(clock.now()) };
   }
 
   async fleet(): Promise<Fleet> {
     const now = this.clock.now();
-    const shared = await this.board.read(now, this.identity.id);
-    const instances = [this.describe(this.instruments.read()), ...(shared?.instances ?? [])];
+    const [others, shared] = await Promise.all([this.others(), this.board.history()]);
+    const instances = [this.describe(this.instruments.read()), ...others.instances];
     const until = now / SECOND - (instances.length > 1 ? UNSETTLED_SECONDS : 0);
     return {
-      scope: shared ? 'fleet' : 'instance',
+      ...others,
       instances: instances.sort((a, b) => a.name.localeCompare(b.name)),
-      lostInstances: shared?.lostInstances ?? [],
-      history: (shared?.history ?? this.history)
+      history: ((others.scope === 'fleet' && shared) || this.history)
         .filter(({ at }) => at <= until && at > until - HISTORY_LENGTH)
         .sort((a, b) => a.at - b.at),
     };
@@ -128,6 +133,7 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
       readsByCache: this.readsByCache,
       entries: sum(caches.map(({ entries }) => entries)),
       memoryBytes: memory.bytes,
+      pinnableBytes: memory.pinnableBytes,
     };
   }
 }

@@ -5,6 +5,7 @@ import { InvalidKeyError } from '../../errors.js';
 import { ChangeLog } from '../../freshness/change-log.js';
 import { Feed } from '../../freshness/feed.js';
 import { Freshness } from '../../freshness/freshness.js';
+import { ALL_CACHES, Switches } from '../../freshness/switches.js';
 import { Instruments, type Readings } from '../metrics/instruments.js';
 import { CacheRegistry } from '../../nest/cache-registry.js';
 import { TieredRefresh } from '../../refresh/tiered-refresh.js';
@@ -13,6 +14,7 @@ import { Clock } from '../../time/clock.js';
 import { Ranking } from '../../warmup/ranking.js';
 import { explainTier, type Explanation, nothing } from './explanation.js';
 import { type Fleet, InstanceHeartbeat } from './instance-heartbeat.js';
+import { SwitchStore } from './switch-store.js';
 
 const KEYS_SHOWN = 10;
 
@@ -49,6 +51,8 @@ export class PreheatAdmin {
     private readonly redis: RedisStore,
     private readonly log: ChangeLog,
     private readonly freshness: Freshness,
+    private readonly switches: Switches,
+    private readonly switchStore: SwitchStore,
     private readonly feed: Feed,
     private readonly clock: Clock,
   ) {}
@@ -78,6 +82,7 @@ export class PreheatAdmin {
       cache,
       key: id,
       tier: this.tiers.tierOf(path, id),
+      isOff: this.switches.isOff(cache),
       isFiltered: feed.failure === undefined && (path.excludes?.(id) ?? false),
       memory: explainTier(path, path.memory.peek(id), feed, clock.now()),
       redis: this.redis.isWorthTrying
@@ -92,6 +97,20 @@ export class PreheatAdmin {
     const ids = keys === 'all' ? null : keys.map((key) => toId(path, key));
     await this.log.append({ topic: invalidationTopic(cache), keys: ids, gone: false });
     await Promise.all([this.freshness.catchUp(), this.freshness.settle()]);
+  }
+
+  /**
+   * Switches a cache, or all caching for `'*'`, on every instance. The two kinds of switch are independent, and
+   * a cache is on only if both are. Off resolves once every instance has heard, and on reaches them just after.
+   */
+  async setEnabled(cache: string, isEnabled: boolean): Promise<Pick<Status, 'switchedOff'>> {
+    // A later release may have dropped a cache that is still off.
+    const isKnown = cache === ALL_CACHES || this.switches.off.includes(cache);
+    const caches = isKnown ? this.registry.paths : [this.pathOf(cache)];
+    const voided = caches.map(({ name }) => name).filter((name) => cache === ALL_CACHES || name === cache);
+    await (isEnabled ? this.switchStore.switchOn(cache) : this.switchStore.switchOff(cache, voided));
+    await this.freshness.settle();
+    return { switchedOff: this.switches.off };
   }
 
   private async hotKeysOf(path: ReadPath): Promise<HotKey[]> {

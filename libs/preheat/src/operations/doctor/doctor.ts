@@ -88,7 +88,12 @@ export class Doctor {
       return [
         findingsOf('feed').skipped('No instance has run since Postgres started, so nothing is cached.'),
       ];
-    const findings = await checkFeed(feed, await this.heartbeat.others(), settings.maxStaleness, clock);
+    const findings = await checkFeed(
+      feed,
+      (await this.heartbeat.others()).instances,
+      settings.maxStaleness,
+      clock,
+    );
     if (feed.failure !== undefined) return findings;
     return [...findings, ...(await checkEntries(this.registry.paths, this.ranking, this.redis, feed))];
   }

@@ -1,10 +1,10 @@
 import { Entry } from '../../cache/entry.js';
 import type { ReadPath } from '../../cache/read-path.js';
-import { Failure } from '../../cache/source-loader.js';
 import { messageOf } from '../../errors.js';
 import type { Feed } from '../../freshness/feed.js';
 import type { RedisStore } from '../../stores/redis.js';
 import type { Ranking } from '../../warmup/ranking.js';
+import { probe } from '../probe.js';
 import { type Finding, findingsOf } from './finding.js';
 
 /** For each cache: this many of its top keys, of those in memory, and of those drawn from Redis. */
@@ -54,16 +54,11 @@ const promisesToMatch = ({ definition }: ReadPath) =>
 async function compare(path: ReadPath, ids: readonly string[], feed: Feed) {
   const found = [...ids.map((id) => path.memory.peek(id)), ...(await path.redis.read(ids, 'background'))];
   const held = found.filter((entry) => entry instanceof Entry);
-  const truths = await path.filler
-    .fill(
-      held.map(({ id }) => id),
-      { lane: 'background', mustLoad: true, isProbe: true },
-    )
-    .all();
-  const pairs = truths.map((outcome, at) => {
-    if (outcome instanceof Failure) throw outcome.error;
-    return { entry: held[at] as Entry, truth: outcome.entry as Entry };
-  });
+  const truths = await probe(
+    path,
+    held.map(({ id }) => id),
+  );
+  const pairs = truths.map((truth, at) => ({ entry: held[at] as Entry, truth }));
   await feed.catchUp();
   const valid = pairs.filter(
     ({ entry, truth }) =>

@@ -1,4 +1,14 @@
-export type Check = 'postgres' | 'triggers' | 'log' | 'feed' | 'redis' | 'eviction' | 'entries';
+export type Check =
+  | 'postgres'
+  | 'triggers'
+  | 'log'
+  | 'feed'
+  | 'redis'
+  | 'eviction'
+  | 'entries'
+  | 'switches'
+  | 'instances'
+  | 'queries';
 
 export interface Finding {
   check: Check;

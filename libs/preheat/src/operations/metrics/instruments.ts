@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { ReadPath } from '../../cache/read-path.js';
 import { Feed } from '../../freshness/feed.js';
+import { Switches } from '../../freshness/switches.js';
 import { tableLabel } from '../../freshness/watch.js';
 import { Bulkhead } from '../../guards/bulkhead.js';
 import { ExistenceFilters } from '../../guards/existence-filter.js';
@@ -37,6 +38,7 @@ export class Instruments {
     private readonly lease: Lease,
     private readonly refresher: Refresher,
     private readonly audit: Audit,
+    private readonly switches: Switches,
     private readonly settings: Settings,
   ) {}
 
@@ -48,6 +50,8 @@ export class Instruments {
       troubles: this.health.reasons(),
       /** Why the last attempt at the blocking warm-up failed, in the error's own words. */
       warmupFailure: this.readiness.failure,
+      /** The names of the caches that are switched off, with `*` for all. */
+      switchedOff: this.switches.off,
       caches: this.registry.paths.map((path) => this.readCache(path)),
       refreshes: this.refresher.counts.map((counts) => ({ ...counts })),
       feed: {
@@ -61,6 +65,7 @@ export class Instruments {
       memory: {
         bytes: memory.bytes,
         pinnedBytes: memory.pinnedBytes,
+        pinnableBytes: memory.pinnableBytes,
         capacity: memory.capacity,
         evictions: memory.evictions,
       },
@@ -90,6 +95,9 @@ export class Instruments {
     return {
       name,
       policy: definition.policy,
+      /** Whether `SaleWarmup` can keep its keys. */
+      takesSales: definition.policy !== 'ttl' && !definition.isMethod,
+      isOff: this.switches.isOff(name),
       /** The fields of a composite key. */
       keyFields: typeof definition.key === 'string' ? [] : Object.keys(definition.key),
       tiers: definition.refresh.tiers ?? [],
@@ -106,4 +114,4 @@ export class Instruments {
 }
 
 const progressOf = (phase: 'blocking' | 'background', progress: Progress | undefined) =>
-  progress ? [{ phase, ...countsOf(progress) }] : [];
+  progress ? [{ phase, ...countsOf(progress), held: progress.held }] : [];

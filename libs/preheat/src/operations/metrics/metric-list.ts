@@ -48,6 +48,7 @@ const redisUp = ({ redis }: Readings): Series[] =>
 export const METRICS: readonly Metric[] = [
   ['ready', 'Whether the blocking warm-up has ended.', single((r) => r.isReady)],
   ['degraded', 'Whether the health check says degraded.', single((r) => r.troubles.length > 0)],
+  ['switched_off', 'Whether an operator has switched the cache off.', byCache((c) => Number(c.isOff))],
 
   ['reads_total', 'Reads of a key, by what answered them.', reads],
   ['loads_total', 'Calls of the loader.', byCache((c) => c.origin.loads)],

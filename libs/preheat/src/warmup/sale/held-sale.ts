@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { ReadPath } from '../../cache/read-path.js';
 import type { Tally } from '../../cache/warm.js';
+import type { Feed } from '../../freshness/feed.js';
 import type { Clock } from '../../time/clock.js';
 import { inTurns } from '../../time/in-turns.js';
 import type { Pace, Pacer } from '../pacer.js';
@@ -11,6 +12,7 @@ interface Parts {
   readonly path: ReadPath;
   readonly pacer: Pacer;
   readonly store: SaleStore;
+  readonly feed: Feed;
   readonly clock: Clock;
   /** Those of all sales in this instance, since several may hold one key. */
   readonly heldSales: ReadonlyMap<string, HeldSale>;
@@ -34,6 +36,10 @@ export class HeldSale {
   private readonly ids = new Set<string>();
   /** How many of them had lost their row at the last review. */
   private absent = 0;
+  /** How many had changed by then, and are yet to be loaded again. */
+  private outdated = 0;
+  /** The epoch of the last review. A new one voids every entry. */
+  private epoch: number;
   /** How many of the sale's keys, from the first, this instance has been through. */
   private reached = 0;
   private isFull = false;
@@ -44,13 +50,16 @@ export class HeldSale {
     private readonly parts: Parts,
   ) {
     this.path = parts.path;
+    this.epoch = parts.feed.stamp.epoch;
     this.signal = AbortSignal.any([parts.stopping, this.ended.signal]);
     setMaxListeners(0, this.signal);
   }
 
   get report(): Omit<SaleHolder, 'instance'> {
-    const state = this.isFull ? 'full' : this.reached < this.sale.total ? 'loading' : 'complete';
-    return { held: Math.max(this.ids.size - this.absent, 0), state };
+    const outdated = this.epoch === this.parts.feed.stamp.epoch ? this.outdated : this.ids.size;
+    const isLoading = this.reached < this.sale.total || outdated > 0;
+    const state = this.isFull ? 'full' : isLoading ? 'loading' : 'complete';
+    return { held: Math.max(this.ids.size - this.absent - outdated, 0), state };
   }
 
   /** Takes in the keys that the runner has been through. It left them in Redis, so they cost no query. */
@@ -114,16 +123,24 @@ export class HeldSale {
   async review(): Promise<void> {
     const { memory } = this.path;
     const changed: string[] = [];
+    const gone: string[] = [];
     const now = this.parts.clock.now();
+    const { epoch } = this.parts.feed.stamp;
     let absent = 0;
     await inTurns(this.ids, (id) => {
       const entry = memory.peek(id);
       if (!entry) return this.lose(id);
       if (entry.isAbsent) absent++;
-      if (!this.path.isUsable(entry, now)) changed.push(id);
+      if (!this.path.isUsable(entry, now)) (entry.isAbsent ? gone : changed).push(id);
     });
-    this.absent = absent;
-    await this.warm(changed);
+    [this.absent, this.outdated, this.epoch] = [absent, changed.length, epoch];
+    // A second's worth at a time, so that the report shows how far it has come.
+    while (changed.length > 0 && !this.signal.aborted) {
+      const { warmed, missing } = await this.warm(changed.splice(0, this.sale.ratePerSecond));
+      this.outdated -= warmed + missing;
+      this.absent += missing;
+    }
+    await this.warm(gone);
   }
 
   /** Stops the sale's work in this instance, and gives its memory to the other sales. */

@@ -109,13 +109,13 @@ export class SaleKeeper {
   }
 
   private hold(sale: Sale, stopping: AbortSignal): void {
-    const { heldSales, pacer, store, clock } = this;
+    const { heldSales, pacer, store, feed, clock } = this;
     const held = heldSales.get(sale.id);
     // Another application on this database, or another release, may have caches that this one lacks.
     const path = this.registry.find(sale.cache);
     if (held) held.sale = sale;
     else if (path)
-      heldSales.set(sale.id, new HeldSale(sale, { path, pacer, store, clock, heldSales, stopping }));
+      heldSales.set(sale.id, new HeldSale(sale, { path, pacer, store, feed, clock, heldSales, stopping }));
   }
 
   private async report(): Promise<void> {

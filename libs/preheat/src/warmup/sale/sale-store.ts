@@ -106,6 +106,15 @@ export class SaleStore {
     }
   }
 
+  /** About `size` of a sale's keys, spread over its first, middle and last chunks. */
+  async sample(id: string, total: number, size: number): Promise<string[]> {
+    const starts = new Set([0, total / 2, total - 1].map((at) => Math.floor(at / CHUNK_SIZE) * CHUNK_SIZE));
+    const ids: string[] = [];
+    for (const position of starts) ids.push(...(await this.chunk(id, position)));
+    const spacing = Math.ceil(ids.length / size);
+    return ids.filter((_, at) => at % spacing === 0);
+  }
+
   /** The sale as it stands, if it is unfinished and no other instance runs it. */
   claim(id: string): Promise<Sale | undefined> {
     return this.update(id, `leased_until = ${LEASE_END}`, 'outcome IS NULL AND leased_until <= now()');

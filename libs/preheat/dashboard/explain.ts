@@ -1,7 +1,9 @@
 import type { Explanation, Status, TierExplanation } from 'nestjs-preheat';
-import { actFor, badge, find, h, note, onButton, onSubmit, row, show, type Tone } from './dom.js';
+import { call, type Trace } from './api.js';
+import { badge, find, h, note, onButton, row, show, type Tone } from './dom.js';
 import { duration, plural } from './format.js';
-import { call } from './session.js';
+import { actFor, onSubmit } from './forms.js';
+import { showTrace } from './trace.js';
 
 const TONES: Record<TierExplanation['verdict'], Tone> = {
   valid: 'good',
@@ -29,31 +31,37 @@ export function offerCaches(latest: Status): void {
 export function setUpExplain(): void {
   cacheChoice.addEventListener('change', showKeyInputs);
   onSubmit('#explain', () => explain(cacheChoice.value, typedKey()));
-  onButton('#hot-keys', ({ cache = '', key = '' }) => {
-    cacheChoice.value = cache;
-    showKeyInputs();
-    const parts = keyFields().length > 0 ? (JSON.parse(key) as string[]) : [key];
-    keyInputs().forEach((input, index) => (input.value = parts[index] ?? ''));
-    actFor('#explain', () => explain(cache, key));
+  onSubmit('#trace', async ({ address }) => {
+    show('#reads');
+    const first = showTrace(await call<Trace>('POST', 'traces', { address }));
+    if (first) pick(first);
   });
+  onButton('#hot-keys', pick);
+  onButton('#reads', pick);
   onButton('#explanation', ({ cache = '', key = '' }) =>
     actFor('#explain', async () => {
-      await call('POST', `caches/${cache}/invalidate`, { keys: [key] });
+      await call('DELETE', pathOf(cache, key));
       await explain(cache, key);
     }),
   );
 }
 
+function pick({ cache = '', key = '' }: { cache?: string; key?: string }): void {
+  cacheChoice.value = cache;
+  showKeyInputs();
+  const parts = keyFields().length > 0 ? (JSON.parse(key) as string[]) : [key];
+  keyInputs().forEach((input, index) => (input.value = parts[index] ?? ''));
+  actFor('#explain', () => explain(cache, key));
+}
+
+const pathOf = (cache: string, key: string) => `entry?${new URLSearchParams({ cache, key })}`;
 const keyFields = () => status?.caches.find(({ name }) => name === cacheChoice.value)?.keyFields ?? [];
 const keyInputs = () => [...document.querySelectorAll<HTMLInputElement>('#key-inputs input')];
 
-/** A composite key gets an input for each of its fields. */
+/** A composite key gets an input for each of its fields, any of which may be empty text. */
 function showKeyInputs(): void {
   const fields = keyFields().length > 0 ? keyFields() : ['Key'];
-  show(
-    '#key-inputs',
-    ...fields.map((field) => h('label', {}, field, h('input', { name: field, required: '' }))),
-  );
+  show('#key-inputs', ...fields.map((field) => h('label', {}, field, h('input', { name: field }))));
 }
 
 function typedKey(): string {
@@ -62,7 +70,7 @@ function typedKey(): string {
 }
 
 async function explain(cache: string, key: string): Promise<void> {
-  shown = { path: `caches/${cache}/explain?key=${encodeURIComponent(key)}`, answers: new Map() };
+  shown = { path: pathOf(cache, key), answers: new Map() };
   try {
     await showExplanation();
   } catch (error) {
@@ -84,7 +92,7 @@ export async function showExplanation(): Promise<void> {
   for (const name of answers.keys()) if (!running.has(name)) answers.delete(name);
   answers.set(latest.instance, { explanation: latest, at: Date.now() });
 
-  const { cache, key, tier, isFiltered, redis } = latest;
+  const { cache, key, tier, isOff, isFiltered, redis } = latest;
   const memories = [...answers]
     .sort(([a], [b]) => a.localeCompare(b))
     .map(([name, { explanation, at }]) => level(`Memory of ${name}`, explanation.memory, Date.now() - at));
@@ -96,6 +104,8 @@ export async function showExplanation(): Promise<void> {
       tier !== undefined && badge('info', `tier ${tier}`),
       h('button', { 'data-cache': cache, 'data-key': key }, 'Invalidate'),
     ),
+    isOff &&
+      row(h('p', {}, 'Every read goes to the loader, whatever is held.'), badge('warn', 'switched off')),
     isFiltered &&
       row(
         h('p', {}, 'No such row exists. The existence filter answers with no query.'),

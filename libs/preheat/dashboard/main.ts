@@ -1,11 +1,13 @@
-import type { Status } from 'nestjs-preheat';
+import { call, type DashboardStatus, NotAdmitted, session } from './api.js';
+import { setUpSwitches, showCaches } from './caches.js';
 import { createCharts } from './charts.js';
-import { find, note, onSubmit, show } from './dom.js';
+import { setUpDoctor } from './doctor.js';
+import { find, note, show } from './dom.js';
 import { offerCaches, setUpExplain, showExplanation } from './explain.js';
+import { noteRecovery, onSubmit } from './forms.js';
 import { showLoss, showOverview } from './overview.js';
-import { call, session } from './session.js';
 import { showTables } from './tables.js';
-import { setUpWarmupForm } from './warmup-form.js';
+import { offerWarmups, setUpWarmupForm } from './warmup-form.js';
 import { setUpCancelling, showSales, showSalesLoss, showStartUp } from './warmup-jobs.js';
 
 const PERIOD_MS = 1_000;
@@ -13,17 +15,18 @@ const STATUS_PATIENCE_MS = 6_000;
 
 const board = find('#board');
 const signIn = find<HTMLFormElement>('#sign-in');
-const views = [showOverview, createCharts(), showTables, showStartUp, offerCaches];
+const views = [showOverview, createCharts(), showTables, showCaches, showStartUp, offerCaches, offerWarmups];
 
 function showBoard(isShown: boolean): void {
   board.hidden = !isShown;
   signIn.hidden = isShown;
   signIn.reset();
+  find('#sign-out').hidden = !session.hasToken();
   if (!isShown) find('#sign-in input').focus();
 }
 
 async function showStatus(): Promise<void> {
-  const status = await call<Status>('GET', 'status', undefined, STATUS_PATIENCE_MS);
+  const status = await call<DashboardStatus>('GET', 'status', undefined, STATUS_PATIENCE_MS);
   board.classList.remove('out-of-date');
   for (const view of views) view(status);
 }
@@ -37,8 +40,7 @@ async function keepShowing(update: () => Promise<void>, onFailure: (reason: stri
 }
 
 onSubmit('#sign-in', async ({ token = '' }) => {
-  // Anything else could not be put in a header.
-  session.open(token.trim().replaceAll(/[^!-~]/g, '?'));
+  session.open(token);
   await showStatus();
   showBoard(true);
 });
@@ -46,15 +48,20 @@ find('#sign-out').addEventListener('click', () => {
   session.end();
   location.reload();
 });
-session.addEventListener('end', () => showBoard(false));
+session.addEventListener('refused', () => showBoard(false));
 setUpExplain();
 setUpWarmupForm();
 setUpCancelling();
-showBoard(session.isOpen());
+setUpSwitches(showStatus);
+setUpDoctor();
+await showStatus().then(
+  () => showBoard(true),
+  (error: unknown) => showBoard(!(error instanceof NotAdmitted)),
+);
 
 // Apart, because two of them ask Postgres, and the status must go on while that is away.
 void keepShowing(showExplanation, (reason) => show('#explanation', note(reason)));
-void keepShowing(showSales, showSalesLoss);
+void keepShowing(() => showSales().then(noteRecovery), showSalesLoss);
 void keepShowing(showStatus, (reason) => {
   board.classList.add('out-of-date');
   showLoss(reason);

@@ -1,31 +1,35 @@
 import type { Sample, Status } from 'nestjs-preheat';
+import type { DashboardStatus } from './api.js';
 import { badge, h, show } from './dom.js';
 import { count, duration, percent, plural, rate, size } from './format.js';
-import { hits, productReads, sum } from './levels.js';
+import { hits, mainReads, readsLabel, sum } from './levels.js';
 
 const RECENT_SECONDS = 3;
 
-export function showOverview(status: Status): void {
-  const { instances, lostInstances, scope, redis } = status;
+export function showOverview(status: DashboardStatus): void {
+  const { instances, lostInstances, scope, redis, switchedOff } = status;
   const troubles = new Set(instances.flatMap((instance) => instance.troubles));
   for (const { name, silentFor } of lostInstances)
     troubles.add(`Instance ${name} did not shut down, but has not reported for ${duration(silentFor)}.`);
-  const health =
-    lostInstances.length > 0
-      ? badge('bad', `${plural(lostInstances.length, 'instance')} lost`)
-      : instances.some(({ isReady }) => !isReady)
-        ? badge('info', 'Warming up')
-        : troubles.size > 0
-          ? badge('warn', 'Degraded')
-          : badge('good', 'Healthy');
+  for (const name of switchedOff)
+    troubles.add(
+      `${name === '*' ? 'All caching' : `Cache "${name}"`} is switched off, so its reads go to Postgres.`,
+    );
+  if (status.warmupFailure) troubles.add(`The warm-up is failing: ${status.warmupFailure}`);
   const reach =
     scope === 'fleet'
       ? `${plural(instances.length, 'instance')} on Redis`
       : `This instance alone${redis.state === 'off' ? ', memory only' : ''}`;
-  show('#health', health, reach);
-  if (status.warmupFailure) troubles.add(`The warm-up is failing: ${status.warmupFailure}`);
+  show('#health', healthOf(status, troubles.size > 0), reach);
   show('#troubles', ...[...troubles].map((trouble) => h('p', {}, trouble)));
   show('#figures', ...figuresOf(status));
+}
+
+function healthOf({ instances, lostInstances, switchedOff }: Status, isTroubled: boolean): HTMLElement {
+  if (lostInstances.length > 0) return badge('bad', `${plural(lostInstances.length, 'instance')} lost`);
+  if (instances.some(({ isReady }) => !isReady)) return badge('info', 'Warming up');
+  if (switchedOff.includes('*')) return badge('warn', 'Switched off');
+  return isTroubled ? badge('warn', 'Degraded') : badge('good', 'Healthy');
 }
 
 export function showLoss(reason: string): void {
@@ -33,20 +37,24 @@ export function showLoss(reason: string): void {
   show('#troubles', h('p', {}, `${reason} The figures below are the last that it gave.`));
 }
 
-function figuresOf(status: Status): HTMLElement[] {
-  const { history, instances, caches, feed } = status;
+function figuresOf(status: DashboardStatus): HTMLElement[] {
+  const { history, instances, caches, feed, subject } = status;
   const recent = history.slice(-RECENT_SECONDS);
   const mean = (of: (sample: Sample) => number) => sum(recent.map(of)) / Math.max(recent.length, 1);
   const [loads, others] = [mean((sample) => sample.queries), mean((sample) => sample.otherQueries)];
   const lag = recent.at(-1)?.lag;
-  const covered = caches.find(({ coverage }) => coverage !== undefined);
+  const covered = caches.find(({ name, coverage }) =>
+    subject ? name === subject.cache : coverage !== undefined,
+  );
+  const reads = mainReads(status, instances);
+  const stale = mainReads(status, instances, (each) => each.stale);
   const bytes = sum(instances.map(({ memoryBytes }) => memoryBytes));
   return [
-    figure('Product reads', count(productReads(instances)), 'a second; a list reads one for each item'),
+    figure(readsLabel(status), count(reads), 'a second; a list reads one for each item'),
     figure(
       'Hit ratio',
-      percent(productReads(instances, hits) / productReads(instances)),
-      'of those needed no load from Postgres',
+      percent(mainReads(status, instances, hits) / reads),
+      `of those needed no load from Postgres${stale > 0 ? `; ${percent(stale / reads)} were marked stale` : ''}`,
     ),
     figure(
       'Database queries',
@@ -61,7 +69,9 @@ function figuresOf(status: Status): HTMLElement[] {
     figure(
       'Coverage',
       percent(covered?.coverage),
-      covered ? `of recent ${covered.name} reads were for keys now in memory` : 'no traffic yet',
+      covered?.coverage === undefined
+        ? 'no reads have been ranked yet'
+        : `of recent ${covered.name} reads were for keys now in memory`,
     ),
     figure('Memory', size(bytes), describeCap(status)),
   ];

@@ -1,14 +1,14 @@
 import type { HotKey, Instance, Status } from 'nestjs-preheat';
-import { badge, bar, type Child, h, note, row, show, table } from './dom.js';
-import { count, duration, percent, size } from './format.js';
-import { allReads, hits, productReads, sum } from './levels.js';
+import type { DashboardStatus } from './api.js';
+import { alarming, badge, bar, type Child, h, note, row, show, table } from './dom.js';
+import { count, duration, size } from './format.js';
+import { mainReads, readsLabel, sum } from './levels.js';
 
 const HOT_KEYS_SHOWN = 10;
 
-export function showTables(status: Status): void {
+export function showTables(status: DashboardStatus): void {
   show('.own', `on ${status.instances.find(({ id }) => id === status.instance)?.name}`);
   show('#hot-keys', hotKeysOf(status), ...tierLegendsOf(status));
-  show('#caches', cachesOf(status));
   show('#guards', ...guardsOf(status).map(([name, value]) => row(h('dt', {}, name), h('dd', {}, value))));
   show('#instances', instancesOf(status));
 }
@@ -37,23 +37,6 @@ function tierLegendsOf({ caches }: Status): HTMLElement[] {
     });
 }
 
-const cachesOf = ({ caches }: Status) =>
-  table(
-    ['Cache', 'Policy', 'Entries', 'Reads', 'Hit ratio', 'Loads', 'Failed', 'Missed changes'],
-    caches.map(({ name, policy, entries, reads, origin, missedChanges, isFailing }) => [
-      name,
-      isFailing ? badge('bad', 'loads failing') : badge('quiet', policy),
-      count(entries),
-      count(allReads(reads)),
-      percent(hits(reads) / allReads(reads)),
-      count(origin.loads),
-      alarming(origin.failures),
-      alarming(missedChanges),
-    ]),
-  );
-
-const alarming = (amount: number) => (amount > 0 ? badge('bad', count(amount)) : '0');
-
 function guardsOf(status: Status): [string, Child][] {
   const { breakers, redis, bulkhead, singleFlight, lease, filters, caches, memory } = status;
   const breaker = (isOpen: boolean) => (isOpen ? badge('bad', 'open') : badge('good', 'closed'));
@@ -76,7 +59,8 @@ function guardsOf(status: Status): [string, Child][] {
   ];
 }
 
-function instancesOf({ instances, lostInstances }: Status): HTMLElement {
+function instancesOf(status: DashboardStatus): HTMLElement {
+  const { instances, lostInstances } = status;
   const stateOf = ({ isReady, troubles }: Instance) =>
     !isReady
       ? badge('info', 'warming')
@@ -86,13 +70,13 @@ function instancesOf({ instances, lostInstances }: Status): HTMLElement {
   const lagOf = ({ feed }: Instance) =>
     !feed.isUp ? badge('bad', duration(feed.lag)) : feed.isIdle ? 'idle' : duration(feed.lag);
   return table(
-    ['Instance', 'State', 'Up for', 'Product reads a second', 'Feed lag', 'Entries', 'Memory'],
+    ['Instance', 'State', 'Up for', `${readsLabel(status)} a second`, 'Feed lag', 'Entries', 'Memory'],
     [
       ...instances.map((instance) => [
         instance.name,
         stateOf(instance),
         duration(instance.uptime),
-        count(productReads([instance])),
+        count(mainReads(status, [instance])),
         lagOf(instance),
         count(instance.entries),
         size(instance.memoryBytes),

@@ -1,3 +1,5 @@
+import { count } from './format.js';
+
 export type Child = Node | string | false | undefined;
 export type Tone = 'good' | 'warn' | 'bad' | 'info' | 'accent' | 'quiet';
 
@@ -37,6 +39,7 @@ function patch(shown: Node, wanted: Node): void {
 }
 
 export const badge = (tone: Tone, text: string) => h('span', { class: `badge ${tone}` }, text);
+export const alarming = (amount: number) => (amount > 0 ? badge('bad', count(amount)) : '0');
 export const note = (text: string) => h('p', { class: 'note' }, text);
 export const row = (...children: Child[]) => h('div', { class: 'row' }, ...children);
 
@@ -55,27 +58,5 @@ export const table = (headings: readonly string[], rows: readonly Child[][]) =>
 export function onButton(container: string, act: (data: DOMStringMap) => void): void {
   find(container).addEventListener('click', ({ target }) => {
     if (target instanceof HTMLButtonElement) act(target.dataset);
-  });
-}
-
-/** Runs an action on behalf of a form, which is locked meanwhile, and shows why if it fails. */
-export function actFor(form: string, action: () => Promise<unknown>): void {
-  const button = find<HTMLButtonElement>(`${form} button`);
-  if (button.disabled) return;
-  button.disabled = true;
-  show(`${form} output`);
-  void action()
-    .catch((error: Error) => show(`${form} output`, error.message))
-    .finally(() => (button.disabled = false));
-}
-
-export function onSubmit(
-  form: string,
-  action: (fields: Partial<Record<string, string>>) => Promise<unknown>,
-): void {
-  const element = find<HTMLFormElement>(form);
-  element.addEventListener('submit', (event) => {
-    event.preventDefault();
-    actFor(form, () => action(Object.fromEntries(new FormData(element)) as Record<string, string>));
   });
 }

@@ -7,6 +7,8 @@ export const rate = (value: number) =>
 
 export const plural = (amount: number, noun: string) => `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`;
 
+export const capitalized = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+
 /** Rounded down, so that only all is 100%. */
 export const percent = (share = NaN) =>
   Number.isNaN(share) ? UNKNOWN : `${Math.floor(share * 1_000) / 10}%`;

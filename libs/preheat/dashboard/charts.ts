@@ -1,11 +1,8 @@
 import type { Sample, Status } from 'nestjs-preheat';
-import type UPlot from 'uplot';
+import UPlot from 'uplot';
 import { find } from './dom.js';
 import { count, duration, rate } from './format.js';
 import { allReads, LEVELS, sum } from './levels.js';
-
-/** A script tag has loaded it. */
-declare const uPlot: typeof UPlot;
 
 const HEIGHT = 150;
 const SHORTEST_SPAN = 30;
@@ -62,7 +59,7 @@ function chart(selector: string, lines: readonly Line[], top: (highest: number) 
     cursor: { y: false, drag: { x: false }, points: { show: false }, sync: { key: 'time' } },
     legend: { markers: { width: 0, fill: (_plot, index) => colour(lines[index - 1]?.colour ?? 'muted') } },
   };
-  const plot = new uPlot(options, [[], ...lines.map(() => [])], container);
+  const plot = new UPlot(options, [[], ...lines.map(() => [])], container);
   new ResizeObserver(() => plot.setSize({ width: container.clientWidth, height: HEIGHT })).observe(container);
 
   return (status: Status) => {
