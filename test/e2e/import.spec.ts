@@ -91,7 +91,7 @@ describe('importing into a Postgres server', () => {
 
     expect(await productAt(second, '/products/1')).toMatchObject({ price: '7.00' });
     expect(code).toBe(0);
-    expect(output).toMatch(/0 added, 1 changed, 0 unchanged, 1 skipped.\s+Skipped line 3: "free"/);
+    expect(output).toMatch(/0 added, 1 changed, 0 unchanged, 1 skipped.*Skipped line 3: "free"/s);
   });
 
   it('refuses a wrong upload with its cause, and changes nothing', async () => {
@@ -107,7 +107,11 @@ describe('importing into a Postgres server', () => {
     expect(await Promise.all(answers.map((answer) => answer.json()))).toMatchObject([
       { status: 401 },
       { status: 400, detail: expect.stringContaining('dry_run') },
-      { status: 400, detail: expect.stringContaining('Line 2') },
+      {
+        status: 400,
+        detail: expect.stringMatching(/Line 2.*curl .*\/admin\/imports\?decimal=comma'$/s),
+        questions: [{ answers: [{ option: 'decimal', value: 'comma' }, { value: 'point' }] }],
+      },
       { status: 415, detail: expect.stringContaining('--data-binary') },
     ]);
     expect(await database.query('SELECT * FROM products')).toEqual(before);
@@ -132,6 +136,12 @@ describe('importing while the embedded service runs', () => {
     try {
       expect((await service.fetch('/products/1')).status).toBe(200);
       const file = saved('Artikel;Preis\nTasse;9,50\n');
+
+      const refused = await runCommand(
+        ['import', saved('Name,Price,Stock left\nMug,5,3\n'), '--shop', 'My mugs'],
+        { cwd },
+      );
+      expect(refused.output).toMatch(/npx preheat import \S+ --shop 'My mugs' --map 'stock=Stock left'\n$/);
 
       const { code, output } = await runCommand(
         ['import', file, '--map', 'name=Artikel', '--map', 'price=Preis'],

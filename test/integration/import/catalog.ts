@@ -19,7 +19,9 @@ const PRODUCTS = `
     SELECT id, name AS path FROM categories WHERE parent_id IS NULL
     UNION ALL SELECT c.id, path || ' > ' || name FROM categories c JOIN paths ON c.parent_id = paths.id
   )
-  SELECT p.*, answer.price AS price_now, answer.available, path AS category, s.name AS shop, (
+  SELECT p.*, answer.price AS price_now, answer.available, path AS category, s.name AS shop, ARRAY(
+    SELECT path FROM unnest(other_category_ids) WITH ORDINALITY other (id, rank) JOIN paths USING (id) ORDER BY rank
+  ) AS other_categories, (
     SELECT coalesce(jsonb_agg(to_jsonb(v) || jsonb_build_object('price', price::text) ORDER BY id), '[]')
     FROM product_variants v WHERE product_id = p.id
   ) AS variants

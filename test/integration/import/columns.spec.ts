@@ -154,7 +154,7 @@ describe('a sale price', () => {
 
   it('has 01/02/2999 settled by a later date or by --dates, and never by a guess', async () => {
     const file = lines('name,price,sale price,sale starts', 'Mug,10,8,01/02/2999');
-    await expect(load(file)).rejects.toThrow(/Line 2: "01\/02\/2999".*--dates/);
+    await expect(load(file)).rejects.toThrow(/Line 2: "01\/02\/2999".*--dates/s);
 
     await load(`${file}Jug,10,8,02/13/2999\n`);
     expect((await sales())[0]?.[0]).toMatch(/^2999-01-02/);

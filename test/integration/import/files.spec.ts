@@ -79,7 +79,7 @@ describe('a file as people save it', () => {
   });
 
   it('has 1.234 settled by a later price, by its type, or by --decimal, and never by a guess', async () => {
-    await expect(load(lines('name;price', 'A;1.234'))).rejects.toThrow(/Line 2: "1.234".*--decimal/);
+    await expect(load(lines('name;price', 'A;1.234'))).rejects.toThrow(/Line 2: "1.234".*--decimal/s);
 
     await load(lines('name;price', 'A;1.234', 'B;2,50'));
     await load(lines('name;price', 'C;1.234'), { decimal: 'point' });
@@ -104,8 +104,7 @@ describe('a broken file', () => {
     ],
     ['a line that is no JSON', lines('{"name":"Mug","price":7}', '{"name":'), /Line 2 is not a JSON object/],
     ['a JSON array', '[{"name":"Mug","price":7}]', /one object a line/],
-    ['XML', '<?xml version="1.0"?>\n<rss><item><title>Mug</title></item></rss>', /This is XML/],
-    ['XML and no declaration', '<products>\n  <product name="Mug"/>\n</products>', /This is XML/],
+    ['XML that is no feed', '<products>\n  <product name="Mug"/>\n</products>', /This is XML/],
     ['nothing in it', '', /empty/],
     ['only a header', lines('name,price'), /no products/, { unpublishMissing: true }],
     ['no usable row', lines('name,price', 'Mug,free'), /Line 2: "free"/, { unpublishMissing: true }],

@@ -135,7 +135,8 @@ describe('a WooCommerce export', () => {
       {
         handle: 'vest',
         description: 'Warm\nWool',
-        category: 'Wear > Tops, knitted',
+        category: 'Sale',
+        other_categories: ['Wear > Tops, knitted'],
         color: 'Red, Blue',
         price: '20.00',
         price_now: '18.00',
@@ -225,7 +226,7 @@ describe('a WooCommerce export', () => {
       '2;variation;Tazza - S;-1;9,50;id:1;Taglia;S',
     );
     const map = 'price=prezzo di listino,parent=Genitore';
-    await expect(load(file)).rejects.toThrow(/"Prezzo di listino".*--map "price=COLUMN"/);
+    await expect(load(file)).rejects.toThrow("--map 'price=Prezzo di listino' --map status=Pubblicato");
     await expect(load(file, { map })).rejects.toThrow('"Pubblicato" may hide a product');
 
     await load(file, { map: `${map},published=Pubblicato` });
@@ -251,7 +252,7 @@ describe('a plain table', () => {
   });
 
   it('never takes a cost for the price, nor chooses between two prices', async () => {
-    await expect(load(lines('Name,Cost price', 'Mug,1'))).rejects.toThrow('--map "price=COLUMN"');
+    await expect(load(lines('Name,Cost price', 'Mug,1'))).rejects.toThrow('--map price=COLUMN');
     const file = lines('Name,Price (EUR),Price (GBP)', 'Mug,6,5');
     await expect(load(file)).rejects.toThrow('Several columns give the price');
 

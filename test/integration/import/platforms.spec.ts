@@ -50,7 +50,8 @@ describe("another platform's export needs no option", () => {
       {
         handle: 'mug',
         price_now: '9.00',
-        category: 'home > cups',
+        category: 'sale',
+        other_categories: ['home > cups'],
         pictures: { length: 2 },
         variants: [
           { sku: 'A', sale_price: null },
@@ -87,7 +88,7 @@ describe("another platform's export needs no option", () => {
         variants: [{ sku: 'T-S', options: { 'Shirt size': 'S' } }],
       },
       { sku: 'P', published: true, listed: false, category: null },
-      { sku: 'SET', listed: false, available: true, member_ids: [stored[1]?.id] },
+      { sku: 'SET', listed: true, search_only: true, available: true, member_ids: [stored[1]?.id] },
     ]);
     expect(await load(file)).toMatchObject({ unchanged: 3, unpublished: 0 });
   });

@@ -87,7 +87,7 @@ describe('files that use the same ids', () => {
     await load(table('1,Mug,5', '2,Jug,6', '3,Pot,7'));
     const file = table('1,Mug,5', '2,Krug,6', '3,Topf,7');
 
-    await expect(load(file)).rejects.toThrow(/3 of the file's ids, but only 1.*--source same/);
+    await expect(load(file)).rejects.toThrow(/3 of the file's ids, but only 1.*--source same/s);
     expect(await load(file, { source: 'other', dryRun: true })).toMatchObject({ added: 3 });
     expect(await load(file, { source: 'same' })).toMatchObject({ added: 0, changed: 2 });
   });

@@ -9,6 +9,7 @@ import { importCatalog, type ProgressListener } from '../import/import-catalog.j
 import { type ImportOptions, importOptionsSchema } from '../import/import-options.js';
 import { describeReport, type ImportReport } from '../import/import-report.js';
 import { wasImported } from '../import/imported-files.js';
+import { type Answer, OpenQuestions, toArguments, toShell } from '../import/questions.js';
 import type { ImportFlags } from './import-flags.js';
 import { upload } from './import-upload.js';
 import { progressBar } from './progress-bar.js';
@@ -41,6 +42,13 @@ export async function importIfNew(dataSource: DataSource, file: string, flags: I
 const importInto = (dataSource: DataSource, file: string, options: ImportOptions) =>
   withProgress('Reading', (onProgress) => importCatalog(dataSource, file, options, { onProgress }));
 
+/** The answers go before a `--`, after which they would not count as flags. */
+function thisCommandWith(answers: Answer[]): string {
+  const typed = process.argv.slice(2);
+  const end = typed.includes('--') ? typed.indexOf('--') : typed.length;
+  return toShell(['npx', 'preheat', ...typed.toSpliced(end, 0, ...toArguments(answers))]);
+}
+
 function parseFlags(flags: ImportFlags): ImportOptions {
   const { data, error } = importOptionsSchema.safeParse(flags);
   if (!error) return data;
@@ -60,6 +68,8 @@ async function withProgress(
     const report = await run((latest) => bar.update((share = latest), payload()));
     bar.stop();
     console.log(describeReport(report));
+  } catch (error) {
+    throw error instanceof OpenQuestions ? new OpenQuestions(error.questions, thisCommandWith) : error;
   } finally {
     clearTimeout(start);
     bar.stop();

@@ -6,6 +6,7 @@ import type { RunningService } from '../database/embedded/data-folder.js';
 import { sizeOfFile } from '../import/files/open-table.js';
 import type { ProgressListener } from '../import/import-catalog.js';
 import type { ImportReport } from '../import/import-report.js';
+import { OpenQuestions, type Question } from '../import/questions.js';
 import type { ImportFlags } from './import-flags.js';
 
 /** Not `fetch`, which gives up on an answer after five minutes. */
@@ -29,5 +30,6 @@ export async function upload(
   const [response] = (await once(outgoing, 'response')) as [IncomingMessage];
   const answer = await json(response);
   if (response.statusCode === 200) return answer as ImportReport;
-  throw new Error((answer as { detail: string }).detail);
+  const { detail, questions } = answer as { detail: string; questions?: Question[] };
+  throw questions ? new OpenQuestions(questions) : new Error(detail);
 }

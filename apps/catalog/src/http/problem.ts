@@ -2,6 +2,7 @@ import { type ServerResponse, STATUS_CODES } from 'node:http';
 import { HttpException, Logger } from '@nestjs/common';
 import { InvalidKeyError, isOutage, UnavailableError } from 'nestjs-preheat';
 import { z } from 'zod';
+import { OpenQuestions, type Question, questionSchema } from '../import/questions.js';
 import {
   ConflictError,
   type FieldFault,
@@ -22,6 +23,7 @@ export const problemSchema = z
     status: z.int(),
     detail: z.string(),
     errors: z.array(z.object({ field: z.string(), message: z.string() })).optional(),
+    questions: z.array(questionSchema).optional().describe('What the file of an import leaves open.'),
   })
   .describe('An RFC 9457 problem document.');
 
@@ -36,11 +38,14 @@ export class Problem {
   constructor(
     readonly status: number,
     readonly detail: string,
-    { errors, headers }: { errors?: readonly FieldFault[]; headers?: Headers } = {},
+    {
+      headers,
+      ...members
+    }: { errors?: readonly FieldFault[]; questions?: Question[]; headers?: Headers } = {},
   ) {
     this.title = STATUS_CODES[status] ?? 'Error';
     this.bytes = Buffer.from(
-      JSON.stringify({ type: 'about:blank', title: this.title, status, detail, errors }),
+      JSON.stringify({ type: 'about:blank', title: this.title, status, detail, ...members }),
     );
     this.headers = { 'Content-Type': PROBLEM_TYPE, 'Cache-Control': 'no-store', ...headers };
   }
@@ -55,6 +60,7 @@ const logger = new Logger('Http');
 /** Only messages written for callers get through: a driver's may hold SQL or a connection string. */
 export function problemFor(error: unknown): Problem {
   if (error instanceof InvalidInputError) return new Problem(400, error.message, { errors: error.faults });
+  if (error instanceof OpenQuestions) return new Problem(400, error.message, { questions: error.questions });
   if (error instanceof InvalidKeyError) return new Problem(400, error.message);
   if (error instanceof NoSuchRecordError) return new Problem(404, error.message);
   if (error instanceof ConflictError) return new Problem(409, error.message);

@@ -47,11 +47,12 @@ export async function importCatalog(
 
       await session.takeTurn();
       const merge = columns.givesProducts ? mergeProducts : mergeUpdates;
-      const outcome = await merge(session, layout.gives, options);
+      const outcome = await merge(session, layout.gives, options, file.asked);
       await rememberFile(session, name, options, digest);
       if (!dryRun) await session.commit(outcome.added);
       const notes = [...file.notes, ...outcome.notes];
-      return { format: columns.format, encoding: table.encoding, dryRun, ...outcome, notes };
+      const rows = { ...file.rows, ...outcome.rows };
+      return { format: columns.format, encoding: table.encoding, dryRun, ...outcome, rows, notes };
     } finally {
       await session.end();
     }

@@ -5,12 +5,13 @@ import { FIELDS, type ColumnMap } from './headers/fields.js';
 import { fieldNamed } from './headers/header.js';
 import { quote } from './import-error.js';
 import { LIMITS } from './limits.js';
+import type { Answer } from './questions.js';
 import { DECIMAL_MARKS } from './values/amounts.js';
 import { isCurrency } from './values/currencies.js';
 import { DATE_ORDERS } from './values/dates.js';
 
 /** A comma starts a new pair only before `word=`, so that a column's name may hold one. */
-const BETWEEN_PAIRS = /,(?=\s*[\w-]+\s*=)/;
+const BETWEEN_PAIRS = /,(?=\s*[a-z][\w-]*\s*=)/i;
 
 const repeatable = z.union([z.string(), z.array(z.string())]).transform((given) => [given].flat());
 
@@ -68,3 +69,13 @@ export const importOptionsSchema = z.strictObject({
 });
 
 export type ImportOptions = z.output<typeof importOptionsSchema>;
+
+export function withAnswer(options: ImportOptions, { option, value }: Answer): ImportOptions {
+  const { map, ignore = [], ...others } = importOptionsSchema.parse({ [option]: value });
+  return {
+    ...options,
+    ...others,
+    map: map ? { ...options.map, ...map } : options.map,
+    ignore: [...(options.ignore ?? []), ...ignore],
+  };
+}

@@ -13,6 +13,11 @@ export const LIMITS = {
   /** Names, handles, SKUs, ids and categories. */
   labelCharacters: 500,
   categoryDepth: 10,
+  /** Of one product. */
+  categories: 250,
+  /** The variants that one row's lists of values may make. */
+  combinations: 5_000,
+  xmlDepth: 32,
   listedSkips: 10_000,
 } as const;
 

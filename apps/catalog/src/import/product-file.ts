@@ -1,10 +1,12 @@
 import { openTable, type Table } from './files/open-table.js';
 import { isBlank, type Row } from './files/table.js';
 import { Columns } from './headers/columns.js';
+import { guessColumn, missingColumns, rivalPrices } from './headers/needed-columns.js';
 import { UnreadColumns } from './headers/unread-columns.js';
 import { ImportError, quoteAll } from './import-error.js';
-import type { ImportOptions } from './import-options.js';
+import { withAnswer, type ImportOptions } from './import-options.js';
 import { LIMITS } from './limits.js';
+import { OpenQuestions, type Question } from './questions.js';
 import { Assumptions } from './rows/assumptions.js';
 import { Entries } from './rows/entries.js';
 import { layoutOf, type Layout } from './rows/layout.js';
@@ -14,21 +16,30 @@ import { DateReader } from './values/dates.js';
 
 const TOTAL = /^(?:(?:grand |sub-?)?totals?|summe|gesamt|合计|总计|合計):?$/i;
 
-/** One reading of a file, from its bytes to entries that are ready to stage. */
+/**
+ * One reading of a file, from its bytes to entries that are ready to stage. An answer can raise the next
+ * question, as a column of dates does that of their order. So a file that leaves something open is read again
+ * with the likeliest answers, until all its questions are known. Nothing is imported on those guesses.
+ */
 export class ProductFile {
   readonly columns: Columns;
   readonly layout: Layout;
+  readonly rows = { total: 0, titles: 0 };
   private readonly reading: Reading;
+  private readonly unread: UnreadColumns;
   private countsUnder?: string;
 
   private constructor(
     readonly table: Table,
     private readonly header: Row,
     private readonly options: ImportOptions,
+    /** The questions of earlier readings, whose first answers are among the options. */
+    readonly asked: Question[] = [],
   ) {
     const columns = (this.columns = new Columns(header.cells, options));
     columns.check();
     this.layout = layoutOf(columns);
+    this.unread = new UnreadColumns(columns, options);
     this.reading = {
       columns,
       amounts: new AmountReader(options.decimal),
@@ -40,32 +51,55 @@ export class ProductFile {
 
   static async open(path: string, options: ImportOptions): Promise<ProductFile> {
     const table = await openTable(path, (cells) => rankOf(new Columns(cells, options)), options.encoding);
-    return new ProductFile(table, await findHeader(table, options), options);
+    const file = new ProductFile(table, await findHeader(table, options), options);
+    return file.assuming([...guessColumn(file.columns), ...rivalPrices(file.columns, options)]) ?? file;
   }
 
   async *batches(): AsyncGenerator<Entries> {
-    const unread = new UnreadColumns(this.columns, this.options);
     for await (const rows of this.table.rows()) {
       const entries = new Entries();
-      for (const raw of rows) {
-        if (raw.line <= this.header.line || raw.cells.every(isBlank)) continue;
-        const row = new ProductRow(raw, this.reading);
-        if (isTotal(row)) row.skip('It is a row of totals.');
-        else unread.check(raw);
-        this.noticeCounts(row);
-        this.layout.read(row, entries);
-      }
+      for (const row of rows)
+        if (row.line !== this.header.line && !row.cells.every(isBlank)) this.read(row, entries);
       yield entries;
+      // With no price it may be no catalog at all, and its start is enough to ask about.
+      if (this.rows.total > 0 && !this.columns.has('price', 'salePrice') && rankOf(this.columns) === 0)
+        return;
     }
   }
 
-  /** Once all is read: a new reading, if the file's values proved to be written otherwise than was assumed. */
+  private read(raw: Row, into: Entries): void {
+    this.rows.total++;
+    if (raw.line < this.header.line) return void this.rows.titles++;
+    const [row, { size }] = [new ProductRow(raw, this.reading), into];
+    if (isTotal(row)) row.skip('It is a row of totals.');
+    else this.unread.check(raw);
+    this.noticeCounts(row);
+    this.layout.read(row, into);
+    if (into.size > size) return;
+    into.skips.push({ line: row.line, problem: row.problem ?? 'It gives no product, variant or picture.' });
+  }
+
+  /** Once all is read: a new reading, if the file left something open or proved to be written otherwise. */
   corrected(): ProductFile | undefined {
-    const [decimal, dates] = [this.reading.amounts.mark.verdict(), this.reading.dates.order.verdict()];
-    if (!decimal && !dates && !this.countsUnder) return undefined;
-    const options = { decimal, dates, ...this.options };
+    const { amounts, dates } = this.reading;
+    const next =
+      this.assuming(this.unread.questions()) ??
+      this.assuming([amounts.mark.question(), dates.order.question()].flatMap((question) => question ?? []));
+    if (next) return next;
+    if (rankOf(this.columns) === 0) throw new OpenQuestions([...missingColumns(this.columns), ...this.asked]);
+
+    const verdicts = { decimal: amounts.mark.verdict(), dates: dates.order.verdict() };
+    if (!verdicts.decimal && !verdicts.dates && !this.countsUnder) return undefined;
+    const options = { ...verdicts, ...this.options };
     if (this.countsUnder) options.map = { stock: this.countsUnder, ...options.map };
-    return new ProductFile(this.table, this.header, options);
+    return new ProductFile(this.table, this.header, options, this.asked);
+  }
+
+  private assuming(questions: Question[]): ProductFile | undefined {
+    const open = questions.filter(({ text }) => !this.asked.some((asked) => asked.text === text));
+    if (open.length === 0) return undefined;
+    const options = open.flatMap(({ answers }) => answers.slice(0, 1)).reduce(withAnswer, this.options);
+    return new ProductFile(this.table, this.header, options, [...this.asked, ...open]);
   }
 
   /** "In stock" and "Available" are the headers of a count if a row has a number other than 0 and 1 there. */
@@ -75,12 +109,13 @@ export class ProductFile {
       this.countsUnder ??= row.column('inStock')?.text;
   }
 
-  /** A platform's export has many columns that are left out on purpose, which need no note. */
   get notes(): string[] {
     const { columns, options, reading } = this;
-    const unread = columns.format === 'table' || options.map ? columns.unread.map(({ text }) => text) : [];
-    const leftOut = unread.filter((text) => !columns.platform.facts?.test(text));
+    const { otherSheets = [] } = this.table;
+    const leftOut = this.unread.worthNaming();
     return [
+      otherSheets.length > 0 &&
+        `Sheets left out, which each need a file of their own: ${quoteAll(otherSheets)}.`,
       leftOut.length > 0 && `Columns left out, which --map can name: ${quoteAll(leftOut)}.`,
       columns.givesUpdates &&
         columns.has('description', 'category', 'pictures') &&
@@ -101,6 +136,7 @@ const isTotal = (row: ProductRow) =>
   TOTAL.test(row.firstText) &&
   !(row.text('name') && (row.text('sku') ?? row.text('id') ?? row.text('handle')));
 
+/** The first row that names enough columns, or else the widest, whose columns are then asked about. */
 async function findHeader(table: Table, options: ImportOptions): Promise<Row> {
   const candidates: Row[] = [];
   search: for await (const rows of table.rows()) {
@@ -113,7 +149,5 @@ async function findHeader(table: Table, options: ImportOptions): Promise<Row> {
   }
   const filled = (row: Row) => row.cells.filter((cell) => !isBlank(cell)).length;
   const [widest] = candidates.toSorted((a, b) => filled(b) - filled(a));
-  const likeliest = new Columns(widest?.cells ?? [], options);
-  likeliest.check();
-  throw likeliest.refusal();
+  return widest ?? { line: 0, cells: [] };
 }

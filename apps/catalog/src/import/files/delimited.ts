@@ -2,7 +2,7 @@ import Papa from 'papaparse';
 import { ImportError } from '../import-error.js';
 import { LIMITS } from '../limits.js';
 import type { HeaderTest, Row } from './table.js';
-import { checkRowLength, type TextFile } from './text-file.js';
+import { checkRowLength, countLineBreaks, type TextFile } from './text-file.js';
 
 const SEPARATORS = [',', ';', '\t', '|'];
 
@@ -68,7 +68,7 @@ class RowSplitter {
       }
       rows.push({ line: this.line, cells });
       this.lastWidths = [this.lastWidths[1] ?? 0, cells.length];
-      this.line += countLineBreaks(text, cursor, meta.cursor);
+      this.line += countLineBreaks(text.slice(cursor, meta.cursor));
       cursor = meta.cursor;
     };
     new Papa.Parser({ delimiter: this.separator, newline: '\n', fastMode: false, step }).parse(
@@ -79,10 +79,4 @@ class RowSplitter {
     this.unfinished = text.slice(cursor);
     return rows;
   }
-}
-
-function countLineBreaks(text: string, from: number, to: number): number {
-  let count = 0;
-  for (let at = text.indexOf('\n', from); at !== -1 && at < to; at = text.indexOf('\n', at + 1)) count++;
-  return count;
 }

@@ -1,31 +1,8 @@
 import { ImportError } from '../import-error.js';
-import { LIMITS } from '../limits.js';
-import { toCell, type Row, type Rows } from './table.js';
+import type { NamedValues } from './records.js';
 import { checkRowLength, type TextFile } from './text-file.js';
 
-interface Line {
-  line: number;
-  values: Map<string, unknown>;
-}
-
-/** Reads the file twice, since any line may bring a key that the header needs. */
-export async function jsonLinesRows(file: TextFile): Promise<() => Rows> {
-  const keys = new Set<string>();
-  for await (const lines of parsedLines(file)) {
-    for (const { values } of lines) for (const key of values.keys()) keys.add(key);
-    if (keys.size > LIMITS.columns) break;
-  }
-  return () => rowsUnder([...keys], file);
-}
-
-async function* rowsUnder(header: string[], file: TextFile): AsyncGenerator<Row[]> {
-  yield [{ line: 0, cells: header }];
-  for await (const lines of parsedLines(file)) {
-    yield lines.map(({ line, values }) => ({ line, cells: header.map((key) => toCell(values.get(key))) }));
-  }
-}
-
-async function* parsedLines(file: TextFile): AsyncGenerator<Line[]> {
+export async function* jsonLines(file: TextFile): AsyncGenerator<NamedValues[]> {
   let unfinished = '';
   let line = 1;
   for await (const chunk of file.chunks()) {
@@ -37,7 +14,7 @@ async function* parsedLines(file: TextFile): AsyncGenerator<Line[]> {
   yield parseLine(unfinished, line);
 }
 
-function parseLine(text: string, line: number): Line[] {
+function parseLine(text: string, line: number): NamedValues[] {
   if (text.trim() === '') return [];
   const fault = `Line ${line} is not a JSON object. Give one whole object a line`;
   let value: unknown;

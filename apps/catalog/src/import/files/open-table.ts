@@ -2,14 +2,18 @@ import { stat } from 'node:fs/promises';
 import { ImportError } from '../import-error.js';
 import { checkFileSize } from '../limits.js';
 import { delimitedRows } from './delimited.js';
-import { jsonLinesRows } from './json-lines.js';
+import { jsonLines } from './json-lines.js';
+import { tabulate } from './records.js';
 import type { HeaderTest, Rows } from './table.js';
 import { readBytes, TextFile } from './text-file.js';
 import { workbookRows } from './workbook.js';
+import { feedItems } from './xml-feed.js';
 
 export interface Table {
   rows(): Rows;
   encoding: string | null;
+  /** A workbook's other sheets that could be imported too. */
+  otherSheets?: string[];
   /** From 0 to 1. */
   shareRead(): number;
 }
@@ -23,7 +27,7 @@ export async function openTable(path: string, isHeader: HeaderTest, encoding?: s
   const size = await sizeOfFile(path);
   const signature = (await readBytes(path, 0, 4)).toString('hex');
   if (signature === ZIP)
-    return { rows: await workbookRows(path, isHeader), encoding: null, shareRead: () => 1 };
+    return { ...(await workbookRows(path, isHeader)), encoding: null, shareRead: () => 1 };
   if (signature === OLD_EXCEL) {
     throw new ImportError(
       'This is an old or password-protected Excel workbook. Save it as plain .xlsx or CSV.',
@@ -36,14 +40,12 @@ export async function openTable(path: string, isHeader: HeaderTest, encoding?: s
   if (/^\s*\[\s*[{\]]/.test(start)) {
     throw new ImportError("This is a JSON array. Give one object a line instead: jq -c '.[]' FILE");
   }
-  if (/^\s*<[?!a-z][^>]*>\s*(?:<|$)/i.test(start)) {
-    const kind = /<(?:!doctype html|html|table)\b/i.test(start.slice(0, 200)) ? 'HTML' : 'XML';
-    throw new ImportError(
-      `This is ${kind}, which cannot be imported. Export the products as CSV, TSV or xlsx.`,
-    );
-  }
+  const isMarkup = /^\s*<(?:[?!]|[a-z][^>]*>\s*(?:<|$))/i.test(start);
+  if (isMarkup && /<(?:!doctype html|html|table)\b/i.test(start.slice(0, 200)))
+    throw new ImportError('This is HTML, which cannot be imported. Export the products as CSV, TSV or xlsx.');
+  const records = isMarkup ? feedItems : /^\s*\{/.test(start) && jsonLines;
   return {
-    rows: /^\s*\{/.test(start) ? await jsonLinesRows(text) : () => delimitedRows(text, start, isHeader),
+    rows: records ? await tabulate(() => records(text)) : () => delimitedRows(text, start, isHeader),
     encoding: text.encoding,
     shareRead: () => text.bytesRead / size,
   };

@@ -12,6 +12,8 @@ const CHUNK_BYTES = 256 * 1024;
 const ENCODINGS =
   'utf-8 utf-8-sig utf-16 utf-16-le utf-16-be windows-1250 windows-1251 windows-1252 gb18030 big5 cp932 cp949';
 
+const XML_DECLARATION = /^\s*<\?xml[^>]*encoding=["'](?!utf)([\w-]+)/i;
+
 export const readBytes = (path: string, start: number, length: number): Promise<Buffer> =>
   buffer(createReadStream(path, { start, end: start + length - 1 }));
 
@@ -62,16 +64,26 @@ export function checkRowLength(line: number, length: number): void {
   throw new ImportError(`Line ${line} starts a row of over ${limit}. Shorten it, or close its open quote.`);
 }
 
+export function countLineBreaks(text: string): number {
+  let count = 0;
+  for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) count++;
+  return count;
+}
+
 /** Postgres cannot store NUL. */
 const tidy = (text: string) => text.replaceAll('\0', '').replace(/\r\n?/g, '\n');
 
 async function detectEncoding(path: string): Promise<string> {
   const sample = await tellingBytes(path);
   const { encoding } = detect(sample, { detectEncodings: ENCODINGS.split(' ') });
-  if (!encoding) throw new ImportError('The file is not text. Give a CSV, TSV, xlsx or JSON Lines file.');
+  if (!encoding)
+    throw new ImportError('The file is not text. Give a CSV, TSV, xlsx, XML or JSON Lines file.');
   // The decoder has other names for text that starts with a byte order mark.
   if (encoding === 'UTF-16' && sample[0] === 0xfe) return 'utf-16be';
-  return encoding.toLowerCase().replace('-sig', '');
+  if (/^(?:utf|ascii)/i.test(encoding)) return encoding.toLowerCase().replace('-sig', '');
+  // XML names its own. That may be stale in a file that was saved again as Unicode, so it comes second.
+  const [, declared = ''] = XML_DECLARATION.exec((await readBytes(path, 0, 200)).toString('latin1')) ?? [];
+  return (iconv.encodingExists(declared) ? declared : encoding).toLowerCase();
 }
 
 /** The cells that are not ASCII. They can be few and far down, and the rest would drown them. */

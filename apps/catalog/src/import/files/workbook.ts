@@ -8,26 +8,30 @@ import { toCell, type HeaderTest, type Row, type Rows } from './table.js';
 const BATCH_ROWS = 1_000;
 
 /** The first sheet with the best header; failing that the longest, whose columns the error will list. */
-export async function workbookRows(path: string, isHeader: HeaderTest): Promise<() => Rows> {
+export async function workbookRows(
+  path: string,
+  isHeader: HeaderTest,
+): Promise<{ rows: () => Rows; otherSheets: string[] }> {
   const sheets = await readSheets(path);
-  const ranks = sheets.map((sheet) =>
+  const ranks = sheets.map(({ data }) =>
     Math.max(
       0,
-      ...sheet.slice(0, LIMITS.rowsAboveHeader + 1).map((cells) => Number(isHeader(cells.map(toCell)))),
+      ...data.slice(0, LIMITS.rowsAboveHeader + 1).map((cells) => Number(isHeader(cells.map(toCell)))),
     ),
   );
   const best = Math.max(...ranks);
   const sheet =
-    (best > 0 ? sheets[ranks.indexOf(best)] : sheets.toSorted((a, b) => b.length - a.length)[0]) ?? [];
-  return () => inBatches(sheet);
+    best > 0 ? sheets[ranks.indexOf(best)] : sheets.toSorted((a, b) => b.data.length - a.data.length)[0];
+  const others = sheets.filter((other, index) => other !== sheet && ranks[index]);
+  return { rows: () => inBatches(sheet?.data ?? []), otherSheets: others.map((other) => other.sheet) };
 }
 
-async function readSheets(path: string): Promise<unknown[][][]> {
+async function readSheets(path: string): Promise<{ sheet: string; data: unknown[][] }[]> {
   checkSize((await stat(path)).size);
   const archive = await readFile(path);
   try {
     checkSize(unpackedSize(archive));
-    return (await readWorkbook(archive)).map(({ data }) => data);
+    return await readWorkbook(archive);
   } catch (cause) {
     if (cause instanceof ImportError) throw cause;
     const fix = 'If it is an archive, unpack it; otherwise save it again as .xlsx or CSV.';

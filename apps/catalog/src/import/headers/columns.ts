@@ -2,7 +2,7 @@ import type { Cell } from '../files/table.js';
 import { ImportError, quote, quoteAll } from '../import-error.js';
 import { toKey } from '../values/words.js';
 import { FIELDS, MANY_COLUMNS, MONEY, NEEDS, UPDATABLE, type ColumnMap, type Field } from './fields.js';
-import { keysOf, parseHeader, type Header } from './header.js';
+import { headerText, keysOf, parseHeader, rejoinHints, type Header } from './header.js';
 import { optionColumnsIn, type OptionColumns } from './option-columns.js';
 import { PLATFORMS, recognisePlatform, type Platform, type PlatformName } from './platforms.js';
 
@@ -35,7 +35,7 @@ export class Columns {
     cells: readonly Cell[],
     private readonly choices: ColumnChoices = {},
   ) {
-    this.headers = cells.map((cell, index) => parseHeader(String(cell), index));
+    this.headers = rejoinHints(cells.map(String)).map(parseHeader);
     this.map = choices.map ?? {};
     this.free = new Set(this.headers.filter(({ text }) => text));
     for (const text of choices.ignore ?? []) this.take(this.find(text));
@@ -67,7 +67,7 @@ export class Columns {
     return fields.some((field) => this.of(field).length > 0);
   }
 
-  /** Refuses a header that could be read in two ways, or not as the options say. */
+  /** Refuses a header that cannot be read as the options say. */
   check(): void {
     const named = { '--map': Object.values(this.map), '--ignore': this.choices.ignore ?? [] };
     for (const [flag, texts] of Object.entries(named)) {
@@ -75,46 +75,40 @@ export class Columns {
       if (missing) throw new ImportError(`${flag} names the column ${quote(missing)}, but ${this.list()}.`);
     }
 
+    if (this.has('surcharge') && !this.platform.betweenChoices)
+      throw new ImportError('Only a Wix export can have surcharges. Give each variant its whole price.');
+
     const [price] = this.of('price');
-    const isRival = (other: Header) =>
-      this.map.price ? other.text === price?.text : other.key === price?.key && !this.passedOver.has(other);
-    const rivals = this.unread.filter(isRival);
-    if (!price || rivals.length === 0) return;
-    throw new ImportError(
-      `Several columns give the price: ${quoteAll([price, ...rivals].map(({ text }) => text))}. ` +
-        'Give them different headers, and choose one with --map "price=COLUMN".',
-    );
+    if (price && this.unread.some(({ text }) => text === price.text))
+      throw new ImportError(
+        `Several columns give the price as ${quote(price.text)}. Give them different headers.`,
+      );
   }
 
-  /** Why this is no header, and how `--map` makes it one. */
-  refusal(): ImportError {
-    const missing = [!this.has('name') && 'name', !this.has('price', 'salePrice') && 'price'].filter(Boolean);
-    const example = missing.map((field) => `${field}=COLUMN`).join(',');
-    return new ImportError(
-      `No column gives the product's ${missing.join(' or ')}: ${this.list()}. ` +
-        `Say which to use: --map "${example}". The fields are ${FIELDS.join(', ')}.`,
-    );
-  }
-
-  private list(): string {
+  list(): string {
     return `the file has ${quoteAll(this.headers.map(({ text }) => text).filter(Boolean)) || 'no columns'}`;
   }
 
   private find(typed: string): Header[] {
-    const [text, key] = [typed.normalize('NFKC').trim(), toKey(typed)];
+    const [text, key] = [headerText(typed), toKey(typed)];
     const exact = this.headers.filter((header) => header.text === text);
     return exact.length > 0 ? exact : this.headers.filter((header) => key && toKey(header.text) === key);
   }
 
   private claim(field: Field): void {
-    const { headers: own = {}, pricesInEveryCurrency } = this.platform;
-    let found = own[field] === '' ? [] : this.candidates(field, keysOf(field, own));
+    const { headers: own = {}, pricesInEveryCurrency, stockByLocation } = this.platform;
+    const isUnused = own[field] === '' || (field === 'surcharge' && !this.platform.betweenChoices);
+    let found = isUnused ? [] : this.candidates(field, keysOf(field, own));
     if (MONEY.has(field)) found = this.inWantedCurrency(found);
+    const locations =
+      field === 'stock' ? this.unread.filter(({ words }) => stockByLocation?.test(words)) : [];
+    if (locations.length > 0) found = locations;
 
     if (this.map[field] !== undefined) {
       for (const header of found) this.passedOver.add(header);
     } else if (!NEEDS[field] || this.has(...NEEDS[field])) {
-      const takesAll = MANY_COLUMNS.has(field) || (field === 'price' && pricesInEveryCurrency);
+      const takesAll =
+        MANY_COLUMNS.has(field) || locations.length > 0 || (field === 'price' && pricesInEveryCurrency);
       this.byField[field] = this.take(takesAll ? found : found.slice(0, 1));
     }
   }

@@ -10,9 +10,13 @@ export const ENGLISH = {
     base price`,
   salePrice: 'sale price, special price, discount price, discounted price, promo price, offer price',
   compareAtPrice: `variant compare at price, compare at price, compare price, regular price, original price,
-    old price, was price, list price, msrp, msrp price, rrp, mrp`,
+    old price, was price, list price, strikethrough price, msrp, msrp price, rrp, mrp`,
   discountAmount: 'discount amount',
   discountPercent: 'discount percent, discount percentage, percent discount, percent off',
+  discountType: 'discount type, discount mode, reduction type',
+  discountValue: 'discount value, discount, reduction',
+  /** Only where a platform's variants add to their product's price. */
+  surcharge: 'surcharge',
   onSale: 'on sale',
   saleStarts: `sale starts, sale starts at, sale start, sale start date, sale from, sale price start date,
     date sale price starts, sale price dates from, special price from date, special from date, discount from`,
@@ -29,8 +33,10 @@ export const ENGLISH = {
     category path, category 1 name, category name`,
   subcategory: 'subcategory, subcategories, subcategory name',
   type: 'type, custom product type, collection, collection title',
+  tags: 'tags, tag, keywords',
   stock: `variant inventory qty, variant inventory quantity, inventory quantity, stock, stock quantity, stock qty,
-    stock level, quantity, qty, inventory, on hand, quantity on hand, available quantity, quantity available`,
+    stock level, quantity, qty, inventory, on hand, quantity on hand, available quantity, quantity available,
+    current quantity, current stock, quantity in stock, units in stock, stock on hand, stock count`,
   inStock: 'in stock, stock status, availability, available, available for order',
   soldOut: 'sold out, out of stock',
   tracker: `variant inventory tracker, inventory tracker, variant manage inventory, manage stock,
@@ -79,10 +85,11 @@ export const MANY_COLUMNS = new Set<Field>(['published', 'hidden', 'status', 'in
 /** Their headers may name a currency, as in `Price (EUR)`. */
 export const MONEY = new Set<Field>(['price', 'salePrice', 'compareAtPrice', 'discountAmount']);
 
-export const SALE_PRICES: Field[] = ['salePrice', 'discountAmount', 'discountPercent'];
+export const SALE_PRICES: Field[] = ['salePrice', 'discountAmount', 'discountPercent', 'discountValue'];
 
 /** These mean nothing without one of the other fields: "On sale" alone may as well mean "for sale". */
 export const NEEDS: Partial<Record<Field, Field[]>> = {
+  discountValue: ['discountType'],
   onSale: [...SALE_PRICES, 'compareAtPrice'],
   saleStarts: SALE_PRICES,
   saleEnds: SALE_PRICES,

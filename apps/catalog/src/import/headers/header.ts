@@ -18,11 +18,11 @@ export interface Header {
 
 /** Google's `g:`, and advice to whoever fills in the column. */
 const HINTS =
-  /^g:|[([](?:0\/1|0 = no, 1 = yes|y(?:es)?\/no?|x,y,z[.…]*|yyyy-mm-dd|non editable|required)[)\]]/gi;
+  /^g:|[([](?:0\/1|0 ?= ?no\W{1,3}1 ?= ?yes|y(?:es)?\/no?|x\Wy\Wz[.…]*|yyyy-mm-dd|non editable|required)[)\]]/gi;
 const FILLER =
   /^(?:product|item|article|artikel|produkt|is|商品|产品|產品)|(?:d[eu]produit|del?producto|doproduto)$/g;
 /** `Price (EUR)`, `price_usd`, `Price in €`, `价格(元)` */
-const WITH_CURRENCY = /^(.+?)(?:[\s_,([]+(?:in |en )?([^\s_()[\]]+)[)\]]?|(\p{Sc}))$/u;
+const WITH_CURRENCY = /^(.+?)(?:(?<![\s_,([])[\s_,([]+(?:in |en )?([^\s_()[\]]+)[)\]]?|(\p{Sc}))$/u;
 const MAX_LENGTH = 200;
 
 const keysIn = (table: HeaderTable, field: Field): string[] => table[field]?.split(',').map(toKey) ?? [];
@@ -37,9 +37,27 @@ export function keysOf(field: Field, own: HeaderTable = {}): string[] {
   return [...keysIn(own, field), ...(KEYS.get(field) ?? [])];
 }
 
+export const headerText = (typed: string): string =>
+  typed.trim().slice(0, MAX_LENGTH).normalize('NFKC').trim();
+
+/** An unquoted `(0 = No; 1 = Yes)` is split by the file's separator, which would shift every header after it. */
+export function rejoinHints(cells: readonly string[]): string[] {
+  const joined: string[] = [];
+  const endsHint = (text: string) => text.replace(HINTS, '') !== text;
+  for (const cell of cells) {
+    const back =
+      /^[^(]*\)\s*$/.test(cell) &&
+      [1, 2].find(
+        (count) => endsHint([...joined.slice(-count), cell].join()) && !endsHint(joined.slice(-count).join()),
+      );
+    joined.push(back ? [...joined.splice(-back), cell].join() : cell);
+  }
+  return cells.map((_, index) => joined[index] ?? '');
+}
+
 export function parseHeader(typed: string, index: number): Header {
-  const text = typed.normalize('NFKC').trim();
-  const label = text.slice(0, MAX_LENGTH).replace(HINTS, '').replace('%', ' percent ').trim();
+  const text = headerText(typed);
+  const label = text.replace(HINTS, '').replace('%', ' percent ').trim();
   const words = plainLetters(label.replace(/(?<=[a-z])(?=[A-Z])/g, ' '))
     .replace(/[^\p{L}\p{N}]+/gu, ' ')
     .trim();

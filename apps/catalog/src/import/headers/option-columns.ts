@@ -10,9 +10,10 @@ export interface OptionColumns {
 }
 
 /** These are known by their form, in any language: `--map` cannot name them, as their number varies. */
-const OPTION = /^(?!meta)\D*(?:option|att?ribut|属性|屬性|атрибут)\D*(\d+)\D*$/;
+const OPTION = /^(?!meta)\D*(?:option|variation|att?ribut|属性|屬性|атрибут)\D*(\d+)\D*$/;
 const NAME = /name|nom|naam|名|назван|имя/;
 const VALUE = /val|wert|waarde|值|値|значен/;
+const LIST = /description|choices/;
 const VISIBLE = /visi|[sz]icht|可见|可見|表示|видим/;
 const MONEY = /price|preis|prix|precio|preco/;
 
@@ -23,9 +24,8 @@ export function optionColumnsIn(headers: readonly Header[]): OptionColumns[] {
     if (number) byNumber.set(number, [...(byNumber.get(number) ?? []), header]);
   }
   return [...byNumber.values()].flatMap((all) => {
-    const [name, value, visible] = [NAME, VALUE, VISIBLE].map((part) =>
-      all.find(({ key }) => part.test(key)),
-    );
+    const find = (part: RegExp) => all.find(({ key }) => part.test(key));
+    const [name, value, visible] = [find(NAME), find(VALUE) ?? find(LIST), find(VISIBLE)];
     return name && value ? [{ name, value, visible, all }] : [];
   });
 }

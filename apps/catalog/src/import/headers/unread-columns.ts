@@ -1,117 +1,154 @@
 import type { Row } from '../files/table.js';
-import { ImportError, quote } from '../import-error.js';
-import { isHidingWord, saysYes, visibilityIn } from '../values/words.js';
+import { quote } from '../import-error.js';
+import { ignoring, mapping, type Question } from '../questions.js';
+import { isHidingWord, namesAvailability, saysYes, visibilityIn } from '../values/words.js';
 import type { ColumnChoices, Columns } from './columns.js';
-import { SALE_PRICES } from './fields.js';
+import { SALE_PRICES, type Field } from './fields.js';
 import type { Header } from './header.js';
+import {
+  ABOUT_STOCK,
+  HARMLESS,
+  HIDING,
+  NEGATIVE,
+  PERIOD,
+  PRICE,
+  REDUCTION,
+  START,
+  STOCK,
+  SWITCH,
+} from './telltales.js';
 
-/** Whole words, and stems that count anywhere: German and Chinese put no spaces around them. */
-const anyOf = (words: string, stems: string) =>
-  new RegExp(`\\b(?:${words.trim().split(/\s+/).join('|')})\\b|${stems.trim().split(/\s+/).join('|')}`);
-
-const HIDING = anyOf(
-  `hidden hide (un)?publish(ed)? drafts? archived? deleted discontinued (un|de)listed embargo(ed)? statut
-   (available|active|valid|live).(from|to|until) publiee? masquee? brouillon estado situacao`,
-  `visib visivel status sichtbar veroffentlich versteckt ausgeblendet entwurf publicad ocult pubblicat publik
-   gepubliceerd zichtbaar опублик видимост статус 上架 下架 发布 發佈 可见 隐藏 状态 公開 非表示 ステータス`,
-);
-
-/** "Display" is a screen's size as often as a switch, so these count only with a yes or a no. */
-const SWITCH = anyOf(
-  `(in)?active (de)?activated (en|dis)abled? show shown display(ed)? online offline live public private listed
-   (un)?available approved removed retired sell sell?able sale?able web (website|store)(?!.id) storefront exclude(d)? state
-   internal actif afficher? activo habilitado mostrar ativo exibir attivo actief anzeigen`,
-  'aktiv 启用 禁用 在售 显示 表示 販売中',
-);
-
-const PRICE = anyOf('prices? pricing tarifs? precos?', 'preis prix precio prezz prijs цена 价 價 価');
-
-const REDUCTION = anyOf(
-  'sale specials? offer deal rebate markdown reduction reduced clearance surcharge off remise soldes? oferta',
-  'discount promo rabatt angebot aktion descuento desconto rebaja sconto скидк 折扣 促销 优惠 割引 セール',
-);
-
-/** What the shop pays, and what only sounds like a price or a status. */
-const HARMLESS = anyOf(
-  `cost wholesale purchase buy(ing)? supplier shipping delivery tax.(status|class) ^meta(dado)? tags measure sale.qty
-   achat compra costo custo tva impuesto imposto`,
-  '^メタ einkauf steuer versand 成本 进货 进价 采购 批发 评价 評價 評価 原価 仕入 卸 税状态 課税',
-);
-
-/** Beside a sale price, a date under one of these may be the sale's. */
-const PERIOD = anyOf(
-  'from to until till thru through starts? begins? ends? von bis ab debut fin fim du au desde hasta inicio ate',
-  'expir valid period deadline gultig beginn ende startdat enddat jusqu 开始 结束 截止 有效 開始 終了 結束 期限 期間',
-);
 /** With a year, in three parts, or as a spreadsheet's day number. */
 const DATE = /\d{4}|\d\W+\w+\W+\d\d/;
+const COUNT = /^-?\d{1,6}(?:[.,]\d{1,4})?$/;
 
 /** What a column that is left out might have done, and the fields that it could be mapped to. */
 const RISKS = {
-  'hide a product': 'published, hidden, status or listed',
-  'decide a price':
-    'price, salePrice, compareAtPrice, discountPercent, discountAmount, onSale, saleStarts or saleEnds',
-  'start or end a sale': 'saleStarts, saleEnds or salePeriod',
-};
+  'hide a product': ['published', 'hidden', 'status', 'listed'],
+  'decide a price': [
+    'price',
+    'salePrice',
+    'compareAtPrice',
+    'discountPercent',
+    'discountAmount',
+    'onSale',
+    'saleStarts',
+    'saleEnds',
+  ],
+  'start or end a sale': ['saleStarts', 'saleEnds', 'salePeriod'],
+  'be the stock': ['stock', 'inStock', 'soldOut'],
+} satisfies Record<string, Field[]>;
 
 interface Suspect {
   header: Header;
-  risk: keyof typeof RISKS;
+  /** Without one, the column is only named in the report. */
+  risk?: keyof typeof RISKS;
   /** Whether this cell makes the column matter. */
   matters(text: string): boolean;
 }
 
+type Finding = Suspect & { line: number; text: string };
+
 /**
  * A column that is not understood is left out, since it could be a cost or a supplier's note. That is wrong
- * for one that hides a product or decides its price, so such a column stops the import at its first value.
+ * for one that hides a product, decides its price or counts its stock, so such a column is asked about.
  */
 export class UnreadColumns {
-  private readonly suspects: Suspect[];
+  private suspects: Suspect[];
+  private readonly findings: Finding[] = [];
+  private readonly unread: Header[];
+  /** A platform's export has many columns that are left out on purpose. */
+  private readonly isWellKnown: boolean;
 
-  constructor(columns: Columns, { map }: ColumnChoices) {
-    const { harmless } = columns.platform;
-    const isWellKnown = columns.format !== 'table' && !map;
-    const hasBothDates = columns.has('salePeriod') || (columns.has('saleStarts') && columns.has('saleEnds'));
-    const mayLackDates = columns.has(...SALE_PRICES) && !hasBothDates;
+  constructor(
+    private readonly columns: Columns,
+    private readonly choices: ColumnChoices,
+  ) {
+    const { harmless, facts } = columns.platform;
+    this.isWellKnown = columns.format !== 'table' && !choices.map;
+    this.unread = columns.unread.filter(({ text }) => !facts?.test(text));
     this.suspects = columns.unread
-      .filter((header) => !columns.passedOver.has(header))
-      .filter(({ words }) => !HARMLESS.test(words) && !harmless?.test(words))
+      .filter((header) => !columns.passedOver.has(header) && !harmless?.test(header.words))
       .flatMap((header) => [
-        ...(mayLackDates && PERIOD.test(header.words) ? [asSaleDate(header)] : []),
-        ...suspectsBy(header, isWellKnown, Boolean(map?.price)),
+        ...(HARMLESS.test(header.words) ? [] : this.risksOf(header)),
+        ...this.asCount(header),
       ]);
   }
 
   check({ line, cells }: Row): void {
     for (const suspect of this.suspects) {
       const text = String(cells[suspect.header.index] ?? '').trim();
-      if (text && suspect.matters(text)) throw question(suspect, line, text);
+      if (!text || !this.suspects.includes(suspect) || !suspect.matters(text)) continue;
+      this.findings.push({ ...suspect, line, text });
+      this.suspects = this.suspects.filter(
+        ({ header, risk }) => header !== suspect.header || (risk && !suspect.risk),
+      );
     }
   }
-}
 
-function asSaleDate(header: Header): Suspect {
-  return { header, risk: 'start or end a sale', matters: (text) => DATE.test(text) };
-}
-
-/** Whoever mapped the price has chosen among the prices, so the others are no longer in question. */
-function suspectsBy(header: Header, isWellKnown: boolean, isPriceMapped: boolean): Suspect[] {
-  const { words } = header;
-  if (REDUCTION.test(words) || (PRICE.test(words) && !isPriceMapped)) {
-    return [{ header, risk: 'decide a price', matters: (text) => /\d/.test(text) || isSwitch(text) }];
+  questions(): Question[] {
+    const taken = new Set<Field>();
+    return this.findings
+      .toSorted((a, b) => a.header.index - b.header.index)
+      .flatMap((finding) => {
+        const { header, risk, line, text } = finding;
+        if (!risk) return [];
+        const guess = guessesFor(finding).find((field) => !taken.has(field) && !this.columns.has(field));
+        if (guess) taken.add(guess);
+        const answers = [ignoring(header.text), mapping('FIELD', header.text)];
+        return {
+          text:
+            `The column ${quote(header.text)} may ${risk}, and is not understood: line ${line} has ${quote(text)}. ` +
+            `FIELD is one of ${RISKS[risk].join(', ')}.`,
+          answers: guess ? [mapping(guess, header.text), ...answers] : answers,
+        };
+      });
   }
-  const risk = 'hide a product';
-  if (HIDING.test(words)) return [{ header, risk, matters: () => true }];
-  if (SWITCH.test(words) || isHidingWord(header.text)) return [{ header, risk, matters: isSwitch }];
-  return isWellKnown ? [] : [{ header, risk, matters: isHidingWord }];
+
+  /** For the report: all that are left out or, of a platform's export, those that could be a stock. */
+  worthNaming(): string[] {
+    const isFound = (header: Header) => this.findings.some((finding) => finding.header === header);
+    return this.unread.filter((header) => !this.isWellKnown || isFound(header)).map(({ text }) => text);
+  }
+
+  private risksOf(header: Header): Suspect[] {
+    const { columns, choices } = this;
+    const { words } = header;
+    const risks: Suspect[] = [];
+    const add = (risk: Suspect['risk'], matters: Suspect['matters']) => risks.push({ header, risk, matters });
+
+    const hasBothDates = columns.has('salePeriod') || (columns.has('saleStarts') && columns.has('saleEnds'));
+    if (columns.has(...SALE_PRICES) && !hasBothDates && PERIOD.test(words))
+      add('start or end a sale', (text) => DATE.test(text));
+    const lacksStock = !columns.has('stock') && choices.map?.stock === undefined;
+    if (lacksStock && STOCK.test(words) && !ABOUT_STOCK.test(words) && !PRICE.test(words))
+      add('be the stock', (text) => COUNT.test(text) || namesAvailability(text) !== undefined);
+
+    // Whoever mapped the price has chosen among the prices, so the others are no longer in question.
+    if (REDUCTION.test(words) || (PRICE.test(words) && !choices.map?.price))
+      add('decide a price', (text) => /\d/.test(text) || isSwitch(text));
+    else if (HIDING.test(words)) add('hide a product', () => true);
+    else if (SWITCH.test(words) || isHidingWord(header.text)) add('hide a product', isSwitch);
+    else if (!this.isWellKnown) add('hide a product', isHidingWord);
+    return risks;
+  }
+
+  /** Where no column gives the stock, any count could be it, in whatever language. */
+  private asCount(header: Header): Suspect[] {
+    const isPossible =
+      STOCK.test(header.words) || (!this.columns.has('stock') && !HARMLESS.test(header.words));
+    return this.isWellKnown && isPossible ? [{ header, matters: (text) => COUNT.test(text) }] : [];
+  }
 }
 
 const isSwitch = (text: string) => saysYes(text) !== undefined || visibilityIn(text) !== undefined;
 
-function question({ header, risk }: Suspect, line: number, text: string): ImportError {
-  return new ImportError(
-    `The column ${quote(header.text)} may ${risk}, and is not understood: line ${line} has ${quote(text)}. ` +
-      `Say what it gives with --map ${quote(`FIELD=${header.text}`)}, where FIELD is ${RISKS[risk]}. ` +
-      `Or leave it out with --ignore ${quote(header.text)}.`,
-  );
+/** The likeliest fields, best first. A bare discount gets none: it may be an amount or a percentage. */
+function guessesFor({ header, risk, text }: Finding): Field[] {
+  if (risk === 'be the stock') return [COUNT.test(text) ? 'stock' : 'inStock'];
+  if (risk === 'start or end a sale') return [START.test(header.words) ? 'saleStarts' : 'saleEnds'];
+  if (risk === 'decide a price' && !REDUCTION.test(header.words)) return ['price'];
+  if (risk === 'decide a price') return text.endsWith('%') ? ['discountPercent'] : [];
+  if (saysYes(text) === undefined) return visibilityIn(text) ? ['status', 'published'] : [];
+  return NEGATIVE.test(header.words) || isHidingWord(header.text) ? ['hidden'] : ['published', 'status'];
 }

@@ -1,16 +1,16 @@
 import type { Session } from './session.js';
 import { OFFER_COLUMNS } from './staging.js';
+import { completeVariants } from './variants.js';
 
 const offerOf = (row: string) => OFFER_COLUMNS.map((column) => `${row}.${column}`).join(', ');
 
-/** Puts the file's rows together: one staged product for each product, with its variants attached. */
-export async function assemble(session: Session): Promise<void> {
+/** Puts the file's rows together: one staged product for each product, with its variants attached. Returns notes. */
+export async function assemble(session: Session): Promise<string[]> {
   await resolveRefs(session);
   await skipRepeatedProducts(session);
   await addOwnRowsAsVariants(session);
   if (await session.has('staged_products WHERE children IS NOT NULL')) await adoptChildren(session);
-  await attachVariants(session);
-  await switchOffHiddenVariants(session);
+  return completeVariants(session);
 }
 
 /** Picks one row for each name that other rows point at. A heading that was not picked only repeats its product. */
@@ -23,7 +23,14 @@ async function resolveRefs(session: Session): Promise<void> {
     ORDER BY ref COLLATE "C", is_heading NULLS FIRST, rank, line;
     ANALYZE staged_refs (ref, line);
 
-    DELETE FROM staged_products p WHERE is_heading AND NOT EXISTS (SELECT FROM staged_refs r WHERE r.line = p.line)`);
+    WITH repeats AS (
+      DELETE FROM staged_products p WHERE is_heading AND NOT EXISTS (SELECT FROM staged_refs r WHERE r.line = p.line)
+      RETURNING line, refs[1] AS ref
+    )
+    INSERT INTO settled_rows
+    SELECT repeats.line, format('It only repeats the product of line %s.', r.line) FROM repeats JOIN staged_refs r USING (ref)
+    WHERE NOT EXISTS (SELECT FROM staged_variants v WHERE v.line = repeats.line)
+      AND NOT EXISTS (SELECT FROM staged_pictures pic WHERE pic.line = repeats.line)`);
 }
 
 /** If several rows have the same handle, id or SKU, all but the first are skipped. */
@@ -73,35 +80,4 @@ async function adoptChildren(session: Session): Promise<void> {
 
     DELETE FROM staged_products
     WHERE children IS NULL AND line IN (SELECT line FROM staged_variants) AND (published AND listed) IS NOT TRUE`);
-}
-
-async function attachVariants(session: Session): Promise<void> {
-  await session.run(`
-    UPDATE staged_variants v
-    SET product_line = r.line,
-        problem = coalesce(v.problem, CASE WHEN v.price IS NULL THEN 'It has no price.' END),
-        -- A row that lay apart from its product's first row knew its options only by number.
-        options = CASE WHEN r.option_names IS NULL OR NOT v.options ?| '{Option 1,Option 2,Option 3}' THEN v.options
-          ELSE (SELECT jsonb_object_agg(coalesce(r.option_names ->> key, key), value) FROM jsonb_each(v.options)) END
-    FROM staged_refs r WHERE r.ref = v.parent;
-
-    UPDATE staged_variants v
-    SET problem = format('It has the same options and SKU as line %s.', r.first_line), options = NULL
-    FROM (
-      SELECT unnest(array_agg(line)) AS line, product_line, min(line) AS first_line FROM staged_variants
-      WHERE problem IS NULL AND product_line IS NOT NULL
-      GROUP BY product_line, options, sku HAVING count(*) > 1
-    ) r
-    WHERE v.line = r.line AND v.product_line = r.product_line AND r.line > r.first_line`);
-}
-
-/** A draft keeps its variants, which are hidden with it. In a group each row speaks only for itself. */
-async function switchOffHiddenVariants(session: Session): Promise<void> {
-  await session.run(`
-    UPDATE staged_products SET published = true
-    WHERE NOT published AND source_id LIKE 'group %' AND line IN (SELECT product_line FROM staged_variants WHERE published);
-
-    UPDATE staged_variants v SET problem = 'The variant is switched off.', options = NULL
-    FROM staged_products p
-    WHERE NOT v.published AND v.options IS NOT NULL AND p.line = v.product_line AND p.published IS NOT FALSE`);
 }

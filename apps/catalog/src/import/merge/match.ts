@@ -103,6 +103,6 @@ async function match(
         WHERE (${key}) IN (SELECT ${key} FROM ${waiting}) AND ${pass.stored ?? 'true'}
           AND NOT EXISTS (SELECT FROM ${staged} taken WHERE taken.id = t.id)
       ) theirs USING (${key}, nth)
-      WHERE s.line = ours.line AND s.${within} = ours.${within}`);
+      WHERE s.line = ours.line AND ${columns.map((column) => `s.${column} = ours.${column}`).join(' AND ')}`);
   }
 }

@@ -1,5 +1,6 @@
 import type { ImportOptions } from '../import-options.js';
 import type { Outcome } from '../import-report.js';
+import { OpenQuestions, type Question } from '../questions.js';
 import type { Parts } from '../rows/entries.js';
 import { assemble } from './assemble.js';
 import { resolveCategories } from './categories.js';
@@ -9,7 +10,7 @@ import { keepVariantsInDoubt, priceProducts, skipProductsWithVariants } from './
 import { removeSample } from './sample.js';
 import type { Session } from './session.js';
 import { assignShops, shopsIn } from './shops.js';
-import { listSkips, nothingToImport } from './skips.js';
+import { accountForRows, nothingToImport, settle } from './skips.js';
 import { identifySources } from './sources.js';
 import { countTargets, findVariantsBySku, updateTargets } from './targets.js';
 import { unpublishFormerProducts, unpublishMissing, withdraw } from './unpublish.js';
@@ -27,14 +28,17 @@ export async function mergeProducts(
   session: Session,
   gives: Parts,
   options: ImportOptions,
+  asked: Question[],
 ): Promise<Outcome> {
   const replacedSample = await removeSample(session);
   await assignShops(session, options.shop);
   const shops = await shopsIn(session, 'staged_products');
   const shopIds = shops.map(({ id }) => id);
-  await assemble(session);
+  const notes = await assemble(session);
 
   const sources = await identifySources(session, options.source);
+  const questions = [...asked, ...sources.questions];
+  if (questions.length > 0) throw new OpenQuestions(questions);
   const hasStored = await session.has(`products WHERE shop_id = ANY('{${shopIds.join()}}')`);
   let updatedBySku = 0;
   if (hasStored) {
@@ -50,10 +54,10 @@ export async function mergeProducts(
   await priceProducts(session);
 
   const withdrawn = await withdraw(session);
-  const { skipped, skips } = await listSkips(session);
+  const account = await accountForRows(session);
   const imported =
     updatedBySku + withdrawn.rows + (await session.count('staged_products WHERE problem IS NULL'));
-  if (imported === 0) throw nothingToImport(skips);
+  if (imported === 0) throw nothingToImport(account.skips);
 
   await resolveCategories(session);
   await prepareWrites(session);
@@ -74,11 +78,11 @@ export async function mergeProducts(
     changed,
     unchanged: imported - added - changed - withdrawn.unpublished,
     unpublished,
-    skipped,
-    skips,
+    drafts: await session.count('staged_products WHERE problem IS NULL AND NOT published'),
+    ...account,
     shops: shops.map(({ name }) => name),
     replacedSample,
-    notes: [...currencies.map(assumedCurrency), ...sources.notes],
+    notes: [...notes, ...currencies.map(assumedCurrency), ...sources.notes],
   };
 }
 
@@ -87,9 +91,7 @@ async function updateStoredVariants(session: Session, gives: Parts): Promise<num
   await findVariantsBySku(session);
   await updateTargets(session, gives);
   const products = await countTargets(session);
-  await session.run(
-    'DELETE FROM staged_products WHERE problem IS NULL AND line IN (SELECT line FROM staged_targets)',
-  );
+  await settle(session, 'problem IS NULL AND line IN (SELECT line FROM staged_targets)');
   return products;
 }
 

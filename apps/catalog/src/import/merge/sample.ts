@@ -11,7 +11,7 @@ export async function removeSample(session: Session): Promise<boolean> {
     DELETE FROM shops s WHERE is_sample AND NOT EXISTS (SELECT FROM products WHERE shop_id = s.id);
 
     WITH RECURSIVE used (id) AS (
-      SELECT id FROM categories WHERE NOT is_sample OR id IN (SELECT category_id FROM products)
+      SELECT id FROM categories WHERE NOT is_sample OR id IN (SELECT unnest(category_id || other_category_ids) FROM products)
       UNION SELECT parent_id FROM categories JOIN used USING (id)
     )
     UPDATE categories SET is_sample = false WHERE is_sample AND id IN (SELECT id FROM used);

@@ -1,5 +1,5 @@
-import { ImportError } from '../import-error.js';
 import type { ImportOptions } from '../import-options.js';
+import type { Question } from '../questions.js';
 import { STORED_PRODUCTS } from './match.js';
 import type { Session } from './session.js';
 
@@ -10,6 +10,7 @@ export interface Sources {
   /** The source of what this file brings. */
   own: number;
   notes: string[];
+  questions: Question[];
 }
 
 interface Overlap {
@@ -33,7 +34,7 @@ const AGREES = `s.name = p.name OR s.handle = p.handle OR s.sku = p.sku
  */
 export async function identifySources(session: Session, said: ImportOptions['source']): Promise<Sources> {
   if (!(await session.has('staged_products WHERE source_id IS NOT NULL')))
-    return { same: [], own: 0, notes: [] };
+    return { same: [], own: 0, notes: [], questions: [] };
   const overlaps = await session.rows<Overlap>(`
     SELECT p.source, count(*)::int AS shared, (count(*) FILTER (WHERE ${AGREES}))::int AS agreeing
     FROM staged_products s JOIN ${STORED_PRODUCTS} p USING (shop_id, source_id)
@@ -42,14 +43,14 @@ export async function identifySources(session: Session, said: ImportOptions['sou
   const same = overlaps.filter(({ shared, agreeing }) => 2 * agreeing >= shared).map(({ source }) => source);
   const [closest] = overlaps;
   if (closest && same.length === 0 && said === 'same') same.push(closest.source);
-  if (same[0] !== undefined) return { same, own: same[0], notes: [] };
+  if (same[0] !== undefined) return { same, own: same[0], notes: [], questions: [] };
 
   if (closest && closest.agreeing > 0 && !said) {
-    throw new ImportError(
+    const text =
       `The shop has products with ${closest.shared} of the file's ids, but only ${closest.agreeing} of them ` +
-        'have the same name or SKU. Give --source same if the others were renamed, or --source other if the ' +
-        'file is from another system.',
-    );
+      'have the same name or SKU. Is the file from another system, or from the same one with products renamed?';
+    const answers = ['other', 'same'].map((value) => ({ option: 'source' as const, value }));
+    return { same, own: 0, notes: [], questions: [{ text, answers }] };
   }
   const [next] = await session.rows<{ own: number }>(
     'SELECT coalesce(max(source), 0) + 1 AS own FROM products',
@@ -57,5 +58,5 @@ export async function identifySources(session: Session, said: ImportOptions['sou
   const note =
     'Other products of the shop have the same ids, so the file was taken to be from another system. ' +
     'To rename those products instead, give --source same.';
-  return { same, own: next?.own ?? 1, notes: closest && !said ? [note] : [] };
+  return { same, own: next?.own ?? 1, notes: closest && !said ? [note] : [], questions: [] };
 }

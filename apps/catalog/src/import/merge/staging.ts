@@ -24,12 +24,17 @@ const PRODUCT = {
   shop: 'text',
   published: 'boolean',
   listed: 'boolean',
+  searchOnly: 'boolean',
   isPart: 'boolean',
   ownOptions: 'jsonb',
   ownPicture: 'text',
   optionNames: 'jsonb',
   children: 'jsonb',
   members: 'text[]',
+  combines: 'boolean',
+  variantSkus: 'text[]',
+  percentOff: 'numeric',
+  coinDecimals: 'int',
   problem: 'text',
   ...OFFER,
 };
@@ -37,7 +42,8 @@ const PRODUCT = {
 /** The bulk of a product lies apart, so that it is written once however often the rest is updated. */
 const DETAILS = {
   line: 'int',
-  category: 'text',
+  categories: 'text',
+  tags: 'text[]',
   description: 'text',
   pictures: 'text[]',
   specification: 'jsonb',
@@ -57,10 +63,12 @@ const VARIANT = {
   anyOf: 'text[]',
   picture: 'text',
   published: 'boolean',
+  surcharge: 'numeric',
   problem: 'text',
   ...OFFER,
 };
 const PICTURE = { line: 'int', parent: 'text', number: 'int', position: 'int', url: 'text' };
+const SETTLED = { line: 'int', problem: 'text' };
 
 const TARGET = {
   line: 'int',
@@ -94,8 +102,9 @@ const insert = (table: string, shape: Shape, source: string) =>
 const CREATE_TABLES = `
   ${create('staged_products', PRODUCT, 'id bigint', 'shop_id bigint')}
   ${create('staged_details', DETAILS)}
-  ${create('staged_variants', VARIANT, 'product_line int', 'product_id bigint', 'id bigint')}
+  ${create('staged_variants', VARIANT, 'rank int', 'product_line int', 'product_id bigint', 'id bigint')}
   ${create('staged_pictures', PICTURE)}
+  ${create('settled_rows', SETTLED)}
   ${create('staged_refs', { ref: 'text', line: 'int', optionNames: 'jsonb' })}
   ${create('staged_targets', TARGET)}
   ${create('former_products', { id: 'bigint', line: 'int' })}
@@ -106,7 +115,8 @@ const INSERT_BATCH = `
   WITH entries AS (SELECT * FROM ${batch('$1', { ...PRODUCT, ...DETAILS })}),
     products AS (${insert('staged_products', PRODUCT, 'entries')}),
     details AS (${insert('staged_details', DETAILS, 'entries')}),
-    variants AS (${insert('staged_variants', VARIANT, batch('$2', VARIANT))})
+    variants AS (${insert('staged_variants', VARIANT, batch('$2', VARIANT))}),
+    skips AS (${insert('settled_rows', SETTLED, batch('$4', SETTLED))})
   ${insert('staged_pictures', PICTURE, batch('$3', PICTURE))}`;
 
 /** Postgres takes one batch while the next is read, so at most two are in memory. */
@@ -117,8 +127,8 @@ export async function stage(
 ): Promise<void> {
   await session.run(CREATE_TABLES);
   let inFlight: Promise<unknown> = Promise.resolve();
-  for await (const { products, variants, pictures } of batches) {
-    const parameters = [products, variants, pictures].map((entries) => JSON.stringify(entries));
+  for await (const { products, variants, pictures, skips } of batches) {
+    const parameters = [products, variants, pictures, skips].map((entries) => JSON.stringify(entries));
     await inFlight;
     inFlight = session.run(INSERT_BATCH, parameters);
     inFlight.catch(() => undefined); // It is awaited next, unless reading fails first.

@@ -1,4 +1,4 @@
-import { hasSku } from '../../products/terms.sql.js';
+import { hasSku, salePrice } from '../../products/terms.sql.js';
 import { describeAssumption, type Lines } from '../rows/assumptions.js';
 import type { Parts } from '../rows/entries.js';
 import { UNCLEAR_CURRENCY } from '../values/currencies.js';
@@ -75,6 +75,16 @@ async function findTargets(session: Session, searches: string[]): Promise<void> 
     WHERE checked.line = s.line AND fault IS NOT NULL AND s.problem IS NULL`);
 }
 
+/** A row has one sale, so a later one would end the present one at once. */
+export async function keepRunningSales(session: Session): Promise<void> {
+  await session.run(`
+    UPDATE staged_products s
+    SET problem = 'Its sale starts later, and would end the one that holds now. End that first, with an empty sale price.'
+    FROM staged_targets t JOIN products p ON p.id = t.product_id LEFT JOIN product_variants v ON v.id = t.variant_id
+    WHERE t.line = s.line AND s.problem IS NULL AND s.sale_starts_at > now()
+      AND CASE WHEN v.id IS NULL THEN ${salePrice('p')} < p.price ELSE ${salePrice('v')} < v.price END`);
+}
+
 /** An empty price or count changes nothing. An empty sale price ends the sale. */
 export async function updateTargets(session: Session, gives: Parts): Promise<void> {
   const { compareAtPrice, sale } = termsOf('s');
@@ -102,6 +112,7 @@ export async function updateTargets(session: Session, gives: Parts): Promise<voi
     sold_out: 'coalesce(s.sold_out, stored.sold_out)',
     published: 'coalesce(s.published, stored.published)',
     listed: 'coalesce(s.listed, stored.listed)',
+    search_only: 'coalesce(s.search_only, stored.search_only)',
   };
   await updateDiffering(session, 'products', product, {
     from,

@@ -1,4 +1,5 @@
 import type { Session } from './session.js';
+import { settle } from './skips.js';
 
 const unpublish = (session: Session, condition: string) =>
   session.run(`UPDATE products p SET published = false WHERE published AND ${condition}`);
@@ -10,10 +11,14 @@ const NOT_STAGED = 'NOT EXISTS (SELECT FROM staged_products s WHERE s.id = p.id)
  * It is then unstaged, so that the report does not count it as skipped.
  */
 export async function withdraw(session: Session): Promise<{ rows: number; unpublished: number }> {
-  const rows = 'staged_products WHERE id IS NOT NULL AND problem IS NOT NULL AND NOT published';
-  const unpublished = await unpublish(session, `id IN (SELECT id FROM ${rows})`);
-  await session.run(`DELETE FROM staged_variants WHERE product_line IN (SELECT line FROM ${rows})`);
-  return { rows: await session.run(`DELETE FROM ${rows}`), unpublished };
+  const hides = 'id IS NOT NULL AND problem IS NOT NULL AND NOT published';
+  const unpublished = await unpublish(session, `id IN (SELECT id FROM staged_products WHERE ${hides})`);
+  await session.run(`
+    WITH variants AS (
+      DELETE FROM staged_variants WHERE product_line IN (SELECT line FROM staged_products WHERE ${hides}) RETURNING line
+    )
+    INSERT INTO settled_rows SELECT line FROM variants WHERE line IS NOT NULL`);
+  return { rows: await settle(session, hides), unpublished };
 }
 
 /** They are now variants of another product, and would be on sale twice. */

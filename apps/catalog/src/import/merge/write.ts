@@ -10,26 +10,26 @@ import {
   type ValuesByPart,
 } from './changes.js';
 import type { Session } from './session.js';
+import { listChoices } from './variants.js';
 
 /** Each staged product as `s`, with all that belongs to it. */
 const STAGED_PRODUCTS = `
   staged_products s
   JOIN staged_details d USING (line)
-  LEFT JOIN staged_categories c USING (category)
+  LEFT JOIN staged_placements placed USING (categories)
   LEFT JOIN staged_choices choices USING (line)
   LEFT JOIN staged_groups grouped USING (line)
   LEFT JOIN (
-    SELECT line, array_agg(url ORDER BY position, number) AS urls
+    SELECT line, array_agg(url ORDER BY position, place) AS urls
     FROM (
-      SELECT r.line, url, min(position) AS position, min(number) AS number
+      SELECT r.line, url, min(position) AS position, min(pic.line::bigint << 32 | number) AS place
       FROM staged_pictures pic JOIN staged_refs r ON r.ref = pic.parent GROUP BY r.line, url
     ) distinct_pictures GROUP BY line
   ) gallery USING (line)`;
 
 const PRODUCT_PARTS: ValuesByPart = {
   ...termsOf('s'),
-  category: { category_id: 'c.id' },
-  choices: { options: 'choices.options' },
+  category: { category_id: 'placed.ids[1]', other_category_ids: `nullif(placed.ids[2:], '{}')` },
   color: { color: 'd.color' },
   description: { description: 'd.description' },
   members: { member_ids: 'grouped.member_ids' },
@@ -38,6 +38,8 @@ const PRODUCT_PARTS: ValuesByPart = {
   service: { service: 'd.service' },
   size: { size: 'd.size' },
   specification: { specification: 'd.specification' },
+  tags: { tags: 'd.tags' },
+  variants: { options: 'choices.options' },
 };
 
 const VARIANT_PARTS: ValuesByPart = { ...termsOf('v'), variantPicture: { picture: 'v.picture' } };
@@ -52,17 +54,8 @@ export async function prepareWrites(session: Session): Promise<void> {
     CREATE TEMP TABLE staged_groups ON COMMIT DROP AS
     SELECT group_line AS line, array_agg(coalesce(s.id, n.id) ORDER BY rank) AS member_ids
     FROM staged_members JOIN staged_products s USING (line) LEFT JOIN new_products n USING (line) GROUP BY 1;
-
-    -- An attribute is something to choose only if a variant mentions it.
-    CREATE TEMP TABLE staged_choices ON COMMIT DROP AS
-    SELECT line, jsonb_agg(choice ORDER BY rank) AS options
-    FROM staged_details, jsonb_array_elements(choices) WITH ORDINALITY AS listed (choice, rank)
-    WHERE choices IS NOT NULL AND (line, choice ->> 'name') IN (
-      SELECT product_line, unnest(any_of || ARRAY(SELECT jsonb_object_keys(options)))
-      FROM staged_variants WHERE problem IS NULL AND any_of IS NOT NULL
-    )
-    GROUP BY line;
-    ANALYZE new_products (line), staged_groups (line), staged_choices (line)`);
+    ANALYZE new_products (line), staged_groups (line)`);
+  await listChoices(session);
 }
 
 export async function updateProducts(
@@ -82,7 +75,13 @@ export async function updateProducts(
     currency: `coalesce(nullif(s.currency, '${UNCLEAR_CURRENCY}'), stored.currency)`,
     published: `coalesce(s.published, ${republish ? 'true' : 'stored.published'})`,
     listed: 'coalesce(s.listed, stored.listed)',
+    search_only: 'coalesce(s.search_only, stored.search_only)',
     ...valuesOf(PRODUCT_PARTS, gives),
+    // Sorting the rows of a file changes no product. Containment ignores order.
+    ...(gives.variants && {
+      options: `CASE WHEN NOT choices.is_listed AND stored.options @> choices.options AND stored.options <@ choices.options
+        THEN stored.options ELSE choices.options END`,
+    }),
   };
   const where = 'stored.id = s.id AND s.problem IS NULL';
   await updateDiffering(session, 'products', product, { from: STAGED_PRODUCTS, where });
@@ -150,6 +149,7 @@ export async function insertProducts(session: Session, source: number): Promise<
     currency: `nullif(coalesce(s.currency, assumed.currency), '${UNCLEAR_CURRENCY}')`,
     published: 'coalesce(s.published, true)',
     listed: 'coalesce(s.listed, true)',
+    search_only: 'coalesce(s.search_only, false)',
     ...valuesOf(PRODUCT_PARTS),
   };
   // A foreign key's cached plan may date from when its table was tiny, and scan all of it for every row.
@@ -182,6 +182,6 @@ export async function insertVariants(session: Session): Promise<void> {
     JOIN staged_products s ON s.line = v.product_line AND s.problem IS NULL
     LEFT JOIN new_products n ON n.line = s.line
     WHERE v.id IS NULL AND v.problem IS NULL
-    ORDER BY v.line;
+    ORDER BY v.line, v.rank;
     SET LOCAL catalog.follow_variants = on`);
 }

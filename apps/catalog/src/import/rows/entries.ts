@@ -7,6 +7,9 @@ export interface Offer {
   salePrice?: string;
   saleStartsAt?: string;
   saleEndsAt?: string;
+  /** What made the sale price, if a percentage did, for the variants that add to the price. */
+  percentOff?: number;
+  coinDecimals?: number;
   currency?: string;
   stock?: number;
   /** Not for sale, whatever the count. */
@@ -31,10 +34,12 @@ export interface ProductEntry extends Entry, Offer {
   /** The handle it gets if it has none. */
   slug?: string;
   shop?: string;
-  /** The path from the top category down, joined by `>`. */
-  category?: string;
+  /** One a line, each as the path from the top down, joined by `>`. */
+  categories?: string;
+  tags?: string[];
   published?: boolean;
   listed?: boolean;
+  searchOnly?: boolean;
   /** It is unpublished only because it is sold as a variant or a member of another product. */
   isPart?: boolean;
   description?: string;
@@ -49,8 +54,11 @@ export interface ProductEntry extends Entry, Offer {
   ownPicture?: string;
   /** The real names of options that its variants know only by their number. */
   optionNames?: Record<string, string>;
-  /** Its attributes with all their values, for the variants that come in any of them. */
-  choices?: { name: string; values: string[] }[];
+  /** Its options in order. Without `values`, an option has those of its variants. */
+  choices?: { name: string; values?: string[] }[];
+  /** Unless rows give its variants, it has one for each combination of those values, with these SKUs. */
+  combines?: boolean;
+  variantSkus?: string[];
   /** The products in the file that are really its variants, by SKU. */
   children?: { sku: string; options: Options }[];
   /** The refs of the products that a grouped product is made of. */
@@ -68,11 +76,13 @@ export interface VariantEntry extends Entry, Offer {
   anyOf?: string[];
   picture?: string;
   published?: boolean;
+  /** Without a price of its own, it costs this much more than its product. */
+  surcharge?: string;
 }
 
 export interface PictureEntry extends Entry {
   parent: string;
-  /** Counts the file's pictures. */
+  /** Orders the pictures of one line. */
   number: number;
   position?: number;
   url: string;
@@ -83,12 +93,17 @@ export class Entries {
   readonly products: ProductEntry[] = [];
   readonly variants: VariantEntry[] = [];
   readonly pictures: PictureEntry[] = [];
+  /** The rows that gave none of those. */
+  readonly skips: Entry[] = [];
+
+  get size(): number {
+    return this.products.length + this.variants.length + this.pictures.length;
+  }
 }
 
 /** The parts of a product that a file may have no column for. An import leaves those as they are. */
 export type Part =
   | 'category'
-  | 'choices'
   | 'color'
   | 'compareAtPrice'
   | 'description'
@@ -101,6 +116,7 @@ export type Part =
   | 'soldOut'
   | 'specification'
   | 'stock'
+  | 'tags'
   | 'variantPicture'
   | 'variants';
 

@@ -1,4 +1,5 @@
 import type { Columns } from '../headers/columns.js';
+import { ChoiceRows } from './choice-rows.js';
 import type { Entries, Parts } from './entries.js';
 import { readOffer } from './offers.js';
 import { ParentRows } from './parent-rows.js';
@@ -15,9 +16,10 @@ export interface Layout {
 
 export function layoutOf(columns: Columns): Layout {
   if (columns.givesUpdates) return updateRows(columns);
+  if (columns.platform.betweenChoices) return new ChoiceRows(columns, columns.platform.betweenChoices);
   // Beside a handle or a group, "Attribute 1" tells variants apart. Otherwise it describes a product.
   const hasAttributes =
-    !columns.has('handle', 'group') && columns.options.some(({ name }) => !name.key.includes('option'));
+    !columns.has('handle', 'group') && columns.options.some(({ name }) => !/option|variation/.test(name.key));
   const hasParents = columns.format === 'woocommerce' || columns.has('variants', 'members');
   return hasParents || hasAttributes ? new ParentRows(columns) : new VariantRows(columns);
 }

@@ -1,14 +1,14 @@
 import type { Amount } from '../values/amounts.js';
 import { currencyOf, decimalsOf, UNCLEAR_CURRENCY } from '../values/currencies.js';
+import { saysPercent } from '../values/words.js';
 import type { Offer } from './entries.js';
 import type { ProductRow } from './product-row.js';
 import { readStock } from './stock.js';
 
 /** `2030-11-20T00:00Z/2030-11-30T23:59Z`, or two dates with a dash or "to" between them. */
-const BETWEEN_DATES = /\s*\/\s*(?=\d{4}-\d)|\s+(?:[-–/]|to)\s+|\s*[~～]\s*/;
+const BETWEEN_DATES = /\/(?=\s?\d{4}-\d)|\s(?:[-–/]|to)\s|[~～]/;
+const DISCOUNTS = ['discountAmount', 'discountPercent', 'discountValue'] as const;
 const WITHOUT_TAX = /excl(?!udedor)|exvat|prixht/;
-
-type Sale = Pick<Offer, 'salePrice' | 'saleStartsAt' | 'saleEndsAt'>;
 
 /** The prices and the stock that a row gives. Whether its sale holds is for Postgres to say, at each read. */
 export function readOffer(row: ProductRow): Offer {
@@ -27,45 +27,55 @@ export function readOffer(row: ProductRow): Offer {
   if (compareAt && Number(compareAt.value) > Number(offer.price ?? 0)) {
     offer.compareAtPrice = withCents(compareAt.value);
   }
-  if (regular && WITHOUT_TAX.test(row.column('price')?.key ?? ''))
-    row.reading.assumptions.note('withoutTax', row.line);
+  if (regular && WITHOUT_TAX.test(row.column('price')?.key ?? '')) row.assume('withoutTax');
   return offer;
 }
 
-function readSale(row: ProductRow, regular?: Amount, reduced?: Amount, currency?: string): Sale {
-  const price = reduced?.value ?? discounted(row, regular, currency);
-  if (price === undefined) return {};
-  if (Number(price) === 0 && !row.columns.platform.hasFreeSales) return {};
+function readSale(row: ProductRow, regular?: Amount, reduced?: Amount, currency?: string): Offer {
+  const sale = reduced ? { salePrice: reduced.value } : discounted(row, regular, currency);
+  if (sale?.salePrice === undefined) return {};
+  if (Number(sale.salePrice) === 0 && !row.columns.platform.hasFreeSales) return {};
   if (row.columns.has('onSale') && !row.yesOrNo(row.column('onSale'))) return {};
-  const saving = regular ? Number(regular.value) - Number(price) : Infinity;
-  if (saving < 0) row.reading.assumptions.note('saleIsDearer', row.line);
-  if (saving <= 0) return {};
+  const saving = regular ? Number(regular.value) - Number(sale.salePrice) : Infinity;
+  if (saving < 0) row.assume('saleIsDearer');
+  return saving > 0 ? { ...sale, ...readSalePeriod(row), salePrice: withCents(sale.salePrice) } : {};
+}
 
-  const [from = '', to = ''] = row.value('salePeriod')?.split(BETWEEN_DATES) ?? [];
+export function readSalePeriod(row: ProductRow): Offer {
+  const [from = '', to = ''] =
+    row
+      .value('salePeriod')
+      ?.split(BETWEEN_DATES, 2)
+      .map((date) => date.trim()) ?? [];
   if (from && !to)
     row.refuse(row.column('salePeriod'), 'is not a start and an end, such as 2030-11-20/2030-11-30');
   const saleStartsAt = row.instant('saleStarts', 'start') ?? row.instant('salePeriod', 'start', from);
   const saleEndsAt = row.instant('saleEnds', 'end') ?? row.instant('salePeriod', 'end', to);
-  if (saleStartsAt && saleEndsAt && saleEndsAt <= saleStartsAt)
-    row.reading.assumptions.note('saleEndsFirst', row.line);
-  return { salePrice: withCents(price), saleStartsAt, saleEndsAt };
+  if (saleStartsAt && saleEndsAt && saleEndsAt <= saleStartsAt) row.assume('saleEndsFirst');
+  return { saleStartsAt, saleEndsAt };
 }
 
 /** A percentage is rounded to the currency's smallest coin. */
-function discounted(row: ProductRow, regular?: Amount, currency?: string): string | undefined {
-  const amount = Number(row.amount('discountAmount')?.value ?? 0);
-  const percent = Number(row.amount('discountPercent')?.value ?? 0);
-  if (amount === 0 && percent === 0) return undefined;
-  if (amount > 0 && percent > 0) return row.skip('It has a discount both as an amount and in percent.');
-  if (percent > 0 && percent < 1) {
-    return row.refuse(row.column('discountPercent'), 'may be a fraction or a percentage. Write 20 for 20%');
-  }
+function discounted(row: ProductRow, regular?: Amount, currency?: string): Offer | undefined {
+  const [field, other] = DISCOUNTS.filter((each) => Number(row.amount(each)?.value) > 0);
+  if (!field) return undefined;
+  if (other) return row.skip('It has a discount both as an amount and in percent.');
+  const size = Number(row.amount(field)?.value);
+  const type = row.text('discountType');
+  const isPercent = type || field === 'discountValue' ? saysPercent(type) : field === 'discountPercent';
+  if (isPercent === undefined)
+    return row.refuse(row.column(field), 'has no type such as "amount" or "percent"');
+  if (isPercent && size < 1)
+    return row.refuse(row.column(field), 'may be a fraction or a percentage. Write 20 for 20%');
   if (!regular) return row.skip('It has a discount, but no price.');
+
   const price = Number(regular.value);
-  const rest = price - amount - (price * percent) / 100;
+  const rest = price - (isPercent ? (price * size) / 100 : size);
   if (rest < 0) return row.skip('Its discount is more than its price.');
+  const coinDecimals = isPercent ? decimalsOf(currency) : undefined;
   // 10.05 at half price is 5.0249999… as a float, and must round up.
-  return String(Number((rest + 1e-9).toFixed(percent > 0 ? decimalsOf(currency) : 8)));
+  const salePrice = String(Number((rest + 1e-9).toFixed(coinDecimals ?? 8)));
+  return { salePrice, percentOff: isPercent ? size : undefined, coinDecimals };
 }
 
 function withCents(value: string): string {
@@ -81,8 +91,7 @@ function readCurrency(row: ProductRow, price: Amount | undefined): string | unde
   const hints = [inRow, price?.currency, inHeader, row.reading.currency];
   const code = hints.find((hint) => hint && hint !== UNCLEAR_CURRENCY) ?? hints.find(Boolean);
 
-  const { assumptions } = row.reading;
-  if (code === UNCLEAR_CURRENCY) assumptions.note('unclearCurrency', row.line);
-  if (row.columns.of('price').length > 1) assumptions.note('oneOfSeveralCurrencies', row.line);
+  if (code === UNCLEAR_CURRENCY) row.assume('unclearCurrency');
+  if (row.columns.of('price').length > 1) row.assume('oneOfSeveralCurrencies');
   return code;
 }

@@ -1,4 +1,4 @@
-import type { Options } from './entries.js';
+import type { Options, ProductEntry } from './entries.js';
 import type { ProductRow } from './product-row.js';
 
 const TRAITS = [
@@ -18,6 +18,13 @@ export function readTraits(row: ProductRow): Options {
   return traits;
 }
 
+/** What an option is called until its product's row names it. */
+export const numbered = (index: number): string => `Option ${index + 1}`;
+
+/** Postgres does not keep the order of an object's keys. */
+export const choicesLike = (options: Options = {}): ProductEntry['choices'] =>
+  Object.keys(options).map((name) => ({ name }));
+
 export const isEmpty = (options: Options): boolean => Object.keys(options).length === 0;
 
 /** A variant's title is often its product's, followed by its options: "Tee - Red, XL" gives "Tee". */
@@ -26,7 +33,7 @@ export function withoutOptions(title: string, options: Options): string {
     const rest = title.replace(/\)$/, '');
     if (!rest.toLowerCase().endsWith(value.toLowerCase())) continue;
     const before = rest.slice(0, -value.length);
-    const name = before.replace(/[\s,/|(:–—-]+$/, '');
+    const name = before.replace(/(?<![\s,/|(:–—-])[\s,/|(:–—-]+$/, '');
     if (name && name !== before) return withoutOptions(name, options);
   }
   return title;

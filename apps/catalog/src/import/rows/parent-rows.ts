@@ -2,8 +2,8 @@ import type { Columns } from '../headers/columns.js';
 import { saysYes } from '../values/words.js';
 import type { Entries, Parts, ProductEntry, VariantEntry } from './entries.js';
 import type { Layout } from './layout.js';
-import { readOffer } from './offers.js';
-import { readTraits } from './options.js';
+import { readOffer, readSalePeriod } from './offers.js';
+import { choicesLike, readTraits } from './options.js';
 import { readPictures } from './pictures.js';
 import { toCode, type ProductRow } from './product-row.js';
 import { factsIn, partsIn, readProduct, type Fact } from './products.js';
@@ -30,7 +30,7 @@ export class ParentRows implements Layout {
     this.gives = { ...partsIn(columns), variants, variantPicture: columns.has('pictures') };
     if (this.facts.length > 0) this.gives.specification = true;
     if (columns.options.length === 0) return;
-    Object.assign(this.gives, { color: true, size: true, specification: true, choices: variants });
+    Object.assign(this.gives, { color: true, size: true, specification: true });
   }
 
   read(row: ProductRow, into: Entries): void {
@@ -50,15 +50,15 @@ export class ParentRows implements Layout {
     product.pictures = readPictures(row);
     product.children = childrenIn(row);
     product.members =
-      row.text('members') === undefined ? undefined : listIn(row, row.text('members')).map(toRef);
+      row.text('members') === undefined ? undefined : row.list(row.text('members')).map(toRef);
     // The row of a product that lists its parts has a count of 0, and at times a price, which mean nothing.
     if (!product.children && !product.members) Object.assign(product, readOffer(row));
+    if (product.children || /variable/i.test(type)) Object.assign(product, readSalePeriod(row));
 
     const attributes = this.attributesOf(row);
-    if (!/simple|grouped|external/i.test(type) && this.gives.choices) {
-      product.choices = attributes.flatMap(({ name, text }) =>
-        text ? [{ name, values: listIn(row, text) }] : [],
-      );
+    if (!/simple|grouped|external/i.test(type) && this.gives.variants) {
+      const listed = attributes.flatMap(({ name, text }) => (text ? [{ name, values: row.list(text) }] : []));
+      product.choices = product.children ? choicesLike(product.children[0]?.options) : listed;
     }
     for (const { name, text, isShown } of attributes) {
       if (!text || !isShown) continue;
@@ -108,12 +108,6 @@ const toRef = (text: string) =>
   text
     .replace(/=[\d.]+$/, '')
     .replace(/^(id:)?\s*(.*)$/is, (_, id, code: string) => (id ? 'id:' : '') + toCode(code));
-
-const listIn = (row: ProductRow, text = '') =>
-  text
-    .split(/(?<!\\),/)
-    .map((item) => row.toLabel(item.trim()))
-    .filter(Boolean);
 
 /** `sku=TEE-S,size=S|sku=TEE-M,size=M` */
 function childrenIn(row: ProductRow): ProductEntry['children'] {

@@ -3,14 +3,15 @@ import { isBlank, type Row } from '../files/table.js';
 import type { Columns } from '../headers/columns.js';
 import type { Field } from '../headers/fields.js';
 import type { Header } from '../headers/header.js';
+import { UNESCAPED_COMMA } from '../headers/platforms.js';
 import { quote } from '../import-error.js';
 import { LIMITS } from '../limits.js';
 import type { Amount, AmountReader } from '../values/amounts.js';
 import type { DateReader, Edge } from '../values/dates.js';
 import { saysInStock, saysYes } from '../values/words.js';
-import type { Assumptions } from './assumptions.js';
+import type { Assumption, Assumptions } from './assumptions.js';
 
-const NO_VALUE = /^(?:[-–—]|n\/?a|null|none|nan|parent|unlimited|0000-00-00.*)$/i;
+export const NO_VALUE = /^(?:[-–—]|n\/?a|null|none|nan|parent|unlimited|0000-00-00.*)$/i;
 const ROUNDED = /^\d[.,]\d+E\+\d+$/;
 
 /** What the rows of one file share. */
@@ -51,12 +52,21 @@ export class ProductRow {
     this.problem ??= reason;
   }
 
+  assume(assumption: Assumption): void {
+    this.reading.assumptions.note(assumption, this.line);
+  }
+
   refuse(column: Header | undefined, fault: string): undefined {
     return this.skip(`${quote(this.textIn(column) ?? '')} in ${quote(column?.text ?? '')} ${fault}.`);
   }
 
   textIn(column: Header | undefined): string | undefined {
-    return column && (String(this.row.cells[column.index] ?? '').trim() || undefined);
+    if (!column) return undefined;
+    let text = String(this.row.cells[column.index] ?? '').trim();
+    for (const [key, found, replacement] of this.columns.platform.rewrites ?? []) {
+      if (text && key.test(column.key)) text = text.replace(found, replacement);
+    }
+    return text || undefined;
   }
 
   /** The first of the field's columns that this row fills. */
@@ -82,17 +92,20 @@ export class ProductRow {
     return this.refuse(this.column(field), `is over ${LIMITS.labelCharacters} characters long`);
   }
 
+  /** The labels in a cell that lists several. */
+  list(text = '', between: string | RegExp = UNESCAPED_COMMA): string[] {
+    return text
+      .split(between)
+      .map((item) => this.toLabel(item.trim()))
+      .filter(Boolean);
+  }
+
   toLabel(text: string): string {
-    const label = /[^ -~]/.test(text)
-      ? stripVTControlCharacters(text)
-          .normalize()
-          .replace(/\s*[\p{Cc}\u00a0][\p{Cc}\s]*/gu, ' ')
-      : text;
-    if (!this.columns.platform.escapesText) return label;
-    return label
-      .replaceAll('\\,', ',')
-      .replaceAll('&amp;', '&')
-      .replace(/^'(?=[-+=@])/, '');
+    const label = /[^ -~]/.test(text) ? inOneLine(text) : text;
+    const { escapesText, betweenCategories } = this.columns.platform;
+    const unescaped = betweenCategories === UNESCAPED_COMMA ? label.replaceAll('\\,', ',') : label;
+    if (!escapesText) return unescaped;
+    return unescaped.replaceAll('&amp;', '&').replace(/^'(?=[-+=@])/, '');
   }
 
   /** An id or a SKU. */
@@ -112,16 +125,27 @@ export class ProductRow {
     const text = field === 'price' ? this.text(field) : this.value(field);
     if (text === undefined) return undefined;
     const column = this.column(field);
-    const number = field === 'discountPercent' ? text.replace(/^-|\s*%$/g, '') : text;
+    const isPercent = field === 'discountPercent' || field === 'discountValue';
+    const number = isPercent ? text.replace(/^-|%$/g, '').trim() : text;
     return this.parse(column, number) ?? this.refuse(column, 'is not a price');
   }
 
-  /** Oversold stock is negative, and counts as none. */
-  count(field: Field): number | undefined {
-    const text = this.value(field);
+  /** Digits, with a minus before them if the amount is below 0. */
+  signedAmount(field: Field): string | undefined {
+    const [, minus, text] = /^'?(?:([-−])|\+)?(.+)$/s.exec(this.value(field) ?? '') ?? [];
     if (text === undefined) return undefined;
+    const cell = this.row.cells[this.column(field)?.index ?? -1];
+    const amount = this.reading.amounts.read(typeof cell === 'number' ? Math.abs(cell) : text, this.line);
+    return amount
+      ? `${minus ? '-' : ''}${amount.value}`
+      : this.refuse(this.column(field), 'is not an amount');
+  }
+
+  /** Oversold stock is negative, and counts as none. */
+  count(field: Field, column = this.column(field)): number | undefined {
+    const text = this.textIn(column);
+    if (text === undefined || NO_VALUE.test(text)) return undefined;
     if (/^'?[-−]\d/.test(text)) return 0;
-    const column = this.column(field);
     const count = Number(this.parse(column, text)?.value);
     if (Number.isInteger(count)) return count;
     const isInWords = field === 'stock' && saysInStock(text) !== undefined;
@@ -152,6 +176,14 @@ export class ProductRow {
     return at !== undefined && /^\D*\d+,\d{1,3}(?:\.\d+)?\D*$/.test(`${cells[at]},${cells[at + 1] ?? ''}`);
   }
 }
+
+const inOneLine = (text: string) =>
+  normalize(stripVTControlCharacters(text)).replace(/[\s\p{Cc}]+/gu, (gap) =>
+    /[\p{Cc}\u00a0]/u.test(gap) ? ' ' : gap,
+  );
+
+/** Sorting a run of accents takes the square of its length, so an endless one is taken in parts. */
+const normalize = (text: string) => text.replace(/.{1,500}/gsu, (part) => part.normalize());
 
 /** Undoes what spreadsheets do to a code that looks like a number: `'0042`, `="0042"`, `42.0`. */
 export const toCode = (text: string): string =>

@@ -3,7 +3,7 @@ import type { Columns } from '../headers/columns.js';
 import { SALE_PRICES } from '../headers/fields.js';
 import type { Header } from '../headers/header.js';
 import { plainLetters } from '../values/words.js';
-import { readCategory } from './categories.js';
+import { readCategories } from './categories.js';
 import type { Parts, ProductEntry } from './entries.js';
 import type { ProductRow } from './product-row.js';
 import { givesStock } from './stock.js';
@@ -46,20 +46,22 @@ export const partsIn = (columns: Columns): Parts => ({
   soldOut: columns.has('inStock', 'soldOut') || (columns.has('status') && columns.format === 'table'),
   specification: columns.has('specification', 'brand'),
   stock: givesStock(columns),
+  tags: columns.has('tags'),
 });
 
 /** A row's handle, id, SKU, shop and visibility. With its prices and stock, that is all that an update reads. */
 export function readIdentity(row: ProductRow): ProductEntry {
-  const { published, listed, isPart } = readVisibility(row);
+  const { published, listed, searchOnly, isPart } = readVisibility(row);
   if (row.text('storeView')) row.skip('It is for one store view only.');
   return {
     line: row.line,
     handle: readHandle(row),
     sourceId: row.code('id'),
-    sku: row.code('sku'),
+    sku: row.columns.platform.hasNoVariantRows && row.columns.givesProducts ? undefined : row.code('sku'),
     shop: row.label('shop'),
     published,
     listed,
+    searchOnly,
     isPart,
   };
 }
@@ -69,11 +71,12 @@ export function readProduct(row: ProductRow, facts: readonly Fact[]): ProductEnt
   const name = row.label('name') ?? row.skip('It has no name.');
   const product = readIdentity(row);
   if (product.published === undefined && row.columns.has('published')) {
-    row.reading.assumptions.note('noVisibility', row.line);
+    row.assume('noVisibility');
   }
   product.name = name;
   product.slug = name && slugOf(name);
-  product.category = readCategory(row);
+  product.categories = readCategories(row);
+  if (row.text('tags')) product.tags = [...new Set(row.list(row.text('tags'), /(?<!\\),|[|;]/))];
   product.description = readDescription(row);
   product.service = row.text('service');
   product.color = row.label('color');

@@ -9,14 +9,14 @@ export const givesStock = (columns: Columns): boolean => columns.has('stock', 'i
 
 /** The count, and whether the row says that the product cannot be had, whatever the count. */
 export function readStock(row: ProductRow): Offer {
-  const count = row.count('stock');
+  const count = readCount(row);
   const isInStock = readAvailability(row, count);
   const tracker = row.text('tracker');
   const isTracked = tracker !== undefined && saysYes(tracker) !== false;
   const sellsAnyway = (row.columns.has('tracker') && !isTracked) || saysBackordered(row.text('backorders'));
 
   if (count === undefined) {
-    if (isTracked && !sellsAnyway && isInStock !== false) row.reading.assumptions.note('noCount', row.line);
+    if (isTracked && !sellsAnyway && isInStock !== false) row.assume('noCount');
     // An update keeps the stored count, for when the product is back.
     if (isInStock === false && row.columns.givesProducts && givesStock(row.columns)) return { stock: 0 };
     return { soldOut: isInStock === undefined ? undefined : !isInStock };
@@ -30,6 +30,12 @@ export function readStock(row: ProductRow): Offer {
   };
 }
 
+function readCount(row: ProductRow): number | undefined {
+  const counts = row.columns.of('stock').flatMap((column) => row.count('stock', column) ?? []);
+  if (counts.length > 1) row.assume('severalLocations');
+  return counts.length > 0 ? counts.reduce((total, count) => total + count) : undefined;
+}
+
 /** Any column that says no decides. */
 function readAvailability(row: ProductRow, count: number | undefined): boolean | undefined {
   const isSoldOut = row.yesOrNo(row.column('soldOut'));
@@ -41,7 +47,6 @@ function readAvailability(row: ProductRow, count: number | undefined): boolean |
   ];
   if (answers.includes(false)) return false;
   if (answers.includes(true)) return true;
-  if (count === undefined && row.text('inStock'))
-    row.reading.assumptions.note('unknownAvailability', row.line);
+  if (count === undefined && row.text('inStock')) row.assume('unknownAvailability');
   return undefined;
 }

@@ -1,8 +1,8 @@
 import type { Columns } from '../headers/columns.js';
 import type { Entries, Options, Parts } from './entries.js';
 import type { Layout } from './layout.js';
-import { readOffer } from './offers.js';
-import { isEmpty, readTraits, withoutOptions } from './options.js';
+import { readOffer, readSalePeriod } from './offers.js';
+import { choicesLike, isEmpty, numbered, readTraits, withoutOptions } from './options.js';
 import { readPicturePosition, readPictures } from './pictures.js';
 import type { ProductRow } from './product-row.js';
 import { factsIn, partsIn, readHandle, readProduct, slugOf, type Fact } from './products.js';
@@ -10,10 +10,6 @@ import { readVisibility } from './visibility.js';
 
 /** How platforms write the one variant of a product that has none. */
 const PLACEHOLDER = /^default(?: title| variant| option value)?$/i;
-
-const isChoice = (value: string | undefined) => value !== undefined && !PLACEHOLDER.test(value);
-
-const numbered = (index: number) => `Option ${index + 1}`;
 
 /** Which product a row belongs to, and which of its variants it is. */
 interface Place {
@@ -39,8 +35,7 @@ export class VariantRows implements Layout {
   private readonly hasVariantColumns: boolean;
   /** Without these, no row can be told apart from another of its product. */
   private readonly mayHaveVariants: boolean;
-  private pictures = 0;
-  private latest?: { key: string; shop?: string; optionNames: Record<string, string> };
+  private latest?: { key: string; shop?: string; optionNames: Record<string, string>; isVariant: boolean };
 
   constructor(private readonly columns: Columns) {
     this.facts = factsIn(columns);
@@ -60,7 +55,8 @@ export class VariantRows implements Layout {
     const isNamed = row.text('name') !== undefined;
     const isPriced = (row.text('price') ?? row.text('salePrice')) !== undefined;
     const isOfNoProduct = !isNamed && key === ownKey(row);
-    const isRepeat = isPriced && !isVariant && !hasTraits;
+    const followsVariant = this.latest?.isVariant && !isEmpty(place.options);
+    const isRepeat = isPriced && !isVariant && !hasTraits && !followsVariant;
 
     if (isOfNoProduct || (isNamed && (key !== this.latest?.key || isRepeat))) {
       this.addProduct(row, into, place, isPriced);
@@ -70,11 +66,18 @@ export class VariantRows implements Layout {
     } else if (isPriced || row.problem) {
       const problem = row.problem ?? 'It has a price, but no title and no option value.';
       into.variants.push({ line: row.line, parent: key, options: {}, problem });
+    } else if (!isNamed && (row.text('sku') ?? row.text('stock'))) {
+      into.variants.push({
+        line: row.line,
+        parent: key,
+        options: {},
+        problem: 'It has no price and no option value.',
+      });
     }
     if (!this.mayHaveVariants) return;
     const position = readPicturePosition(row);
     for (const url of readPictures(row)) {
-      into.pictures.push({ line: row.line, parent: key, url, position, number: this.pictures++ });
+      into.pictures.push({ line: row.line, parent: key, url, position, number: into.pictures.length });
     }
   }
 
@@ -85,6 +88,8 @@ export class VariantRows implements Layout {
     const variantName = row.label('variantName');
     const traits = readTraits(row);
     const hasTraits = !isEmpty(traits);
+    const placeholder = this.columns.platform.soleVariant ?? PLACEHOLDER;
+    const isChoice = (value: string | undefined) => value !== undefined && !placeholder.test(value);
     const isVariant = group !== undefined || (hasValues ? values : [variantName]).some(isChoice);
 
     const key = this.keyOf(row, group, isVariant, hasValues || hasTraits || variantName !== undefined);
@@ -101,13 +106,15 @@ export class VariantRows implements Layout {
   }
 
   private keyOf(row: ProductRow, group: string | undefined, isVariant: boolean, hasOptions: boolean): string {
-    const name = row.text('name');
+    const name = row.label('name');
     const above = name ? undefined : this.latest;
     // With no group and no handle, variants are one product's if they share its id, or else its name.
     const code =
       (group && `group ${group}`) ??
       readHandle(row) ??
-      (name && isVariant && `product ${row.code('id') ?? slugOf(name)}`);
+      (name &&
+        (isVariant || this.columns.platform.soleVariant) &&
+        `product ${row.code('id') ?? name.toLowerCase()}`);
     if (code) return scoped(row.label('shop') ?? above?.shop, code);
     return above && hasOptions ? above.key : ownKey(row);
   }
@@ -126,17 +133,18 @@ export class VariantRows implements Layout {
   private addProduct(row: ProductRow, into: Entries, place: Place, isPriced: boolean): void {
     const { key, group, options, optionNames, isVariant } = place;
     const product = readProduct(row, this.facts);
-    this.latest = { key, shop: product.shop, optionNames };
+    this.latest = { key, shop: product.shop, optionNames, isVariant };
 
     if (!this.mayHaveVariants) product.pictures = readPictures(row);
     else product.refs = [key];
     if (this.columns.options.length > 0) product.optionNames = optionNames;
+    if (!isEmpty(options)) product.choices = choicesLike(options);
     product.isHeading = isVariant || (!isPriced && key !== ownKey(row)) || undefined;
 
     if (isVariant) {
       product.sku = undefined;
     } else {
-      Object.assign(product, readOffer(row));
+      Object.assign(product, readOffer(row), isPriced ? {} : readSalePeriod(row));
       if (!isEmpty(options))
         Object.assign(product, { ownOptions: options, ownPicture: this.pictureOf(row, place) });
       // Some files give a group's own row too, under the group's id.

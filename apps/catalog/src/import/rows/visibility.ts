@@ -6,6 +6,7 @@ import type { ProductRow } from './product-row.js';
 interface Publication {
   published?: boolean;
   listed?: boolean;
+  searchOnly?: boolean;
   isPart?: boolean;
 }
 
@@ -20,12 +21,19 @@ export function readVisibility(row: ProductRow): Publication {
 
   const answers = [...switches, ...statuses];
   // "Hidden" from the catalog is still published.
-  const isUnlisted = answers.includes('unlisted') || listings.some((answer) => answer !== 'visible');
+  const isUnlisted =
+    answers.includes('unlisted') ||
+    listings.some((answer) => answer !== 'visible' && answer !== 'searchOnly');
+  const isSearchOnly = answers.includes('searchOnly') || listings.includes('searchOnly');
+  const listed = isUnlisted
+    ? false
+    : isSearchOnly || statuses.includes('visible') || listings.length > 0 || undefined;
   const [isHidden, isPart] = [answers.includes('hidden'), answers.includes('part')];
   return {
     published: answers.length > 0 ? !isHidden && !isPart : undefined,
     isPart: (isPart && !isHidden) || undefined,
-    listed: isUnlisted ? false : statuses.includes('visible') || listings.length > 0 || undefined,
+    listed,
+    searchOnly: listed && isSearchOnly,
   };
 }
 
@@ -33,9 +41,8 @@ export function readVisibility(row: ProductRow): Publication {
 function answersIn(row: ProductRow, field: Field): Visibility[] {
   const answers: Visibility[] = [];
   for (const column of row.columns.of(field)) {
-    const typed = row.textIn(column);
-    if (typed === undefined) continue;
-    const text = (/^\d$/.test(typed) && row.columns.platform.codes?.[column.key]?.[typed]) || typed;
+    const text = row.textIn(column);
+    if (text === undefined) continue;
     const isYes = saysYes(text);
     const answer = isYes === undefined ? visibilityIn(text) : isYes ? 'visible' : 'hidden';
     if (answer) answers.push(answer);

@@ -54,8 +54,8 @@ describe('reading an amount', () => {
   it.each([[['12']], [['9.99', '9,99']]])('does not guess what 1,234 is beside %j', (others) => {
     const reader = new AmountReader();
     for (const cell of ['1,234', ...others]) reader.read(cell, 7);
-    expect(() => reader.mark.verdict()).toThrow(
-      /Line 7: "1,234".*--decimal point reads 1234, --decimal comma reads 1.234/,
+    expect(reader.mark.question()?.text).toMatch(
+      /Line 7: "1,234" is 1234 with a decimal point and 1.234 with/,
     );
   });
 
@@ -74,12 +74,8 @@ describe('reading an amount', () => {
       const cells = prices.map((price) => price.toLocaleString(tag));
       const first = new AmountReader();
       let values = cells.map((cell) => first.read(cell, 1)?.value);
-      let mark;
-      try {
-        mark = first.mark.verdict();
-      } catch {
-        return;
-      }
+      if (first.mark.question()) return;
+      const mark = first.mark.verdict();
       if (mark) values = cells.map((cell) => new AmountReader(mark).read(cell, 1)?.value);
       expect(values.map(Number)).toEqual(prices);
       exact++;

@@ -1,5 +1,6 @@
 import type { Cell } from '../files/table.js';
-import { ImportError, quote } from '../import-error.js';
+import { quote } from '../import-error.js';
+import type { Question } from '../questions.js';
 import { Convention } from './convention.js';
 import { currencyOf } from './currencies.js';
 
@@ -49,12 +50,14 @@ export class AmountReader {
   }
 }
 
-function twoNumbers(text: string, line: number): ImportError {
-  const readings = DECIMAL_MARKS.map((mark) => `--decimal ${mark} reads ${spell(text, mark)}`);
-  return new ImportError(
-    `Line ${line}: ${quote(text)} can be read in two ways, and the file's other numbers do not settle it. ` +
-      `Name the decimal mark: ${readings.join(', ')}.`,
-  );
+function twoNumbers(text: string, line: number): Question {
+  // Three digits after a mark are more often thousands than decimals.
+  const marks = text.includes(',') ? DECIMAL_MARKS : DECIMAL_MARKS.toReversed();
+  const readings = marks.map((mark) => `${spell(text, mark)} with a decimal ${mark}`);
+  return {
+    text: `Line ${line}: ${quote(text)} is ${readings.join(' and ')}, and the file's other numbers do not settle it.`,
+    answers: marks.map((value) => ({ option: 'decimal', value })),
+  };
 }
 
 function spell(digits: string, mark: DecimalMark): string | undefined {

@@ -1,3 +1,5 @@
+import type { Question } from '../questions.js';
+
 /**
  * One of two ways of writing, which a whole file keeps to. Most values show which: `12,50`, `31/12/2030`.
  * One such as `1,234` or `01/02/2030` does not, and the value that settles it may come a million rows later.
@@ -5,7 +7,7 @@
  */
 export class Convention<Way extends string> {
   private readonly seen = new Set<Way>();
-  private question?: Error;
+  private doubt?: Question;
 
   constructor(
     private readonly ways: readonly [Way, Way],
@@ -13,7 +15,7 @@ export class Convention<Way extends string> {
   ) {}
 
   /** Takes what a value means in each way, if anything. `ask` says what to tell the user if nothing settles it. */
-  choose<Value>(read: (way: Way) => Value | undefined, ask: () => Error | undefined): Value | undefined {
+  choose<Value>(read: (way: Way) => Value | undefined, ask: () => Question | undefined): Value | undefined {
     const [first, second] = this.ways;
     const [one, other] = [read(first), read(second)];
     if (one === other) return one;
@@ -21,14 +23,18 @@ export class Convention<Way extends string> {
       this.seen.add(one === undefined ? second : first);
       return one ?? other;
     }
-    this.question ??= ask();
+    this.doubt ??= ask();
     return this.given === second ? other : one;
   }
 
   /** The way in which the file must be read again, if it was read in the wrong one. */
   verdict(): Way | undefined {
-    if (!this.question || this.given) return undefined;
-    if (this.seen.size !== 1) throw this.question;
-    return this.seen.has(this.ways[1]) ? this.ways[1] : undefined;
+    const [, second] = this.ways;
+    return this.doubt && !this.given && !this.question() && this.seen.has(second) ? second : undefined;
+  }
+
+  /** What to ask, if a value was in doubt and the others do not settle it. */
+  question(): Question | undefined {
+    return this.given || this.seen.size === 1 ? undefined : this.doubt;
   }
 }

@@ -1,5 +1,6 @@
 import { DateTime, Info, type DateObjectUnits } from 'luxon';
-import { ImportError, quote } from '../import-error.js';
+import { quote } from '../import-error.js';
+import type { Question } from '../questions.js';
 import { Convention } from './convention.js';
 import { toKey } from './words.js';
 
@@ -67,11 +68,10 @@ export class DateReader {
   }
 }
 
-const twoDays = (text: string, line: number) =>
-  new ImportError(
-    `Line ${line}: ${quote(text)} can be two different days, and the file's other dates do not settle it. ` +
-      'Give --dates day-first or --dates month-first.',
-  );
+const twoDays = (text: string, line: number): Question => ({
+  text: `Line ${line}: ${quote(text)} can be two different days, and the file's other dates do not settle it.`,
+  answers: DATE_ORDERS.map((value) => ({ option: 'dates', value })),
+});
 
 /** A sale's last day is part of it, and so is the last minute of "until 23:59". */
 function instantOf(written: Written, order: DateOrder, edge: Edge, defaultZone: string): string | undefined {

@@ -10,7 +10,7 @@ export const plainLetters = (text: string): string =>
 export const toKey = (text: string): string => plainLetters(text).replace(/[^\p{L}\p{N}]/gu, '');
 
 /** `unlisted` is reachable by its address, and in no list. A `part` is shown only within another product. */
-export type Visibility = 'visible' | 'unlisted' | 'part' | 'hidden';
+export type Visibility = 'visible' | 'searchOnly' | 'unlisted' | 'part' | 'hidden';
 
 type Words<Meaning> = ReadonlyMap<string, Meaning>;
 
@@ -45,8 +45,8 @@ const VISIBILITY = words(
      catalog search, aktiv, veröffentlicht, sichtbar, actif, publié, activo, publicado, ativo, visível,
      上架, 已上架, 已发布, 在售, 公開, 公開中, 販売中, 表示`,
   ],
-  // What a platform shows only in its search results is kept out of both lists and search here.
-  ['unlisted', 'unlisted, search, none, nowhere'],
+  ['unlisted', 'unlisted, none, nowhere'],
+  ['searchOnly', 'search, search only, search results only'],
   ['part', 'not visible individually'],
   // WooCommerce writes -1 for a draft and 2 for one that awaits review, and Magento 2 for disabled.
   ['hidden', `-1, 2, ${HIDDEN}`],
@@ -68,6 +68,11 @@ const AVAILABILITY = words(
 
 const BACKORDERS = words([true, 'continue, notify, 2'], [false, 'deny']);
 
+const PERCENT = words(
+  [true, '%, percent, percentage, prozent, pourcentage, porcentaje'],
+  [false, 'amount, fixed, fixed amount, flat, betrag, montant, importe'],
+);
+
 const MAX_REMEMBERED = 1_000;
 
 /** Gives undefined for a word that it does not know. A column repeats a few words, so those are remembered. */
@@ -87,6 +92,7 @@ function readerOf<Meaning>(...lists: Words<Meaning>[]): (text: string | undefine
 export const saysYes = readerOf(YES_OR_NO);
 export const saysInStock = readerOf(YES_OR_NO, AVAILABILITY);
 export const saysBackordered = readerOf(YES_OR_NO, BACKORDERS);
+export const saysPercent = readerOf(PERCENT);
 export const visibilityIn = readerOf(VISIBILITY);
 
 const HIDING_WORDS = new Set(`unlisted, ${HIDDEN}`.split(/,\s+/));
