@@ -128,6 +128,61 @@ describe('picking a variant', () => {
     expect(shown).toEqual([red, main, green]);
   });
 
+  it.each([
+    ['a style', { Style: 'Zip' }, { Style: 'Pullover' }],
+    ['a size', { Size: 'Small' }, { Size: 'Large' }],
+    ['a style in one colour', { Color: 'Red', Style: 'Zip' }, { Color: 'Red', Style: 'Pullover' }],
+  ])('shows no other variant’s picture where they differ in %s', async (_case, pictured, options) => {
+    const id = await rows.product({ pictures: ['/sample/kettle-sage.svg'] });
+    await rows.variant(id, { options: pictured, picture: '/sample/kettle-sage.svg' });
+    const bare = await rows.variant(id, { options });
+    await afterTheBound();
+
+    await page.goto(`/p/${id}?variant=${bare}`);
+
+    expect(await picture()).toBe('/assets/no-picture.svg');
+  });
+
+  it.each([
+    ['only SKUs', [{ sku: 'A-1' }, { sku: 'B-2' }], ['A-1', 'B-2']],
+    ['nothing but prices', [{}, {}], ['Variant (1)', 'Variant (2)']],
+    ['the same options', ['A', 'B'].map((sku) => ({ sku, options: { Size: 'S' } })), ['S / A', 'S / B']],
+    ['and without options', [{ options: { Size: 'S' } }, { sku: 'GIFT' }], ['S', 'GIFT']],
+  ])('reaches each of two variants with %s, also by its link', async (_case, variants, labels) => {
+    const id = await rows.product({ price: 5 });
+    for (const [at, variant] of variants.entries()) await rows.variant(id, { ...variant, price: 5 + at });
+    await afterTheBound();
+
+    await page.goto(`/p/${id}`);
+    expect(await page.locator('#choices label').allInnerTexts()).toEqual(labels);
+    await choose(labels[1]);
+    await page.reload();
+
+    expect(await text('#price')).toBe('$6.00');
+  });
+
+  it('keeps the variant while reviews are paged, and the page while a variant is picked', async () => {
+    const id = await rows.product({ price: 5 });
+    await rows.variant(id, { options: { Size: 'Small' }, price: 5 });
+    await rows.variant(id, { options: { Size: 'Large' }, price: 7 });
+    await database.query(
+      `INSERT INTO reviews (product_id, rating) SELECT ${id}, 5 FROM generate_series(1, 25)`,
+    );
+    await afterTheBound();
+
+    await page.goto(`/p/${id}`);
+    await choose('Large');
+    for (const number of [2, 3]) {
+      await page.getByRole('link', { name: 'Next' }).click();
+      await page.waitForURL(new RegExp(`page=${number}#reviews`));
+    }
+    expect(await text('#price')).toBe('$7.00');
+    await choose('Small');
+    await page.reload();
+
+    expect([await text('#price'), await page.locator('.reviews li').count()]).toEqual(['$5.00', 5]);
+  });
+
   it('offers every size of an “any size”, behind a variant that names the size', async () => {
     const id = await rows.product({
       options: JSON.stringify([{ name: 'Size', values: ['XL', 'Medium', 'Small'] }]),
@@ -222,6 +277,112 @@ it('is searched, filtered, sorted and paged, each step keeping the others', asyn
   expect(await text('.heading')).toContain('49 products');
   expect(await page.locator('.card h2').allInnerTexts()).toEqual(['Hoodie 3']);
   expect(complaints).toEqual([]);
+});
+
+describe('the filters', () => {
+  const valueOf = (label) => page.getByLabel(label).inputValue();
+
+  it.each([
+    ['12,50', '12.50'],
+    ['$20', '20'],
+    ['1,200', '1200'],
+    [' 1.200,50 €', '1200.50'],
+  ])('read a price typed as %j, along with another control', async (typed, amount) => {
+    await page.goto('/');
+    await page.getByLabel('Max price').fill(typed);
+    await page.getByLabel('In stock').click();
+    await page.waitForURL(/inStock=true/);
+
+    expect(await valueOf('Max price')).toBe(amount);
+  });
+
+  it('point at a price that is no amount, and apply the rest', async () => {
+    await page.goto('/?q=kettle&onSale=true&minPrice=<b>cheap');
+
+    expect(await page.getByRole('alert').innerText()).toContain('“<b>cheap” is not an amount');
+    expect(await page.locator('.card h2').allInnerTexts()).toEqual(['Enamel Stovetop Kettle']);
+  });
+
+  it('let the arrow keys step through the orders, and sort on Enter', async () => {
+    await page.goto('/');
+    await page.evaluate(
+      `addEventListener('submit', () => (sessionStorage.sorts = (sessionStorage.sorts ?? '') + '+'))`,
+    );
+    for (const key of ['ArrowDown', 'ArrowDown', 'ArrowDown', 'Enter'])
+      await page.getByLabel('Sort').press(key);
+    await page.waitForURL('/?sort=price');
+
+    expect(await page.evaluate('sessionStorage.sorts')).toBe('+');
+  });
+
+  it.each([
+    ['/?q=kettle', 'kettle'],
+    ['/p/1', ''],
+  ])('show the search of %s again after Back', async (path, words) => {
+    await page.goto(path);
+    await page.getByRole('searchbox').fill('teapot');
+    await page.keyboard.press('Enter');
+    await page.waitForURL('/?q=teapot');
+    await page.goBack();
+    expect(await valueOf('Search products')).toBe(words);
+
+    // Playwright turns off the cache in which a browser keeps the page as it was left.
+    await page.getByRole('searchbox').fill('teapot');
+    await page.evaluate(`dispatchEvent(new PageTransitionEvent('pageshow', { persisted: true }))`);
+    expect(await valueOf('Search products')).toBe(words);
+  });
+});
+
+it('offers a shop’s own categories as they are now, and names the shop in each', async () => {
+  const shop_id = await rows.shop({ name: 'Fen & Field' });
+  const garden = await rows.category({ name: 'Garden' });
+  const [seeds, hoses, gifts] = [
+    await rows.category({ name: 'Seeds', parent_id: garden }),
+    await rows.category({ name: 'Hoses', parent_id: garden }),
+    await rows.category({ name: 'Gifts' }),
+  ];
+  const id = await rows.product({ shop_id, category_id: seeds, other_category_ids: [gifts] });
+  await rows.product({ shop_id, category_id: hoses, published: false });
+  await rows.product({ category_id: hoses });
+  await rows.product({ category_id: gifts });
+  await afterTheBound();
+  const menu = () => page.locator('.menu li > a').allInnerTexts();
+
+  await page.goto(`/?shop=${shop_id}&category=${seeds}`);
+  expect([await text('h1'), await menu()]).toEqual(['Seeds from Fen & Field', ['Garden', 'Seeds', 'Gifts']]);
+  await database.query('UPDATE products SET category_id = $2, other_category_ids = NULL WHERE id = $1', [
+    id,
+    hoses,
+  ]);
+  await afterTheBound();
+  await page.locator('.trail').getByRole('link', { name: 'Garden' }).click();
+  await page.waitForURL(`/?shop=${shop_id}&category=${garden}`);
+
+  expect([await text('h1'), await menu()]).toEqual(['Garden from Fen & Field', ['Garden', 'Hoses']]);
+});
+
+it('keeps prices on a phone’s screen beside long names, and the pager on one line', async () => {
+  const name = 'Professional stainless steel knife set with a block, '.repeat(8);
+  const shop_id = await rows.shop({ name });
+  const id = await rows.product({ shop_id, name, category_id: await rows.category({ name }) });
+  await rows.variant(id, { options: { Finish: 'Donaudampfschifffahrtsgesellschaftskapitänsmützenblau' } });
+  const plain = await rows.product({ shop_id, name });
+  await rows.products(2_001, 2_400);
+  await afterTheBound();
+  await page.setViewportSize({ width: 320, height: 640 });
+  const boxOf = (selector) => page.locator(selector).first().boundingBox();
+
+  for (const product of [plain, id]) {
+    await page.goto(`/p/${product}`);
+    const { y, height } = await boxOf('#price');
+    expect(y + height).toBeLessThan(640);
+  }
+  const cell = await boxOf('.variants td:last-child');
+  expect(cell.x + cell.width).toBeLessThanOrEqual(320);
+
+  await page.goto('/?page=10');
+  expect((await boxOf('.pager')).height).toBeLessThan(50);
+  expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(320);
 });
 
 it('keeps the current category and the picture in view on a phone, and hides a category of drafts', async () => {

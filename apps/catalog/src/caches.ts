@@ -6,6 +6,7 @@ import { HandleCache } from './products/handle.cache.js';
 import { OfferCache } from './products/offer.cache.js';
 import { ProductCache } from './products/product.cache.js';
 import { DeepReviewCache, ReviewCache } from './reviews/review.cache.js';
+import { ShopCategoriesCache } from './shops/shop-categories.cache.js';
 import { ShopListCache } from './shops/shop-list.cache.js';
 import { ShopCache } from './shops/shop.cache.js';
 
@@ -18,6 +19,7 @@ export const caches = [
   SearchCache,
   ShopCache,
   ShopListCache,
+  ShopCategoriesCache,
   CategoryCache,
   CategoryLinkCache,
   CategoryTreeCache,

@@ -14,7 +14,7 @@ const ofVariants = (...columns: string[]) => ({ entity: ProductVariant, by: 'pro
 const PRICES = ['price', 'compareAtPrice', 'salePrice', 'saleStartsAt', 'saleEndsAt'];
 
 export const PLACEMENT = ofProducts('id', 'shopId', 'published', 'listed');
-const PLACEMENT_IN_SHOP = {
+export const PLACEMENT_IN_SHOP = {
   entity: Product,
   by: 'shopId',
   columns: ['id', 'categoryId', 'published', 'listed'],

@@ -2,15 +2,18 @@ import { Injectable } from '@nestjs/common';
 import { type Answer, Composer, type ReadyAnswer, ReadyBody } from 'nestjs-preheat';
 import { CategoryTreeCache } from '../categories/category-tree.cache.js';
 import { CategoryCache } from '../categories/category.cache.js';
+import type { ListedCategory } from '../categories/category.schemas.js';
 import { parsePaging } from '../http/paging.js';
 import type { QueryString, Read } from '../http/read-route.js';
 import { listKey, type ListQuery, parseListQuery } from '../listings/list-query.js';
 import { type ListingPage, Listings } from '../listings/listings.js';
 import { Products } from '../products/products.js';
+import { ShopCategoriesCache } from '../shops/shop-categories.cache.js';
 import { ShopCache } from '../shops/shop.cache.js';
 import { memberIdsOf, trailTo, valuesOf } from './page-parts.js';
 import { pagerView } from './pager.js';
 import { cardView } from './presentation.js';
+import { readPriceRange } from './price-range.js';
 import { renderPage } from './views.js';
 
 type Card = ReturnType<typeof cardView>;
@@ -22,6 +25,7 @@ export class BrowsePage {
     private readonly listings: Listings,
     private readonly tree: CategoryTreeCache,
     private readonly shops: ShopCache,
+    private readonly shopCategories: ShopCategoriesCache,
     private readonly categories: CategoryCache,
     private readonly products: Products,
     private readonly composer: Composer,
@@ -33,7 +37,8 @@ export class BrowsePage {
   }
 
   private async compose(key: string, given: QueryString): Promise<ReadyAnswer> {
-    const query = parseListQuery({ ...withPricesInOrder(given), descendants: undefined });
+    const { range, unread } = readPriceRange(given);
+    const query = parseListQuery({ ...given, ...range, descendants: undefined });
     const paging = parsePaging({ page: given.page });
     const category = query.category === undefined ? undefined : await this.categories.read(query.category);
     const shop = query.shop === undefined ? undefined : await this.shops.read(query.shop);
@@ -41,23 +46,25 @@ export class BrowsePage {
     const absent = owners.find(({ body }) => !body);
     if (absent) return absent;
 
-    const [tree, list] = await Promise.all([
+    const [tree, stocked, list] = await Promise.all([
       this.tree.read(0),
+      this.shopCategories.readMany(query.shop ? [query.shop] : []),
       this.listings.page(query.category ? { ...query, descendants: true } : query, paging),
     ]);
     if (query.category && tree.value?.concealedIds.includes(query.category))
       return { source: tree.source, body: undefined };
     const cards = await this.cardsOf(list);
 
-    return this.composer.compose(key, [tree, ...owners, ...list.parts, cards], () => {
+    return this.composer.compose(key, [tree, ...stocked, ...owners, ...list.parts, cards], () => {
       const firstPageUrl = browseUrl(query);
       const everythingUrl = browseUrl({ ...query, category: undefined });
       const pages = Math.ceil(list.total / paging.limit);
       return renderPage('browse', {
         query,
+        unread,
         everythingUrl,
         categoryUrl: adding(everythingUrl, 'category='),
-        menu: tree.value?.menu,
+        menu: menuOf(tree.value?.menu ?? [], stocked[0]?.value),
         trail: trailTo(category?.value),
         shop: shop?.value,
         cards: cards.value,
@@ -87,12 +94,13 @@ export class BrowsePage {
   }
 }
 
-/** A shopper who mixes up the two fields means the range between them. */
-function withPricesInOrder(given: QueryString): QueryString {
-  const { minPrice, maxPrice } = given;
-  return maxPrice && Number(minPrice) > Number(maxPrice)
-    ? { ...given, minPrice: maxPrice, maxPrice: minPrice }
-    : given;
+/** In a shop, the categories that hold its products, and those above them. */
+function menuOf(menu: ListedCategory[], stockedIds: readonly string[] | undefined): ListedCategory[] {
+  if (!stockedIds) return menu;
+  const parentIds = new Map(menu.map(({ id, parentId }) => [id, parentId]));
+  const shown = new Set(stockedIds);
+  for (const id of shown) shown.add(parentIds.get(id) ?? id);
+  return menu.filter(({ id }) => shown.has(id));
 }
 
 const adding = (url: string, parameter: string) => `${url}${url === '/' ? '?' : '&'}${parameter}`;

@@ -1,25 +1,28 @@
-const NEIGHBOURS = 2;
-
-/** The links under a paged list: the first page, the last, and those around the current one. A gap leads to its middle. */
+/** The links under a paged list. A phone has room for fewer of them on one line, the more so if the numbers are long. */
 export function pagerView(page: number, pages: number, urlOf: (page: number) => string) {
-  const middle = Math.min(page, pages);
-  const around = Array.from({ length: 2 * NEIGHBOURS + 1 }, (_, at) => middle - NEIGHBOURS + at);
-  const shown = [...new Set([1, ...around, pages])].filter((number) => number >= 1 && number <= pages);
-  const linkTo = (number: number, isGap = false) => ({
-    number,
-    text: isGap ? '…' : number,
-    url: urlOf(number),
-    isCurrent: number === page,
-  });
-  const links = shown.flatMap((number, at) => {
-    const before = shown[at - 1] ?? 0;
-    const skipped = number - before - 1;
-    const gap = linkTo(Math.round((before + number) / 2), skipped > 1);
-    return skipped > 0 ? [gap, linkTo(number)] : [linkTo(number)];
-  });
+  const linksWith = (neighbours: number) =>
+    numbersAround(Math.min(page, pages), pages, neighbours).map(({ number, isGap }) => ({
+      number,
+      text: isGap ? '…' : number,
+      url: urlOf(number),
+      isCurrent: number === page,
+    }));
   return {
-    links: pages > 1 || page > 1 ? links : [],
+    links: pages > 1 || page > 1 ? linksWith(2) : [],
+    fewerLinks: linksWith(pages < 1_000 ? 1 : 0),
     previous: page > 1 && urlOf(Math.min(page - 1, pages)),
     next: page < pages && urlOf(page + 1),
   };
+}
+
+/** The first page, the last, and those around the middle one. A gap leads to its own middle. */
+function numbersAround(middle: number, pages: number, neighbours: number) {
+  const around = Array.from({ length: 2 * neighbours + 1 }, (_, at) => middle - neighbours + at);
+  const shown = [...new Set([1, ...around, pages])].filter((number) => number >= 1 && number <= pages);
+  return shown.flatMap((number, at) => {
+    const before = shown[at - 1] ?? 0;
+    const skipped = number - before - 1;
+    const gap = { number: Math.round((before + number) / 2), isGap: skipped > 1 };
+    return [...(skipped > 0 ? [gap] : []), { number, isGap: false }];
+  });
 }

@@ -1,12 +1,12 @@
+import { isPictureAddress } from '../products/pictures.js';
 import type { ProductDetail } from '../products/product.schemas.js';
-import { choicesOf, type Fact, factsOf, isColour, specificationOf } from './attributes.js';
-import { isSafePicture, safeDescription } from './safe-content.js';
+import { safeDescription } from './safe-content.js';
+import { specificationOf } from './specification.js';
+import { NO_PICTURE, pickerOf, variantPictures } from './variants.js';
 
 /** What the templates show, worked out from cached values. Rows written by plain SQL can hold anything. */
 
 type Terms = Pick<ProductDetail, 'price' | 'compareAtPrice' | 'stock' | 'available'>;
-
-const NO_PICTURE = '/assets/no-picture.svg';
 
 const LOW_STOCK = 10;
 const DIGITS = { maximumFractionDigits: 8 };
@@ -51,7 +51,7 @@ function groupOfferView(members: readonly ProductDetail[]) {
 }
 
 function picturesOf({ pictures, variants }: ProductDetail): string[] {
-  const safe = [...pictures, ...variants.map(({ picture }) => picture)].filter(isSafePicture);
+  const safe = [...pictures, ...variants.map(({ picture }) => picture)].filter(isPictureAddress);
   return safe.length > 0 ? [...new Set(safe)] : [NO_PICTURE];
 }
 
@@ -60,7 +60,7 @@ export function cardView(product: ProductDetail, members: readonly ProductDetail
   if (product.variants.some(({ price }) => Number(price) > Number(product.price)))
     offer.price = `From ${offer.price}`;
   return {
-    ...(product.memberIds ? groupOfferView(members) : offer),
+    ...(product.memberIds?.length ? groupOfferView(members) : offer),
     id: product.id,
     name: product.name,
     shop: product.shop.name,
@@ -69,35 +69,16 @@ export function cardView(product: ProductDetail, members: readonly ProductDetail
   };
 }
 
-/** A variant with no picture borrows one from its colour, or else from the product. It never shows another colour's. */
-function pictureFinder({ pictures, variants }: ProductDetail): (options: Fact[]) => string {
-  const colourOf = (options: Fact[]) => options.find(([name]) => isColour(name))?.[1];
-  const pictured = variants.filter(({ picture }) => isSafePicture(picture));
-  const byColour = new Map(pictured.map(({ options, picture }) => [colourOf(factsOf(options)), picture]));
-  const own = pictures.filter(isSafePicture);
-  const neutral = own.find((address) => !pictured.some(({ picture }) => picture === address));
-  return (options) => {
-    const colour = colourOf(options);
-    return (colour ? (byColour.get(colour) ?? neutral) : (neutral ?? own[0])) ?? NO_PICTURE;
-  };
-}
-
 export function productView(product: ProductDetail, members: readonly ProductDetail[] = []) {
-  const choices = choicesOf(product);
-  const borrowPicture = pictureFinder(product);
-  const variants = product.variants.map((variant) => {
-    const options = factsOf(variant.options);
-    const named = new Map(options);
-    const values = [...choices.keys()].map((name) => named.get(name) ?? `any ${name.toLowerCase()}`);
-    return {
-      ...offerView(variant, product.currency),
-      id: variant.id,
-      sku: variant.sku ?? '',
-      label: values.join(' / ') || (variant.sku ?? 'Standard'),
-      options,
-      picture: isSafePicture(variant.picture) ? variant.picture : borrowPicture(options),
-    };
-  });
+  const { choices, picks } = pickerOf(product);
+  const pictures = variantPictures(product);
+  const variants = product.variants.map((variant, at) => ({
+    ...offerView(variant, product.currency),
+    ...picks[at],
+    id: variant.id,
+    sku: variant.sku ?? '',
+    picture: pictures[at],
+  }));
 
   return {
     ...cardView(product, members),
@@ -105,6 +86,7 @@ export function productView(product: ProductDetail, members: readonly ProductDet
     service: product.service,
     pictures: picturesOf(product),
     description: safeDescription(product.description ?? ''),
+    tags: product.tags.filter(Boolean),
     facts: specificationOf(product),
     members: members.map((member) => cardView(member)),
     variants,

@@ -53,8 +53,3 @@ function nestsWithin(depth: number, node: Html.Node): boolean {
   if (!('childNodes' in node)) return true;
   return depth > 0 && node.childNodes.every((child) => nestsWithin(depth - 1, child));
 }
-
-/** Only web addresses and paths are shown as pictures: no `javascript:`, `data:` or the like. */
-export function isSafePicture(address: unknown): address is string {
-  return typeof address === 'string' && /^(https?:\/\/|\/)/i.test(address);
-}

@@ -42,7 +42,10 @@ function show(selection) {
     const instead = variantFor(new Map([...selection, [option, input.value]]));
     input.parentElement.classList.toggle('unavailable', !instead?.available);
   }
-  const variant = variantFor(selection);
+  showOffer(variantFor(selection));
+}
+
+function showOffer(variant) {
   for (const field of ['price', 'was', 'stock']) element(field).textContent = variant[field];
   element('stock').dataset.available = variant.available;
   element('picture').src = variant.picture;
@@ -59,11 +62,20 @@ function choose(option, value) {
 
   const { id, options } = variantFor(current);
   const unnamed = [...current].filter(([name]) => !new Map(options).has(name));
-  const address = new URLSearchParams([
-    ['variant', id],
-    ...unnamed.map(([name, own]) => [`with.${name}`, own]),
-  ]);
-  history.replaceState(null, '', `?${address}`);
+  const choice = [['variant', id], ...unnamed.map(([name, own]) => [`with.${name}`, own])];
+  history.replaceState(null, '', withChoice(location.href, choice));
+  keepWhilePaging(choice);
+}
+
+/** The address with the parameters that name a choice, and the page of reviews that it had. */
+function withChoice(address, choice) {
+  const url = new URL(address);
+  url.search = new URLSearchParams([...choice, ...[...url.searchParams].filter(([name]) => name === 'page')]);
+  return url;
+}
+
+function keepWhilePaging(choice) {
+  for (const link of document.querySelectorAll('.pager a')) link.href = withChoice(link.href, choice);
 }
 
 for (const input of inputs) input.addEventListener('change', () => choose(input.dataset.option, input.value));
@@ -77,4 +89,7 @@ if (inputs.length > 0) {
   const linked = variants.filter(({ id }) => id === address.get('variant'));
   const preferred = new Map([...choices.keys()].map((name) => [name, address.get(`with.${name}`)]));
   show(select([...linked, ...availableFirst], preferred));
+  // "Red, any size" cannot be picked if each size of red has a variant, but its link still shows its own price.
+  if (linked[0]) showOffer(linked[0]);
+  keepWhilePaging([...address].filter(([name]) => name !== 'page'));
 }
