@@ -61,7 +61,7 @@ export { examineDeployment } from './operations/doctor/examine-deployment.js';
 export type { Finding } from './operations/doctor/finding.js';
 
 export { AnswerServer } from './http/answer-server.js';
-export type { CorsHeaders } from './http/lane-writer.js';
+export type { CorsHeaders } from './http/lane/lane-writer.js';
 export { Composer } from './http/composer.js';
 export { HttpErrorsInterceptor } from './http/http-errors.interceptor.js';
 export { SendAnswer, type SendAnswerOptions } from './http/send-answer.js';

@@ -32,7 +32,7 @@ import { PreheatHealthIndicator } from './operations/health/health-indicator.js'
 import { Readiness } from './warmup/readiness.js';
 import { AnswerServer } from './http/answer-server.js';
 import { Composer } from './http/composer.js';
-import { LaneRoutes } from './http/lane-routes.js';
+import { LaneRoutes } from './http/lane/lane-routes.js';
 import { UnreadAnswers } from './http/unread-answers.js';
 import { JOBS, Lifecycle } from './lifecycle.js';
 import { MethodCaches } from './methods/method-caches.js';

@@ -4,22 +4,20 @@ import {
   type OnApplicationShutdown,
   type OnModuleDestroy,
 } from '@nestjs/common';
-import { DiscoveryService, HttpAdapterHost } from '@nestjs/core';
+import { HttpAdapterHost } from '@nestjs/core';
 import type { IncomingMessage, RequestListener, Server, ServerResponse } from 'node:http';
+import { Http2ServerResponse } from 'node:http2';
 import type { Socket } from 'node:net';
 import type { ReadyBody } from '../cache/ready-body.js';
 import { UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
-import { Connection } from './connection.js';
-import { FastLane } from './fast-lane.js';
-import { type AnswerRoute, LaneRoutes } from './lane-routes.js';
-import { type CorsHeaders, LaneWriter } from './lane-writer.js';
+import { Connection } from './lane/connection.js';
+import { FastLane } from './lane/fast-lane.js';
+import { type AnswerRoute, LaneRoutes } from './lane/lane-routes.js';
+import { type CorsHeaders, LaneWriter } from './lane/lane-writer.js';
 import { MAX_SINGLE_WRITE } from './outgoing.js';
 import type { Responder } from './responder.js';
 import { UnreadAnswers } from './unread-answers.js';
-
-/** Marks the prototype of a controller with a `@SendAnswer` route. */
-export const SENDS_ANSWERS = Symbol('sends answers');
 
 /** Less than the shortest keep-alive timeout. */
 const SWEEP_MS = 500;
@@ -46,17 +44,15 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
     private readonly unread: UnreadAnswers,
     private readonly routes: LaneRoutes,
     private readonly host: HttpAdapterHost,
-    private readonly discovery: DiscoveryService,
   ) {}
 
-  onApplicationBootstrap(): void {
+  async onApplicationBootstrap(): Promise<void> {
     const server = this.host.httpAdapter?.getHttpServer() as Server | undefined;
-    const controllers = this.discovery.getControllers();
-    const sendsAnswers = controllers.some(
-      ({ metatype }) => SENDS_ANSWERS in ((metatype?.prototype as object | undefined) ?? {}),
-    );
-    // An HTTP/2 server has no such method, and flow control of its own.
-    if (!sendsAnswers || !server?.closeIdleConnections) return;
+    if (!server || !this.routes.sendsAnswers) return;
+    this.startSweeping();
+    // A server for HTTP/2 alone has no such method, no pipelining and no lane.
+    if (!server.closeIdleConnections) return;
+    if (this.settings.http.lane) await this.routes.learnNestsOwn();
     const { router } = this.routes;
     const intercept = (one: Server) => {
       const [first, ...others] = one.listeners('request');
@@ -79,6 +75,7 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
    * that may add nothing to an answer but `cors`. On this server, a client that stalls on any route is cut off.
    */
   attach(server: Server, { cors }: { cors?: CorsHeaders } = {}): void {
+    this.startSweeping();
     this.intercept(server, true, cors);
     server.on('connection', (socket: Socket) => this.unread.hold(socket, [], 0));
   }
@@ -100,7 +97,8 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
     const { socket, method } = response.req;
     const server = serverOf(socket);
     const { lane, listener } = this.servers.get(server) ?? {};
-    if (!lane || (method !== 'GET' && method !== 'HEAD')) return undefined;
+    if (!lane || response instanceof Http2ServerResponse || (method !== 'GET' && method !== 'HEAD'))
+      return undefined;
 
     const result = lane.resultFor(response.req, route);
     if (result) return result;
@@ -115,20 +113,24 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
   /** @internal Refuses a long body if there is no room for it. Otherwise counts it for as long as it is unread. */
   send(response: ServerResponse, body: ReadyBody | undefined, write: () => void): void {
     const { socket } = response.req;
-    if (!body || !this.servers.has(serverOf(socket))) return write();
+    const stream = response instanceof Http2ServerResponse ? response.stream : undefined;
+    if (!body || !(stream ?? this.servers.has(serverOf(socket)))) return write();
     const streamed = body.length > MAX_SINGLE_WRITE ? body.chunks : [];
     if (streamed.length > 0 && !this.unread.makeRoom(streamed))
       throw new UnavailableError('Too many long answers are still being read.');
     write();
     if (response.writableFinished) return;
-    response.once('close', this.unread.hold(socket, streamed, Math.min(body.length, MAX_SINGLE_WRITE)));
+    response.once(
+      'close',
+      this.unread.hold(stream ?? socket, streamed, Math.min(body.length, MAX_SINGLE_WRITE)),
+    );
   }
 
   private intercept(server: Server, mayHaveLane: boolean, cors?: CorsHeaders): void {
     const { router } = this.routes;
     const hasLane = mayHaveLane && this.settings.http.lane && router;
     const lane = hasLane
-      ? new FastLane(server, router, new LaneWriter(server, router.headerLines, this.unread, cors))
+      ? new FastLane(server, router, new LaneWriter(server, router.headers, this.unread, cors))
       : undefined;
     const listeners = server.listeners('request') as RequestListener[];
     const dispatch = (request: IncomingMessage, response: ServerResponse) => {
@@ -150,6 +152,9 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
       this.abandonWaits();
       closeIdleConnections();
     };
+  }
+
+  private startSweeping(): void {
     this.sweeper ??= setInterval(() => {
       this.abandonWaits();
       this.unread.sweep();

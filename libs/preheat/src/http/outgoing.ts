@@ -3,13 +3,14 @@ import { pipeline, Readable } from 'node:stream';
 import type { ReadyBody } from '../cache/ready-body.js';
 import { streamOf } from './long-body.js';
 
+type Header = readonly [name: string, value: string];
+
 /** The status and the headers that many answers of a route share. */
 export interface Head {
   readonly status: 200 | 304 | 404;
-  /** Names and values in turn. */
-  readonly headers: readonly string[];
+  readonly headers: readonly Header[];
   /** The fast lane keeps the head's bytes here. */
-  encoded?: { second: number; by: object; extra: string; bytes: Buffer };
+  encoded?: { second: number; cors: object; bytes: Buffer };
 }
 
 /** An answer as it goes out to one request. */
@@ -52,8 +53,14 @@ export function writeResponse(
 }
 
 export function setHeaders(response: ServerResponse | FastifyReply, { headers }: Head): void {
-  for (let at = 0; at < headers.length; at += 2)
-    setHeader(response, headers[at] as string, headers[at + 1] as string);
+  for (const [name, value] of headers) setHeader(response, name, value);
+}
+
+/** As Node's `setHeader` would leave them. Those with no value are skipped. */
+export function lastOfEachName(headers: readonly (readonly [string, string | undefined])[]): Header[] {
+  const byName = new Map<string, Header>();
+  for (const [name, value] of headers) if (value !== undefined) byName.set(name.toLowerCase(), [name, value]);
+  return [...byName.values()];
 }
 
 function setHeader(response: ServerResponse | FastifyReply, name: string, value: string): void {

@@ -9,7 +9,7 @@ import {
 import type { Source } from '../cache/answer.js';
 import { ReadyBody } from '../cache/ready-body.js';
 import { type Duration, toMilliseconds } from '../time/duration.js';
-import { type FastifyReply, type Head, type Outgoing, writeResponse } from './outgoing.js';
+import { type FastifyReply, type Head, lastOfEachName, type Outgoing, writeResponse } from './outgoing.js';
 
 /** What a cache's `read` or the `Composer` gives, or any other ready bytes. No body is a 404. */
 export interface ReadyAnswer {
@@ -25,7 +25,7 @@ export interface ResponderOptions {
   edgeTtl?: Duration | false;
   /** For answers that are personal, or must never be reused. */
   noStore?: boolean;
-  /** Sent with every answer but a 404, in place of ours of the same name. `Vary` is added to ours. */
+  /** Sent with every answer but a 404, in place of ours. `Vary` is added to ours, and the `ETag` stays ours. */
   headers?: Readonly<Record<string, string>>;
   /** Request headers that the answer depends on, besides `Accept-Encoding`. */
   vary?: readonly string[];
@@ -50,6 +50,8 @@ interface KnownHead extends Head {
 const MAX_GZIPPED_JOIN = 1024 * 1024;
 const MAX_REMEMBERED_HEADERS = 100;
 const EDGE_STEPS = 20;
+/** These follow from each body, so no fixed value could be right. */
+const OF_THE_BODY = /^(etag|content-length|transfer-encoding)$/i;
 const EMPTY = new ReadyBody('');
 
 /** As RFC 9211 spells it. */
@@ -67,6 +69,8 @@ export function isAnswer(answer: unknown): answer is ReadyAnswer {
 
 /** Decides an answer's status, headers and encoding, for the fast lane and for the frameworks alike. */
 export class Responder {
+  /** @internal */
+  readonly setsConnection: boolean;
   private readonly heads: KnownHead[] = [];
   private readonly vary: string;
   private readonly extraHeaders: [name: string, value: string][];
@@ -75,7 +79,8 @@ export class Responder {
   private readonly absent: ReadyBody | undefined;
 
   constructor({ edgeTtl, noStore = false, headers = {}, vary = [], absent }: ResponderOptions = {}) {
-    this.extraHeaders = Object.entries(headers);
+    this.extraHeaders = Object.entries(headers).filter(([name]) => !OF_THE_BODY.test(name));
+    this.setsConnection = this.extraHeaders.some(([name]) => /^connection$/i.test(name));
     const givenVary = this.extraHeaders.flatMap(([name, value]) => (/^vary$/i.test(name) ? value : []));
     this.vary = ['Accept-Encoding', ...vary, ...givenVary].join(', ');
     for (const [name, value] of Object.entries({ ...headers, Vary: this.vary })) {
@@ -155,9 +160,9 @@ export class Responder {
     type,
     varyAlso,
     edgeSeconds,
-  }: Omit<KnownHead, 'headers'>): string[] {
+  }: Omit<KnownHead, 'headers'>): Head['headers'] {
     const sharing = this.edgeSeconds > 0 ? `max-age=0, s-maxage=${edgeSeconds}` : 'no-cache';
-    const headers: [name: string, value: string | undefined][] = [
+    return lastOfEachName([
       // When a revalidation gives a 404 that may not be stored, nginx keeps the old answer, and serves it
       // in the next outage. A time in the past makes it store the 404 in its place, already expired.
       ['X-Accel-Expires', form === 'tombstone' ? '@1' : undefined],
@@ -168,12 +173,7 @@ export class Responder {
       ['Cache-Control', source === 'stale' ? 'no-store' : undefined],
       ['Vary', status === 404 ? varyAlso : [this.vary, varyAlso ?? []].flat().join(', ')],
       ['Content-Encoding', form === 'gzip' ? 'gzip' : undefined],
-    ];
-    // The last of each name wins. The lane would send them all.
-    const byName = new Map<string, string[]>();
-    for (const [name, value] of headers)
-      if (value !== undefined) byName.set(name.toLowerCase(), [name, value]);
-    return [...byName.values()].flat();
+    ]);
   }
 }
 

@@ -1,14 +1,14 @@
 import { Injectable } from '@nestjs/common';
-import type { Socket } from 'node:net';
-import { TLSSocket } from 'node:tls';
 import { Settings } from '../settings.js';
 import { Clock } from '../time/clock.js';
+import { type Client, cutOff, followProgress } from './clients.js';
 
 const MAX_BYTES = 64 * 1024 * 1024;
 /** When room is short, a client that has read nothing for this long gives way. */
 const PATIENCE_MS = 1_000;
 
 interface Reader {
+  readonly progress: () => number;
   sent: number;
   stalledSince: number;
   readonly releases: Set<() => void>;
@@ -21,7 +21,7 @@ interface Reader {
 @Injectable()
 export class UnreadAnswers {
   bytes = 0;
-  private readonly readers = new Map<Socket, Reader>();
+  private readonly readers = new Map<Client, Reader>();
   private readonly buffers = new Map<ArrayBufferLike, number>();
 
   constructor(
@@ -39,9 +39,9 @@ export class UnreadAnswers {
   }
 
   /** Counts the chunks and `overhead` until the returned function is called, or the connection ends. */
-  hold(socket: Socket, chunks: readonly Buffer[], overhead: number): () => void {
-    if (socket.destroyed) return () => {};
-    const { releases } = this.readers.get(socket) ?? this.watch(socket);
+  hold(client: Client, chunks: readonly Buffer[], overhead: number): () => void {
+    if (client.destroyed) return () => {};
+    const { releases } = this.readers.get(client) ?? this.watch(client);
     const buffers = buffersOf(chunks);
     const release = () => {
       if (releases.delete(release)) this.count(buffers, overhead, -1);
@@ -57,16 +57,17 @@ export class UnreadAnswers {
     if (this.bytes > MAX_BYTES) this.makeRoom();
   }
 
-  private watch(socket: Socket): Reader {
-    const reader = { sent: NaN, stalledSince: Infinity, releases: new Set<() => void>() };
-    this.readers.set(socket, reader);
-    socket.once('close', () => this.forget(socket));
+  private watch(client: Client): Reader {
+    const progress = followProgress(client);
+    const reader = { progress, sent: NaN, stalledSince: Infinity, releases: new Set<() => void>() };
+    this.readers.set(client, reader);
+    client.once('close', () => this.forget(client));
     return reader;
   }
 
-  private forget(socket: Socket): void {
-    for (const release of this.readers.get(socket)?.releases ?? []) release();
-    this.readers.delete(socket);
+  private forget(client: Client): void {
+    for (const release of this.readers.get(client)?.releases ?? []) release();
+    this.readers.delete(client);
   }
 
   private count(buffers: ReadonlySet<ArrayBufferLike>, overhead: number, change: 1 | -1): void {
@@ -81,28 +82,20 @@ export class UnreadAnswers {
 
   private endStalled(patience: number, isEnough: () => boolean): void {
     const now = this.clock.elapsed();
-    for (const [socket, reader] of this.readers) {
-      if (reader.releases.size === 0 || socket.writableLength === 0) {
+    for (const [client, reader] of this.readers) {
+      if (reader.releases.size === 0 || client.writableLength === 0) {
         reader.stalledSince = Infinity;
         continue;
       }
-      const sent = progressOf(socket);
+      const sent = reader.progress();
       reader.stalledSince = sent === reader.sent ? Math.min(reader.stalledSince, now) : now;
       reader.sent = sent;
       if (now - reader.stalledSince < patience) continue;
-      this.forget(socket);
-      // A reset also frees what the kernel holds for the client. Only plain TCP has one.
-      if (socket instanceof TLSSocket || !socket.remoteAddress) socket.destroy();
-      else socket.resetAndDestroy();
+      this.forget(client);
+      cutOff(client);
       if (isEnough()) return;
     }
   }
-}
-
-/** Moves whenever the kernel takes more. The stream counts a write only once all of it is taken, so ask the handle too. */
-function progressOf(socket: Socket): number {
-  const queued = (socket as { _handle?: { writeQueueSize?: number } })._handle?.writeQueueSize ?? 0;
-  return socket.bytesWritten - socket.writableLength - queued;
 }
 
 const buffersOf = (chunks: readonly Buffer[]) => new Set(chunks.map(({ buffer }) => buffer));

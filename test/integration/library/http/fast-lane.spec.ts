@@ -5,6 +5,7 @@ import {
   ConflictException,
   Controller,
   Get,
+  Head,
   Header,
   Headers,
   type INestApplication,
@@ -21,12 +22,13 @@ import { APP_GUARD } from '@nestjs/core';
 import { type ReadyAnswer, ReadyBody, SendAnswer } from 'nestjs-preheat';
 import { eventually } from '../../../support/index.js';
 import { parsedBy, RawClient, requestFor } from '../../../support/raw-client.js';
-import { FRAMEWORKS, NOBODY, type Notes, startNotes } from './notes-app.js';
+import { ADAPTERS, FRAMEWORKS, NOBODY, type Notes, type Setup, startNotes } from './notes-app.js';
 
 const ANSWER: ReadyAnswer = { source: 'memory', body: new ReadyBody('"ready"') };
 const EVERYBODY = { canActivate: () => true };
 const WATCHER = { intercept: (_: unknown, next: CallHandler) => next.handle() };
 const middleware = (_request: unknown, _response: unknown, next: () => void) => next();
+const named = (name: string) => Object.defineProperty(middleware.bind(null), 'name', { value: name });
 const OnLane = () => SendAnswer({ lane: true });
 
 const Wrapped = (): MethodDecorator => (_prototype, _name, descriptor: PropertyDescriptor) => {
@@ -48,6 +50,9 @@ class BarredController {
   @Get('wrapped') @Wrapped() @OnLane() wrapped() { return ANSWER; }
   @Get('unasked') @SendAnswer() unasked() { return ANSWER; }
   @Get('rival/:id') @UseGuards(NOBODY) rival() { return 'private'; }
+  @Get('closing') @SendAnswer({ lane: true, headers: { Connection: 'keep-alive' } }) closing() { return ANSWER; }
+  @Head('head/:id') @OnLane() head() { return ANSWER; }
+  @Get('head/:id') @UseGuards(NOBODY) body() { return 'private'; }
   @Get(':id/rival') @OnLane() open() { return ANSWER; }
 }
 
@@ -66,7 +71,15 @@ class LabelledController {
   @Get()
   @SendAnswer({
     lane: true,
-    headers: { 'cache-control': 'max-age=60', 'Content-Type': 'text/csv', Vary: 'X-Shop' },
+    headers: {
+      'cache-control': 'max-age=60',
+      'Content-Type': 'text/csv',
+      Vary: 'X-Shop',
+      ETag: '"own"',
+      'content-length': '1',
+      'x-powered-by': 'Us',
+      'Keep-Alive': 'timeout=1',
+    },
   })
   find() {
     return this.answer;
@@ -134,7 +147,15 @@ describe.each(FRAMEWORKS)('on %s', (framework) => {
         expect((await client.ask(path)).status).toBe(403);
     });
 
+    it('never answers a GET from a HEAD route', async () => {
+      const client = await notes.connect();
+      expect(await notes.isOnLane(client, '/barred/head/7', 'HEAD')).toBe(true);
+
+      expect((await client.ask('/barred/head/7')).status).toBe(403);
+    });
+
     it.each([
+      ['/barred/closing', 'it sets the Connection header'],
       ['/barred/guard', 'it has a guard'],
       ['/barred/early-guard', 'it has a guard'],
       ['/guarded', 'it has a guard'],
@@ -167,6 +188,7 @@ describe.each(FRAMEWORKS)('on %s', (framework) => {
         expect(fromNode.headers).toMatchObject({
           'cache-control': sharing,
           'content-type': 'text/csv',
+          etag: ANSWER.body?.etag,
           vary: 'Accept-Encoding, X-Shop',
         });
       },
@@ -214,13 +236,40 @@ describe.each(FRAMEWORKS)('on %s', (framework) => {
       else instance.addHook('preHandler', middleware);
     };
 
-    it.each<[string, Parameters<typeof startNotes>[1]]>([
+    const addTo = (instance: any, added = middleware) =>
+      framework === 'Express' ? instance.use(added) : instance.addHook('onRequest', added);
+    const withEarlyMiddleware = () => {
+      const adapter = new ADAPTERS[framework]();
+      addTo(adapter.getInstance());
+      return adapter;
+    };
+    const ownAdapter = () =>
+      new (class extends (ADAPTERS[framework] as any) {
+        constructor() {
+          super();
+          addTo(this.getInstance());
+        }
+      })();
+    const impostor = (app: INestApplication) =>
+      addTo(
+        app.getHttpAdapter().getInstance(),
+        Object.assign(named('runMiddie'), { toString: () => 'this.onRequestHook' }),
+      );
+
+    it.each<[string, Setup]>([
       ['the lane switched off', { options: { http: { lane: false } } }],
       ['a global guard', { configure: (app) => app.useGlobalGuards(EVERYBODY) }],
       ['a provided guard', { providers: [{ provide: APP_GUARD, useValue: EVERYBODY }] }],
       ['a global pipe', { configure: (app) => app.useGlobalPipes({ transform: (value) => value }) }],
       ['a global interceptor', { configure: (app) => app.useGlobalInterceptors(WATCHER) }],
       ['middleware', { configure: (app) => app.use(middleware) }],
+      ...['query', 'expressInit', 'jsonParser', 'urlencodedParser'].map((name): [string, Setup] => [
+        `middleware named ${name}`,
+        { configure: (app) => app.use(named(name)) },
+      ]),
+      ['middleware from before Nest was started', { adapter: withEarlyMiddleware }],
+      ['an adapter that adds middleware', { adapter: ownAdapter }],
+      ["a hook that poses as Nest's", { configure: impostor }],
       ['middleware from a module', { imports: [MiddlewareModule] }],
       ["a hook of the framework's", { configure: hook }],
       ['CORS', { configure: (app) => app.enableCors() }],
@@ -234,6 +283,15 @@ describe.each(FRAMEWORKS)('on %s', (framework) => {
       notes = await startNotes(framework, setup);
 
       expect(await notes.isOnLane(await notes.connect(), '/notes/1')).toBe(false);
+    });
+
+    it("with Nest's own options for bodies and shutdown has its routes on the lane", async () => {
+      notes = await startNotes(framework, {
+        nest: { rawBody: true, forceCloseConnections: true, return503OnClosing: true },
+        configure: (app: any) => app.useBodyParser(framework === 'Express' ? 'text' : 'text/csv'),
+      });
+
+      expect(await notes.isOnLane(await notes.connect(), '/notes/1')).toBe(true);
     });
 
     it('with a prefix and versions in the path has its routes on the lane there', async () => {
@@ -272,4 +330,18 @@ describe.each(FRAMEWORKS)('on %s', (framework) => {
       await closed;
     });
   });
+});
+
+it('leaves a route alone whose handler a Fastify plugin has wrapped', async () => {
+  const wrap = (route: any) => {
+    const { handler } = route;
+    route.handler = (...parameters: unknown[]) => handler(...parameters);
+  };
+  const notes = await startNotes('Fastify', {
+    configure: (app) => void app.getHttpAdapter().getInstance().addHook('onRoute', wrap),
+  });
+
+  const isOnLane = await notes.isOnLane(await notes.connect(), '/notes/1').finally(notes.stop);
+
+  expect(isOnLane).toBe(false);
 });

@@ -5,6 +5,7 @@ import {
   Get,
   type INestApplication,
   type ModuleMetadata,
+  type NestApplicationOptions,
   Param,
   Post,
   Query,
@@ -18,6 +19,7 @@ import { PreheatTestingModule, type PreheatTestingOptions } from 'nestjs-preheat
 import { parsedBy, RawClient } from '../../../support/raw-client.js';
 
 export const FRAMEWORKS = ['Express', 'Fastify'] as const;
+export const ADAPTERS = { Express: ExpressAdapter, Fastify: FastifyAdapter };
 export const NOBODY = { canActivate: () => false };
 
 /** Note n has n characters. There is no note 0. */
@@ -66,7 +68,9 @@ export class NotesController {
   }
 }
 
-interface Setup extends ModuleMetadata {
+export interface Setup extends ModuleMetadata {
+  adapter?: () => any;
+  nest?: NestApplicationOptions;
   host?: string;
   options?: PreheatTestingOptions;
   configure?: (app: INestApplication) => unknown;
@@ -74,16 +78,23 @@ interface Setup extends ModuleMetadata {
 
 export async function startNotes(
   framework: (typeof FRAMEWORKS)[number],
-  { host = '127.0.0.1', options, configure, imports = [], controllers = [], providers = [] }: Setup = {},
+  {
+    host = '127.0.0.1',
+    adapter,
+    nest,
+    options,
+    configure,
+    imports = [],
+    controllers = [],
+    providers = [],
+  }: Setup = {},
 ) {
   const module = await Test.createTestingModule({
     imports: [PreheatTestingModule.forRoot({ entities: [], ...options }), ...imports],
     providers: [NoteCache, ...providers],
     controllers: [...controllers, NotesController],
   }).compile();
-  const app = module.createNestApplication(
-    framework === 'Express' ? new ExpressAdapter() : new FastifyAdapter(),
-  );
+  const app = module.createNestApplication(adapter?.() ?? new ADAPTERS[framework](), nest);
   const warnings: string[] = [];
   app.useLogger({ log() {}, error() {}, warn: (message: string) => warnings.push(message) });
   await configure?.(app);

@@ -3,8 +3,10 @@ import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import dns from 'node:dns';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { connect as connectHttp2, constants } from 'node:http2';
 import { type AddressInfo, connect, isIP, type Socket } from 'node:net';
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { AnswerServer, ReadyBody } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
 import { UnreadAnswers } from '../../../../libs/preheat/src/http/unread-answers.js';
@@ -128,6 +130,32 @@ it('a client that keeps reading one long write is not taken for stalled', async 
   }
 
   expect(quarters).toBe(4);
+});
+
+it('cuts off a stalled HTTP/2 stream, and leaves its connection to the others', async () => {
+  const clock = new ManualClock();
+  const adapter = () => new FastifyAdapter({ http2: true });
+  const { app, notes } = await startNotes('Fastify', { adapter, options: { clock } });
+  const session = connectHttp2(await app.getUrl());
+  const ask = async () => {
+    const stream = session.request({ ':path': STAGED }).on('error', () => {});
+    return { stream, status: (await once(stream, 'response'))[0][':status'] };
+  };
+  notes.next = () => ({ source: 'memory', body: megabytes(40) });
+  try {
+    const { stream } = await ask();
+    expect((await ask()).status).toBe(503);
+
+    await eventually(() => {
+      clock.advance('31s');
+      return stream.closed;
+    });
+
+    expect([stream.rstCode, (await ask()).status]).toEqual([constants.NGHTTP2_CANCEL, 200]);
+  } finally {
+    session.destroy();
+    await app.close();
+  }
 });
 
 it('limits and speeds up the second server that Fastify opens for localhost', async () => {

@@ -1,12 +1,12 @@
 import { type IncomingMessage, maxHeaderSize, type Server } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Connection } from './connection.js';
-import type { LaneRouter, Match } from './lane-routers.js';
+import type { LaneRouter, Match } from './lane-router.js';
 import type { AnswerRoute, LaneRoute } from './lane-routes.js';
 import type { LaneWriter } from './lane-writer.js';
 import { type PlainRequest, plainRequestIn } from './plain-request.js';
-import { MAX_SINGLE_WRITE, type Outgoing } from './outgoing.js';
-import { isAnswer } from './responder.js';
+import { MAX_SINGLE_WRITE, type Outgoing } from '../outgoing.js';
+import { isAnswer } from '../responder.js';
 
 /** A request that the lane has taken. */
 interface Exchange {

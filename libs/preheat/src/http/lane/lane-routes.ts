@@ -1,16 +1,24 @@
-import { Injectable, Logger, VersioningType } from '@nestjs/common';
+import { Injectable, Logger, RequestMethod, VersioningType } from '@nestjs/common';
 import {
   GUARDS_METADATA,
   HEADERS_METADATA,
   HOST_METADATA,
   INTERCEPTORS_METADATA,
+  METHOD_METADATA,
   PIPES_METADATA,
+  REDIRECT_METADATA,
+  RENDER_METADATA,
   ROUTE_ARGS_METADATA,
 } from '@nestjs/common/constants.js';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
-import { ApplicationConfig, DiscoveryService, HttpAdapterHost } from '@nestjs/core';
-import { type LaneRouter, laneRouterFor, type Match } from './lane-routers.js';
-import type { Responder } from './responder.js';
+import { AbstractHttpAdapter, ApplicationConfig, DiscoveryService, HttpAdapterHost } from '@nestjs/core';
+import type { Responder } from '../responder.js';
+import { ExpressRouter } from './express-router.js';
+import { FastifyRouter } from './fastify-router.js';
+import { type LaneRouter, type Match, MIDDLEWARE } from './lane-router.js';
+
+/** Marks the prototype of a controller with a `@SendAnswer` route. */
+export const SENDS_ANSWERS = Symbol('sends answers');
 
 /** A method with `@SendAnswer`. */
 export interface AnswerRoute {
@@ -33,11 +41,17 @@ interface Parameter {
   readonly pipes?: readonly unknown[];
 }
 
+const ROUTERS: Record<string, (new (adapter: AbstractHttpAdapter) => LaneRouter<LaneRoute>) | undefined> = {
+  express: ExpressRouter,
+  fastify: FastifyRouter,
+};
 const ENHANCERS = {
   'a guard': GUARDS_METADATA,
   'a pipe': PIPES_METADATA,
   'an interceptor': INTERCEPTORS_METADATA,
   '@Header()': HEADERS_METADATA,
+  '@Redirect()': REDIRECT_METADATA,
+  '@Render()': RENDER_METADATA,
   'a host filter': HOST_METADATA,
 };
 const SOURCES: Record<string, 'params' | 'query' | undefined> = {
@@ -52,18 +66,38 @@ const SOURCES: Record<string, 'params' | 'query' | undefined> = {
  */
 @Injectable()
 export class LaneRoutes {
+  /** Only in an application with a `@SendAnswer` route, on Express or Fastify. */
+  router: LaneRouter<LaneRoute> | undefined;
   private readonly logger = new Logger('FastLane');
   private readonly judged = new Map<string, boolean>();
-  private laneRouter: LaneRouter<LaneRoute> | undefined;
+  private untouched: AbstractHttpAdapter | undefined;
 
+  /** Watches from now on, since the application's `main` adds its middleware before any lifecycle hook. */
   constructor(
     private readonly host: HttpAdapterHost,
     private readonly config: ApplicationConfig,
     private readonly discovery: DiscoveryService,
-  ) {}
+  ) {
+    if (!this.sendsAnswers) return;
+    onAdapter(host, (adapter) => {
+      const Router = ROUTERS[adapter.getType()];
+      this.router = Router && new Router(adapter);
+    });
+  }
 
-  get router(): LaneRouter<LaneRoute> | undefined {
-    return (this.laneRouter ??= laneRouterFor(this.host.httpAdapter));
+  get sendsAnswers(): boolean {
+    const controllers = this.discovery.getControllers();
+    return controllers.some(({ metatype }) => SENDS_ANSWERS in ((metatype?.prototype as object) ?? {}));
+  }
+
+  /** Until this is done, no route is admitted. */
+  async learnNestsOwn(): Promise<void> {
+    const Adapter = this.host.httpAdapter.constructor as new () => AbstractHttpAdapter;
+    // What a subclass adds would pass for Nest's.
+    if (!this.router || Object.getPrototypeOf(Adapter) !== AbstractHttpAdapter) return;
+    const untouched = new Adapter();
+    await this.router.compareWith(untouched);
+    this.untouched = untouched;
   }
 
   /** Whether the route that the framework chose for `request` is on the lane. */
@@ -73,17 +107,27 @@ export class LaneRoutes {
     const pattern = router.patternOf(request);
     let isOnLane = this.judged.get(pattern);
     if (isOnLane === undefined) {
+      const isForGet = Reflect.getMetadata(METHOD_METADATA, declared.method) === RequestMethod.GET;
       const objection =
+        this.objectionToApplication() ??
         this.objectionTo(controller, declared) ??
-        router.add(request, { declared, responder, call: callerOf(controller, declared) });
+        (responder.setsConnection ? 'it sets the Connection header' : undefined) ??
+        router.add(request, { declared, responder, call: callerOf(controller, declared) }, isForGet);
       if (objection) this.logger.warn(`${pattern} stays off the fast lane, because ${objection}.`);
       this.judged.set(pattern, (isOnLane = objection === undefined));
     }
     return isOnLane;
   }
 
-  private objectionTo(controller: object, declared: AnswerRoute): string | undefined {
-    const { config } = this;
+  private objectionToApplication(): string | undefined {
+    const { config, untouched } = this;
+    if (!untouched) return "its HTTP adapter is not one of Nest's own";
+    // Nest's own middleware does nothing but call the hooks that are set on the adapter, as for CORS.
+    const isSet = (adapter: object, name: string) =>
+      typeof Object.getOwnPropertyDescriptor(adapter, name)?.value === 'function';
+    const adapter = this.host.httpAdapter;
+    if (Object.keys(adapter).some((name) => isSet(adapter, name) && !isSet(untouched, name)))
+      return MIDDLEWARE;
     const globals = {
       guard: [...config.getGlobalGuards(), ...config.getGlobalRequestGuards()],
       pipe: [...config.getGlobalPipes(), ...config.getGlobalRequestPipes()],
@@ -91,6 +135,11 @@ export class LaneRoutes {
     };
     for (const [kind, { length }] of Object.entries(globals))
       if (length > 0) return `there is a global ${kind}`;
+    const versioning = config.getVersioning()?.type ?? VersioningType.URI;
+    return versioning === VersioningType.URI ? undefined : 'its version depends on a header';
+  }
+
+  private objectionTo(controller: object, declared: AnswerRoute): string | undefined {
     for (const [kind, key] of Object.entries(ENHANCERS)) {
       const owners = [controller.constructor, declared.method];
       if (owners.flatMap((owner) => (Reflect.getMetadata(key, owner) as unknown) ?? []).length > 0)
@@ -101,11 +150,22 @@ export class LaneRoutes {
     if (parameters.some(({ source }) => !source)) return 'it takes more than @Param() and @Query()';
     if (Reflect.get(controller, declared.name) !== declared.method)
       return 'another decorator wraps its method';
-    if ((config.getVersioning()?.type ?? VersioningType.URI) !== VersioningType.URI)
-      return 'its version depends on a header';
     const wrapper = this.discovery.getControllers().find(({ instance }) => instance === controller);
     return wrapper?.isDependencyTreeStatic() ? undefined : 'its controller is request-scoped';
   }
+}
+
+/** A testing module gets its adapter only after its providers are made, and Nest 10 does not announce it. */
+function onAdapter(host: HttpAdapterHost, callback: (adapter: AbstractHttpAdapter) => void): void {
+  if (host.httpAdapter) return callback(host.httpAdapter);
+  Object.defineProperty(host, 'httpAdapter', {
+    configurable: true,
+    set(adapter: AbstractHttpAdapter) {
+      Reflect.deleteProperty(host, 'httpAdapter');
+      host.httpAdapter = adapter;
+      if (adapter) callback(adapter);
+    },
+  });
 }
 
 function parametersOf(controller: object, { name, responseAt }: AnswerRoute) {

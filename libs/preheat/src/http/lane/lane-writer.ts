@@ -1,19 +1,18 @@
 import { type Server, STATUS_CODES } from 'node:http';
 import type { Connection } from './connection.js';
 import type { PlainRequest } from './plain-request.js';
-import { type Head, MAX_SINGLE_WRITE, type Outgoing } from './outgoing.js';
-import type { UnreadAnswers } from './unread-answers.js';
+import { type Head, lastOfEachName, MAX_SINGLE_WRITE, type Outgoing } from '../outgoing.js';
+import type { UnreadAnswers } from '../unread-answers.js';
 
 /** The headers that a request with this `Origin`, or with none, gets. */
 export type CorsHeaders = (origin: string | undefined) => Readonly<Record<string, string>>;
 
 interface Cors {
-  lines: string;
+  headers: Record<string, string>;
   vary: string | undefined;
 }
 
 const MAX_REMEMBERED_ORIGINS = 100;
-const NO_CORS: Cors = { lines: '', vary: undefined };
 const NOTHING = Buffer.alloc(0);
 const ETAG = Buffer.from('ETag: ');
 const CONTENT_LENGTH = Buffer.from('Content-Length: ');
@@ -34,13 +33,14 @@ interface Pending {
  */
 export class LaneWriter {
   private readonly corsByOrigin = new Map<string | undefined, Cors>();
+  private readonly noCors: Cors = { headers: {}, vary: undefined };
   private outbox = NOTHING;
   private pending: Pending[] = [];
   private used = 0;
 
   constructor(
     private readonly server: Server,
-    private readonly frameworkLines: string,
+    private readonly frameworkHeaders: Readonly<Record<string, string>>,
     private readonly unread: UnreadAnswers,
     private readonly corsHeaders?: CorsHeaders,
   ) {}
@@ -78,13 +78,13 @@ export class LaneWriter {
   };
 
   corsFor(origin: string | undefined): Cors {
-    if (!this.corsHeaders) return NO_CORS;
+    if (!this.corsHeaders) return this.noCors;
     let cors = this.corsByOrigin.get(origin);
     if (!cors) {
-      cors = { ...NO_CORS };
+      cors = { headers: {}, vary: undefined };
       for (const [name, value] of Object.entries(this.corsHeaders(origin))) {
         if (name.toLowerCase() === 'vary') cors.vary = value;
-        else cors.lines += `${name}: ${value}\r\n`;
+        else cors.headers[name] = value;
       }
       if (this.corsByOrigin.size >= MAX_REMEMBERED_ORIGINS) this.corsByOrigin.clear();
       this.corsByOrigin.set(origin, cors);
@@ -118,15 +118,18 @@ export class LaneWriter {
     const now = Date.now();
     const { encoded, status, headers } = head;
     const second = Math.floor(now / 1_000);
-    if (encoded?.second === second && encoded.by === this && encoded.extra === cors.lines)
-      return encoded.bytes;
+    if (encoded?.second === second && encoded.cors === cors) return encoded.bytes;
 
     const { keepAliveTimeout } = this.server;
-    let text = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${this.frameworkLines}${cors.lines}`;
-    for (let at = 0; at < headers.length; at += 2) text += `${headers[at]}: ${headers[at + 1]}\r\n`;
-    text += `Date: ${new Date(now).toUTCString()}\r\nConnection: keep-alive\r\n`;
-    if (keepAliveTimeout) text += `Keep-Alive: timeout=${Math.floor(keepAliveTimeout / 1_000)}\r\n`;
-    head.encoded = { second, by: this, extra: cors.lines, bytes: Buffer.from(text, 'latin1') };
+    const lines = lastOfEachName([
+      ...Object.entries({ ...this.frameworkHeaders, ...cors.headers }),
+      ['Date', new Date(now).toUTCString()],
+      ['Connection', 'keep-alive'],
+      ['Keep-Alive', keepAliveTimeout ? `timeout=${Math.floor(keepAliveTimeout / 1_000)}` : undefined],
+      ...headers,
+    ]).map(([name, value]) => `${name}: ${value}\r\n`);
+    const text = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${lines.join('')}`;
+    head.encoded = { second, cors, bytes: Buffer.from(text, 'latin1') };
     return head.encoded.bytes;
   }
 }
