@@ -159,10 +159,11 @@ describe('releases whose loaders have the same text', () => {
   const CACHE = `
     const { SQL } = require('./sql.cjs');
     const { round } = require('helpers');
+    const { tax } = require('../common/tax.cjs');
     module.exports = (Cached, Cache, options) => {
       class Prices extends Cache {
         async load(ids, { query }) {
-          return new Map((await query(SQL, [ids])).map(({ id, price }) => [id, round(price)]));
+          return new Map((await query(SQL, [ids])).map(({ id, price }) => [id, round(price) + tax]));
         }
       }
       Cached({ name: 'price', key: 'integer', policy: 'ttl', ...options })(Prices);
@@ -173,12 +174,15 @@ describe('releases whose loaders have the same text', () => {
   afterAll(() => rmSync(releases, { recursive: true }));
 
   /** An application, with a workspace package, built into a folder of its own. */
-  function release({ price = 'price', round = 'price', options = {} }) {
+  function release({ price = 'price', round = 'price', tax = 0, fee = 0, built = 'app/dist', options = {} }) {
     const root = mkdtempSync(join(releases, 'release-'));
     const files = {
-      'app/package.json': '{ "dependencies": { "helpers": "*" } }',
-      'app/dist/prices/cache.cjs': CACHE,
-      'app/dist/prices/sql.cjs': `exports.SQL = 'SELECT id, ${price} AS price FROM items WHERE id = ANY($1)';`,
+      'app/package.json': '{}',
+      [`${built}/prices/package.json`]: '{ "type": "commonjs" }',
+      [`${built}/common/tax.cjs`]: `exports.tax = ${tax} + require('./fee.json');`,
+      [`${built}/common/fee.json`]: String(fee),
+      [`${built}/prices/cache.cjs`]: CACHE,
+      [`${built}/prices/sql.cjs`]: `exports.SQL = 'SELECT id, ${price} AS price FROM items WHERE id = ANY($1)';`,
       'helpers/index.js': `exports.round = (price) => ${round};`,
     };
     for (const [name, text] of Object.entries(files)) {
@@ -187,13 +191,20 @@ describe('releases whose loaders have the same text', () => {
     }
     mkdirSync(join(root, 'app/node_modules'));
     symlinkSync(join(root, 'helpers'), join(root, 'app/node_modules/helpers'));
-    const define = createRequire(import.meta.url)(join(root, 'app/dist/prices/cache.cjs'));
+    const define = createRequire(import.meta.url)(join(root, built, 'prices/cache.cjs'));
     return define(Cached, Cache, options) as new () => Cache<number, number>;
   }
 
   it.each([
     ['keep apart if SQL in a constant differs', {}, { price: 'price * 2' }, '20 from database'],
     ['keep apart if a workspace package differs', {}, { round: 'price + 1' }, '11 from database'],
+    [
+      'keep apart if a helper differs, with the build copied to the root',
+      { built: 'app' },
+      { tax: 2 },
+      '12 from database',
+    ],
+    ['keep apart if imported JSON differs', {}, { fee: 3 }, '13 from database'],
     ['share if their code is the same', {}, {}, '10 from redis'],
     ['share if they have the same shape', { options: { shape: 1 } }, { round: '+price' }, '10 from redis'],
   ])('%s', async (_, both, change, answer) => {

@@ -1,34 +1,55 @@
-import { createHash, type Hash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
-import { dirname, join, relative, sep } from 'node:path';
+import { Logger } from '@nestjs/common';
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { basename, dirname, join, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { ancestorsOf, hashCode, TooMuchCodeError } from './code-hash.js';
 
-const CODE = /\.([cm]?[jt]sx?|sql)$/;
-const MANIFESTS = ['package.json', 'package-lock.json', 'pnpm-lock.yaml', 'yarn.lock'];
-
-/** The folders that hold the application's caches. Each is hashed when first wanted. */
-const folders = new Map<string, () => string>();
+/** The folders that the application is installed in. Each is hashed when first wanted. */
+const roots = new Map<string, string | undefined>();
 
 /** Call it in a decorator factory, with that factory, so that the code around its caller counts as the release. */
 export function noteApplicationCode(factory: (...args: never[]) => unknown): void {
   const file = callerOf(factory);
   if (file === undefined || !existsSync(file)) return;
-  const root = ancestorsOf(dirname(file)).find(isPackage) ?? dirname(file);
-  const folder = join(root, relative(root, dirname(file)).split(sep)[0] ?? '');
-  let hash: string | undefined;
-  if (!folders.has(folder))
-    folders.set(
-      folder,
-      () => (hash ??= addPackage(createHash('sha1'), root, folder, new Set([root])).digest('hex')),
+  const root = rootOf(file);
+  if (!roots.has(root)) roots.set(root, undefined);
+}
+
+/** A hash of the code that a loader may call, which is the same on all instances of one release. */
+export function releaseFingerprint(): string {
+  for (const [root, hash] of roots) roots.set(root, hash ?? fingerprintOf(root));
+  return [...new Set(roots.values() as Iterable<string>)].sort().join();
+}
+
+function fingerprintOf(root: string): string {
+  try {
+    return hashCode(root);
+  } catch (error) {
+    if (!(error instanceof TooMuchCodeError)) throw error;
+    new Logger('Preheat').warn(
+      `${root} holds too many files to tell one release from another, so caches with no \`shape\` share nothing ` +
+        'through Redis. Give them a shape, or run the application from a folder of its own.',
     );
+    return randomUUID();
+  }
 }
 
 /**
- * A hash of the code that a loader may call, which is the same on all instances of one release. It covers the folder
- * that the caches were built into (`dist`, say), its package's manifests, and the workspace packages that it uses.
+ * No folder's name tells where a build begins: `dist` may have been copied into the root, and a package.json may only
+ * mark a folder's kind of module. So the root is where packages are installed, or else the widest folder that is known.
  */
-export function releaseFingerprint(): string {
-  return [...new Set([...folders.values()].map((hash) => hash()))].sort().join();
+function rootOf(file: string): string {
+  const above = ancestorsOf(dirname(file));
+  const packages = above.findIndex((folder) => basename(folder) === 'node_modules');
+  const own = packages < 0 ? above : above.slice(0, packages);
+  const has = (name: string) => (folder: string) => existsSync(join(folder, name));
+  return (
+    own.find(has('node_modules')) ??
+    own.findLast(has('package.json')) ??
+    own.find((folder) => process.argv[1]?.startsWith(folder + sep)) ??
+    dirname(file)
+  );
 }
 
 /** The file that runs, whatever a source map says. */
@@ -40,41 +61,4 @@ function callerOf(callee: (...args: never[]) => unknown): string | undefined {
   const file = trace.stack ?? undefined;
   Reflect.set(Error, 'prepareStackTrace', prepare);
   return file?.startsWith('file:') ? fileURLToPath(file) : file;
-}
-
-const isPackage = (folder: string) =>
-  ['package.json', 'node_modules'].some((name) => existsSync(join(folder, name)));
-
-function ancestorsOf(folder: string): string[] {
-  return dirname(folder) === folder ? [folder] : [folder, ...ancestorsOf(dirname(folder))];
-}
-
-function addPackage(hash: Hash, root: string, folder: string, seen: Set<string>): Hash {
-  addFolder(hash, folder);
-  const manifests = MANIFESTS.map((name) => join(root, name)).map((file) =>
-    existsSync(file) ? readFileSync(file, 'utf8') : '',
-  );
-  hash.update(manifests.join('\0'));
-
-  // An installed package changes only with the lock file, but one that is linked changes with any commit.
-  const { dependencies = {} } = JSON.parse(manifests[0]?.trim() || '{}') as { dependencies?: object };
-  for (const name of Object.keys(dependencies)) {
-    const link = ancestorsOf(root)
-      .map((above) => join(above, 'node_modules', name))
-      .find(existsSync);
-    const other = link && realpathSync(link);
-    if (other && !other.split(sep).includes('node_modules') && !seen.has(other))
-      addPackage(hash, other, other, seen.add(other));
-  }
-  return hash;
-}
-
-function addFolder(hash: Hash, folder: string): void {
-  const items = readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
-  for (const item of items) {
-    if (item.name.startsWith('.') || item.name === 'node_modules') continue;
-    if (item.isDirectory()) addFolder(hash, join(folder, item.name));
-    else if (CODE.test(item.name))
-      hash.update(`\0${item.name}\0`).update(readFileSync(join(folder, item.name)));
-  }
 }
