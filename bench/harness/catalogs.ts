@@ -11,7 +11,7 @@ const SETTINGS = {
 /** The statement that loads products, ours or the peers'. */
 const LOADS_PRODUCTS = `query LIKE ANY('{%FROM load_products%, %FROM products p%FROM shops%}')`;
 
-const IS_POLL = `query LIKE '%preheat.report(%'`;
+const IS_POLL = `query LIKE '%preheat.poll(%'`;
 /** It travels in one message with its poll, which counts for both. */
 const BEGINS_POLL = `query LIKE 'SET TRANSACTION%'`;
 

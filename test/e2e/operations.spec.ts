@@ -47,7 +47,7 @@ describe('/metrics', () => {
 describe('preheat doctor', () => {
   it('exits with 1 on a missing trigger, and with 0 once its SQL has been run', async () => {
     const [{ tgname }] = await database.query(
-      `SELECT tgname FROM pg_trigger WHERE tgname LIKE 'preheat_shops%'`,
+      `SELECT tgname FROM pg_trigger WHERE tgname LIKE 'preheat_shops%' ORDER BY 1`,
     );
     await database.query(`DROP TRIGGER ${tgname} ON shops`);
 

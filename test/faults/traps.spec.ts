@@ -14,7 +14,7 @@ describe('a poll', () => {
     const { database } = await fleetOf(itemCache());
 
     const [after] = await database.query(
-      `SELECT preheat.report(NULL, NULL, NULL, NULL, 1); SELECT pg_current_xact_id_if_assigned() AS xid`,
+      `SELECT preheat.status(), preheat.poll(0, 0, 0, '1:1:', 1); SELECT pg_current_xact_id_if_assigned() AS xid`,
     );
 
     expect(after).toEqual({ xid: null });
@@ -49,7 +49,8 @@ describe('a poll', () => {
     const log = (await (await fleetOf(itemCache())).start()).app.get(ChangeLog);
     const cursor = await log.poll(undefined);
 
-    const poll = await log.poll({ ...cursor, position: cursor.position + 1_000_000 });
+    const position = cursor.position + 1_000_000;
+    const poll = await log.poll({ ...cursor, position, snapshot: `${position}:${position}:` });
 
     expect(poll.epoch).not.toBe(cursor.epoch);
     expect(poll.changes).toBe('lost');

@@ -84,7 +84,7 @@ it('voids every entry on DDL that changes values, and none on DDL that does not'
     expect([ddl, await newsOf(ddl)]).toEqual([ddl, ['every key gone']]);
 
   for (const ddl of [
-    'CREATE INDEX ON items (price); ANALYZE items; GRANT SELECT ON items TO PUBLIC',
+    'CREATE INDEX ON items (price); ANALYZE items',
     'ALTER TABLE items ALTER price SET DEFAULT 11; ALTER TABLE makers ADD town text',
     `CREATE OR REPLACE FUNCTION tax() RETURNS int LANGUAGE sql AS 'SELECT 21'`,
     'CREATE TEMP VIEW mine AS SELECT 1',

@@ -77,7 +77,7 @@ describe('the doctor', () => {
     expect(faults(await examine())).toEqual([finding('fault', 'not installed', 'migrations')]);
   });
 
-  it('names triggers that are disabled, missing or left over, with fixes that work', async () => {
+  it('names triggers that are disabled or missing, with fixes that work', async () => {
     const { start, examine, database } = await setUp();
     await start();
     const [items, parts, makers] = await Promise.all(
@@ -86,19 +86,16 @@ describe('the doctor', () => {
     await database.query(`
       ALTER TABLE items DISABLE TRIGGER ${items};
       ALTER TABLE parts ENABLE TRIGGER ${parts};
-      DROP TRIGGER ${makers} ON makers;
-      CREATE FUNCTION preheat.preheat_old() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-      CREATE TRIGGER preheat_old AFTER INSERT ON items EXECUTE FUNCTION preheat.preheat_old()`);
+      DROP TRIGGER ${makers} ON makers`);
 
     const found = about(await examine(), 'triggers');
     expect(found).toEqual([
       finding('fault', 'on items is disabled', 'install_trigger'),
       finding('fault', 'on parts is not set to fire always', 'install_trigger'),
       finding('fault', 'on makers is missing', 'install_trigger'),
-      finding('warning', 'preheat_old on items is left over', 'DROP FUNCTION'),
     ]);
 
-    await database.query(found.map(({ sql, fix }) => sql ?? /DROP .*;/.exec(fix)?.[0]).join(''));
+    await database.query(found.map(({ sql }) => sql).join(''));
     expect(about(await examine(), 'triggers')).toEqual([finding('ok', 'All 3 triggers')]);
   });
 

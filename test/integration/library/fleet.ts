@@ -181,7 +181,7 @@ export const inRedis = async (path: ReadPath, id: string) =>
   (await path.redis.read([id], 'live'))[0] as Entry;
 
 export async function triggerOn(database: TestDatabase, table: string): Promise<string> {
-  const sql = `SELECT tgname FROM pg_trigger WHERE tgrelid = $1::regclass AND tgname LIKE 'preheat%'`;
+  const sql = `SELECT tgname FROM pg_trigger WHERE tgrelid = $1::regclass AND tgname LIKE 'preheat%' ORDER BY 1`;
   return (await database.query<{ tgname: string }>(sql, [table]))[0]!.tgname;
 }
 

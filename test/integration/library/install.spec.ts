@@ -18,7 +18,7 @@ const Items = cacheOf<number>({ name: 'item', watch: Item });
 const triggered = async () =>
   (
     await database().query(
-      'SELECT tgrelid::regclass::text AS name FROM pg_trigger WHERE NOT tgisinternal ORDER BY 1',
+      'SELECT DISTINCT tgrelid::regclass::text AS name FROM pg_trigger WHERE NOT tgisinternal ORDER BY 1',
     )
   ).map(({ name }) => name as string);
 

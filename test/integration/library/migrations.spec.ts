@@ -19,12 +19,14 @@ class First1800000000001 extends preheatMigration([Items]) {}
 /** The tables that have a trigger, once for each, or `undefined` if the schema is not there. */
 async function installed() {
   const [row] = await database().query(`SELECT to_regnamespace('preheat') AS schema,
-    ARRAY(SELECT tgrelid::regclass::text FROM pg_trigger WHERE NOT tgisinternal ORDER BY 1) AS tables`);
+    ARRAY(SELECT tgrelid::regclass::text FROM pg_trigger WHERE NOT tgisinternal AND tgname NOT LIKE '%trunc' ORDER BY 1) AS tables`);
   return row?.schema === null && row.tables.length === 0 ? undefined : row?.tables;
 }
 
-const watches = () =>
-  database().query(`SELECT json_array_elements(preheat.describe() #> '{tables,0,layout,watches}')`);
+const watches = (table = 'items') =>
+  database().query(
+    `SELECT json_array_elements(preheat.describe_table('${table}'::regclass) #> '{layout,watches}')`,
+  );
 
 async function migrated(...migrations: Type<MigrationInterface>[]) {
   const dataSource = await tablesOf({ entities, migrations });
@@ -156,7 +158,7 @@ it('replays although `visible` names a value that a later migration adds to an e
 
   await released(Early1800000000000, Value1800000000001, Late1800000000002);
 
-  expect(await watches()).toHaveLength(1);
+  expect(await watches('posts')).toHaveLength(1);
 });
 
 it('gives SQL that can be run twice in each direction', async () => {

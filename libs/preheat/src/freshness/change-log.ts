@@ -1,3 +1,4 @@
+import type { SchemaMark } from './fingerprints.js';
 import type { Schema } from './schema.js';
 import type { Watch } from './watch.js';
 
@@ -15,18 +16,16 @@ export interface LoggedChange extends Change {
 }
 
 /** A snapshot of the database, and of the triggers in it. */
-export interface Mark {
+export interface Mark extends SchemaMark {
   readonly snapshot: string;
   readonly position: number;
   readonly xmin: number;
   readonly xmax: number;
-  /** As `fingerprintsOf` gives them. */
-  readonly fingerprints: Readonly<Record<string, string>>;
 }
 
 export interface Poll extends Mark {
   readonly epoch: number;
-  /** Postgres's time of day, where there is a Postgres. */
+  /** Postgres's time of day, if the poll checked the schema. */
   readonly time?: number;
   /** The same object until there is DDL. */
   readonly schema: Schema;
@@ -65,8 +64,8 @@ export abstract class ChangeLog {
   secret: Buffer | undefined;
 
   abstract open(watches: readonly Watch[], isNeeded: boolean): Promise<void>;
-  /** Calls may overlap. Without `checksSchema` it may give the cursor's schema, whatever DDL there was. */
-  abstract poll(cursor: Poll | undefined, checksSchema?: boolean): Promise<Poll>;
+  /** Calls may overlap. Only one that `checksSchema` notices DDL: in a large schema, on watched tables and those `inUse`. */
+  abstract poll(cursor: Poll | undefined, checksSchema?: boolean, inUse?: ReadonlySet<string>): Promise<Poll>;
   abstract history(upTo: Poll): Promise<History>;
   /** Hands over the changes between two polls in slices, between which other work gets its turn. */
   abstract readBacklog(from: Poll, to: Poll, reader: BacklogReader): Promise<void>;

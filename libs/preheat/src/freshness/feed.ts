@@ -10,6 +10,7 @@ import { rebase } from './rebase.js';
 import { findTable, outdatedColumns } from './schema.js';
 import { everythingIn, type Stamp } from './stamp.js';
 import type { CoveredTable } from './table-log.js';
+import { TablesInUse } from './tables-in-use.js';
 import type { Topic } from './topic.js';
 import { Topics, type Unreported } from './topics.js';
 import { tableLabel, type Watch } from './watch.js';
@@ -24,7 +25,8 @@ export class Feed extends Poller {
   stamp: Stamp = { epoch: 0, position: 0, xmin: 0 };
   readonly counts = { polls: 0, changes: 0, restarts: 0 };
 
-  private readonly topics = new Topics();
+  private readonly inUse = new TablesInUse(() => this.noteSchemaChange());
+  private readonly topics = new Topics(this.inUse);
   private readonly backlog: Backlog;
   private readonly voidListeners: VoidListener[] = [];
   private cursor: Poll | undefined;
@@ -42,9 +44,9 @@ export class Feed extends Poller {
     this.backlog = new Backlog(log, this.topics, events, this.stopping.signal);
   }
 
-  /** Rises with DDL on a table that has our trigger, and on views, functions and policies. */
+  /** Rises with any DDL that could change how a statement is read. Not with TRUNCATE or a temporary object. */
   get schemaVersion(): number {
-    return this.topics.schemaVersion;
+    return this.topics.schema.version;
   }
 
   /** The watches whose table has no working trigger, each with the reason. */
@@ -105,14 +107,19 @@ export class Feed extends Poller {
   protected async advance({ startedAt, checksSchema }: PendingPoll): Promise<void> {
     for (;;) {
       const asked = this.cursor;
-      const answer = await this.log.poll(asked, checksSchema);
+      const { ids } = this.inUse;
+      const answer = await this.log.poll(asked, checksSchema, ids);
       if (answer.time !== undefined) this.clock.align(answer.time, startedAt);
       if (this.restarting) {
         await this.restarting;
         continue;
       }
       const poll = this.cursor === asked ? answer : rebase(answer, asked, this.cursor);
-      if (poll) return this.cursor && poll.changes !== 'lost' ? this.moveTo(poll) : this.restartAt(poll);
+      if (!poll) continue;
+      if (this.cursor && poll.changes !== 'lost') this.moveTo(poll);
+      else await this.restartAt(poll);
+      if (checksSchema) this.inUse.noteChecked(ids);
+      return;
     }
   }
 

@@ -16,9 +16,10 @@ export class LogLine {
     this.keysAt = 2 + layout.watches.length * 2;
   }
 
-  /** `undefined` if the line was written to another layout, by a transaction that began before an install. */
+  /** `undefined` if the line was written by TRUNCATE, or to another layout by a transaction that began before an install. */
   static parse(text: string, layout: Layout): LogLine | undefined {
-    return text.startsWith(`${layout.id},`) ? new LogLine(splitFields(text), layout) : undefined;
+    const fields = splitFields(text);
+    return fields[0] === layout.id && fields[1] !== 'TRUNCATE' ? new LogLine(fields, layout) : undefined;
   }
 
   /** Whether the watch's columns, other than keys, are unchanged. `undefined` if the trigger had no need to compare them. */

@@ -1,6 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { randomInt } from 'node:crypto';
-import { SetupError, UnavailableError } from '../errors.js';
+import { SetupError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { ON_A_STANDBY, Postgres } from '../postgres/postgres.js';
 import { Clock } from '../time/clock.js';
@@ -16,15 +15,16 @@ import {
   type Runner,
 } from './change-log.js';
 import { FeedConnection, literals } from './feed-connection.js';
+import { LogReader, type PostgresPoll } from './log-reader.js';
+import { markRow, toMark } from './marks.js';
 import { readBacklog } from './read-backlog.js';
-import { fingerprintsOf, NO_SCHEMA, type Schema } from './schema.js';
+import { NO_SCHEMA } from './schema.js';
 import { leftToPrune } from './sql/change-log-sql.js';
 import type { Watch } from './watch.js';
 
-/** More rows than this in one poll would hold hits up, and are read as a backlog. */
-const MOST_ROWS_IN_A_POLL = 10_000;
 const MOST_ROWS_OF_HISTORY = 100_000;
 const HISTORY_TIME_LIMIT = 500;
+const NO_TABLES: ReadonlySet<string> = new Set();
 const SLOW_TIMEOUT = 60_000;
 const MARKS_PER_RETENTION = 60;
 /** How long the triggers go on logging after the last instance has stopped, at the least. */
@@ -34,28 +34,12 @@ export const HOW_TO_INSTALL =
   'Add a migration, `export class Preheat<timestamp> extends preheatMigration([YourCache]) {}`, and run it; ' +
   'or run the SQL that `npx nestjs-preheat sql` prints. In development, `install: true` does it at boot.';
 
-export const INSTALLED = `to_regproc('preheat.read_secret') IS NOT NULL`;
-
-/** The next poll sends `digest` and `relations` back, so that Postgres can tell whether the schema has changed. */
-interface DescribedSchema extends Schema {
-  readonly digest?: string;
-  readonly relations?: string;
-}
-
-interface Report {
-  isStandby?: true;
-  epoch: number | null;
-  snapshot: string;
-  time: number;
-  floor: number | null;
-  /** Only if it has changed. */
-  schema: DescribedSchema | null;
-  changes: LoggedChange[] | null;
-}
+export const INSTALLED = `to_regproc('preheat.poll') IS NOT NULL`;
 
 @Injectable()
 export class PostgresChangeLog extends ChangeLog {
   isInstalled = false;
+  private reader: LogReader | undefined;
 
   constructor(
     private readonly connection: FeedConnection,
@@ -70,7 +54,7 @@ export class PostgresChangeLog extends ChangeLog {
     return Math.ceil(Math.max(LOGGING_GRACE, this.settings.feed.retention) / 1_000);
   }
 
-  async open(_: readonly Watch[], isNeeded: boolean): Promise<void> {
+  async open(watches: readonly Watch[], isNeeded: boolean): Promise<void> {
     const identity = `SELECT ${INSTALLED} AS "isInstalled", to_regclass('preheat.changes') IS NOT NULL AS "hasLog",
       pg_is_in_recovery() AS "isStandby", (pg_control_system()).system_identifier AS server, current_database() AS name,
       to_json(current_schemas(false))::text AS schemas`;
@@ -89,28 +73,18 @@ export class PostgresChangeLog extends ChangeLog {
     if (loaded && loaded.schemas !== polled?.schemas)
       this.connection.useSearchPath(JSON.parse(loaded.schemas) as string[]);
     this.isInstalled = polled?.isInstalled ?? false;
+    this.reader = this.isInstalled ? new LogReader(this.connection, watches, this.secondsToLog) : undefined;
     if (this.isInstalled) return;
     if (polled?.hasLog)
       throw new SetupError(`The change log is from an earlier version of nestjs-preheat. ${HOW_TO_INSTALL}`);
     if (isNeeded) throw new SetupError(`The change log is not installed. ${HOW_TO_INSTALL}`);
   }
 
-  async poll(cursor: Poll | undefined): Promise<Poll> {
-    if (!this.isInstalled) return this.pollClockOnly();
-    let report = await this.report(cursor);
-    const positionFell = cursor && report.epoch === cursor.epoch && report.position < cursor.position;
-    if (report.epoch === null || report.floor === null || positionFell) {
-      const firstMark = markRow(randomInt(1, 2 ** 48), report);
-      await this.connection.query(
-        `SELECT preheat.start_epoch(${literals(report.epoch)}, ${firstMark}, ${this.secondsToLog})`,
-      );
-      report = await this.report(undefined);
-    }
-    const { epoch, floor, changes } = report;
-    if (epoch === null || floor === null) throw new UnavailableError('Postgres restarted again.');
-    const isLost = cursor?.epoch !== epoch || cursor.position < floor;
-    if (cursor?.epoch !== epoch) await this.readSecret();
-    return { ...report, epoch, changes: isLost ? 'lost' : (changes ?? 'too many') };
+  async poll(cursor: Poll | undefined, checksSchema = true, inUse = NO_TABLES): Promise<Poll> {
+    if (!this.reader) return this.pollClockOnly();
+    const poll = await this.reader.poll(cursor as PostgresPoll | undefined, checksSchema, inUse);
+    if (poll.changes === 'lost') await this.readSecret();
+    return poll;
   }
 
   /** Walks back from mark to mark, until the rows or the time run out. */
@@ -118,13 +92,19 @@ export class PostgresChangeLog extends ChangeLog {
     if (!this.isInstalled) return { start: upTo, steps: [] };
     const giveUpAt = this.clock.elapsed() + HISTORY_TIME_LIMIT;
     const ofEpoch = `FROM preheat.marks WHERE epoch = ${upTo.epoch}`;
-    const marks = await this.connection.query<Pick<Mark, 'snapshot' | 'fingerprints'>>(
-      `SELECT snapshot::text, fingerprints ${ofEpoch} AND position < ${upTo.position} ORDER BY position DESC`,
+    // Fingerprints are large, and seldom differ from mark to mark.
+    const marks = await this.connection.query<{
+      snapshot: string;
+      fingerprints: Mark['fingerprints'] | null;
+    }>(
+      `SELECT snapshot::text, nullif(fingerprints, lag(fingerprints) OVER (ORDER BY position DESC)) AS fingerprints
+       ${ofEpoch} AND position < ${upTo.position} ORDER BY position DESC`,
     );
     const steps: History['steps'][number][] = [];
     let start: Mark = upTo;
     let rowsLeft = MOST_ROWS_OF_HISTORY;
-    for (const earlier of marks.map(toMark)) {
+    for (const { snapshot, fingerprints } of marks) {
+      const earlier = toMark({ snapshot, fingerprints: fingerprints ?? start.fingerprints });
       // No row comes back if the mark was pruned meanwhile, and the changes after it may then be gone too.
       const [step] = await this.connection.query<{ changes: LoggedChange[] | null }>(
         `SELECT preheat.changes_between(snapshot, ${literals(start.snapshot, rowsLeft)}) AS changes
@@ -169,26 +149,6 @@ export class PostgresChangeLog extends ChangeLog {
     if (row && row.hex !== this.secret?.toString('hex')) this.secret = Buffer.from(row.hex, 'hex');
   }
 
-  private async report(cursor: Poll | undefined) {
-    const known: DescribedSchema = cursor?.schema ?? NO_SCHEMA;
-    const given = literals(
-      cursor?.epoch,
-      cursor?.snapshot,
-      known.digest,
-      known.relations,
-      MOST_ROWS_IN_A_POLL,
-    );
-    const [row] = await this.connection.query<{ report: Report }>(`SELECT preheat.report(${given})`);
-    if (!row || row.report.isStandby) {
-      // The next connection may find the primary.
-      await this.connection.close();
-      throw new UnavailableError(ON_A_STANDBY);
-    }
-    const { snapshot, schema } = row.report;
-    const fingerprints = schema ? fingerprintsOf(schema) : (cursor?.fingerprints ?? {});
-    return { ...row.report, ...toMark({ snapshot, fingerprints }), schema: schema ?? known };
-  }
-
   /** With no log, a poll still tells the time, and which database the entries in Redis must be from. */
   private async pollClockOnly(): Promise<Poll> {
     const [row] = await this.connection.query<{ epoch: number; time: number }>(
@@ -204,13 +164,3 @@ export class PostgresChangeLog extends ChangeLog {
     };
   }
 }
-
-/** A snapshot reads `xmin:xmax:ids in progress`. */
-function toMark({ snapshot, fingerprints }: Pick<Mark, 'snapshot' | 'fingerprints'>): Mark {
-  const [xmin, xmax, inProgress] = snapshot.split(':');
-  const position = Number(xmax) - (inProgress ? inProgress.split(',').length : 0);
-  return { snapshot, fingerprints, position, xmin: Number(xmin), xmax: Number(xmax) };
-}
-
-const markRow = (epoch: number, { position, snapshot, fingerprints }: Mark) =>
-  `ROW(${literals(epoch, position, snapshot, JSON.stringify(fingerprints))}, now())::preheat.marks`;

@@ -5,13 +5,13 @@ import type { Poll } from './change-log.js';
  *
  *     A and B are both asked from 100 → A is applied, at 103 → B comes back, with the changes from 100 to 105
  *
- * `undefined` if either found more than a few changed rows, such as DDL or a new epoch. B must then be asked again.
+ * `undefined` if A found DDL, or either found a new epoch or too many changes. B must then be asked again.
  */
 export function rebase(poll: Poll, asked: Poll | undefined, cursor: Poll | undefined): Poll | undefined {
-  const isLikeAsked = ({ epoch, schema }: Poll) => epoch === asked?.epoch && schema === asked.schema;
-  if (!cursor || !isLikeAsked(cursor) || !isLikeAsked(poll) || typeof poll.changes === 'string')
-    return undefined;
-  if (poll.position <= cursor.position) return { ...cursor, changes: [] };
+  if (!cursor || cursor.epoch !== asked?.epoch || cursor.schema !== asked.schema) return undefined;
+  if (typeof poll.changes === 'string') return undefined;
+  const { schema, fingerprints, checkedAt } = poll;
+  if (poll.position <= cursor.position) return { ...cursor, schema, fingerprints, checkedAt, changes: [] };
   const wereOpen = new Set(cursor.snapshot.split(':')[2]?.split(','));
   return {
     ...poll,

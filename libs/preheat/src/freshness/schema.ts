@@ -3,8 +3,22 @@ import { tableLabel, type TableName, tableSql } from './watch.js';
 /** What has to be known of the database's schema to read the log, as of one poll. */
 export interface Schema {
   readonly tables: readonly TriggeredTable[];
-  /** Changes with any view, function or row security policy. */
-  readonly definitions: string;
+  readonly definitions: readonly Definition[];
+  /** Rises with DDL, but not with TRUNCATE or a temporary object. */
+  readonly version: number;
+  /** False in a large schema, where polls check only the watched tables and those in use. */
+  readonly isCheckedInFull: boolean;
+}
+
+/** All the views, functions, types, schemas or roles of one name. */
+export interface Definition {
+  /** With its kind, as in `function tax`. */
+  readonly name: string;
+  readonly fingerprint: string;
+  /** False if it is known to have changed since it was created. */
+  readonly isUntouched: boolean;
+  /** The names of the tables that a view reads. Otherwise any query may use it. */
+  readonly tables: readonly string[] | undefined;
 }
 
 export interface QualifiedName extends TableName {
@@ -16,15 +30,17 @@ export interface TriggeredTable extends QualifiedName {
   readonly isOnSearchPath: boolean;
   readonly trigger: string;
   readonly layout: Layout;
-  /** Changes with any DDL that could change a value or hide a write, and with TRUNCATE. */
+  /** Changes with any DDL that could change a value or hide a write. */
   readonly fingerprint: string;
+  /** Changes when the table is emptied or rewritten. */
+  readonly storage: string;
   /** The table itself, then its partitions or children. */
   readonly parts: readonly TablePart[];
   readonly primaryKey: readonly string[];
   readonly columns: readonly Column[];
 }
 
-interface TablePart extends QualifiedName {
+export interface TablePart extends QualifiedName {
   /** The trigger's `tgenabled`, `null` if it has none, or F for a foreign table. */
   readonly state: 'A' | 'D' | 'O' | 'R' | 'F' | null;
 }
@@ -49,11 +65,13 @@ export interface Layout {
   readonly id: string;
   readonly watches: readonly string[];
   readonly keys: readonly string[];
+  /** The keys of which only a digest is logged. */
+  readonly digests?: readonly string[];
   /** Every column that the trigger names, as it was then. */
   readonly columns: Readonly<Record<string, ColumnType>>;
 }
 
-export const NO_SCHEMA: Schema = { tables: [], definitions: '' };
+export const NO_SCHEMA: Schema = { tables: [], definitions: [], version: 0, isCheckedInFull: true };
 
 const FAULTS = {
   missing: (part: string) => `The trigger on ${part} is missing.`,
@@ -83,9 +101,4 @@ export function outdatedColumns({ layout, columns }: TriggeredTable): string[] {
   return Object.entries(layout.columns)
     .filter(([name, { type }]) => !columns.some((column) => column.name === name && column.type === type))
     .map(([name]) => name);
-}
-
-/** By table. Where two of them differ, anything in that table may have changed between them. */
-export function fingerprintsOf({ tables, definitions }: Schema): Record<string, string> {
-  return Object.fromEntries(tables.map((table) => [tableSql(table), table.fingerprint + definitions]));
 }

@@ -1,3 +1,4 @@
+import { caselessDigestOf, digestOf, foldCase, keyOfDigest } from './key-spellings.js';
 import { LogLine } from './log-line.js';
 import type { Column, ColumnKeyType, TriggeredTable } from './schema.js';
 import type { Sighting } from './stamp.js';
@@ -19,6 +20,7 @@ interface Reader {
   readonly topic: Topic;
   /** Where its key's parts are among the logged keys. Without them, a change is to every key. */
   readonly parts: readonly number[] | undefined;
+  readonly isOfDigests?: boolean;
   readonly isConcerned: (update: LogLine) => boolean;
   readonly isHidden: (update: LogLine) => boolean;
 }
@@ -52,21 +54,24 @@ export class TableLog implements CoveredTable {
   toKey(name: string, value: unknown): string | undefined {
     const keyType = this.columns.has(name) ? this.column(name)?.keyType : undefined;
     const isPrintable = typeof value === 'string' || typeof value === 'bigint' || Number.isSafeInteger(value);
-    return keyType && isPrintable ? PRINTERS[familyOf(keyType)](String(value)) : undefined;
+    const key = keyType && isPrintable ? PRINTERS[familyOf(keyType)](String(value)) : undefined;
+    return keyType === 'citext' && this.digests.includes(name) && /\P{ASCII}/u.test(key ?? '')
+      ? undefined
+      : key;
   }
 
   /** Keeps the changes recorded so far. If DDL has altered the table, `Topics.apply` voids its topics. */
   describe(table: TriggeredTable, watches: ReadonlyMap<Watch, Topic>): void {
     this.table = table;
     this.isIntact = table.parts.every(({ state }) => state === 'A');
-    this.columns = new Set(table.layout.keys.filter((name) => this.canNameRows(name)));
+    this.columns = new Set([...table.layout.keys, ...this.digests].filter((name) => this.canNameRows(name)));
     for (const name of this.byColumn.keys()) if (!this.columns.has(name)) this.byColumn.delete(name);
 
     const ofWatches = [...watches].map(([watch, topic]) => this.readerOf(watch, topic));
     const ofColumns = [...this.columns].map((name) => {
       const topic = this.byColumn.get(name) ?? new Topic(`${this.id}.${name}`);
       this.byColumn.set(name, topic);
-      return { topic, parts: this.partsOf([name], topic), isConcerned: always, isHidden: never };
+      return { topic, ...this.keyIn(name, topic), isConcerned: always, isHidden: never };
     });
     const ofAnyRow = { topic: this.anyRow, parts: undefined, isConcerned: always, isHidden: never };
     this.readers = [...ofWatches, ...ofColumns, ofAnyRow];
@@ -103,10 +108,22 @@ export class TableLog implements CoveredTable {
     };
   }
 
+  private get digests(): readonly string[] {
+    return this.table.layout.digests ?? [];
+  }
+
+  private keyIn(name: string, topic: Topic): Pick<Reader, 'parts' | 'isOfDigests'> {
+    const at = this.digests.indexOf(name);
+    if (at < 0) return { parts: this.partsOf([name], topic) };
+    topic.readKeysFrom([name], this.column(name)?.keyType === 'citext' ? caselessDigestOf : digestOf);
+    return { parts: [this.table.layout.keys.length + at], isOfDigests: true };
+  }
+
   private partsOf(names: readonly string[], topic: Topic): number[] | undefined {
-    const areLogged = names.length > 0 && names.every((name) => this.columns.has(name));
+    const areLogged =
+      names.length > 0 && names.every((name) => this.columns.has(name) && !this.digests.includes(name));
     const ignoresCase = names.some((name) => this.column(name)?.keyType === 'citext');
-    topic.readKeysFrom(areLogged ? names : undefined, ignoresCase);
+    topic.readKeysFrom(areLogged ? names : undefined, ignoresCase ? foldCase : undefined);
     return areLogged ? names.map((name) => this.table.layout.keys.indexOf(name)) : undefined;
   }
 
@@ -115,6 +132,8 @@ export class TableLog implements CoveredTable {
     const column = this.column(name);
     const installedAs = this.table.layout.columns[name]?.keyType;
     if (!column?.keyType || !installedAs) return false;
+    if (this.digests.includes(name) && (column.keyType === 'citext') !== (installedAs === 'citext'))
+      return false;
     return column.isDeterministic && !column.isVirtual && familyOf(column.keyType) === familyOf(installedAs);
   }
 
@@ -130,8 +149,8 @@ function read(lines: readonly LogLine[], reader: Reader, sighting: Sighting): vo
   for (const line of lines) {
     const isUpdate = line.hadRow && line.hasRow;
     if (isUpdate && !reader.isConcerned(line)) continue;
-    const before = line.hadRow ? keyOf(line, 'oldValue', parts) : undefined;
-    const after = line.hasRow ? keyOf(line, 'newValue', parts) : undefined;
+    const before = line.hadRow ? keyOf(line, 'oldValue', reader) : undefined;
+    const after = line.hasRow ? keyOf(line, 'newValue', reader) : undefined;
     const isGone = before !== undefined && (before !== after || reader.isHidden(line));
     if (isGone) gone.push(before);
     if (after !== undefined && !(isGone && before === after)) changed.push(after);
@@ -141,9 +160,10 @@ function read(lines: readonly LogLine[], reader: Reader, sighting: Sighting): vo
 }
 
 /** In the same form as `Keys.toId` gives. */
-function keyOf(line: LogLine, side: 'oldValue' | 'newValue', parts: readonly number[] = []): string {
+function keyOf(line: LogLine, side: 'oldValue' | 'newValue', { parts = [], isOfDigests }: Reader): string {
   if (parts.length > 1) return JSON.stringify(parts.map((part) => line[side](part)));
-  return (parts[0] === undefined ? null : line[side](parts[0])) ?? '';
+  const key = (parts[0] === undefined ? null : line[side](parts[0])) ?? '';
+  return isOfDigests ? keyOfDigest(key) : key;
 }
 
 const familyOf = (type: ColumnKeyType) =>

@@ -2,14 +2,6 @@ import type { Change } from './change-log.js';
 import { Sightings } from './sightings.js';
 import type { Sighting } from './stamp.js';
 
-/** Keys that citext calls equal, in any locale, fold to the same text. A few others do too, which only costs loads. */
-const foldCase = (key: string) =>
-  key
-    .normalize('NFKD')
-    .replace(/\p{Mark}/gu, '')
-    .toLowerCase()
-    .toUpperCase();
-
 /** What this instance knows of the changes to one watch or one column, or of one cache's explicit invalidations. */
 export class Topic {
   readonly changed = new Sightings();
@@ -32,9 +24,12 @@ export class Topic {
     return this.changed.normalize?.(key) ?? key;
   }
 
-  readKeysFrom(columns: readonly string[] | undefined, ignoresCase: boolean): void {
+  readKeysFrom(
+    columns: readonly string[] | undefined,
+    normalize: ((key: string) => string) | undefined,
+  ): void {
     this.keyColumns = columns;
-    this.changed.normalize = this.gone.normalize = ignoresCase ? foldCase : undefined;
+    this.changed.normalize = this.gone.normalize = normalize;
   }
 
   /** Counts every key as changed and gone at `unread`, until it is called again with `undefined`. */

@@ -1,9 +1,11 @@
 import type { LoggedChange, Mark } from './change-log.js';
 import type { Dependency } from './dependency.js';
+import { Alterations } from './fingerprints.js';
 import { faultOf, findTable, NO_SCHEMA, type Schema, type TriggeredTable } from './schema.js';
 import { EVERY_TOPIC } from './sql/change-log-sql.js';
 import { everythingIn, type Sighting, type Stamp } from './stamp.js';
 import { TableLog } from './table-log.js';
+import type { TablesInUse } from './tables-in-use.js';
 import { Topic } from './topic.js';
 import { tableSql, type Watch } from './watch.js';
 
@@ -15,7 +17,6 @@ export interface Unreported {
 /** All that this instance knows of what has changed: one topic for each watch, logged column and cache. */
 export class Topics {
   schema: Schema = NO_SCHEMA;
-  schemaVersion = 0;
   namesakes: ReadonlySet<string> = new Set();
   unreported: readonly Unreported[] = [];
   watches: readonly Watch[] = [];
@@ -26,6 +27,8 @@ export class Topics {
   private tablesByPart = new Map<string, TableLog>();
   /** A child that stops inheriting keeps its parent's trigger, so one can serve several tables. */
   private tablesByTrigger = new Map<string, TableLog[]>();
+
+  constructor(private readonly inUse: TablesInUse) {}
 
   get all(): Topic[] {
     return [...new Set([...this.byName.values(), ...[...this.tables.values()].flatMap((log) => log.topics)])];
@@ -45,11 +48,13 @@ export class Topics {
 
   table(id: string): TableLog | undefined {
     const log = this.tables.get(id) ?? this.tablesByPart.get(id);
+    if (log) for (const used of [id, log.id]) this.inUse.use(used, this.schema.isCheckedInFull);
     return log?.isIntact ? log : undefined;
   }
 
   since(kind: 'changed' | 'gone', stamp: Stamp, { topic: name, column, values }: Dependency): boolean {
     const log = this.tables.get(name);
+    if (log && !this.inUse.use(name, this.schema.isCheckedInFull)) return true;
     const topic = log?.isIntact ? log.topicOf(column) : this.byName.get(name);
     if (!topic?.isReported) return true;
     const sightings = topic[kind];
@@ -68,7 +73,6 @@ export class Topics {
   describe(schema: Schema): void {
     if (schema === this.schema) return;
     this.schema = schema;
-    this.schemaVersion++;
     this.findUnreported();
     const known = this.tables;
     this.tables = new Map();
@@ -78,10 +82,13 @@ export class Topics {
     for (const { name } of schema.tables) uses.set(name, (uses.get(name) ?? 0) + 1);
     this.namesakes = new Set(schema.tables.filter(({ name }) => uses.get(name) !== 1).map(tableSql));
     for (const watch of this.watches) this.get(watch).isReported = false;
+    const watched = new Map(this.watches.map((watch) => [watch, findTable(schema, watch.table)]));
     for (const table of schema.tables) {
-      const log = known.get(tableSql(table)) ?? new TableLog(table);
-      const watches = this.watches.filter((watch) => findTable(schema, watch.table) === table);
-      log.describe(table, new Map(watches.map((watch) => [this.withKey(watch, table), this.get(watch)])));
+      const earlier = known.get(tableSql(table));
+      const log = earlier ?? new TableLog(table);
+      const watches = this.watches.filter((watch) => watched.get(watch) === table);
+      if (earlier?.table !== table)
+        log.describe(table, new Map(watches.map((watch) => [this.withKey(watch, table), this.get(watch)])));
       for (const watch of watches) this.get(watch).isReported = log.isIntact;
       this.tables.set(log.id, log);
       for (const part of table.parts) this.tablesByPart.set(tableSql(part), log);
@@ -93,10 +100,13 @@ export class Topics {
   apply(from: Mark, to: Mark, changes: readonly LoggedChange[]): Topic[] {
     this.record(changes, to.position);
     if (from.fingerprints === to.fingerprints) return [];
-    const altered = [...this.tables.values()]
-      .filter(({ id }) => from.fingerprints[id] !== to.fingerprints[id])
+    const alterations = new Alterations(from, to);
+    const ofWatches = this.watches.map((watch) => this.get(watch));
+    const ofTables = [...this.tables.values()]
+      .filter(({ id, table }) => alterations.concern(id, table))
       .flatMap((log) => log.topics);
-    const unreported = this.watches.map((watch) => this.get(watch)).filter((topic) => !topic.isReported);
+    const altered = [...new Set([...ofTables, ...(alterations.hasRedefined ? ofWatches : [])])];
+    const unreported = ofWatches.filter((topic) => !topic.isReported);
     voidAll([...altered, ...unreported], everythingIn(to));
     return altered;
   }

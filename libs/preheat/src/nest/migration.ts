@@ -19,14 +19,22 @@ export interface PreheatSql {
 /** A class with `@Cached`; or, for cached methods, an entity or the name of a table that they read. */
 export type Installable = Entity;
 
+/** What to install triggers for. `'all'` is every table that the role owns. */
+type Wanted = readonly Installable[] | 'all';
+
+export interface MigrationOptions extends InstallOptions {
+  /** With `'all'`, the entities or tables that are to have no trigger. */
+  except?: readonly Entity[];
+}
+
 /** `export class Preheat1798761600000 extends preheatMigration([ProductCache, Article, 'tags']) {}` */
 export function preheatMigration(
-  wanted: readonly Installable[],
-  options: InstallOptions = {},
+  wanted: Wanted,
+  options: MigrationOptions = {},
 ): new () => MigrationInterface {
   return class {
     async up(runner: QueryRunner): Promise<void> {
-      const install = { installer: this.constructor.name, ...resolve(wanted, dataSourceOf(runner)) };
+      const install = { installer: this.constructor.name, ...resolve(wanted, options, dataSourceOf(runner)) };
       await runner.query(SCHEMA_SQL);
       // On a new database an old migration runs with today's caches, which may watch what a later one creates.
       const sql = triggersSql(install, { ...options, isStrict: false });
@@ -45,23 +53,24 @@ export function preheatMigration(
  * The SQL that installs the schema `preheat` and these triggers, and the SQL that removes them.
  * Both can be run again. Entities need their DataSource, which supplies only names and is not queried.
  */
-export function preheatSql(wanted: readonly Installable[], options?: InstallOptions): PreheatSql;
+export function preheatSql(wanted: Wanted, options?: MigrationOptions): PreheatSql;
 export function preheatSql(
   dataSource: DataSource | undefined,
-  wanted: readonly Installable[],
-  options?: InstallOptions,
+  wanted: Wanted,
+  options?: MigrationOptions,
 ): PreheatSql;
 export function preheatSql(...given: unknown[]): PreheatSql {
-  const [dataSource, wanted, options] = (Array.isArray(given[0]) ? [undefined, ...given] : given) as [
+  const hasDataSource = given[0] === undefined || isDataSource(given[0]);
+  const [dataSource, wanted, options = {}] = (hasDataSource ? given : [undefined, ...given]) as [
     DataSource | undefined,
-    readonly Installable[],
-    InstallOptions?,
+    Wanted,
+    MigrationOptions?,
   ];
-  const { caches, tables } = resolve(wanted, dataSource);
-  const names = [...caches.map(({ cache }) => cache), ...tables.map(tableLabel)];
-  const installer = `SQL for ${names.sort().join(', ')}`;
+  const install = resolve(wanted, options, dataSource);
+  const names = [...install.caches.map(({ cache }) => cache), ...install.tables.map(tableLabel)];
+  const installer = `SQL for ${install.allExcept ? 'all tables' : names.sort().join(', ')}`;
   return {
-    up: SCHEMA_SQL + triggersSql({ installer, caches, tables }, { ...options, isStrict: true }),
+    up: SCHEMA_SQL + triggersSql({ installer, ...install }, { ...options, isStrict: true }),
     down: uninstallSql(installer),
   };
 }
@@ -103,19 +112,45 @@ async function load(file: string): Promise<object[]> {
 const isCacheClass = (value: unknown): value is Extract<Installable, abstract new () => object> =>
   typeof value === 'function' && hasCacheOptions(value);
 
-function resolve(wanted: readonly Installable[], dataSource?: DataSource): Omit<Install, 'installer'> {
-  if (wanted.some((one) => one === undefined))
+function resolve(
+  wanted: Wanted,
+  { except }: MigrationOptions,
+  dataSource?: DataSource,
+): Omit<Install, 'installer'> {
+  const listed = wanted === 'all' ? (except ?? []) : wanted;
+  if (!Array.isArray(listed))
+    throw new SetupError(
+      `Expected a list of caches, entities and tables, or 'all', and got ${JSON.stringify(listed)}.`,
+    );
+  if (listed.includes(undefined))
     throw new SetupError('One of the caches or entities is undefined. Two files probably import each other.');
+  if (wanted === 'all')
+    return { caches: [], tables: [], allExcept: (except ?? []).map((one) => tableOf(one, dataSource)) };
+  if (except)
+    throw new SetupError("`except` goes only with 'all'. Leave those tables out of the list instead.");
   return {
     caches: wanted.filter(isCacheClass).map((type) => watchesOf(type, dataSource)),
-    tables: wanted.flatMap((one) => (isCacheClass(one) ? [] : tablesOf(one, dataSource))),
+    tables: wanted.flatMap((one) => (isCacheClass(one) ? [] : tablesReadWith(one, dataSource))),
   };
 }
 
-/** An entity brings the junctions of its many-to-many relations, which have no class to be named by. */
-function tablesOf(entity: Entity, dataSource: DataSource | undefined): TableName[] {
-  if (typeof entity === 'string' && !dataSource?.hasMetadata(entity)) return [tableNamed(entity)];
-  const metadata = metadataOf(entity, dataSource);
-  const junctions = metadata.manyToManyRelations.flatMap((relation) => relation.junctionEntityMetadata ?? []);
-  return [metadata, ...junctions].map(({ tablePath }) => tableNamed(tablePath));
+const isPlainTable = (entity: Entity, dataSource?: DataSource) =>
+  typeof entity === 'string' && !dataSource?.hasMetadata(entity);
+
+function tableOf(entity: Entity, dataSource: DataSource | undefined): TableName {
+  return tableNamed(
+    isPlainTable(entity, dataSource) ? (entity as string) : metadataOf(entity, dataSource).tablePath,
+  );
+}
+
+/** An entity brings its eager relations, which each find reads too, and its junctions, which have no class to be named by. */
+function tablesReadWith(entity: Entity, dataSource: DataSource | undefined): TableName[] {
+  if (isPlainTable(entity, dataSource)) return [tableOf(entity, dataSource)];
+  const found = new Set([metadataOf(entity, dataSource)]);
+  for (const { eagerRelations, manyToManyRelations } of found) {
+    for (const { inverseEntityMetadata: related } of eagerRelations)
+      if (related.tableType !== 'view') found.add(related);
+    for (const { junctionEntityMetadata: junction } of manyToManyRelations) if (junction) found.add(junction);
+  }
+  return [...new Set([...found].map(({ tablePath }) => tablePath))].map(tableNamed);
 }

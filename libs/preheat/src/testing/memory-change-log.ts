@@ -106,7 +106,7 @@ const newEpoch = () => randomInt(1, 2 ** 48);
 function schemaOf(watches: readonly WatchedTable[]): Schema {
   const tables = new Map(watches.map(({ table }) => [tableSql(table), table]));
   return {
-    definitions: '',
+    ...NO_SCHEMA,
     tables: [...tables].map(([trigger, { schema, name }]) => ({
       schema: schema ?? '',
       name,
@@ -114,6 +114,7 @@ function schemaOf(watches: readonly WatchedTable[]): Schema {
       trigger,
       layout: { id: '', watches: watches.map((watch) => watch.name), keys: [], columns: {} },
       fingerprint: '',
+      storage: '',
       parts: [],
       primaryKey: [],
       columns: [],

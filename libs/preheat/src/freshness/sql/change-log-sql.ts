@@ -1,4 +1,5 @@
 import { addColumnSql } from '../../stores/add-column-sql.js';
+import { BY_INDEX } from './fragments.js';
 
 /** The topic of a change that concerns every topic. */
 export const EVERY_TOPIC = '*';
@@ -32,7 +33,7 @@ const RUN = `concat_ws(':', (SELECT oid FROM pg_database WHERE datname = current
 const IS_LOGGING = `logging_until BETWEEN date_part('epoch', clock_timestamp()) + 60
       AND pg_sequence_last_value('preheat.logging_until')`;
 
-const IS_CURRENT = `substr(lineage, strpos(lineage, ':') + 1) = ${RUN}
+export const IS_CURRENT = `substr(lineage, strpos(lineage, ':') + 1) = ${RUN}
     AND ${IS_LOGGING}`;
 
 /**
@@ -81,8 +82,7 @@ $$;
 
 -- NULL if there are more than \`most\` rows.
 CREATE OR REPLACE FUNCTION preheat.changes_between(earlier pg_snapshot, later pg_snapshot, most integer)
-RETURNS json LANGUAGE plpgsql STABLE
-SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+RETURNS json LANGUAGE plpgsql STABLE ${BY_INDEX} AS $$
 BEGIN
   RETURN (
     SELECT CASE WHEN coalesce(sum(size), 0) <= most
@@ -97,30 +97,6 @@ BEGIN
       GROUP BY xid, topic, gone
     ) grouped
   );
-END $$;
-
--- One poll. STABLE, so that all of it reads one snapshot and takes no transaction id.
-CREATE OR REPLACE FUNCTION preheat.report(known_epoch bigint, earlier pg_snapshot, known_digest text, relations oid[], most integer)
-RETURNS json LANGUAGE plpgsql STABLE AS $$
-DECLARE
-  latest pg_snapshot := pg_current_snapshot();
-  this_epoch bigint;
-  floor bigint;
-  changes json := '[]';
-  schema json;
-BEGIN
-  IF pg_is_in_recovery() THEN RETURN '{"isStandby": true}'; END IF;
-  SELECT id, (SELECT min(position) FROM preheat.marks WHERE marks.epoch = id) INTO this_epoch, floor
-  FROM preheat.epoch WHERE ${IS_CURRENT};
-  -- While no transaction ends, nothing changes.
-  IF (this_epoch = known_epoch AND latest::text = earlier::text) IS NOT TRUE THEN
-    changes := CASE WHEN this_epoch = known_epoch THEN preheat.changes_between(earlier, latest, most) END;
-    IF (this_epoch = known_epoch AND preheat.catalog_digest(relations) = known_digest) IS NOT TRUE THEN
-      schema := preheat.describe();
-    END IF;
-  END IF;
-  RETURN json_build_object('epoch', this_epoch, 'snapshot', latest, 'floor', floor,
-    'time', date_part('epoch', clock_timestamp()) * 1000, 'changes', changes, 'schema', schema);
 END $$;
 
 -- Of several instances that notice the end of an epoch, the first begins the next.

@@ -1,8 +1,16 @@
-import { OWN_TRIGGERS } from './trigger-sql.js';
+import { isLasting, OWN_TRIGGERS } from './fragments.js';
 
 /** Below `deadlock_timeout`, so that in a deadlock the install gives way and never a writer. */
 const LOCK_WAIT = '200ms';
 const LOCK_PATIENCE = '2 minutes';
+
+/** Stands for a cache's name in an install on all tables, which so replaces the one before it. */
+export const ALL_TABLES = '*';
+
+const COLUMNS = 'installer text, cache text, table_name text, watch jsonb';
+const rowsOf = (list: string) => `SELECT * FROM jsonb_to_recordset(${list}) AS installs (${COLUMNS})`;
+const LIST = `coalesce(jsonb_agg(DISTINCT to_jsonb(one)), '[]')`;
+const FULL_NAME = `format('%s.%I', relnamespace::regnamespace, relname)`;
 
 /** Who needs which trigger, so that undoing one migration spares what another relies on. */
 export const INSTALLS_SQL = `
@@ -10,68 +18,118 @@ export const INSTALLS_SQL = `
 -- out of a dump of the schema. A row with no table stands for the schema itself.
 CREATE OR REPLACE FUNCTION preheat.record_installs(installs jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-  EXECUTE format(
-    'CREATE OR REPLACE FUNCTION preheat.installed() RETURNS TABLE (%s) LANGUAGE sql AS %L', columns,
-    format('SELECT * FROM jsonb_to_recordset(%L) AS installs (%s)', jsonb_pretty(coalesce(installs, '[]')), columns)
-  ) FROM concat('installer text, cache text, table_name text, watch jsonb, old_trigger text') columns;
+  IF to_regproc('preheat.installed') IS NOT NULL THEN DROP FUNCTION preheat.installed(); END IF;
+  EXECUTE format('CREATE FUNCTION preheat.installed() RETURNS TABLE (${COLUMNS}) LANGUAGE sql AS %L',
+    format('${rowsOf('%L')}', jsonb_pretty(installs)));
+END $$;
+
+-- The rows that an install on all tables stands for. Partitions and children come with their parents.
+CREATE OR REPLACE FUNCTION preheat.all_tables(installer text, exceptions text[], is_strict boolean)
+RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+  excepted oid[] := ARRAY(SELECT to_regclass(name) FROM unnest(exceptions) name WHERE to_regclass(name) IS NOT NULL);
+  unknown text := (SELECT min(name) FROM unnest(exceptions) name WHERE to_regclass(name) IS NULL);
+BEGIN
+  IF is_strict AND unknown IS NOT NULL THEN RAISE 'The table %, which is to be left out, does not exist.', unknown; END IF;
+  RETURN (
+    SELECT coalesce(jsonb_agg(jsonb_build_object('installer', installer, 'cache', '${ALL_TABLES}', 'table_name', ${FULL_NAME})), '[]')
+    FROM pg_class c WHERE relkind IN ('r', 'p') AND oid <> ALL (excepted) AND ${isLasting('relnamespace')}
+      AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace, 'preheat'::regnamespace)
+      AND pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'USAGE')
+      AND oid NOT IN (SELECT inhrelid FROM pg_inherits)
+      AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
+  );
 END $$;
 
 -- Forgets an installer, or the watches that these caches no longer have, and adds \`wanted\`.
+-- Lists are compared only by set operations, which take linear time whatever the planner expects.
 CREATE OR REPLACE FUNCTION preheat.revise_installs(wanted jsonb, replacing text[], undoing text)
-RETURNS SETOF text LANGUAGE plpgsql AS $$
+RETURNS SETOF text LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
-  earlier jsonb[] := '{}';
-  kept jsonb[];
-  added jsonb[] := '{}';
-  entry jsonb;
+  earlier jsonb := '[]';
+  added jsonb;
+  revised jsonb;
   target record;
   unwanted text;
 BEGIN
   IF to_regproc('preheat.installed') IS NOT NULL THEN
-    earlier := ARRAY(SELECT jsonb_strip_nulls(to_jsonb(one) - 'watch') || jsonb_build_object('watch', watch) FROM preheat.installed() one);
+    SELECT ${LIST} INTO earlier FROM (SELECT installer, cache, table_name, watch FROM preheat.installed()) one;
   END IF;
-  -- The first release had a trigger for each watch, and listed them here.
+  -- The first release listed its installers here.
   IF to_regclass('preheat.installs') IS NOT NULL THEN
-    earlier := earlier || ARRAY(
-      SELECT jsonb_build_object('installer', installer, 'cache', cache, 'old_trigger', trigger) FROM preheat.installs);
+    SELECT earlier || ${LIST} INTO earlier FROM (SELECT installer, cache FROM preheat.installs) one;
     DROP TABLE preheat.installs;
   END IF;
 
-  FOR entry IN SELECT jsonb_array_elements(wanted) LOOP
-    SELECT relkind, format('%s.%I', relnamespace::regnamespace, relname) AS name INTO target
-    FROM pg_class WHERE oid = to_regclass(entry ->> 'table_name');
-    IF NOT entry ? 'table_name' THEN added := added || entry;
-    ELSIF NOT FOUND THEN RETURN NEXT format('The table %s does not exist.', entry ->> 'table_name');
-    ELSIF target.relkind IN ('r', 'p') THEN added := added || (entry || jsonb_build_object('table_name', target.name));
-    ELSE RAISE '% is not a table, so it cannot be watched. Watch the tables that it reads.', target.name;
+  FOR target IN
+    SELECT table_name, (SELECT relkind FROM pg_class WHERE oid = to_regclass(table_name)) AS kind
+    FROM (${rowsOf('wanted')}) one WHERE table_name IS NOT NULL
+  LOOP
+    IF target.kind IS NULL THEN RETURN NEXT format('The table %s does not exist.', target.table_name);
+    ELSIF target.kind NOT IN ('r', 'p') THEN
+      RAISE '% is not a table, so it cannot be watched. Watch the tables that it reads.',
+        (SELECT ${FULL_NAME} FROM pg_class WHERE oid = to_regclass(target.table_name));
     END IF;
   END LOOP;
+  SELECT ${LIST} INTO added FROM (
+    SELECT installer, cache, (SELECT ${FULL_NAME} FROM pg_class WHERE oid = to_regclass(table_name)) AS table_name, watch
+    FROM (${rowsOf('wanted')}) given WHERE table_name IS NULL OR to_regclass(table_name) IS NOT NULL
+  ) one;
 
-  kept := ARRAY(SELECT one FROM unnest(earlier) one WHERE (one ->> 'installer' = undoing OR (one ->> 'cache' = ANY (replacing)
-    AND NOT EXISTS (SELECT FROM unnest(added) other WHERE other -> 'watch' = one -> 'watch'))) IS NOT TRUE);
-  -- The installer of a replaced watch still needs the table's trigger, in case this install is undone.
-  kept := kept || ARRAY(SELECT one || '{"watch": null}' FROM unnest(earlier) one WHERE one <> ALL (kept) AND EXISTS (
-    SELECT FROM unnest(added) other WHERE other -> 'cache' = one -> 'cache' AND other -> 'table_name' = one -> 'table_name'));
-  PERFORM preheat.record_installs(jsonb_agg(DISTINCT jsonb_build_object('watch', NULL) || one)) FROM unnest(kept || added) one;
+  SELECT ${LIST} INTO revised FROM (
+    SELECT installer, cache, table_name, CASE WHEN NOT is_replaced THEN watch END AS watch
+    FROM (${rowsOf('earlier')}) old, LATERAL (SELECT (cache = ANY (replacing)) IS TRUE
+      AND (watch IN (SELECT watch FROM (${rowsOf('added')}) new)) IS NOT TRUE AS is_replaced) replaced
+    -- The installer of a replaced watch still needs the table's trigger, in case this install is undone.
+    WHERE installer IS DISTINCT FROM undoing AND (NOT is_replaced
+      OR jsonb_build_array(cache, table_name) IN (SELECT jsonb_build_array(cache, table_name) FROM (${rowsOf('added')}) new))
+    UNION ALL ${rowsOf('added')}
+  ) one;
+  PERFORM preheat.record_installs(revised);
 
   FOR target IN
-    SELECT DISTINCT to_regclass(table_name) AS relation FROM preheat.installed()
-    WHERE to_regclass(table_name) IN (
-      SELECT to_regclass(one ->> 'table_name') FROM unnest(earlier || added) one WHERE one = ANY (added) OR one <> ALL (kept))
-    ORDER BY 1
+    SELECT to_regclass(table_name) AS relation, array_agg(DISTINCT watch) FILTER (WHERE watch IS NOT NULL) AS watches
+    FROM (${rowsOf('revised')}) one WHERE to_regclass(table_name) IN (
+      SELECT to_regclass(table_name)
+      FROM (${rowsOf('added')} UNION (${rowsOf('earlier')} EXCEPT ${rowsOf('revised')})) touched)
+    GROUP BY 1 ORDER BY 1
   LOOP
-    RETURN QUERY SELECT preheat.install_trigger(target.relation);
+    RETURN QUERY SELECT preheat.put_trigger(target.relation, coalesce(target.watches, '{}'));
   END LOOP;
 
-  -- A trigger that the list did not name is spared: its table was renamed, or the doctor's SQL put it there.
+  -- A trigger that the list did not name is spared: its table was renamed, or it was put there at run time.
   FOR unwanted IN
     SELECT proname FROM pg_proc WHERE pronamespace = 'preheat'::regnamespace AND prorettype = 'trigger'::regtype
-    EXCEPT SELECT old_trigger FROM preheat.installed()
-    EXCEPT SELECT trigger_name FROM (${OWN_TRIGGERS}) triggered
-      WHERE relation IN (SELECT to_regclass(table_name) FROM preheat.installed())
-        OR NOT EXISTS (SELECT FROM unnest(earlier) one WHERE to_regclass(one ->> 'table_name') = relation)
+    EXCEPT SELECT trigger_name FROM (${OWN_TRIGGERS}) triggered WHERE relation NOT IN (
+      SELECT coalesce(to_regclass(table_name), 0) FROM (${rowsOf('earlier')}) one
+      EXCEPT SELECT coalesce(to_regclass(table_name), 0) FROM (${rowsOf('revised')}) one)
   LOOP
     EXECUTE format('DROP FUNCTION preheat.%I() CASCADE', unwanted);
+  END LOOP;
+END $$;
+
+-- Gives one table the trigger that its installs call for, and returns what it had to leave out.
+CREATE OR REPLACE FUNCTION preheat.install_trigger(target regclass) RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM pg_advisory_xact_lock(hashtext('preheat.install'));
+  -- Instances look at the triggers' functions again when this one's row has been written.
+  ALTER FUNCTION preheat.installed() VOLATILE;
+  RETURN QUERY SELECT preheat.put_trigger(target, ARRAY(
+    SELECT DISTINCT watch FROM preheat.installed() WHERE watch IS NOT NULL AND to_regclass(table_name) = target ORDER BY 1));
+END $$;
+
+-- For a running application. It queues for no lock, since writers would queue behind it, and returns the tables that it left out.
+CREATE OR REPLACE FUNCTION preheat.cover(tables text[]) RETURNS TABLE (name text, problem text, is_busy boolean)
+LANGUAGE plpgsql SET lock_timeout = '1ms' AS $$
+BEGIN
+  FOREACH name IN ARRAY tables LOOP
+    BEGIN
+      PERFORM preheat.install_trigger(name::regclass);
+    EXCEPTION WHEN OTHERS THEN
+      problem := SQLERRM;
+      is_busy := SQLSTATE = '55P03';
+      RETURN NEXT;
+    END;
   END LOOP;
 END $$;
 
@@ -104,6 +162,8 @@ BEGIN
     BEGIN
       left_out := ARRAY(SELECT DISTINCT preheat.revise_installs(wanted, replacing, undoing));
       PERFORM preheat.stay_unpublished();
+      -- Only now, or its row could be published.
+      PERFORM preheat.read_secret();
       EXIT;
     EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
       IF clock_timestamp() > give_up_at THEN

@@ -1,4 +1,5 @@
 import { keyTypeSql, primaryKeySql } from '../table-columns.js';
+import { BY_INDEX, digest, familySql, OWN_TRIGGERS, TRUNCATE_SUFFIX } from './fragments.js';
 
 /** `format` takes 100 arguments, of which the watches and the key columns take two each. */
 const MOST_PAIRS = 49;
@@ -6,30 +7,23 @@ const MOST_PAIRS = 49;
 /** `%I` leaves words such as `begin` and `by` bare, which PL/pgSQL reserves. */
 const quoted = (name: string) => `concat('"', replace(${name}, '"', '""'), '"')`;
 
-/** The tables that have a trigger of ours in their own right, and not as a partition or a child. */
-export const OWN_TRIGGERS = `
-  SELECT own.tgrelid AS relation, own.tgname AS trigger_name, f.oid AS function, f.xmin AS function_xmin, f.prosrc AS body
-  FROM pg_trigger own JOIN pg_proc f ON f.oid = own.tgfoid AND f.proname = own.tgname
-  WHERE f.pronamespace = 'preheat'::regnamespace AND f.prosrc LIKE '-- {%' AND NOT EXISTS (
-    SELECT FROM pg_inherits JOIN pg_trigger parent ON parent.tgrelid = inhparent
-    WHERE inhrelid = own.tgrelid AND parent.tgfoid = own.tgfoid
-  )`;
-
-/** A table and its partitions or children. Unlike `pg_partition_tree`, it takes no lock. */
-export const familySql = (table: string) => `
-  WITH RECURSIVE family (member) AS (
-    SELECT ${table}::oid UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = member
-  )
-  SELECT member FROM family`;
+/** SQL for the expression that logs a column of OLD or NEW as `digestOf` spells it. citext compares by `lower`, which in Turkish gives no i. */
+const digested = (row: string) => `format(
+      'pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to(%s, ''UTF8'')), ''base64'')',
+      format(CASE layout #>> ARRAY['columns', name, 'keyType'] WHEN 'citext'
+        THEN 'pg_catalog.translate(pg_catalog.lower(pg_catalog.concat(%s) COLLATE pg_catalog."default"), pg_catalog.lower(''I''), ''i'')'
+        ELSE 'pg_catalog.concat(%s)' END, '${row}.' || ${quoted('name')}))`;
 
 /**
  * Postgres writes each table's trigger function itself, since only it knows the table's keys, and
  * what else has been installed there. For each changed row the function logs one line:
  *
- *     layout,UPDATE,<same?>,<visible?>,…,'<old key>','<new key>',…
+ *     layout,UPDATE,<same?>,<visible?>,…,'<old key>','<new key>',…,'<old digest>','<new digest>',…
  *
  * with a pair of flags for each watch, and a pair of values for each key column. The function's first
  * line is a comment that says which those are. The feed works out the rest, so that writers need not.
+ * A key may be a token or an address, so it is logged as a digest, unless a watch needs the value itself or it
+ * is a number that refers to a row.
  *
  * Every writer pays for the function, so it is shaped by what a single-row write costs:
  * - Postgres sets up each expression anew in each transaction, so there are as few as can be.
@@ -42,15 +36,17 @@ export const familySql = (table: string) => `
  * DDL can make a write fail. The block writes nothing, and so takes no transaction id.
  *
  * They are row triggers, since statement triggers miss writes to partitions and by logical replication.
- * TRUNCATE needs none: it gives the table a new file, which shows in the fingerprint.
+ * A second trigger calls the same function on TRUNCATE.
  */
 export const TRIGGER_SQL = `
 CREATE OR REPLACE FUNCTION preheat.trigger_body(relation regclass, trigger_name text, watches jsonb[])
-RETURNS text LANGUAGE plpgsql AS $$
+RETURNS text LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
   watch jsonb;
   named text[] := '{}';
+  primary_key text[] := ${primaryKeySql('relation')};
   keys text[];
+  digests text[];
   compared text[];
   declarations text := '';
   statements text := '';
@@ -63,18 +59,20 @@ DECLARE
   printed text;
   layout jsonb;
 BEGIN
-  keys := ARRAY(
-    SELECT attname::text FROM pg_attribute,
-      LATERAL (SELECT attname = ANY (${primaryKeySql('relation')})
-        OR EXISTS (SELECT FROM unnest(watches) one WHERE one -> 'by' ? attname::text) AS is_needed) need
-    WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v'
-      AND ${keyTypeSql('atttypid')} IS NOT NULL
-      AND (is_needed
-        OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = relation AND contype = 'f' AND attnum = ANY (conkey))
-        OR EXISTS (SELECT FROM pg_index WHERE indrelid = relation AND indisunique
-          AND attnum = ANY ((indkey::int2[])[:indnkeyatts - 1])))
-    ORDER BY is_needed DESC, attnum LIMIT greatest(${MOST_PAIRS} - cardinality(watches), 0)
-  );
+  SELECT coalesce(array_agg(name) FILTER (WHERE is_plain), '{}'), coalesce(array_agg(name) FILTER (WHERE NOT is_plain), '{}')
+  INTO keys, digests FROM (
+    SELECT attname::text AS name, is_watched OR (is_primary OR is_foreign) AND key_type IN ('smallint', 'integer', 'bigint') AS is_plain
+    FROM pg_attribute, LATERAL (
+      SELECT ${keyTypeSql('atttypid')} AS key_type, attname = ANY (primary_key) AS is_primary,
+        EXISTS (SELECT FROM unnest(watches) one
+          WHERE one -> 'by' ? attname::text OR one -> 'by' = '[]' AND attname = ANY (primary_key)) AS is_watched,
+        attnum = ANY (ARRAY(SELECT unnest(conkey) FROM pg_constraint WHERE conrelid = relation AND contype = 'f')) AS is_foreign
+    ) use
+    WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v' AND key_type IS NOT NULL
+      AND (is_watched OR is_foreign OR attnum = ANY (ARRAY(
+        SELECT unnest((indkey::int2[])[:indnkeyatts - 1]) FROM pg_index WHERE indrelid = relation AND indisunique)))
+    ORDER BY is_watched OR is_primary DESC, attnum LIMIT greatest(${MOST_PAIRS} - cardinality(watches), 0)
+  ) logged;
 
   FOREACH watch IN ARRAY watches LOOP
     -- The feed can compare the keys itself.
@@ -124,13 +122,15 @@ BEGIN
   SELECT jsonb_build_object(
     'watches', ARRAY(SELECT one ->> 'name' FROM unnest(watches) one),
     'keys', keys,
+    'digests', digests,
     'columns', coalesce(jsonb_object_agg(attname, jsonb_build_object(
       'type', format_type(atttypid, NULL), 'keyType', ${keyTypeSql('atttypid')})), '{}')
-  ) INTO layout FROM pg_attribute WHERE attrelid = relation AND attname = ANY (named || keys);
-  layout := layout || jsonb_build_object('id', left(encode(sha256(convert_to(layout::text, 'UTF8')), 'hex'), 8));
+  ) INTO layout FROM pg_attribute WHERE attrelid = relation AND attname = ANY (named || keys || digests);
+  layout := layout || jsonb_build_object('id', ${digest('layout::text', 8)});
   line := (layout ->> 'id') || line
-    || concat((SELECT string_agg(format(',%%%s$L', cardinality(fields) + n), '') FROM generate_series(1, cardinality(keys) * 2) n));
-  fields := fields || ARRAY(SELECT format('OLD.%1$s, NEW.%1$s', ${quoted('name')}) FROM unnest(keys) name);
+    || concat((SELECT string_agg(format(',%%%s$L', cardinality(fields) + n), '') FROM generate_series(1, cardinality(keys || digests) * 2) n));
+  fields := fields || ARRAY(SELECT format('OLD.%1$s, NEW.%1$s', ${quoted('name')}) FROM unnest(keys) name)
+    || ARRAY(SELECT concat(${digested('OLD')}, ', ', ${digested('NEW')}) FROM unnest(digests) name);
 
   RETURN format($body$-- %1$s
 DECLARE
@@ -160,27 +160,28 @@ END $body$,
     statements, line, array_to_string(fields, E',\\n      '), trigger_name);
 END $$;
 
--- Gives a table the trigger that its installs call for, and returns what it had to leave out.
+-- Gives a table the trigger for these watches, and returns what it had to leave out.
 -- A trigger that is in place gets just its function replaced, which does not lock the table.
-CREATE OR REPLACE FUNCTION preheat.install_trigger(target regclass) RETURNS SETOF text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION preheat.put_trigger(target regclass, wanted_watches jsonb[])
+RETURNS SETOF text LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
   wanted record;
   watches jsonb[] := '{}';
   name text;
   attempt integer := 0;
   source text;
-  part oid;
+  part record;
   state "char";
 BEGIN
   FOR wanted IN
-    SELECT DISTINCT watch, (
+    SELECT watch, (
       SELECT min(needed) FROM (
         SELECT jsonb_array_elements_text((watch -> 'by') || coalesce(watch -> 'columns', '[]'))
         UNION SELECT jsonb_object_keys(watch -> 'visible')
         EXCEPT SELECT attname::text FROM pg_attribute WHERE attrelid = target
       ) lacking (needed)
     ) AS lacking
-    FROM preheat.installed() WHERE watch IS NOT NULL AND to_regclass(table_name) = target ORDER BY watch
+    FROM unnest(wanted_watches) watch ORDER BY watch
   LOOP
     IF wanted.lacking IS NOT NULL THEN
       RETURN NEXT format('A cache watches the column "%s" of %s, which does not exist.', wanted.lacking, target);
@@ -198,8 +199,8 @@ BEGIN
   -- A table that was renamed has taken its trigger's name along.
   WHILE name IS NULL LOOP
     SELECT candidate INTO name FROM pg_class, concat('preheat_', left(regexp_replace(lower(relname), '[^a-z0-9]', '_', 'g'), 40),
-      '_', left(encode(sha256(convert_to(concat(relnamespace::regnamespace, '.', relname, attempt), 'UTF8')), 'hex'), 6)) candidate
-    WHERE oid = target AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgname = candidate);
+      '_', ${digest("concat(relnamespace::regnamespace, '.', relname, attempt)", 6)}) candidate
+    WHERE oid = target AND (SELECT count(*) FROM pg_trigger WHERE tgname = candidate::name) = 0;
     attempt := attempt + 1;
   END LOOP;
 
@@ -210,14 +211,20 @@ BEGIN
     EXECUTE format('GRANT EXECUTE ON FUNCTION preheat.%I() TO PUBLIC', name);
   END IF;
 
-  FOREACH part IN ARRAY ARRAY(${familySql('target')}) LOOP
-    SELECT tgenabled INTO state FROM pg_trigger WHERE tgrelid = part AND tgname = name;
+  -- Postgres gives the row trigger to each partition, but not the one for TRUNCATE, which a foreign table cannot have.
+  FOR part IN
+    SELECT member::regclass AS relation, kinds.* FROM (${familySql('target')}) family, (VALUES
+      (name, 'INSERT OR UPDATE OR DELETE', 'ROW'), (name || '${TRUNCATE_SUFFIX}', 'TRUNCATE', 'STATEMENT')
+    ) kinds (trigger_name, events, level)
+    WHERE level = 'ROW' OR (SELECT relkind FROM pg_class WHERE oid = member) = 'r'
+  LOOP
+    SELECT tgenabled INTO state FROM pg_trigger WHERE tgrelid = part.relation AND tgname = part.trigger_name::name;
     IF state IS NULL THEN
-      EXECUTE format('CREATE TRIGGER %1$I AFTER INSERT OR UPDATE OR DELETE ON %2$s FOR EACH ROW EXECUTE FUNCTION preheat.%1$I()',
-        name, part::regclass);
+      EXECUTE format('CREATE TRIGGER %I AFTER %s ON %s FOR EACH %s EXECUTE FUNCTION preheat.%I()',
+        part.trigger_name, part.events, part.relation, part.level, name);
     END IF;
     IF state IS DISTINCT FROM 'A' THEN
-      EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', part::regclass, name);
+      EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER %I', part.relation, part.trigger_name);
     END IF;
   END LOOP;
 END $$;

@@ -61,7 +61,7 @@ async function joinFeed(app: INestApplicationContext, watches: readonly Watch[])
   await app.get(Deployment).identify();
   app.get(RedisStore).scope = app.get(Deployment).scope;
   // The first feed after a restart of Postgres begins an epoch, which is a write.
-  const hasNoEpoch = `SELECT WHERE preheat.report(NULL, NULL, NULL, NULL, 0) ->> 'floor' IS NULL`;
+  const hasNoEpoch = `SELECT WHERE preheat.status() ->> 'epoch' IS NULL`;
   if (log.isInstalled && (await app.get(FeedConnection).query(hasNoEpoch)).length > 0) return false;
   await app.get(Feed).start(watches, false);
   return true;

@@ -1,4 +1,5 @@
 import pg from 'pg';
+import { readCatalog } from '../../freshness/catalog.js';
 import { faultOf, findTable, outdatedColumns, type Schema } from '../../freshness/schema.js';
 import { tableLabel, type TableName, tableSql, type Watch } from '../../freshness/watch.js';
 import type { Postgres } from '../../postgres/postgres.js';
@@ -9,14 +10,13 @@ const MIGRATE = 'Add a migration with preheatMigration(), or run the SQL of `npx
 
 /** Every table that a cache watches or that has our trigger, by the feed's own description of them. */
 export async function checkTriggers(postgres: Postgres, watches: readonly Watch[]): Promise<Finding[]> {
-  const [{ schema }] = (await postgres.query('SELECT preheat.describe() AS schema')) as [{ schema: Schema }];
+  const schema = await readCatalog((sql) => postgres.query(sql));
   const watched = watches.map(({ table }) => findTable(schema, table) ?? table);
   const tables = new Map([...watched, ...schema.tables].map((table) => [tableSql(table), table]));
 
   const findings = [...tables.values()].flatMap((table) => checkTable(schema, table, watches) ?? []);
   return [
     ...(findings.length > 0 ? findings : [ok(`All ${tables.size} triggers are in place.`)]),
-    ...(await checkLeftOvers(postgres, schema)),
     ...(await checkPublications(postgres)),
   ];
 }
@@ -42,20 +42,6 @@ function checkTable(schema: Schema, name: TableName, watches: readonly Watch[]):
   return warning(
     `The trigger on ${label} does not know all that the caches watch, so they reload more than they need to.`,
     MIGRATE,
-  );
-}
-
-async function checkLeftOvers(postgres: Postgres, { tables }: Schema): Promise<Finding[]> {
-  const leftOver = await postgres.query<{ name: string; table: string }>(
-    `SELECT proname AS name, tgrelid::regclass::text AS table FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
-     WHERE pronamespace = 'preheat'::regnamespace AND tgparentid = 0 AND proname <> ALL ($1) ORDER BY 1, 2`,
-    [tables.map(({ trigger }) => trigger)],
-  );
-  return leftOver.map(({ name, table }) =>
-    warning(
-      `Trigger ${name} on ${table} is left over from an earlier version: it slows writes, and no cache here uses it.`,
-      `Unless another release or application needs it: DROP FUNCTION preheat.${name}() CASCADE;`,
-    ),
   );
 }
 
