@@ -54,9 +54,9 @@ beforeAll(async () => {
   await app.script('build');
 });
 
-it('adds at most 15 MB and 30 packages to an application, with no engine warning and no TypeORM', () => {
+it('adds at most 20 MB and 30 packages to an application, with no engine warning and no TypeORM', () => {
   console.info('The library adds', added);
-  expect(added.kilobytes).toBeLessThanOrEqual(15 * 1024);
+  expect(added.kilobytes).toBeLessThanOrEqual(20 * 1024);
   expect(added.packages).toBeLessThanOrEqual(30);
   expect(added.warnings).toEqual([]);
   expect(existsSync(join(app.folder, 'node_modules/typeorm'))).toBe(false);

@@ -43,6 +43,7 @@ export const SETUPS: Record<string, Setup> = {
       ...nest('10.0.0'),
       // The fast lane needs Fastify 4.26.
       '@nestjs/platform-fastify': '^10.4.0',
+      '@nestjs/schedule': '3.0.0',
       '@types/jest': '^29.5.2',
       jest: '^29.5.0',
       pg: '8.11.0',
@@ -60,7 +61,16 @@ export const SETUPS: Record<string, Setup> = {
       isolatedModules: true,
       strictNullChecks: true,
     },
-    dependencies: { ...nest('^11.0.0'), '@types/jest': '^30.0.0', jest: '^30.0.0', typeorm: '^0.3.27' },
+    dependencies: {
+      ...nest('^11.0.0'),
+      '@nestjs/schedule': '^6.0.0',
+      '@types/jest': '^30.0.0',
+      jest: '^30.0.0',
+      typeorm: '^0.3.27',
+    },
   },
-  'Nest 12, TypeORM 1, ES modules, Vitest': { manifest: {}, dependencies: nest('^12.0.0') },
+  'Nest 12, TypeORM 1, ES modules, Vitest': {
+    manifest: {},
+    dependencies: { ...nest('^12.0.0'), '@nestjs/schedule': '^12.0.0' },
+  },
 };

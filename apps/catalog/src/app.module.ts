@@ -1,4 +1,5 @@
 import { type DynamicModule, Module } from '@nestjs/common';
+import { ScheduleModule } from '@nestjs/schedule';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { PreheatModule } from 'nestjs-preheat';
 import type { DataSource } from 'typeorm';
@@ -23,6 +24,7 @@ export class AppModule {
           useFactory: () => dataSource.options,
           dataSourceFactory: () => Promise.resolve(dataSource),
         }),
+        ScheduleModule.forRoot(),
         PreheatModule.forRoot(preheatOptions(config)),
         HealthModule,
         HttpModule.register({

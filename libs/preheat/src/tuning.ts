@@ -1,4 +1,4 @@
-import { Cron } from 'croner';
+import { CronTime } from 'cron';
 import { messageOf } from './errors.js';
 import { type Duration, duration } from './time/duration.js';
 import { z } from './zod.js';
@@ -77,10 +77,13 @@ const detectHot = z.strictObject({
 
 /** Why a cron expression cannot be scheduled, if it cannot. For those who check their own configuration. */
 export function cronFault(expression: string, timeZone?: string): string | undefined {
+  let time: CronTime | undefined;
   try {
-    return new Cron(expression, { timezone: timeZone }).nextRun() ? undefined : 'it never comes due';
+    time = new CronTime(expression, timeZone);
+    time.sendAt();
+    return undefined;
   } catch (error) {
-    return messageOf(error);
+    return time ? 'it never comes due' : messageOf(error);
   }
 }
 

@@ -1,35 +1,54 @@
-import { Injectable, Logger } from '@nestjs/common';
-import { Cron } from 'croner';
+import { Inject, Injectable, Logger, Optional } from '@nestjs/common';
+import { CronJob } from 'cron';
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../errors.js';
+import { type JobKind, SCHEDULER_REGISTRY, type SchedulerRegistry } from './scheduler-registry.js';
 
 type Job = (signal: AbortSignal) => Promise<unknown>;
 
-/** Owns all background work: a job never overlaps itself, a failure is logged, and shutdown waits for it. */
+const DELETE = { interval: 'deleteInterval', timeout: 'deleteTimeout', cron: 'deleteCronJob' } as const;
+
+const listed = (name: string) => `preheat ${name}`;
+
+/**
+ * Owns all background work: a job never overlaps itself, a failure is logged, and shutdown waits for it.
+ * Where the application imports `ScheduleModule`, each job is in its `SchedulerRegistry`, and is stopped by deleting it there.
+ */
 @Injectable()
 export class Schedule {
   private readonly logger = new Logger('Preheat');
   private readonly stopping = new AbortController();
+  private readonly jobs = new Map<string, { readonly kind: JobKind; stop(): unknown }>();
   private readonly running = new Map<string, Promise<void>>();
   private readonly lastFailure = new Map<string, string>();
-  private readonly timers: NodeJS.Timeout[] = [];
-  private readonly crons: Cron[] = [];
 
-  constructor() {
+  constructor(@Optional() @Inject(SCHEDULER_REGISTRY) private readonly registry?: SchedulerRegistry | null) {
     setMaxListeners(0, this.stopping.signal);
   }
 
   every(name: string, period: number, job: Job): void {
-    this.timers.push(setInterval(() => void this.run(name, job), period));
+    const timer = setInterval(() => void this.run(name, job), period);
+    this.jobs.set(name, { kind: 'interval', stop: () => clearInterval(timer) });
+    this.registry?.addInterval(listed(name), timer);
   }
 
-  cron(name: string, expression: string, timezone: string | undefined, job: Job): void {
-    this.crons.push(new Cron(expression, { timezone }, () => void this.run(name, job)));
+  cron(name: string, cronTime: string, timeZone: string | undefined, job: Job): void {
+    const cronJob = CronJob.from({ cronTime, timeZone, start: true, onTick: () => void this.run(name, job) });
+    this.jobs.set(name, { kind: 'cron', stop: () => cronJob.stop() });
+    this.registry?.addCronJob(listed(name), cronJob);
   }
 
-  /** Runs the job now, unless it is running already. Never rejects. */
+  /** For a job that an event sets off, by calling the returned function. The registry lists it among its timeouts. */
+  onDemand(name: string, job: Job): () => void {
+    const timer = setTimeout(() => {});
+    this.jobs.set(name, { kind: 'timeout', stop: () => clearTimeout(timer) });
+    this.registry?.addTimeout(listed(name), timer);
+    return () => void this.run(name, job);
+  }
+
+  /** Runs the job now, unless it is running already or has been stopped. Never rejects. */
   run(name: string, job: Job): Promise<void> {
-    if (this.stopping.signal.aborted) return Promise.resolve();
+    if (this.stopping.signal.aborted || this.wasDeleted(name)) return Promise.resolve();
     const run = this.running.get(name) ?? this.attempt(name, job).finally(() => this.running.delete(name));
     this.running.set(name, run);
     return run;
@@ -37,9 +56,16 @@ export class Schedule {
 
   async stop(): Promise<void> {
     this.stopping.abort();
-    for (const timer of this.timers) clearInterval(timer);
-    for (const cron of this.crons) cron.stop();
+    for (const [name, job] of this.jobs) {
+      job.stop();
+      if (!this.wasDeleted(name)) this.registry?.[DELETE[job.kind]](listed(name));
+    }
     await Promise.all(this.running.values());
+  }
+
+  private wasDeleted(name: string): boolean {
+    const job = this.jobs.get(name);
+    return job !== undefined && this.registry?.doesExist(job.kind, listed(name)) === false;
   }
 
   private async attempt(name: string, job: Job): Promise<void> {

@@ -19,15 +19,16 @@ export class BulkChangeRefresh {
   ) {}
 
   start(): void {
-    // No `topics` means that Postgres was restarted. The background warm-up reloads after that.
-    this.feed.onVoid((topics) => {
-      for (const path of topics ? this.registry.paths : []) {
+    for (const path of this.registry.paths) {
+      const name = `refresh of ${path.name} after a bulk change`;
+      const refresh = this.schedule.onDemand(name, (signal) => this.run(path, signal));
+      this.feed.onVoid((topics) => {
+        // No `topics` means that Postgres was restarted. The background warm-up reloads after that.
+        if (!topics) return;
         this.due.add(path);
-        void this.schedule.run(`refresh of ${path.name} after a bulk change`, (signal) =>
-          this.run(path, signal),
-        );
-      }
-    });
+        refresh();
+      });
+    }
   }
 
   private async run(path: ReadPath, signal: AbortSignal): Promise<void> {

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Cron } from 'croner';
+import { CronTime } from 'cron';
 import type { ReadPath } from '../cache/read-path.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
@@ -34,7 +34,7 @@ export class CronRefresh {
   async run(path: ReadPath, signal: AbortSignal): Promise<void> {
     const { cron } = path.definition.refresh;
     if (!cron) return;
-    const [next, following] = new Cron(cron.expression, { timezone: cron.timeZone }).nextRuns(2);
+    const [next, following] = new CronTime(cron.expression, cron.timeZone).sendAt(2);
     const period = Number(following) - Number(next);
     const loadedAfter = this.clock.now() - Math.min(period / 2, SAME_TICK);
 

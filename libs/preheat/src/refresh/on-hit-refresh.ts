@@ -25,11 +25,14 @@ export class OnHitRefresh {
   start(): void {
     for (const path of this.registry.paths) {
       const due = new Set<string>();
+      const refresh = this.schedule.onDemand(`on-hit refresh of ${path.name}`, (signal) =>
+        this.drain(path, due, signal),
+      );
       path.observers.onDue = (entry: Entry) => {
         // One reload, not one for each hit. If it fails, a later hit asks again.
         entry.retryAt = this.clock.now() + RETRY_AFTER;
         due.add(entry.id);
-        void this.schedule.run(`on-hit refresh of ${path.name}`, (signal) => this.drain(path, due, signal));
+        refresh();
       };
     }
   }
