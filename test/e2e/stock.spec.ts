@@ -66,6 +66,22 @@ it('fills carts that name the same products in either order, each whole or not a
   expect([withStatus(answers, 200).length, await stockOf(pan), await stockOf(lid)]).toEqual([25, 15, 0]);
 });
 
+it('sells nothing that is marked as sold out, whatever its stock, and still takes deliveries', async () => {
+  const productId = await rows.product({ sold_out: true, stock: 5 });
+  const variantIds = [
+    await rows.variant(productId),
+    await rows.variant(await rows.product(), { sold_out: true }),
+  ];
+
+  for (const named of [{ productId }, ...variantIds.map((variantId) => ({ variantId }))]) {
+    expect(await buy([{ ...named, by: -1 }])).toMatchObject({
+      status: 409,
+      body: { detail: expect.stringContaining('sold out') },
+    });
+  }
+  expect((await buy([{ productId, by: 2 }])).body.items).toMatchObject([{ stock: 7 }]);
+});
+
 it('finds a stock by product, variant or SKU, and keeps the product’s total', async () => {
   const mug = await rows.product({ sku: 'MUG', stock: 5 });
   const shirt = await rows.product({ sku: 'SHIRT-S', stock: 7 });

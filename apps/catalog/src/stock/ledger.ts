@@ -5,6 +5,7 @@ const MAX_STOCK = 2 ** 31 - 1;
 
 /** A product, or one of its variants. */
 export interface StockRow extends StockCount {
+  isSoldOut: boolean;
   /** False if another transaction holds the row, whose stock is then unknown. */
   isLocked: boolean;
 }
@@ -45,6 +46,8 @@ export class Ledger {
 
     const shortages = lines.flatMap(({ row, counter }, index) => {
       const by = totals.get(counter) ?? 0;
+      if (by < 0 && (row.isSoldOut || counter.isSoldOut))
+        return { field: `changes.${index}`, message: `${describe(row)} is marked as sold out` };
       if (counter.stock === null) return [];
       if (counter.stock + by > MAX_STOCK) throw fault(index, 'by', `would raise the stock past ${MAX_STOCK}`);
       if (by >= 0 || counter.stock + by >= 0) return [];

@@ -34,13 +34,14 @@ function lockSql(locking: Locking): string {
         UNION ALL SELECT product_id FROM unnest($3::text[]) wanted, product_variants v WHERE ${hasSku('v', 'wanted')}
       )) ORDER BY id
     ) p
-    LEFT JOIN LATERAL (SELECT id, stock FROM products WHERE id = p.id ${lock}) product ON true
+    LEFT JOIN LATERAL (SELECT id, stock, sold_out FROM products WHERE id = p.id ${lock}) product ON true
     CROSS JOIN LATERAL (
-      SELECT NULL AS "variantId", p.sku, product.stock, product.id IS NOT NULL AS "isLocked"
+      SELECT NULL AS "variantId", p.sku, product.stock, product.sold_out AS "isSoldOut",
+        product.id IS NOT NULL AS "isLocked"
       UNION ALL
-      SELECT v.id::text, v.sku, variant.stock, variant.id IS NOT NULL
+      SELECT v.id::text, v.sku, variant.stock, product.sold_out OR variant.sold_out, variant.id IS NOT NULL
       FROM product_variants v LEFT JOIN LATERAL (
-        SELECT id, stock FROM product_variants WHERE id = v.id AND product.id IS NOT NULL ${lock}
+        SELECT id, stock, sold_out FROM product_variants WHERE id = v.id AND product.id IS NOT NULL ${lock}
       ) variant ON true
       WHERE v.product_id = p.id
     ) member

@@ -30,7 +30,7 @@ export class StockController {
   @ApiResponse({ status: 200, description: 'The new counts.', standardSchema: stockAnswerSchema })
   @ApiProblems({
     400: 'A change is malformed, or does not name exactly one stock.',
-    409: 'A stock would fall below zero. Nothing was changed.',
+    409: 'A stock would fall below zero, or is marked as sold out. Nothing was changed.',
     422: 'The Idempotency-Key was used for other changes.',
     503: 'The database is busy or out of reach. The detail says whether a write may have happened.',
   })
