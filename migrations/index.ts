@@ -15,6 +15,7 @@ import { CheaperListings1798761600911 } from './1798761600911-cheaper-listings.j
 import { CoveringLookUps1798761600912 } from './1798761600912-covering-look-ups.js';
 import { LighterPolls1798761601000 } from './1798761601000-lighter-polls.js';
 import { PlacementAndTags1798761601100 } from './1798761601100-placement-and-tags.js';
+import { FillOptions1798761601200 } from './1798761601200-fill-options.js';
 
 export const migrations = [
   Catalog1798761600000,
@@ -34,4 +35,5 @@ export const migrations = [
   CoveringLookUps1798761600912,
   LighterPolls1798761601000,
   PlacementAndTags1798761601100,
+  FillOptions1798761601200,
 ];

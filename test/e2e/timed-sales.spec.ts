@@ -245,6 +245,25 @@ describe('times on a product, with sale prices on its variants', () => {
     expect((await admin('PATCH', `/${after.id}`, TIMES)).variants).toMatchObject([TIMES, TIMES]);
   });
 
+  it.concurrent('do not revive the product’s own last sale', async () => {
+    const { id, variants } = await create({ salePrice: 1, saleEndsAt: RECENTLY, variants: [{ price: 10 }] });
+    const change = { saleEndsAt: FAR_AHEAD, variants: [{ id: variants[0].id, salePrice: 9 }] };
+
+    expect((await admin('PATCH', `/${id}`, change)).errors).toMatchObject([{ field: 'salePrice' }]);
+    expect((await admin('PATCH', `/${id}`, { ...change, salePrice: null })).variants).toMatchObject([
+      { salePrice: '9', saleEndsAt: FAR_AHEAD },
+    ]);
+  });
+
+  it.concurrent('start anew after a sale that is over', async () => {
+    const { id, variants } = await create({ saleEndsAt: RECENTLY, variants: [onSale(10)] });
+    const change = { saleStartsAt: FAR_AHEAD, variants: [{ id: variants[0].id, salePrice: 8 }] };
+
+    expect((await admin('PATCH', `/${id}`, change)).variants).toMatchObject([
+      { saleStartsAt: FAR_AHEAD, saleEndsAt: null },
+    ]);
+  });
+
   it.concurrent('move the sales that took them, and no other', async () => {
     const own = { saleStartsAt: LONG_AGO, saleEndsAt: NEXT_CENTURY };
     const { id } = await create({ ...TIMES, variants: [onSale(10), onSale(20, own)] });

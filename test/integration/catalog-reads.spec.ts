@@ -82,7 +82,7 @@ describe('answers', () => {
       id: '1',
       handle: 'kettle',
       sku: null,
-      options: [{ name: 'Size', values: ['L'] }],
+      options: null,
       memberIds: null,
       tags: [],
       otherCategoryIds: [],

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import type { DataSource } from 'typeorm';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
 import { CoveringLookUps1798761600912 } from '../../migrations/1798761600912-covering-look-ups.js';
+import { FillOptions1798761601200 } from '../../migrations/1798761601200-fill-options.js';
 import { addIndexes, buildPendingIndexes, replaceIndex } from '../../migrations/indexes.js';
 import { CatalogRows } from '../support/catalog.js';
 import { createDatabase, eventually, type TestDatabase } from '../support/index.js';
@@ -34,6 +35,28 @@ it('deletes a category without reading the products of the others', async () => 
     .finally(() => session.end());
 
   expect(counts).toEqual([{ seq_tup_read: 0, n_tup_upd: 1 }]);
+});
+
+it('gives stored products the options that their variants name, unless they have some', async () => {
+  const rows = new CatalogRows(database);
+  const declared = [{ name: 'Size', values: ['L', 'M', 'S'] }];
+  const ids = [await rows.product(), await rows.product({ options: JSON.stringify(declared) })];
+  for (const id of ids) {
+    for (const options of [{ Size: 'S' }, { Size: 'L', Color: 'Red' }, { Size: 'S', Color: '' }, '"odd"'])
+      await rows.variant(id, { options });
+  }
+
+  await dataSource.transaction(({ queryRunner }) => new FillOptions1798761601200().up(queryRunner!));
+
+  expect(await database.query('SELECT options FROM products WHERE id = ANY($1) ORDER BY id', [ids])).toEqual([
+    {
+      options: [
+        { name: 'Size', values: ['S', 'L'] },
+        { name: 'Color', values: ['Red'] },
+      ],
+    },
+    { options: declared },
+  ]);
 });
 
 it('builds an index on a table in use while writes go on, once, and again if it was interrupted', async () => {

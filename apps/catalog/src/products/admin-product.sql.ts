@@ -1,7 +1,7 @@
 import { CATEGORY_LINK_FIELDS } from '../categories/category-link.cache.js';
 import { isoTime } from '../database/json-rows.js';
 import { SHOP_FIELDS } from '../shops/shop.cache.js';
-import { description, productAt, REFERENCES, VARIANT_DESCRIPTION } from './product.sql.js';
+import { DESCRIPTION, productAt, REFERENCES, VARIANT_DESCRIPTION } from './product.sql.js';
 import { variantIsAvailable } from './terms.sql.js';
 
 /** Joins the records `shop` and `category` of the product `p`. */
@@ -54,7 +54,7 @@ export const ADMIN_PRODUCT_SQL = `
     stored.shop::text, stored.category::text, p.published, ${UNSEEN} AS unseen
   FROM products p ${OWNERS}, ${productAt('now()', REFERENCES)},
     LATERAL (
-      SELECT ${description('answer.options')},
+      SELECT ${DESCRIPTION},
         ${storedTerms('p', COMPARE_AT_PRICE)}, answer.available, ${STORED_VARIANTS} AS variants,
         row_to_json(shop.*) AS shop, row_to_json(category.*) AS category, p.published, p.listed,
         p.search_only AS "searchOnly", p.popularity::text

@@ -18,7 +18,7 @@ function asText(value: unknown): string {
 export function factsOf(attributes: unknown): Fact[] {
   if (typeof attributes !== 'object' || attributes === null) return [];
   return Object.entries(attributes)
-    .filter(([, value]) => value !== null && value !== '')
+    .filter(([, value]) => (value ?? '') !== '')
     .map(([label, value]) => [label, asText(value)]);
 }
 
@@ -55,6 +55,12 @@ export function choicesOf(product: WithOptions): Map<string, Set<string>> {
   return choices;
 }
 
+/** The choices as the `options` column holds them. */
+export function optionsOf(product: WithOptions): ProductDetail['options'] {
+  const options = [...choicesOf(product)].map(([name, values]) => ({ name, values: [...values] }));
+  return options.length > 0 ? options : null;
+}
+
 /** Unless a change gives the product's options, they follow the variants that it lists, and keep their order. */
 export function withOptions(change: ProductChange, stored?: AdminProduct): ProductChange {
   const isRepeated = change.options === undefined || isDeepStrictEqual(change.options, stored?.options);
@@ -62,7 +68,5 @@ export function withOptions(change: ProductChange, stored?: AdminProduct): Produ
 
   const kept = new Map(stored?.variants.map(({ id, options }) => [id, options]));
   const variants = change.variants.map(({ id, options }) => ({ options: options ?? kept.get(id ?? '') }));
-  const choices = choicesOf({ options: stored?.options, variants });
-  const options = [...choices].map(([name, values]) => ({ name, values: [...values] }));
-  return { ...change, options: options.length > 0 ? options : null };
+  return { ...change, options: optionsOf({ options: stored?.options, variants }) };
 }

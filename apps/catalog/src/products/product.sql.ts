@@ -8,24 +8,11 @@ import { salePrice, simpleProductIsAvailable, variantIsAvailable } from './terms
  * Throughout, `p` is the product, `v` is one of its variants, and `$1` holds the products' ids.
  */
 
-/** For a product that declares none: the options that its variants name, with the values in the variants' order. */
-const NAMED_OPTIONS = `(
-  SELECT jsonb_agg(jsonb_build_object('name', name, 'values', list) ORDER BY first)
-  FROM (
-    SELECT name, jsonb_agg(value ORDER BY first) AS list, min(first) AS first
-    FROM (
-      SELECT name, value, min(ARRAY[v.id, place]) AS first
-      FROM product_variants v, jsonb_each_text(CASE WHEN jsonb_typeof(v.options) = 'object' THEN v.options END)
-        WITH ORDINALITY named(name, value, place)
-      WHERE v.product_id = p.id AND value <> '' GROUP BY name, value
-    ) each_value GROUP BY name
-  ) each_option)`;
-
 /** The fields that do not depend on the time. They come first, so a sale's values all begin alike. */
-export const description = (options: string) => `
+export const DESCRIPTION = `
   p.id::text, p.handle, p.sku, p.name, p.description, p.currency,
   coalesce(p.pictures, '{}') AS pictures, coalesce(p.specification, '{}') AS specification,
-  p.service, p.color, p.size, ${options} AS options, p.member_ids::text[] AS "memberIds",
+  p.service, p.color, p.size, p.options, p.member_ids::text[] AS "memberIds",
   coalesce(p.tags, '{}') AS tags, coalesce(p.other_category_ids, '{}')::text[] AS "otherCategoryIds"`;
 
 export const VARIANT_DESCRIPTION = `v.id::text, v.sku, coalesce(v.options, '{}') AS options, v.picture`;
@@ -63,12 +50,10 @@ const TERMS = `
     ELSE coalesce(variants.cheapest[4], p.compare_at_price) END)::text AS "compareAtPrice",
   p.stock, coalesce(variants.available, ${simpleProductIsAvailable('p')}) AS available, variants.list AS variants`;
 
-const OPTIONS = `coalesce(p.options, CASE WHEN variants.regular IS NOT NULL THEN ${NAMED_OPTIONS} END)`;
-
 /** Joins `answer`: the product at the instant `at`, with `shop` and `category` as the given fields have them. */
 export const productAt = (at: string, shopAndCategory: string) => `
   ${pricedAt(at, VARIANT_DESCRIPTION)},
-  LATERAL (SELECT ${description(OPTIONS)}, ${TERMS}, ${shopAndCategory}) answer`;
+  LATERAL (SELECT ${DESCRIPTION}, ${TERMS}, ${shopAndCategory}) answer`;
 
 /** What the product cache holds in their place. */
 export const REFERENCES = 'p.shop_id::text AS shop, p.category_id::text AS category';

@@ -1,104 +1,11 @@
 import { InvalidInputError } from '../http/faults.js';
 import type { AdminProduct, ProductChange, VariantInput } from './product.schemas.js';
+import { FIELDS, haveSameTimes, isSame, NO_SALE, SaleEdit, type Times, timesOf } from './sale-edit.js';
 
 /**
  * A row stores one sale, and goes by its own times alone. A change often names only a part of a sale, or puts the
  * times on the product and the prices on its variants. This works out the times that each row must get.
  */
-
-const FIELDS = ['saleStartsAt', 'saleEndsAt'] as const;
-type Field = (typeof FIELDS)[number];
-
-type Times = Pick<VariantInput, Field>;
-type Given = Pick<VariantInput, Field | 'salePrice'>;
-type Stored = Pick<AdminProduct, Field | 'salePrice'>;
-type Time = Date | string | null | undefined;
-
-const NO_TIMES = { saleStartsAt: null, saleEndsAt: null };
-const NO_SALE: Stored = { salePrice: null, ...NO_TIMES };
-
-const instant = (time: Time) => (time ? new Date(time).getTime() : null);
-const isSame = (one: Time, other: Time) => instant(one) === instant(other);
-const haveSameTimes = (one: Stored, other: Stored) => FIELDS.every((field) => one[field] === other[field]);
-
-function timesOf(sale: Given | Stored, isWanted: (field: Field) => boolean = () => true): Times {
-  const fields = FIELDS.filter((field) => sale[field] !== undefined && isWanted(field));
-  return Object.fromEntries(fields.map((field) => [field, sale[field] ? new Date(sale[field]) : null]));
-}
-
-/** One row's sale, and what a change says of it. `path` is where the change says it. */
-class SaleEdit {
-  constructor(
-    readonly given: Given,
-    readonly stored: Stored,
-    private readonly now: number,
-    private readonly path = '',
-  ) {}
-
-  get hasPrice(): boolean {
-    return (this.given.salePrice === undefined ? this.stored.salePrice : this.given.salePrice) !== null;
-  }
-
-  /** A client that sends back what it read repeats the price together with its times. */
-  get hasNewPrice(): boolean {
-    const { given, stored } = this;
-    if (!given.salePrice) return false;
-    const isRepeated = stored.salePrice !== null && Number(given.salePrice) === Number(stored.salePrice);
-    return !isRepeated || given.saleEndsAt === undefined || FIELDS.some((field) => this.changes(field));
-  }
-
-  get wasOver(): boolean {
-    return this.hasEnded(this.stored);
-  }
-
-  hasEnded({ saleEndsAt }: Times | Stored): boolean {
-    return (instant(saleEndsAt) ?? Infinity) <= this.now;
-  }
-
-  changes(field: Field): boolean {
-    return this.given[field] !== undefined && !isSame(this.given[field], this.stored[field]);
-  }
-
-  /** The times to write. Those of a sale that is over or called off do not outlast it. */
-  resolve(fromProduct: Times = {}): Times {
-    const { given, stored } = this;
-    if (given.salePrice === null && stored.salePrice !== null)
-      return { ...NO_TIMES, ...timesOf(given, (field) => this.changes(field)) };
-
-    const times = { ...(this.hasNewPrice && this.wasOver && NO_TIMES), ...timesOf(given), ...fromProduct };
-    if (this.hasPrice) this.check({ ...timesOf(stored), ...times }, fromProduct);
-    return times;
-  }
-
-  private check(next: Times, fromProduct: Times): void {
-    const { given, stored, now } = this;
-    const [start, end] = [instant(next.saleStartsAt) ?? -Infinity, instant(next.saleEndsAt) ?? Infinity];
-    if (!this.hasNewPrice && FIELDS.every((field) => isSame(next[field], stored[field]))) return;
-    const refuse = (field: Field, message: string) => {
-      throw new InvalidInputError({ field: (field in fromProduct ? '' : this.path) + field, message });
-    };
-
-    if (end <= start) refuse('saleEndsAt', 'must be after saleStartsAt');
-
-    const hasOtherPrice = this.hasNewPrice && Number(given.salePrice) !== Number(stored.salePrice);
-    if (hasOtherPrice && end <= now && end === instant(stored.saleEndsAt))
-      refuse(
-        'saleEndsAt',
-        'is the end of the last sale, which is over. Send a later time, or null for no end',
-      );
-
-    const holds = stored.salePrice !== null && (instant(stored.saleStartsAt) ?? now) <= now && !this.wasOver;
-    const isAnother = Boolean(given.salePrice) || start >= (instant(stored.saleEndsAt) ?? Infinity);
-    if (holds && start > now && isAnother) {
-      const until = stored.saleEndsAt ? `until ${stored.saleEndsAt}` : 'with no end';
-      refuse(
-        'saleStartsAt',
-        `would end the sale that holds now (${stored.salePrice}, ${until}), since one is stored at a time. ` +
-          'Send this once that sale is over, or first end it by sending "salePrice": null',
-      );
-    }
-  }
-}
 
 export interface SalePlan {
   /** The change, with the times that the product and each listed variant must get. */
@@ -116,6 +23,7 @@ export function planSales(change: ProductChange, stored: AdminProduct | undefine
     (input, at) => new SaleEdit(input, storedVariants.get(input.id ?? '') ?? NO_SALE, now, `variants.${at}.`),
   );
   refuseEmptyCallOff(change, product, variants);
+  refuseTimesOfTwoSales(product, variants);
 
   const own = product.resolve();
   const takers = takersOfTimes(product, variants, change.variants !== undefined);
@@ -133,10 +41,23 @@ export function planSales(change: ProductChange, stored: AdminProduct | undefine
 function refuseEmptyCallOff(change: ProductChange, product: SaleEdit, variants: readonly SaleEdit[]): void {
   if (change.salePrice !== null || product.stored.salePrice !== null || (change.price ?? change.variants))
     return;
-  if (variants.some((variant) => variant.hasPrice && !variant.wasOver)) {
+  if (variants.some((variant) => variant.isUnfinished)) {
     throw new InvalidInputError({
       field: 'salePrice',
       message: 'is set on the variants, and not on the product. Send "salePrice": null for each of them',
+    });
+  }
+}
+
+/** Times that are meant for the variants would also revive or move the sale that the product has itself. */
+function refuseTimesOfTwoSales(product: SaleEdit, variants: readonly SaleEdit[]): void {
+  if (product.given.salePrice !== undefined || !product.hasPrice || !product.changesTimes) return;
+  if (variants.some((variant) => variant.hasNewPrice || (product.wasOver && variant.isUnfinished))) {
+    throw new InvalidInputError({
+      field: 'salePrice',
+      message:
+        `is ${product.stored.salePrice} on the product, which these times would apply to. ` +
+        'Send it too, or null if they are for the variants alone',
     });
   }
 }
@@ -147,7 +68,7 @@ function takersOfTimes(product: SaleEdit, variants: readonly SaleEdit[], areList
   if (product.hasPrice) return new Set(priced);
 
   const onSale = variants.filter((variant) => variant.hasPrice);
-  const unfinished = onSale.filter((variant) => !variant.wasOver);
+  const unfinished = variants.filter((variant) => variant.isUnfinished);
   const hadTimes = product.stored.salePrice === null && !haveSameTimes(product.stored, NO_SALE);
   const followers = unfinished.filter(({ stored }) => hadTimes && haveSameTimes(stored, product.stored));
   if (priced.length + followers.length > 0) return new Set([...priced, ...followers]);
@@ -171,14 +92,17 @@ function takersOfTimes(product: SaleEdit, variants: readonly SaleEdit[], areList
 function handDown(product: SaleEdit, own: Times, variant: SaleEdit): Times {
   if (product.hasPrice) return timesOf(product.given, (field) => variant.given[field] === undefined);
 
-  const next = { ...timesOf(product.stored), ...own };
-  if (product.hasEnded(next) && isSame(next.saleEndsAt, product.stored.saleEndsAt)) return {};
+  const next = { ...timesOf(product.stored), ...own, ...timesOf(product.given) };
+  if (product.hasEnded(next) && isSame(next.saleEndsAt, product.stored.saleEndsAt))
+    return timesOf(next, (field) => product.changes(field));
   return timesOf(next, (field) => {
     const [given, stored] = [variant.given[field], variant.stored[field]];
+    // A time that is merely sent back belongs to the sale from before.
     const isOutdated =
       !variant.changes(field) && product.changes(field) && (variant.wasOver || !variant.hasNewPrice);
     if (given) return isOutdated || isSame(given, product.stored[field]);
     if (product.given[field] || product.changes(field)) return true;
+    // Times that were stored ahead of the prices only fill gaps.
     return next[field] !== null && (given === null || stored === null || variant.wasOver);
   });
 }

@@ -1,6 +1,7 @@
 import type { DataSource, EntityManager } from 'typeorm';
 import { Category } from '../categories/category.entity.js';
 import { insertRow } from '../database/write-rows.js';
+import { optionsOf } from '../products/options.js';
 import { ProductVariant } from '../products/product-variant.entity.js';
 import { Product } from '../products/product.entity.js';
 import { Review } from '../reviews/review.entity.js';
@@ -47,6 +48,7 @@ async function insertProduct(
       stock: variants.reduce((total, { stock }) => total + (stock ?? 0), 0),
     }),
     ...(sample.salePrice && { saleStartsAt: new Date(), saleEndsAt: new Date(Date.now() + 4 * WEEK_MS) }),
+    options: optionsOf({ variants }),
     color: colours.map(capitalised).join(', '),
     size: sample.sizes && Object.keys(sample.sizes).join(', '),
     pictures: colours.map((colour) => pictureOf(sample, colour)),

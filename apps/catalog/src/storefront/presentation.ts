@@ -82,6 +82,7 @@ export function productView(product: ProductDetail, members: readonly ProductDet
 
   return {
     ...cardView(product, members),
+    ...(variants.length === 1 && { stock: variants[0]?.stock }),
     seller: product.shop,
     service: product.service,
     pictures: picturesOf(product),
