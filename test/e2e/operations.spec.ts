@@ -2,7 +2,15 @@ import { get } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { CatalogRows } from '../support/catalog.js';
-import { ADMIN_TOKEN, createDatabase, runCommand, startRedis, startService } from '../support/index.js';
+import {
+  ADMIN_TOKEN,
+  createDatabase,
+  Program,
+  PROJECT_ROOT,
+  runCommand,
+  startRedis,
+  startService,
+} from '../support/index.js';
 
 let database, redis, service, env;
 
@@ -58,5 +66,38 @@ describe('preheat doctor', () => {
     const { code, output } = await runCommand(['doctor'], { env });
     expect(output).toMatch(/ok +triggers[^]*0 faults, 1 warning\./);
     expect(code).toBe(0);
+  });
+});
+
+describe('nestjs-preheat doctor', () => {
+  const doctor = async (args: string[], variables = {}) => {
+    const command = [`${PROJECT_ROOT}/libs/preheat/dist/esm/bin.js`, 'doctor', ...args];
+    const program = new Program(process.execPath, command, { env: variables });
+    return { code: await program.exited(), output: program.logs };
+  };
+
+  it('finds a disabled trigger and a switch with no word of the application', async () => {
+    await service.admin('PUT', '/admin/caches/shop/switch', { enabled: false });
+    await database.query('ALTER TABLE shops DISABLE TRIGGER USER');
+
+    const { code, output } = await doctor([], env);
+
+    expect(output).toMatch(/FAULT +triggers .*shops[^]*warning +switches +Cache "shop" is switched off/);
+    expect(code).toBe(1);
+    await database.query('ALTER TABLE shops ENABLE TRIGGER USER');
+  });
+
+  it('asks a running instance, and says what it lacks to do so', async () => {
+    const url = ['--url', `${service.url}/admin/api/doctor`];
+
+    const [admitted, refused, clueless] = await Promise.all([
+      doctor([...url, '--header', `Authorization: Bearer ${ADMIN_TOKEN}`]),
+      doctor(url),
+      doctor([]),
+    ]);
+
+    expect(admitted.output).toMatch(/ok +postgres/);
+    expect(refused).toEqual({ code: 1, output: expect.stringMatching(/401.*--header/) });
+    expect(clueless).toEqual({ code: 1, output: expect.stringContaining('Set DATABASE_URL') });
   });
 });

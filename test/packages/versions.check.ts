@@ -5,9 +5,11 @@ import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import {
   createDatabase,
   eventually,
+  launchBrowser,
   npmInstall,
   pack,
   type RedisServer,
+  run,
   startRedis,
 } from '../support/index.js';
 import { ExampleApp } from './example-app.js';
@@ -41,6 +43,19 @@ let redis: RedisServer;
 beforeAll(async () => void ([library, redis] = await Promise.all([pack('library'), startRedis()])));
 afterAll(() => redis.stop());
 
+async function expectDashboard(url: string): Promise<void> {
+  const browser = await launchBrowser();
+  try {
+    const page = await browser.newPage();
+    await page.goto(url);
+    await page.getByLabel('Admin token').fill('staff');
+    await page.keyboard.press('Enter');
+    await eventually(async () => expect(await page.locator('#caches').innerText()).toContain('setting'));
+  } finally {
+    await browser.close();
+  }
+}
+
 describe.each(Object.entries(SETUPS))('the profiles example on %s', (_, setup) => {
   const app = new ExampleApp('profiles');
 
@@ -68,6 +83,18 @@ describe.each(Object.entries(SETUPS))('the profiles example on %s', (_, setup) =
 
   it('gets the same classes from import and from require', async () => {
     expect(await app.node('--input-type=module', '--eval', COMPARE_COPIES)).toBe('true true\n');
+  });
+
+  it('has the alert rules, and a dashboard in the CommonJS copy too', async () => {
+    const script = `
+      console.log(require('fs').readFileSync(require.resolve('nestjs-preheat/alerts.yml'), 'utf8'));
+      const copy = require('./node_modules/nestjs-preheat/dist/commonjs/index.js');
+      const Page = Reflect.getMetadata('providers', copy.PreheatModule).find(({ name }) => name === 'DashboardPage');
+      new Page({ httpAdapter: { isHeadersSent() {}, setHeader() {}, reply: (_, html) => console.log(html.slice(0, 400)) } }).send();`;
+
+    expect(await app.node('--input-type=commonjs', '--eval', script)).toMatch(
+      /PreheatFeedBehind[^]*<title>Preheat dashboard/,
+    );
   });
 
   it('prints the SQL for its triggers', async () => {
@@ -126,6 +153,9 @@ describe.each(Object.entries(SETUPS))('the profiles example on %s', (_, setup) =
         get('admin/cache/warmups', { method: 'POST', headers }),
       ]);
       expect(answers.map(({ status }) => status)).toEqual([400, 404, 403, 403, 200, 200, 400]);
+      await expectDashboard((await get('admin/dashboard')).url);
+      const doctor = ['--no', 'nestjs-preheat', 'doctor', '--database', database.url];
+      expect(await run(app.folder, 'npx', ...doctor)).toMatch(/ok +triggers[^]*0 faults/);
       expect(program.logs).not.toMatch(/WARN|Warning|ERROR(?!.*Health Check)/);
     } finally {
       await program.stop();

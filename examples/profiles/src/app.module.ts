@@ -3,7 +3,11 @@ import { TerminusModule } from '@nestjs/terminus';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { PreheatModule } from 'nestjs-preheat';
 import { dataSource } from './data-source.js';
-import { CacheAdminController, WarmupsController } from './operations/admin.controllers.js';
+import {
+  CacheAdminController,
+  DashboardController,
+  WarmupsController,
+} from './operations/admin.controllers.js';
 import { ReadyController } from './operations/ready.controller.js';
 import { ProfileCache } from './profiles/profile.cache.js';
 import { Profile } from './profiles/profile.entity.js';
@@ -24,6 +28,7 @@ import { SettingsController } from './settings/settings.controller.js';
     ProfilesController,
     SettingsController,
     ReadyController,
+    DashboardController,
     CacheAdminController,
     WarmupsController,
   ],

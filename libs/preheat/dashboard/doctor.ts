@@ -15,7 +15,7 @@ const rankOf = ({ verdict }: Finding) => Object.keys(TONES).indexOf(verdict);
 export function setUpDoctor(): void {
   onSubmit('#doctor', async () => {
     show('#findings');
-    const findings = await call<Finding[]>('GET', 'doctor');
+    const { findings } = await call<{ findings: Finding[] }>('GET', 'doctor');
     show(
       '#findings',
       h('li', {}, note(`As of ${new Date().toLocaleTimeString()}.`)),

@@ -2,6 +2,7 @@
 import { parseArgs } from 'node:util';
 import { messageOf } from './errors.js';
 import { preheatSqlOf } from './nest/migration.js';
+import { runDoctor } from './operations/doctor/doctor-command.js';
 
 const USAGE = `Usage: nestjs-preheat sql [files...] [--tables a,b] [--down] [--keep-replaced]
 
@@ -15,6 +16,8 @@ Prints the SQL that installs the triggers, for any migration tool. It connects t
 Examples:
   nestjs-preheat sql --tables articles,users,tags
   nestjs-preheat sql dist/data-source.js dist/*/*.cache.js
+
+To check a deployment, see nestjs-preheat doctor --help.
 `;
 
 async function run(): Promise<string> {
@@ -40,7 +43,8 @@ async function run(): Promise<string> {
 }
 
 try {
-  process.stdout.write(await run());
+  if (process.argv[2] === 'doctor') await runDoctor(process.argv.slice(3));
+  else process.stdout.write(await run());
 } catch (error) {
   console.error(messageOf(error));
   process.exitCode = 1;

@@ -59,6 +59,7 @@ export type { Choice, DashboardSubject, KeyGroup } from './operations/dashboard/
 export { Doctor } from './operations/doctor/doctor.js';
 export { examineDeployment } from './operations/doctor/examine-deployment.js';
 export type { Finding } from './operations/doctor/finding.js';
+export { printFindings } from './operations/doctor/print-findings.js';
 
 export { AnswerServer } from './http/answer-server.js';
 export type { CorsHeaders } from './http/lane/lane-writer.js';

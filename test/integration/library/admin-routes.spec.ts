@@ -3,7 +3,14 @@ import { Controller, UseGuards } from '@nestjs/common';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { Test } from '@nestjs/testing';
-import { Cache, Cached, PreheatAdminController, PreheatModule, SaleWarmupController } from 'nestjs-preheat';
+import {
+  Cache,
+  Cached,
+  PreheatAdminController,
+  PreheatDashboardController,
+  PreheatModule,
+  SaleWarmupController,
+} from 'nestjs-preheat';
 import { PreheatTestingModule } from 'nestjs-preheat/testing';
 import { cleanUpLater, fleetOf } from './fleet.js';
 
@@ -28,7 +35,10 @@ class OpenAdmin extends PreheatAdminController {}
 @Controller('open')
 class OpenSales extends SaleWarmupController {}
 
-it.each([OpenAdmin, OpenSales])(
+@Controller('open')
+class OpenDashboard extends PreheatDashboardController {}
+
+it.each([OpenAdmin, OpenDashboard, OpenSales])(
   'an application boots with %p only if it has a global guard',
   async (controller) => {
     const create = async () => {
@@ -60,8 +70,8 @@ describe.each([
     const app = module.createNestApplication(adapter(), { logger: false, forceCloseConnections: true });
     await app.listen(0, '127.0.0.1');
     cleanUpLater(() => app.close());
-    const call = async (path, body?, staff = 'yes') => {
-      const post = body && { method: 'POST', body: JSON.stringify(body) };
+    const call = async (path, body?, staff = 'yes', method = 'POST') => {
+      const post = body && { method, body: JSON.stringify(body) };
       const headers = { staff, 'content-type': 'application/json' };
       const response = await fetch(`${await app.getUrl()}/ops/cache/${path}`, { headers, ...post });
       return { code: response.status, ...JSON.parse((await response.text()) || '{}') };
@@ -91,7 +101,15 @@ describe.each([
     expect(await call('caches/seat/invalidate', { all: true })).toEqual({ code: 204 });
     expect(await other.cache.get(seat)).not.toBe(reloaded);
 
+    const put = (path, body, staff?) => call(path, body, staff, 'PUT');
+    expect((await put('switch', { enabled: false }, 'no')).code).toBe(403);
+    expect(await put('caches/seat/switch', { enabled: false })).toEqual({ code: 200, switchedOff: ['seat'] });
+    expect(await put('switch', { enabled: false })).toEqual({ code: 200, switchedOff: ['*', 'seat'] });
+    expect(await put('switch', { enabled: true })).toEqual({ code: 200, switchedOff: ['seat'] });
+
     const refusal = (code, words) => ({ code, message: expect.stringContaining(words) });
+    expect(await put('switch', { enabled: 'false' })).toMatchObject(refusal(400, '"enabled": false'));
+    expect(await put('caches/sofa/switch', { enabled: false })).toMatchObject(refusal(404, 'are: seat'));
     expect(await explain('7')).toMatchObject(refusal(400, 'tenant and id'));
     expect(await explain('{')).toMatchObject(refusal(400, 'tenant and id'));
     expect(await call('caches/seat/explain')).toMatchObject(refusal(400, '?key='));

@@ -51,7 +51,7 @@ describe('the doctor', () => {
 
     const findings = await examine({ url: readOnly, redis: redis.url.replace('//', '//reader:secret@') });
 
-    const checks = ['postgres', 'redis', 'eviction', 'triggers', 'log', 'feed', 'entries'];
+    const checks = ['postgres', 'redis', 'eviction', 'triggers', 'log', 'feed', 'switches', 'entries'];
     expect(findings.map(({ check }) => check)).toEqual(checks);
     expect(faults(findings)).toEqual([]);
     expect(about(findings, 'entries')).toEqual([finding('ok', '^3 cached entries agree')]);

@@ -38,19 +38,3 @@ export async function examine(config: Config): Promise<Finding[]> {
     folder.release();
   }
 }
-
-export function describeFindings(findings: readonly Finding[]): string {
-  const row = (label: string, check: string, text: string) => `${label.padEnd(9)}${check.padEnd(10)}${text}`;
-  const rows = findings.flatMap(({ verdict, check, message, fix }) => [
-    row(verdict === 'fault' ? 'FAULT' : verdict, check, message),
-    ...(fix ? [row('', '', `Fix: ${fix}`)] : []),
-  ]);
-  const count = (wanted: Finding['verdict']) => {
-    const { length } = findings.filter(({ verdict }) => verdict === wanted);
-    return `${length} ${wanted}${length === 1 ? '' : 's'}`;
-  };
-  const mend = findings.some(({ sql }) => sql)
-    ? ' To mend the triggers: preheat doctor --sql | psql "$DATABASE_URL"'
-    : '';
-  return [...rows, '', `${count('fault')}, ${count('warning')}.${mend}`].join('\n');
-}

@@ -1,6 +1,10 @@
 import { Controller, UseGuards } from '@nestjs/common';
-import { PreheatAdminController, SaleWarmupController } from 'nestjs-preheat';
+import { PreheatAdminController, PreheatDashboardController, SaleWarmupController } from 'nestjs-preheat';
 import { StaffGuard } from './staff.guard.js';
+
+@Controller('admin/dashboard')
+@UseGuards(StaffGuard)
+export class DashboardController extends PreheatDashboardController {}
 
 @Controller('admin/cache')
 @UseGuards(StaffGuard)

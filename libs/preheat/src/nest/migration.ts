@@ -80,6 +80,17 @@ export async function preheatSqlOf(
   sources: readonly (object | string)[],
   { tables = [], ...options }: InstallOptions & { tables?: readonly string[] } = {},
 ): Promise<PreheatSql> {
+  const { dataSource, caches } = await exportsOf(sources);
+  if (caches.length + tables.length === 0) {
+    throw new SetupError(
+      'The files export no class with @Cached. Include those that define your caches, or name tables with --tables.',
+    );
+  }
+  return preheatSql(dataSource && (await unconnected(dataSource.options)), [...caches, ...tables], options);
+}
+
+/** The cache classes and the DataSource that these modules, or compiled files, export. */
+export async function exportsOf(sources: readonly (object | string)[]) {
   const modules: object[] = [];
   for (const source of sources) modules.push(...(typeof source === 'string' ? await load(source) : [source]));
   const exported = [...new Set<unknown>(await Promise.all(modules.flatMap(Object.values).flat()))];
@@ -90,12 +101,7 @@ export async function preheatSqlOf(
       `The files export ${others.length + 1} DataSources. Include exactly one, as you would for TypeORM's own command.`,
     );
   }
-  if (caches.length + tables.length === 0) {
-    throw new SetupError(
-      'The files export no class with @Cached. Include those that define your caches, or name tables with --tables.',
-    );
-  }
-  return preheatSql(dataSource && (await unconnected(dataSource.options)), [...caches, ...tables], options);
+  return { dataSource, caches };
 }
 
 async function load(file: string): Promise<object[]> {

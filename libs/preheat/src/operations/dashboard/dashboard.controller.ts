@@ -62,7 +62,7 @@ export abstract class PreheatDashboardController {
 
   @Get('api/doctor')
   doctor(@Res() reply: unknown): Promise<void> {
-    return this.answer(reply, () => this.preheatDoctor.examine());
+    return this.answer(reply, async () => ({ findings: await this.preheatDoctor.examine() }));
   }
 
   @Get('api/entry')

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { InstanceHeartbeat } from '../admin/instance-heartbeat.js';
 import { messageOf } from '../../errors.js';
 import { Feed } from '../../freshness/feed.js';
+import { HOW_TO_INSTALL } from '../../freshness/postgres-change-log.js';
 import type { Watch } from '../../freshness/watch.js';
 import { CacheRegistry } from '../../nest/cache-registry.js';
 import { distinctWatches } from '../../nest/installer.js';
@@ -10,9 +11,11 @@ import { Postgres } from '../../postgres/postgres.js';
 import { RedisStore } from '../../stores/redis.js';
 import { Clock } from '../../time/clock.js';
 import { Ranking } from '../../warmup/ranking.js';
+import { SwitchStore } from '../admin/switch-store.js';
 import { checkEntries } from './entry-check.js';
 import { checkFeed, MEND_FEED } from './feed-check.js';
 import { type Finding, findingsOf } from './finding.js';
+import { checkInstances, checkSwitches } from './fleet-checks.js';
 import { checkConnection, checkLog, hasChangeLog } from './postgres-checks.js';
 import { checkRedis } from './redis-checks.js';
 import { checkTriggers } from './trigger-checks.js';
@@ -48,6 +51,7 @@ export class Doctor {
     private readonly redis: RedisStore,
     private readonly feed: Feed,
     private readonly heartbeat: InstanceHeartbeat,
+    private readonly switches: SwitchStore,
     private readonly ranking: Ranking,
     private readonly settings: Settings,
     private readonly clock: Clock,
@@ -78,22 +82,32 @@ export class Doctor {
           'Run the migrations.',
         ),
       ];
+    } else if (definitions.length === 0) {
+      findings.push(
+        findingsOf('log').warning(
+          'The change log is not installed, so only ttl and version caches can work.',
+          HOW_TO_INSTALL,
+        ),
+      );
     }
     return [...findings, ...(await attempt('feed', () => this.examineFreshness(startup, watches)))];
   }
 
   private async examineFreshness(startup: Startup, watches: readonly Watch[]): Promise<Finding[]> {
     const { feed, settings, clock } = this;
-    if (!(await startup.joinFeed(watches)))
+    const hasFeed = await startup.joinFeed(watches);
+    const switches = checkSwitches(await this.switches.read());
+    if (!hasFeed)
       return [
+        ...switches,
         findingsOf('feed').skipped('No instance has run since Postgres started, so nothing is cached.'),
       ];
-    const findings = await checkFeed(
-      feed,
-      (await this.heartbeat.others()).instances,
-      settings.maxStaleness,
-      clock,
-    );
+    const others = await this.heartbeat.others();
+    const findings = [
+      ...(await checkFeed(feed, others.instances, settings.maxStaleness, clock)),
+      ...checkInstances(others),
+      ...switches,
+    ];
     if (feed.failure !== undefined) return findings;
     return [...findings, ...(await checkEntries(this.registry.paths, this.ranking, this.redis, feed))];
   }
