@@ -1,5 +1,5 @@
 import { openTable, type Table } from './files/open-table.js';
-import { isBlank, type Row } from './files/table.js';
+import { isBlank, type HeaderTest, type Row } from './files/table.js';
 import { Columns } from './headers/columns.js';
 import { guessColumn, missingColumns, rivalPrices } from './headers/needed-columns.js';
 import { UnreadColumns } from './headers/unread-columns.js';
@@ -50,7 +50,9 @@ export class ProductFile {
   }
 
   static async open(path: string, options: ImportOptions): Promise<ProductFile> {
-    const table = await openTable(path, (cells) => rankOf(new Columns(cells, options)), options.encoding);
+    const isHeader: HeaderTest = (cells) =>
+      cells.length <= LIMITS.columns && rankOf(new Columns(cells, options));
+    const table = await openTable(path, isHeader, options.encoding);
     const file = new ProductFile(table, await findHeader(table, options), options);
     return file.assuming([...guessColumn(file.columns), ...rivalPrices(file.columns, options)]) ?? file;
   }

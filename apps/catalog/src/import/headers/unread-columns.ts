@@ -54,8 +54,8 @@ type Finding = Suspect & { line: number; text: string };
  * for one that hides a product, decides its price or counts its stock, so such a column is asked about.
  */
 export class UnreadColumns {
-  private suspects: Suspect[];
-  private readonly findings: Finding[] = [];
+  private readonly suspects: Set<Suspect>;
+  private readonly findings = new Map<Header, Finding>();
   private readonly unread: Header[];
   /** A platform's export has many columns that are left out on purpose. */
   private readonly isWellKnown: boolean;
@@ -67,28 +67,29 @@ export class UnreadColumns {
     const { harmless, facts } = columns.platform;
     this.isWellKnown = columns.format !== 'table' && !choices.map;
     this.unread = columns.unread.filter(({ text }) => !facts?.test(text));
-    this.suspects = columns.unread
+    const suspects = columns.unread
       .filter((header) => !columns.passedOver.has(header) && !harmless?.test(header.words))
       .flatMap((header) => [
         ...(HARMLESS.test(header.words) ? [] : this.risksOf(header)),
         ...this.asCount(header),
       ]);
+    this.suspects = new Set(suspects);
   }
 
   check({ line, cells }: Row): void {
     for (const suspect of this.suspects) {
-      const text = String(cells[suspect.header.index] ?? '').trim();
-      if (!text || !this.suspects.includes(suspect) || !suspect.matters(text)) continue;
-      this.findings.push({ ...suspect, line, text });
-      this.suspects = this.suspects.filter(
-        ({ header, risk }) => header !== suspect.header || (risk && !suspect.risk),
-      );
+      const { header } = suspect;
+      const text = String(cells[header.index] ?? '').trim();
+      if (text && !this.findings.get(header)?.risk && suspect.matters(text)) {
+        this.findings.set(header, { ...suspect, line, text });
+        this.suspects.delete(suspect);
+      }
     }
   }
 
   questions(): Question[] {
     const taken = new Set<Field>();
-    return this.findings
+    return [...this.findings.values()]
       .toSorted((a, b) => a.header.index - b.header.index)
       .flatMap((finding) => {
         const { header, risk, line, text } = finding;
@@ -107,8 +108,9 @@ export class UnreadColumns {
 
   /** For the report: all that are left out or, of a platform's export, those that could be a stock. */
   worthNaming(): string[] {
-    const isFound = (header: Header) => this.findings.some((finding) => finding.header === header);
-    return this.unread.filter((header) => !this.isWellKnown || isFound(header)).map(({ text }) => text);
+    return this.unread
+      .filter((header) => !this.isWellKnown || this.findings.has(header))
+      .map(({ text }) => text);
   }
 
   private risksOf(header: Header): Suspect[] {
