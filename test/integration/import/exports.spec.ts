@@ -249,7 +249,7 @@ describe('each of these exports', () => {
         if (changes.length % 2) await clear();
 
         const report = await load(Papa.unparse([header, ...rows])).catch((error: unknown) => {
-          expect(error).toBeInstanceOf(ImportError);
+          if (!(error instanceof ImportError)) throw error;
         });
 
         if (!report) return;

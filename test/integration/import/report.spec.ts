@@ -148,6 +148,16 @@ describe('a product', () => {
     ]);
   });
 
+  it('takes numbered options and pictures by their numbers, wherever their columns stand', async () => {
+    const header = 'Name,Price,Image 2,Image 1,Option2 Name,Option2 Value,Option1 Name,Option1 Value';
+
+    await load(lines(header, 'Tee,5,/b.jpg,/a.jpg,Fit,Wide,Size,S'));
+
+    expect(await products()).toMatchObject([
+      { pictures: ['/a.jpg', '/b.jpg'], options: [{ name: 'Size' }, { name: 'Fit' }] },
+    ]);
+  });
+
   it('keeps only pictures that are addresses, and the report says so', async () => {
     const report = await load(lines('Name,Price,Images', 'Mug,€5,mug.jpg|/m/mug.jpg', 'Jug,€5,n/a'));
 

@@ -71,7 +71,10 @@ export class ProductFile {
 
   private read(raw: Row, into: Entries): void {
     this.rows.total++;
-    if (raw.line < this.header.line) return void this.rows.titles++;
+    if (raw.line < this.header.line) {
+      this.rows.titles++;
+      return;
+    }
     const [row, { size }] = [new ProductRow(raw, this.reading), into];
     if (isTotal(row)) row.skip('It is a row of totals.');
     else this.unread.check(raw);

@@ -15,6 +15,8 @@ export interface ColumnChoices {
 
 const NONE: readonly Header[] = [];
 
+const numberIn = ({ key }: Header) => Number(/\d+/.exec(key)?.[0] ?? 0);
+
 /** What one row of a file means if it is the header. */
 export class Columns {
   readonly headers: readonly Header[];
@@ -122,7 +124,9 @@ export class Columns {
       const rank = exact === -1 ? short + 0.5 : exact;
       return rank < 0 ? [] : [{ header, rank }];
     });
-    return ranked.toSorted((a, b) => a.rank - b.rank).map(({ header }) => header);
+    return ranked
+      .toSorted((a, b) => a.rank - b.rank || numberIn(a.header) - numberIn(b.header))
+      .map(({ header }) => header);
   }
 
   /** Of amounts in several currencies, only those in the price's count, or else those in `--currency`. */

@@ -18,7 +18,7 @@ export interface Header {
 
 /** Google's `g:`, and advice to whoever fills in the column. */
 const HINTS =
-  /^g:|[([](?:0\/1|0 ?= ?no\W{1,3}1 ?= ?yes|y(?:es)?\/no?|x\Wy\Wz[.…]*|yyyy-mm-dd|non editable|required)[)\]]/gi;
+  /^g:|[([](?:0\/1|0 ?= ?no\W{1,3}1 ?= ?yes|y(?:es)?\/no?|x\Wy\Wz[.…]*|yyyy\Wmm\Wdd|non editable|required)[)\]]/gi;
 const FILLER =
   /^(?:product|item|article|artikel|produkt|is|商品|产品|產品)|(?:d[eu]produit|del?producto|doproduto)$/g;
 /** `Price (EUR)`, `price_usd`, `Price in €`, `价格(元)` */

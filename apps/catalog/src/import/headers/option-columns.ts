@@ -23,9 +23,11 @@ export function optionColumnsIn(headers: readonly Header[]): OptionColumns[] {
     const number = MONEY.test(header.key) ? undefined : OPTION.exec(header.key)?.[1];
     if (number) byNumber.set(number, [...(byNumber.get(number) ?? []), header]);
   }
-  return [...byNumber.values()].flatMap((all) => {
-    const find = (part: RegExp) => all.find(({ key }) => part.test(key));
-    const [name, value, visible] = [find(NAME), find(VALUE) ?? find(LIST), find(VISIBLE)];
-    return name && value ? [{ name, value, visible, all }] : [];
-  });
+  return [...byNumber]
+    .toSorted(([a], [b]) => Number(a) - Number(b))
+    .flatMap(([, all]) => {
+      const find = (part: RegExp) => all.find(({ key }) => part.test(key));
+      const [name, value, visible] = [find(NAME), find(VALUE) ?? find(LIST), find(VISIBLE)];
+      return name && value ? [{ name, value, visible, all }] : [];
+    });
 }

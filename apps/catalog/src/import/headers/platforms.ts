@@ -22,7 +22,7 @@ export interface Platform {
   /** Its variants have only that list, and their SKUs share a cell in the same way. */
   hasNoVariantRows?: boolean;
   /** The rows of one name are one product. This is what it calls the variant of a product that has no others. */
-  soleVariant?: RegExp;
+  soleVariant?: string;
   /** What stands between two categories. */
   betweenCategories?: RegExp;
   /** What stands between a category and its parent, beside `>`. */
@@ -114,7 +114,7 @@ const TABLE = {
       [/categor/, / \([A-Z\d]{24}\)/g, ''],
     ],
     stockByLocation: /^current quantity\b/,
-    soleVariant: /^regular$/i,
+    soleVariant: 'regular',
     betweenCategories: UNESCAPED_COMMA,
     typeIsKind: true,
   },

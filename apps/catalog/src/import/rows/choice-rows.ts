@@ -1,5 +1,6 @@
 import type { Columns } from '../headers/columns.js';
 import { LIMITS } from '../limits.js';
+import { toKey } from '../values/words.js';
 import type { Entries, Parts, ProductEntry, VariantEntry } from './entries.js';
 import type { Layout } from './layout.js';
 import { readOffer } from './offers.js';
@@ -26,8 +27,8 @@ export class ChoiceRows implements Layout {
   }
 
   read(row: ProductRow, into: Entries): void {
-    const parent = row.code('handle') ?? row.code('id') ?? `line ${row.line}`;
-    const type = row.text('type')?.toLowerCase();
+    const parent = (row.code('handle') ?? row.code('id'))?.toLowerCase() ?? `line ${row.line}`;
+    const type = toKey(row.label('type') ?? '');
     if (type === 'variant') into.variants.push(this.variant(row, parent));
     else if (type !== 'media') into.products.push(this.product(row, parent));
     for (const url of readPictures(row))

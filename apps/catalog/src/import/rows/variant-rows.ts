@@ -1,4 +1,5 @@
 import type { Columns } from '../headers/columns.js';
+import { toKey } from '../values/words.js';
 import type { Entries, Options, Parts } from './entries.js';
 import type { Layout } from './layout.js';
 import { readOffer, readSalePeriod } from './offers.js';
@@ -88,8 +89,10 @@ export class VariantRows implements Layout {
     const variantName = row.label('variantName');
     const traits = readTraits(row);
     const hasTraits = !isEmpty(traits);
-    const placeholder = this.columns.platform.soleVariant ?? PLACEHOLDER;
-    const isChoice = (value: string | undefined) => value !== undefined && !placeholder.test(value);
+    const { soleVariant } = this.columns.platform;
+    const isChoice = (value?: string) =>
+      value !== undefined &&
+      (soleVariant ? toKey(value.slice(0, 20)) !== soleVariant : !PLACEHOLDER.test(value));
     const isVariant = group !== undefined || (hasValues ? values : [variantName]).some(isChoice);
 
     const key = this.keyOf(row, group, isVariant, hasValues || hasTraits || variantName !== undefined);
