@@ -25,6 +25,7 @@ import { routes } from './routes.js';
 import { search, searchMillion } from './search.js';
 import { shopChanges } from './shop-changes.js';
 import { slowClients } from './slow-clients.js';
+import { slowPolls } from './slow-polls.js';
 import { stampede } from './stampede.js';
 import { startUp } from './start-up.js';
 import { stock } from './stock.js';
@@ -60,6 +61,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   'bulk-change': bulkChange,
   'rare-reads': rareReads,
   polls,
+  'slow-polls': slowPolls,
   'shop-changes': shopChanges,
   'deep-reviews': deepReviews,
   'timed-sale': timedSale,

@@ -9,6 +9,7 @@ import { ModuleRef } from '@nestjs/core';
 import { InstanceHeartbeat } from './operations/admin/instance-heartbeat.js';
 import { SwitchStore } from './operations/admin/switch-store.js';
 import { Feed } from './freshness/feed.js';
+import { whenPostgresHasTime } from './freshness/patient-start.js';
 import { Maintenance } from './maintenance.js';
 import { MethodCaches } from './methods/method-caches.js';
 import { CacheRegistry } from './nest/cache-registry.js';
@@ -21,6 +22,7 @@ import { OnHitRefresh } from './refresh/on-hit-refresh.js';
 import { TieredRefresh } from './refresh/tiered-refresh.js';
 import { Deployment } from './postgres/deployment.js';
 import { RedisStore } from './stores/redis.js';
+import { Clock } from './time/clock.js';
 import { BackgroundWarmup } from './warmup/background-warmup.js';
 import { BlockingWarmup } from './warmup/blocking-warmup.js';
 import { HotKeyWarmup } from './warmup/hot-key-warmup.js';
@@ -53,6 +55,7 @@ export class Lifecycle
     private readonly deployment: Deployment,
     private readonly redis: RedisStore,
     private readonly schedule: Schedule,
+    private readonly clock: Clock,
     private readonly moduleRef: ModuleRef,
   ) {}
 
@@ -64,7 +67,7 @@ export class Lifecycle
       await Promise.all([
         this.installer.start(definitions),
         this.redis.connect(),
-        this.deployment.identify(),
+        whenPostgresHasTime('name its role and search path', this.clock, () => this.deployment.identify()),
       ]);
       this.redis.scope = this.deployment.scope;
       await this.moduleRef.get(SwitchStore).open();

@@ -14,6 +14,7 @@ import { Ranking } from './warmup/ranking.js';
 
 const CHECK_PERIOD = 1_000;
 const SWEEP_PERIOD = 15_000;
+const LONGEST_MEMORY = 86_400_000;
 const LONGEST_TIDY_PERIOD = 5_000;
 const LONGEST_RESTAMP_PERIOD = 60_000;
 const RESTAMPS_PER_STEP = 2_000;
@@ -42,7 +43,7 @@ export class Maintenance {
     schedule.every('log pruning', Math.min(retention / 10, LONGEST_TIDY_PERIOD), (signal) =>
       this.feed.tidyLog(signal),
     );
-    schedule.every('Redis probe', CHECK_PERIOD, () => redis.probe());
+    schedule.every('Redis probe', CHECK_PERIOD, () => redis.probe(), { usesPostgres: false });
     schedule.every(
       'Postgres probe',
       CHECK_PERIOD,
@@ -56,6 +57,11 @@ export class Maintenance {
       CHECK_PERIOD,
       async (signal) => this.readiness.isReady && buildFilters(signal),
     );
+
+    // A record stays in Redis for twice its ttl, and is judged against what the feed remembers.
+    const lives = this.registry.paths.map(({ definition }) => definition.ttl * 2);
+    const longestLife = Math.min(Math.max(retention, ...lives), LONGEST_MEMORY);
+    schedule.every('release of old changes', SWEEP_PERIOD, async () => this.feed.releaseMemory(longestLife));
 
     const restampPeriod = Math.min(retention / 3, LONGEST_RESTAMP_PERIOD);
     for (const path of this.registry.paths) {

@@ -27,6 +27,8 @@ export interface Poll extends Mark {
   readonly epoch: number;
   /** Postgres's time of day, if the poll checked the schema. */
   readonly time?: number;
+  /** The log cannot be kept, since Postgres takes no writes. The schema is then given as empty. */
+  readonly isReadOnly?: boolean;
   /** The same object until there is DDL. */
   readonly schema: Schema;
   /** Since the poll before. `lost` after a new epoch, or if the log was pruned past that poll. */

@@ -7,6 +7,7 @@ import { outsideLoads } from '../postgres/load-context.js';
 import { isOutage } from '../postgres/outage.js';
 import { ownQuery } from '../postgres/own-types.js';
 import { surviveErrors } from '../postgres/watched-pool.js';
+import { withoutSpans } from '../postgres/without-spans.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 
@@ -15,6 +16,7 @@ export const MOST_POLLS_AT_ONCE = 3;
 
 const CONNECT_TIMEOUT = 3_000;
 const QUERY_TIMEOUT = 2_000;
+const IDLE_TIMEOUT = 10_000;
 
 /** Were the database's default serializable, reading the log could make its writers fail to serialize. */
 const READ_COMMITTED = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED; ';
@@ -62,8 +64,12 @@ export class FeedConnection {
     await pool?.end();
   }
 
-  private async queryOnce<Row extends object>(sql: string): Promise<Row[]> {
-    const client = await outsideLoads(() => this.pool().connect());
+  private queryOnce<Row extends object>(sql: string): Promise<Row[]> {
+    return outsideLoads(() => withoutSpans(() => this.send<Row>(sql)));
+  }
+
+  private async send<Row extends object>(sql: string): Promise<Row[]> {
+    const client = await this.pool().connect();
     let isSound = false;
     try {
       const giveUp = () => new UnavailableError(`no answer within ${QUERY_TIMEOUT} ms`);
@@ -88,7 +94,9 @@ export class FeedConnection {
         ? { connectionString: url, ssl: master.options.ssl }
         : { ...master.options, password: master.options.password }),
       application_name: 'preheat feed',
+      min: 0,
       max: MOST_POLLS_AT_ONCE,
+      idleTimeoutMillis: IDLE_TIMEOUT,
       connectionTimeoutMillis: CONNECT_TIMEOUT,
     })
       .on('connect', surviveErrors)

@@ -1,9 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import { Settings } from '../settings.js';
+import { MemoryStore } from '../stores/memory.js';
 import { Clock } from '../time/clock.js';
 import { Backlog } from './backlog.js';
 import { ChangeLog, type History, type LoggedChange, type Mark, type Poll } from './change-log.js';
+import { ChangeMemory } from './change-memory.js';
 import type { Dependency } from './dependency.js';
+import { whenPostgresHasTime } from './patient-start.js';
 import type { PendingPoll } from './pending-poll.js';
 import { Poller } from './poller.js';
 import { rebase } from './rebase.js';
@@ -14,6 +17,9 @@ import { TablesInUse } from './tables-in-use.js';
 import type { Topic } from './topic.js';
 import { Topics, type Unreported } from './topics.js';
 import { tableLabel, type Watch } from './watch.js';
+
+const READ_ONLY =
+  'The database is read-only, so the change log cannot be kept. Reads go to Postgres, uncached.';
 
 /** `undefined` stands for every topic. */
 type VoidListener = (topics: ReadonlySet<Topic> | undefined) => void;
@@ -26,7 +32,8 @@ export class Feed extends Poller {
   readonly counts = { polls: 0, changes: 0, restarts: 0 };
 
   private readonly inUse = new TablesInUse(() => this.noteSchemaChange());
-  private readonly topics = new Topics(this.inUse);
+  private readonly memory: ChangeMemory;
+  private readonly topics: Topics;
   private readonly backlog: Backlog;
   private readonly voidListeners: VoidListener[] = [];
   private cursor: Poll | undefined;
@@ -38,20 +45,33 @@ export class Feed extends Poller {
     private readonly log: ChangeLog,
     settings: Settings,
     clock: Clock,
+    store: MemoryStore,
   ) {
     super(settings, clock);
+    this.memory = new ChangeMemory(store);
+    this.topics = new Topics(this.inUse, this.memory);
     const events = { onChanges: this.count.bind(this), onRead: this.announceVoid.bind(this) };
     this.backlog = new Backlog(log, this.topics, events, this.stopping.signal);
   }
 
   /** Rises with any DDL that could change how a statement is read. Not with TRUNCATE or a temporary object. */
   get schemaVersion(): number {
-    return this.topics.schema.version;
+    return this.topics.schemaVersion;
+  }
+
+  /** What the remembered changes take of the memory cap. */
+  get bytes(): number {
+    return this.memory.bytes;
+  }
+
+  /** Set while the caches run uncached because the log cannot be written. */
+  get isReadOnly(): boolean {
+    return this.cursor?.isReadOnly === true;
   }
 
   /** The watches whose table has no working trigger, each with the reason. */
   get unreported(): readonly Unreported[] {
-    return this.topics.unreported;
+    return this.isReadOnly ? [] : this.topics.unreported;
   }
 
   /** Changes are remembered only for topics that were asked for before `start`. */
@@ -84,8 +104,10 @@ export class Feed extends Poller {
 
   async start(watches: readonly Watch[], needsLog: boolean): Promise<void> {
     this.topics.watch(watches);
-    await this.log.open(watches, needsLog);
-    await this.startPolling();
+    await whenPostgresHasTime('answer the first poll of the change log', this.clock, async () => {
+      await this.log.open(watches, needsLog);
+      await this.startPolling();
+    });
   }
 
   async stop(): Promise<void> {
@@ -95,7 +117,14 @@ export class Feed extends Poller {
   }
 
   override isWorthWaitingFor(arrival: number): boolean {
-    return this.log.isInstalled && super.isWorthWaitingFor(arrival);
+    if (this.log.isInstalled) return super.isWorthWaitingFor(arrival);
+    this.pace.stayAwake(arrival);
+    return false;
+  }
+
+  /** One round of upkeep, after which no key is remembered that changed more than `longestLife` ago. */
+  releaseMemory(longestLife: number): void {
+    this.memory.release(this.clock.elapsed(), this.stamp.position, longestLife);
   }
 
   async tidyLog(signal?: AbortSignal): Promise<void> {
@@ -135,11 +164,13 @@ export class Feed extends Poller {
     let altered: Topic[] = [];
     if (history) this.replay(history);
     else if (previous) altered = this.apply(previous, poll, Array.isArray(poll.changes) ? poll.changes : []);
+    if (!history && poll.changes.length > 0) this.pace.stayAwake(this.clock.elapsed());
     if (previous && poll.changes === 'too many') this.backlog.add(previous, poll);
-    if (history || poll.position !== this.stamp.position) {
+    // With no log to read, nothing shows whether a transaction has finished.
+    if (history || poll.isReadOnly || poll.position !== this.stamp.position) {
       this.stamp = { epoch: poll.epoch, position: poll.position, xmin: poll.xmin };
     }
-    if (poll.schema !== previous?.schema) this.warnOfTriggerFaults();
+    if (poll.schema !== previous?.schema) this.warnOfTriggerFaults(poll);
     this.cursor = poll;
     this.counts.polls++;
     if (history && previous) this.announceRestart();
@@ -148,6 +179,7 @@ export class Feed extends Poller {
 
   private replay({ start, steps }: History): void {
     this.backlog.forget();
+    this.memory.startOver();
     for (const topic of this.topics.all) topic.reset(everythingIn(start));
     steps.forEach(({ mark, changes }, index) => this.apply(steps[index - 1]?.mark ?? start, mark, changes));
   }
@@ -162,9 +194,9 @@ export class Feed extends Poller {
   }
 
   /** Logs each fault once. A trigger that is missing at boot fails the start instead. */
-  private warnOfTriggerFaults(): void {
+  private warnOfTriggerFaults({ isReadOnly }: Poll): void {
     const { watches, schema } = this.topics;
-    const faults = this.cursor ? this.unreported.map(({ fault }) => fault) : [];
+    const faults = this.cursor && !isReadOnly ? this.topics.unreported.map(({ fault }) => fault) : [];
     const outdated = schema.tables.filter(
       (table) =>
         outdatedColumns(table).length > 0 ||
@@ -173,6 +205,7 @@ export class Feed extends Poller {
         ),
     );
     const warnings = new Set([
+      ...(isReadOnly ? [READ_ONLY] : []),
       ...faults.map(
         (fault) => `${fault} Its caches read from Postgres until the triggers are installed again.`,
       ),
@@ -188,6 +221,7 @@ export class Feed extends Poller {
 
   private announceRestart(): void {
     this.counts.restarts++;
+    this.pace.noteRestart();
     this.logger.warn(
       'Postgres was restarted or replaced, or this instance fell far behind. Warming up again.',
     );

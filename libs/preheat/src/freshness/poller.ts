@@ -5,20 +5,12 @@ import type { Clock } from '../time/clock.js';
 import { MOST_POLLS_AT_ONCE } from './feed-connection.js';
 import { FeedHealth, STALE_AFTER } from './feed-health.js';
 import { PendingPoll } from './pending-poll.js';
+import { BUSY_SHARE, PollPace } from './poll-pace.js';
 import { PollQueue } from './poll-queue.js';
 
 /** How long an exact read waits for a poll before it asks Postgres itself. */
 const EXACT_WAIT = 100;
 const RETRY_PERIOD = 100;
-
-/** The time from one poll's start to the next, as a share of `maxStaleness`: under traffic, and with a read now and then. */
-const BUSY_SHARE = 0.4;
-const QUIET_SHARE = 0.7;
-/** A poll should end by this share of `maxStaleness` after the one before it began. The rest allows for jitter. */
-const DUE_SHARE = 0.9;
-const QUIET_AFTER = 10_000;
-const IDLE_AFTER = 300_000;
-const IDLE_PERIOD = 1_000;
 
 const YES = Promise.resolve(true);
 const NO = Promise.resolve(false);
@@ -33,6 +25,7 @@ const NO = Promise.resolve(false);
 export abstract class Poller {
   protected readonly logger = new Logger('Preheat');
   protected readonly stopping = new AbortController();
+  protected readonly pace: PollPace;
   private readonly health: FeedHealth;
   private readonly queue: PollQueue;
   private readonly maxStaleness: number;
@@ -48,7 +41,6 @@ export abstract class Poller {
   private askedAt = -Infinity;
   private polledAt = -Infinity;
   private currentUntil = -Infinity;
-  private lastReadAt = -Infinity;
   /** The next poll was planned while there was no traffic, so a read must bring it forward. */
   private isQuiet = false;
   private timer: { readonly dueAt: number; cancel(): void } | undefined;
@@ -60,6 +52,7 @@ export abstract class Poller {
     this.maxStaleness = maxStaleness;
     this.hasOwnConnection = !feed.shareConnection;
     this.health = new FeedHealth(maxStaleness, clock);
+    this.pace = new PollPace(maxStaleness, this.health, clock);
     const steps = {
       run: (poll: PendingPoll) => this.run(poll),
       onApplied: (poll: PendingPoll) => this.onApplied(poll),
@@ -83,7 +76,12 @@ export abstract class Poller {
 
   /** With no readers the feed polls seldom, so its lag grows and harms nobody. */
   get isIdle(): boolean {
-    return this.clock.elapsed() - this.lastReadAt > IDLE_AFTER;
+    return this.pace.isIdle;
+  }
+
+  /** Idle, and nothing else has happened for as long. Polls and chores have stopped, until the next read. */
+  get isAsleep(): boolean {
+    return this.isStarted && this.pace.isAsleep;
   }
 
   /** Whether polls are, or were a moment ago, so slow that answers are marked stale. */
@@ -135,8 +133,15 @@ export abstract class Poller {
 
   /** As `noteCommit`, for a transaction that may have changed the schema. */
   noteSchemaChange(): void {
-    this.own.commit = this.own.ddl = this.now();
+    this.noteCommit();
+    this.own.ddl = this.now();
     this.currentUntil = -Infinity;
+  }
+
+  /** For work that is no read, and needs polls and chores to go on. */
+  keepAwake(): void {
+    this.pace.stayAwake(this.clock.elapsed());
+    if (this.isQuiet) this.planNextPoll();
   }
 
   /** Waits until the topics are up to date for a read that arrives now. False if Postgres is too slow or out of reach. */
@@ -149,6 +154,7 @@ export abstract class Poller {
 
   /** Afterwards, every commit made before this call is known, or else answers are marked stale. */
   async catchUp(): Promise<void> {
+    this.keepAwake();
     if (this.failure !== undefined && !this.queue.hasRoom) return;
     const poll = this.queue.next();
     poll.checksSchema = true;
@@ -173,7 +179,7 @@ export abstract class Poller {
     await this.run(first);
     this.onApplied(first);
     this.isStarted = true;
-    this.lastReadAt = this.clock.elapsed();
+    this.pace.lastReadAt = this.clock.elapsed();
     this.planNextPoll();
   }
 
@@ -185,7 +191,7 @@ export abstract class Poller {
   }
 
   private noteRead(arrival: number): void {
-    this.lastReadAt = arrival;
+    this.pace.lastReadAt = arrival;
     if (this.isQuiet) this.planNextPoll();
   }
 
@@ -200,7 +206,7 @@ export abstract class Poller {
   private run(poll: PendingPoll): Promise<void> {
     // Between the planned polls, those that readers ask for need only look at the log.
     const isDue = poll.startedAt >= this.currentUntil - this.maxStaleness * (1 - BUSY_SHARE);
-    poll.checksSchema ||= isDue || poll.startedAt >= this.askedAt + this.period;
+    poll.checksSchema ||= isDue || poll.startedAt >= this.askedAt + this.pace.period;
     if (poll.checksSchema) this.askedAt = poll.startedAt;
     return this.advance(poll);
   }
@@ -212,35 +218,24 @@ export abstract class Poller {
     this.currentUntil = this.polledAt + this.maxStaleness;
   }
 
-  /** Polls overlap only where that keeps readers from waiting. Past the bound it would only add to Postgres's load. */
-  private get period(): number {
-    const { maxStaleness } = this;
-    const { lastPollTook, isSlow } = this.health;
-    if (this.isIdle) return Math.max(IDLE_PERIOD, maxStaleness * QUIET_SHARE);
-    if (this.isQuiet) return maxStaleness * QUIET_SHARE;
-    if (isSlow) return maxStaleness * BUSY_SHARE;
-    const inTime = Math.max(maxStaleness * DUE_SHARE - lastPollTook, lastPollTook / MOST_POLLS_AT_ONCE);
-    return Math.min(maxStaleness * BUSY_SHARE, inTime);
-  }
-
   private planNextPoll(): void {
     if (!this.isStarted) return;
     const now = this.clock.elapsed();
-    this.isQuiet = now - this.lastReadAt > QUIET_AFTER;
-    const dueAt = this.failure === undefined ? this.askedAt + this.period : now + RETRY_PERIOD;
+    this.isQuiet = this.pace.isQuiet;
+    const dueAt = this.failure === undefined ? this.askedAt + this.pace.period : now + RETRY_PERIOD;
     if (dueAt === this.timer?.dueAt) return;
     this.timer?.cancel();
-    this.timer = {
-      dueAt,
-      cancel: outsideLoads(() => this.clock.after(Math.max(dueAt - now, 1), this.onTimer)),
-    };
+    this.timer = undefined;
+    if (dueAt === Infinity) return;
+    const cancel = outsideLoads(() => this.clock.after(Math.max(dueAt - now, 1), this.onTimer));
+    this.timer = { dueAt, cancel };
   }
 
   /** If it begins no poll, the end of one that is under way plans the next. */
   private readonly onTimer = (): void => {
     this.timer = undefined;
-    const mayOverlap = !this.isQuiet && !this.isSlowOrDown;
-    if (!(mayOverlap ? this.queue.hasRoom : this.queue.isEmpty)) return;
+    if (!(this.pace.mayOverlap ? this.queue.hasRoom : this.queue.isEmpty)) return;
+    this.pace.notePlannedPoll(this.clock.elapsed() - this.askedAt);
     this.queue.nextInFull();
     this.planNextPoll();
   };

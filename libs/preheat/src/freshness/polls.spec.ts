@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { Test, type TestingModule } from '@nestjs/testing';
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import { Cache, Cached, PreheatHealthIndicator, Readiness } from '../index.js';
+import { Cache, Cached, PreheatHealthIndicator, Readiness, Schedule } from '../index.js';
 import { ManualClock, MemoryChangeLog, PreheatTestingModule, TestTables } from '../testing/index.js';
 import type { Poll } from './change-log.js';
 import { Feed } from './feed.js';
@@ -83,7 +83,7 @@ async function start() {
   const changeLamp = (id: number) =>
     log.commit({ entity: Lamp, before: { id, price: 1 }, after: { id, price: 2 } });
   const health = () => app.get(PreheatHealthIndicator).check().preheat;
-  return { cache, feed, log, clock, pass, now, source, sourcesFor, changeLamp, health };
+  return { app, cache, feed, log, clock, pass, now, source, sourcesFor, changeLamp, health };
 }
 
 describe('an exact read', () => {
@@ -241,5 +241,59 @@ describe('a feed that is slower than the bound', () => {
     expect([await now(early), await now(late)]).toMatchObject([{ id: 1 }, 'waits']);
     await pass(40);
     expect(await now(late)).toMatchObject({ id: 1 });
+  });
+});
+
+describe('an instance with no readers', () => {
+  async function startIdle() {
+    const instance = await start();
+    /** How many polls there are in so many minutes, of which it makes one jump each. */
+    const pollsIn = async (minutes: number, atEach?: () => void) => {
+      const { begun } = instance.log;
+      for (let minute = 0; minute < minutes; minute++) {
+        atEach?.();
+        instance.clock.advance('1m');
+        await turn();
+      }
+      return instance.log.begun - begun;
+    };
+    await pollsIn(6);
+    return { ...instance, pollsIn };
+  }
+
+  it('leaves Postgres alone, but for a check twice an hour, and wakes for a read', async () => {
+    const { cache, pollsIn, changeLamp } = await startIdle();
+    expect([await pollsIn(25), await pollsIn(10), await pollsIn(20)]).toEqual([0, 2, 0]);
+
+    changeLamp(1);
+    expect(await cache.read(1)).toMatchObject({ source: 'database' });
+    expect(await pollsIn(3)).toBe(3);
+  });
+
+  it('stops checking on a database that has suspended meanwhile', async () => {
+    const { log, pollsIn } = await startIdle();
+    log.beginEpoch();
+    await pollsIn(35);
+
+    expect(await pollsIn(120)).toBe(0);
+  });
+
+  it('goes on polling while others write', async () => {
+    const { pollsIn, changeLamp } = await startIdle();
+    await pollsIn(30, () => changeLamp(2));
+
+    expect(await pollsIn(20, () => changeLamp(2))).toBe(20);
+  });
+
+  it('rests the jobs that use Postgres', async () => {
+    const { app } = await startIdle();
+    const runs: string[] = [];
+    const schedule = app.get(Schedule);
+    schedule.every('chore', 1, async () => runs.push('chore'));
+    await new Promise((resolve) =>
+      schedule.every('other', 2, async () => resolve(0), { usesPostgres: false }),
+    );
+
+    expect(runs).toEqual([]);
   });
 });

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { SetupError } from '../errors.js';
 import { Settings } from '../settings.js';
+import { isReadOnlyRefusal } from '../postgres/outage.js';
 import { ON_A_STANDBY, Postgres } from '../postgres/postgres.js';
 import { Clock } from '../time/clock.js';
 import {
@@ -8,8 +9,6 @@ import {
   type Change,
   ChangeLog,
   type History,
-  type LoggedChange,
-  type Mark,
   MAX_INVALIDATED_KEYS,
   type Poll,
   type Runner,
@@ -18,12 +17,12 @@ import { FeedConnection, literals } from './feed-connection.js';
 import { LogReader, type PostgresPoll } from './log-reader.js';
 import { markRow, toMark } from './marks.js';
 import { readBacklog } from './read-backlog.js';
+import { readHistory } from './read-history.js';
 import { NO_SCHEMA } from './schema.js';
 import { leftToPrune } from './sql/change-log-sql.js';
 import type { Watch } from './watch.js';
 
-const MOST_ROWS_OF_HISTORY = 100_000;
-const HISTORY_TIME_LIMIT = 500;
+const WRITE_RETRY_PERIOD = 5_000;
 const NO_TABLES: ReadonlySet<string> = new Set();
 const SLOW_TIMEOUT = 60_000;
 const MARKS_PER_RETENTION = 60;
@@ -40,6 +39,8 @@ export const INSTALLED = `to_regproc('preheat.poll') IS NOT NULL`;
 export class PostgresChangeLog extends ChangeLog {
   isInstalled = false;
   private reader: LogReader | undefined;
+  private beganReadOnly = false;
+  private nextTryToWrite = 0;
 
   constructor(
     private readonly connection: FeedConnection,
@@ -57,8 +58,8 @@ export class PostgresChangeLog extends ChangeLog {
   async open(watches: readonly Watch[], isNeeded: boolean): Promise<void> {
     const identity = `SELECT ${INSTALLED} AS "isInstalled", to_regclass('preheat.changes') IS NOT NULL AS "hasLog",
       pg_is_in_recovery() AS "isStandby", (pg_control_system()).system_identifier AS server, current_database() AS name,
-      to_json(current_schemas(false))::text AS schemas`;
-    type Identity = Record<'isInstalled' | 'hasLog' | 'isStandby', boolean> &
+      to_json(current_schemas(false))::text AS schemas, current_setting('transaction_read_only')::boolean AS "isReadOnly"`;
+    type Identity = Record<'isInstalled' | 'hasLog' | 'isStandby' | 'isReadOnly', boolean> &
       Record<'server' | 'name' | 'schemas', string>;
     const [polled] = await this.connection.query<Identity>(identity);
     if (polled?.isStandby) throw new SetupError(ON_A_STANDBY);
@@ -74,49 +75,34 @@ export class PostgresChangeLog extends ChangeLog {
       this.connection.useSearchPath(JSON.parse(loaded.schemas) as string[]);
     this.isInstalled = polled?.isInstalled ?? false;
     this.reader = this.isInstalled ? new LogReader(this.connection, watches, this.secondsToLog) : undefined;
-    if (this.isInstalled) return;
+    this.beganReadOnly = loaded?.isReadOnly ?? false;
+    if (this.isInstalled || this.beganReadOnly) return;
     if (polled?.hasLog)
       throw new SetupError(`The change log is from an earlier version of nestjs-preheat. ${HOW_TO_INSTALL}`);
     if (isNeeded) throw new SetupError(`The change log is not installed. ${HOW_TO_INSTALL}`);
   }
 
   async poll(cursor: Poll | undefined, checksSchema = true, inUse = NO_TABLES): Promise<Poll> {
-    if (!this.reader) return this.pollClockOnly();
-    const poll = await this.reader.poll(cursor as PostgresPoll | undefined, checksSchema, inUse);
-    if (poll.changes === 'lost') await this.readSecret();
-    return poll;
+    if (!this.reader) return this.pollClockOnly(cursor, this.beganReadOnly);
+    if (cursor?.isReadOnly && this.clock.elapsed() < this.nextTryToWrite)
+      return this.pollClockOnly(cursor, true);
+    try {
+      const from = cursor?.isReadOnly ? undefined : (cursor as PostgresPoll | undefined);
+      const poll = await this.reader.poll(from, checksSchema, inUse);
+      if (poll.changes === 'lost') await this.readSecret();
+      return poll;
+    } catch (error) {
+      if (!isReadOnlyRefusal(error)) throw error;
+      this.nextTryToWrite = this.clock.elapsed() + WRITE_RETRY_PERIOD;
+      // A session keeps the default that it began with.
+      await this.connection.close();
+      return this.pollClockOnly(cursor, true);
+    }
   }
 
-  /** Walks back from mark to mark, until the rows or the time run out. */
   async history(upTo: Poll): Promise<History> {
-    if (!this.isInstalled) return { start: upTo, steps: [] };
-    const giveUpAt = this.clock.elapsed() + HISTORY_TIME_LIMIT;
-    const ofEpoch = `FROM preheat.marks WHERE epoch = ${upTo.epoch}`;
-    // Fingerprints are large, and seldom differ from mark to mark.
-    const marks = await this.connection.query<{
-      snapshot: string;
-      fingerprints: Mark['fingerprints'] | null;
-    }>(
-      `SELECT snapshot::text, nullif(fingerprints, lag(fingerprints) OVER (ORDER BY position DESC)) AS fingerprints
-       ${ofEpoch} AND position < ${upTo.position} ORDER BY position DESC`,
-    );
-    const steps: History['steps'][number][] = [];
-    let start: Mark = upTo;
-    let rowsLeft = MOST_ROWS_OF_HISTORY;
-    for (const { snapshot, fingerprints } of marks) {
-      const earlier = toMark({ snapshot, fingerprints: fingerprints ?? start.fingerprints });
-      // No row comes back if the mark was pruned meanwhile, and the changes after it may then be gone too.
-      const [step] = await this.connection.query<{ changes: LoggedChange[] | null }>(
-        `SELECT preheat.changes_between(snapshot, ${literals(start.snapshot, rowsLeft)}) AS changes
-         ${ofEpoch} AND position = ${earlier.position}`,
-      );
-      if (!step?.changes) break;
-      steps.push({ mark: start, changes: step.changes });
-      start = earlier;
-      rowsLeft -= step.changes.reduce((rows, { keys }) => rows + (keys?.length ?? 1), 0);
-      if (this.clock.elapsed() > giveUpAt) break;
-    }
-    return { start, steps: steps.reverse() };
+    if (!this.isInstalled || upTo.isReadOnly) return { start: upTo, steps: [] };
+    return readHistory(this.connection, this.clock, upTo);
   }
 
   readBacklog(from: Poll, to: Poll, reader: BacklogReader): Promise<void> {
@@ -131,7 +117,7 @@ export class PostgresChangeLog extends ChangeLog {
   }
 
   async tidy(latest: Poll): Promise<boolean> {
-    if (!this.isInstalled) return false;
+    if (!this.isInstalled || latest.isReadOnly) return false;
     const { retention } = this.settings.feed;
     const intervals = [retention / MARKS_PER_RETENTION, retention].map((time) => `${Math.round(time)} ms`);
     const sql = `SELECT preheat.keep_logging(${this.secondsToLog}),
@@ -150,7 +136,7 @@ export class PostgresChangeLog extends ChangeLog {
   }
 
   /** With no log, a poll still tells the time, and which database the entries in Redis must be from. */
-  private async pollClockOnly(): Promise<Poll> {
+  private async pollClockOnly(cursor: Poll | undefined, isReadOnly: boolean): Promise<Poll> {
     const [row] = await this.connection.query<{ epoch: number; time: number }>(
       `SELECT hashtext((pg_control_system()).system_identifier || current_database()) AS epoch,
         extract(epoch FROM clock_timestamp())::float8 * 1000 AS time`,
@@ -159,8 +145,9 @@ export class PostgresChangeLog extends ChangeLog {
       ...toMark({ snapshot: '1:1:', fingerprints: {} }),
       epoch: row?.epoch ?? 0,
       time: row?.time,
+      isReadOnly,
       schema: NO_SCHEMA,
-      changes: [],
+      changes: cursor?.schema === NO_SCHEMA ? [] : 'lost',
     };
   }
 }

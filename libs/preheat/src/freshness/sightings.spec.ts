@@ -1,10 +1,14 @@
 import { expect, it } from '@jest/globals';
+import { ChangeMemory } from './change-memory.js';
+import { Demand } from './demand.js';
 import { Sightings } from './sightings.js';
 
 const stampAt = (position: number, xmin = 0) => ({ epoch: 1, position, xmin });
+const newSightings = (capacity = Infinity) =>
+  new Sightings(new Demand(true), new ChangeMemory({ capacity, reserve() {} }));
 
 it('trusts a stamp that is past the sighting, or past the transaction itself', () => {
-  const sightings = new Sightings();
+  const sightings = newSightings();
 
   sightings.record(['kettle'], { position: 103, xid: 100 });
 
@@ -14,7 +18,7 @@ it('trusts a stamp that is past the sighting, or past the transaction itself', (
 });
 
 it('remembers the higher transaction when a lower one commits later', () => {
-  const sightings = new Sightings();
+  const sightings = newSightings();
 
   sightings.record(['kettle'], { position: 110, xid: 108 });
   sightings.record(['kettle'], { position: 111, xid: 100 });
@@ -23,8 +27,8 @@ it('remembers the higher transaction when a lower one commits later', () => {
 });
 
 /** A thousand keys at each position from 1. */
-function sightingsOf(positions: number) {
-  const sightings = new Sightings();
+function sightingsOf(positions: number, capacity?: number) {
+  const sightings = newSightings(capacity);
   for (let position = 1; position <= positions; position++)
     sightings.record(keysAt(position), { position, xid: position });
   return sightings;
@@ -45,4 +49,13 @@ it('takes what it has forgotten for a change to every key, and still trusts late
 
   expect(sightings.since(stampAt(10), 'untouched')).toBe(true);
   expect(sightings.since(stampAt(1_050), 'untouched')).toBe(false);
+});
+
+it.each([1e3, 1e6, 16e6])('misses no change within a tenth of a cap of %i bytes', (capacity) => {
+  const sightings = sightingsOf(60, capacity);
+  const missed = (position: number) =>
+    keysAt(position).filter((key) => !sightings.since(stampAt(position - 1), key));
+
+  expect([1, 30, 59, 60].flatMap(missed)).toEqual([]);
+  expect(sightings.bytes).toBeLessThanOrEqual(capacity / 10);
 });

@@ -1,3 +1,4 @@
+import type { ChangeMemory } from './change-memory.js';
 import { caselessDigestOf, digestOf, foldCase, keyOfDigest } from './key-spellings.js';
 import { LogLine } from './log-line.js';
 import type { Column, ColumnKeyType, TriggeredTable } from './schema.js';
@@ -11,7 +12,7 @@ export interface CoveredTable {
   readonly id: string;
   /** The columns whose values are logged. */
   readonly columns: ReadonlySet<string>;
-  /** A value as the log spells it, or `undefined` if that is not sure. */
+  /** A value as the log spells it, or `undefined` if that is not sure. The feed then remembers that column's keys. */
   toKey(column: string, value: unknown): string | undefined;
 }
 
@@ -37,9 +38,12 @@ export class TableLog implements CoveredTable {
   private readonly byColumn = new Map<string, Topic>();
   private readers: readonly Reader[] = [];
 
-  constructor(public table: TriggeredTable) {
+  constructor(
+    public table: TriggeredTable,
+    private readonly memory: ChangeMemory,
+  ) {
     this.id = tableSql(table);
-    this.anyRow = new Topic(this.id);
+    this.anyRow = new Topic(this.id, memory);
   }
 
   get topics(): Topic[] {
@@ -52,6 +56,7 @@ export class TableLog implements CoveredTable {
   }
 
   toKey(name: string, value: unknown): string | undefined {
+    this.byColumn.get(name)?.demand.noteAsked();
     const keyType = this.columns.has(name) ? this.column(name)?.keyType : undefined;
     const isPrintable = typeof value === 'string' || typeof value === 'bigint' || Number.isSafeInteger(value);
     const key = keyType && isPrintable ? PRINTERS[familyOf(keyType)](String(value)) : undefined;
@@ -69,7 +74,7 @@ export class TableLog implements CoveredTable {
 
     const ofWatches = [...watches].map(([watch, topic]) => this.readerOf(watch, topic));
     const ofColumns = [...this.columns].map((name) => {
-      const topic = this.byColumn.get(name) ?? new Topic(`${this.id}.${name}`);
+      const topic = this.byColumn.get(name) ?? new Topic(`${this.id}.${name}`, this.memory);
       this.byColumn.set(name, topic);
       return { topic, ...this.keyIn(name, topic), isConcerned: always, isHidden: never };
     });

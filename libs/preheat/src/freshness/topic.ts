@@ -1,18 +1,29 @@
 import type { Change } from './change-log.js';
+import type { ChangeMemory } from './change-memory.js';
+import { Demand } from './demand.js';
 import { Sightings } from './sightings.js';
 import type { Sighting } from './stamp.js';
 
 /** What this instance knows of the changes to one watch or one column, or of one cache's explicit invalidations. */
 export class Topic {
-  readonly changed = new Sightings();
-  readonly gone = new Sightings();
+  readonly demand: Demand;
+  readonly changed: Sightings;
+  readonly gone: Sightings;
   /** False while the trigger is missing or disabled. */
   isReported = true;
   /** The columns that a watch's keys are read from. Without them, any change counts for every key. */
   keyColumns: readonly string[] | undefined;
   private readonly listeners: ((change: Change) => void)[] = [];
 
-  constructor(readonly name: string) {}
+  constructor(
+    readonly name: string,
+    memory: ChangeMemory,
+    { isDeclared = false } = {},
+  ) {
+    this.demand = new Demand(isDeclared);
+    this.changed = new Sightings(this.demand, memory);
+    this.gone = new Sightings(this.demand, memory);
+  }
 
   /** Whether some changes have been committed that are still being read. */
   get isBehind(): boolean {
@@ -43,6 +54,7 @@ export class Topic {
 
   record(keys: readonly string[] | null, gone: boolean, sighting: Sighting): void {
     if (keys?.length === 0) return;
+    this.demand.noteNews();
     this.changed.record(keys, sighting);
     if (gone) this.gone.record(keys, sighting);
     for (const listener of this.listeners) listener({ topic: this.name, keys, gone });

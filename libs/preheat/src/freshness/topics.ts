@@ -1,4 +1,5 @@
 import type { LoggedChange, Mark } from './change-log.js';
+import type { ChangeMemory } from './change-memory.js';
 import type { Dependency } from './dependency.js';
 import { Alterations } from './fingerprints.js';
 import { faultOf, findTable, NO_SCHEMA, type Schema, type TriggeredTable } from './schema.js';
@@ -17,6 +18,7 @@ export interface Unreported {
 /** All that this instance knows of what has changed: one topic for each watch, logged column and cache. */
 export class Topics {
   schema: Schema = NO_SCHEMA;
+  schemaVersion = 0;
   namesakes: ReadonlySet<string> = new Set();
   unreported: readonly Unreported[] = [];
   watches: readonly Watch[] = [];
@@ -28,7 +30,10 @@ export class Topics {
   /** A child that stops inheriting keeps its parent's trigger, so one can serve several tables. */
   private tablesByTrigger = new Map<string, TableLog[]>();
 
-  constructor(private readonly inUse: TablesInUse) {}
+  constructor(
+    private readonly inUse: TablesInUse,
+    private readonly memory: ChangeMemory,
+  ) {}
 
   get all(): Topic[] {
     return [...new Set([...this.byName.values(), ...[...this.tables.values()].flatMap((log) => log.topics)])];
@@ -36,12 +41,13 @@ export class Topics {
 
   watch(watches: readonly Watch[]): void {
     this.watches = watches;
+    for (const watch of watches) this.get(watch).isReported = false;
     this.findUnreported();
   }
 
   get(subject: Watch | string): Topic {
     const name = typeof subject === 'string' ? subject : subject.name;
-    const topic = this.byName.get(name) ?? new Topic(name);
+    const topic = this.byName.get(name) ?? new Topic(name, this.memory, { isDeclared: true });
     this.byName.set(name, topic);
     return topic;
   }
@@ -57,6 +63,7 @@ export class Topics {
     if (log && !this.inUse.use(name, this.schema.isCheckedInFull)) return true;
     const topic = log?.isIntact ? log.topicOf(column) : this.byName.get(name);
     if (!topic?.isReported) return true;
+    if (values) topic.demand.noteAsked();
     const sightings = topic[kind];
     return sightings.since(stamp, null) && (values?.some((value) => sightings.since(stamp, value)) ?? true);
   }
@@ -72,6 +79,7 @@ export class Topics {
   /** Call it before `apply`, with the schema of the same poll. */
   describe(schema: Schema): void {
     if (schema === this.schema) return;
+    if (schema.version !== this.schema.version) this.schemaVersion++;
     this.schema = schema;
     this.findUnreported();
     const known = this.tables;
@@ -85,7 +93,7 @@ export class Topics {
     const watched = new Map(this.watches.map((watch) => [watch, findTable(schema, watch.table)]));
     for (const table of schema.tables) {
       const earlier = known.get(tableSql(table));
-      const log = earlier ?? new TableLog(table);
+      const log = earlier ?? new TableLog(table, this.memory);
       const watches = this.watches.filter((watch) => watched.get(watch) === table);
       if (earlier?.table !== table)
         log.describe(table, new Map(watches.map((watch) => [this.withKey(watch, table), this.get(watch)])));

@@ -4,6 +4,7 @@ import { Feed } from '../freshness/feed.js';
 import { HOW_TO_INSTALL } from '../freshness/postgres-change-log.js';
 import { tableLabel, type TableName, type Watch } from '../freshness/watch.js';
 import { Settings } from '../settings.js';
+import { isReadOnlyRefusal } from '../postgres/outage.js';
 import { Postgres } from '../postgres/postgres.js';
 import { Clock } from '../time/clock.js';
 import { SCHEMA_SQL, triggersSql } from './install-sql.js';
@@ -47,6 +48,7 @@ export class Installer {
       await this.postgres
         .transaction((query) => query(sql), TIMEOUT)
         .catch((error: unknown) => {
+          if (isReadOnlyRefusal(error)) return;
           throw new SetupError(`install: true failed. ${messageOf(error)}`, { cause: error });
         });
     }

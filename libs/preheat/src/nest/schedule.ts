@@ -2,6 +2,8 @@ import { Inject, Injectable, Logger, Optional } from '@nestjs/common';
 import { CronJob } from 'cron';
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../errors.js';
+import { Feed } from '../freshness/feed.js';
+import { withoutSpans } from '../postgres/without-spans.js';
 import { type JobKind, SCHEDULER_REGISTRY, type SchedulerRegistry } from './scheduler-registry.js';
 
 type Job = (signal: AbortSignal) => Promise<unknown>;
@@ -22,18 +24,30 @@ export class Schedule {
   private readonly running = new Map<string, Promise<void>>();
   private readonly lastFailure = new Map<string, string>();
 
-  constructor(@Optional() @Inject(SCHEDULER_REGISTRY) private readonly registry?: SchedulerRegistry | null) {
+  constructor(
+    @Optional() private readonly feed?: Feed,
+    @Optional() @Inject(SCHEDULER_REGISTRY) private readonly registry?: SchedulerRegistry | null,
+  ) {
     setMaxListeners(0, this.stopping.signal);
   }
 
-  every(name: string, period: number, job: Job): void {
-    const timer = setInterval(() => void this.run(name, job), period);
+  /** It rests while the instance is asleep, so that a database can suspend, unless it never uses Postgres. */
+  every(name: string, period: number, job: Job, { usesPostgres = true } = {}): void {
+    const timer = setInterval(() => {
+      if (!usesPostgres || !this.feed?.isAsleep) void this.run(name, job);
+    }, period);
     this.jobs.set(name, { kind: 'interval', stop: () => clearInterval(timer) });
     this.registry?.addInterval(listed(name), timer);
   }
 
+  /** It wakes an instance that is asleep, since its hour may be chosen to come before the traffic. */
   cron(name: string, cronTime: string, timeZone: string | undefined, job: Job): void {
-    const cronJob = CronJob.from({ cronTime, timeZone, start: true, onTick: () => void this.run(name, job) });
+    const wakeAndRun = async (signal: AbortSignal) => {
+      if (this.feed?.isAsleep) await this.feed.catchUp();
+      return job(signal);
+    };
+    const onTick = () => void this.run(name, wakeAndRun);
+    const cronJob = CronJob.from({ cronTime, timeZone, start: true, onTick });
     this.jobs.set(name, { kind: 'cron', stop: () => cronJob.stop() });
     this.registry?.addCronJob(listed(name), cronJob);
   }
@@ -70,7 +84,7 @@ export class Schedule {
 
   private async attempt(name: string, job: Job): Promise<void> {
     try {
-      await job(this.stopping.signal);
+      await withoutSpans(() => job(this.stopping.signal));
       this.lastFailure.delete(name);
     } catch (error) {
       const reason = messageOf(error);

@@ -78,3 +78,8 @@ export function isConnectionLimit(error: unknown): boolean {
 export function hasLostARace(error: unknown): boolean {
   return ['40001', '40P01'].includes(String(fieldsOf(error).code));
 }
+
+/** A primary can refuse writes too, as a hosted one does when its disk is full. */
+export function isReadOnlyRefusal(error: unknown): boolean {
+  return fieldsOf(error).code === '25006';
+}

@@ -15,6 +15,7 @@ import { ownQuery } from './own-types.js';
 import { hasOwnSession } from './primary.js';
 import { withSignalOf } from './signal.js';
 import { connectBriefly } from './watched-pool.js';
+import { withoutSpans } from './without-spans.js';
 
 export { ON_A_STANDBY } from './primary.js';
 
@@ -67,11 +68,11 @@ export class Postgres {
 
   /** The library's own SQL, which does not wait in the bulkhead. */
   query<Row>(sql: string, parameters: readonly unknown[] = [], timeout?: number): Promise<Row[]> {
-    return this.run(({ query }) => query<Row>(ownQuery(sql), parameters), timeout);
+    return this.runOwn(({ query }) => query<Row>(ownQuery(sql), parameters), timeout);
   }
 
   transaction<T>(work: (query: Query) => Promise<T>, timeout?: number): Promise<T> {
-    return this.run(async () => {
+    return this.runOwn(async () => {
       const client = await this.database.pool.connect();
       let isCommitted = false;
       try {
@@ -114,6 +115,10 @@ export class Postgres {
       load.abandon(reason);
       throw reason;
     }
+  }
+
+  private runOwn<T>(work: Work<T>, timeout?: number): Promise<T> {
+    return this.run((context) => withoutSpans(() => work(context)), timeout);
   }
 
   /** `pool.query` would drop the connection after any error, even one in the SQL. */

@@ -29,6 +29,7 @@ export class MemoryStore {
   evictions = 0;
   /** How often an entry has given way to one with another value. */
   replacements = 0;
+  private reserved = 0;
   private readonly probation = new Queue();
   private readonly main = new Queue();
   private readonly absent = new Queue();
@@ -40,7 +41,7 @@ export class MemoryStore {
   }
 
   get bytes(): number {
-    return this.valueBytes + this.absent.bytes;
+    return this.valueBytes + this.absent.bytes + this.reserved;
   }
 
   get pinnedBytes(): number {
@@ -62,6 +63,12 @@ export class MemoryStore {
 
   hasRoomToPin(size: number): boolean {
     return this.pinned.bytes + size <= this.pinnableBytes;
+  }
+
+  /** Keeps this many bytes from the entries, for what the feed remembers of changes. */
+  reserve(bytes: number): void {
+    this.reserved = bytes;
+    this.makeRoom();
   }
 
   partition<T extends Resident>(name: string): Partition<T> {
@@ -114,7 +121,7 @@ export class MemoryStore {
     while (absent.oldest && absent.bytes > capacity * ABSENT_SHARE) this.evict(absent.oldest);
     while (pinned.oldest && pinned.bytes > this.pinnableBytes) this.unpin(pinned.oldest.leastPart());
 
-    const budget = capacity * (1 - ABSENT_SHARE);
+    const budget = capacity * (1 - ABSENT_SHARE) - this.reserved;
     while (this.valueBytes > budget) {
       const probationIsFull = probation.bytes > (budget - pinned.bytes) * PROBATION_SHARE;
       if (probation.oldest && (probationIsFull || !main.oldest)) this.endProbation(probation.oldest);

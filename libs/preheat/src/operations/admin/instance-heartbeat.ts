@@ -1,5 +1,6 @@
 import { type BeforeApplicationShutdown, Injectable } from '@nestjs/common';
 import { Instruments, type Readings } from '../metrics/instruments.js';
+import { Feed } from '../../freshness/feed.js';
 import { Schedule } from '../../nest/schedule.js';
 import { InstanceIdentity } from '../../stores/instance.js';
 import { RedisStore } from '../../stores/redis.js';
@@ -44,6 +45,7 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
     readonly identity: InstanceIdentity,
     private readonly schedule: Schedule,
     private readonly clock: Clock,
+    private readonly feed: Feed,
     redis: RedisStore,
   ) {
     this.board = new FleetBoard(redis);
@@ -52,8 +54,8 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
   start(): void {
     this.startedAt = this.clock.elapsed();
     void this.schedule.run('heartbeat', () => this.report());
-    this.schedule.every('heartbeat', SECOND, () => this.report());
-    this.schedule.every('other instances', LISTEN_PERIOD, () => this.others());
+    this.schedule.every('heartbeat', SECOND, () => this.report(), { usesPostgres: false });
+    this.schedule.every('other instances', LISTEN_PERIOD, () => this.listen(), { usesPostgres: false });
   }
 
   /** Reports the shutdown, so that the others do not take this instance for lost. */
@@ -88,6 +90,12 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
         .filter(({ at }) => at <= until && at > until - HISTORY_LENGTH)
         .sort((a, b) => a.at - b.at),
     };
+  }
+
+  /** While any instance has readers the database cannot suspend, so this one may as well stay warm. */
+  private async listen(): Promise<void> {
+    const { instances } = await this.others();
+    if (instances.some(({ feed }) => !feed.isIdle)) this.feed.keepAwake();
   }
 
   /** One sample for each second begun since the last, however the timer drifts, so that the fleet's sums are even. */

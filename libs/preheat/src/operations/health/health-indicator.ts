@@ -62,6 +62,7 @@ export class PreheatHealthIndicator {
     if (this.feed.failure !== undefined || this.postgres.breaker.isOpen)
       reasons.push('Postgres is out of reach.');
     else if (this.feed.isDegraded) reasons.push('Postgres is slow, so answers are marked stale.');
+    if (this.feed.isReadOnly) reasons.push('Postgres is read-only, so reads are not cached.');
     if (this.postgres.connector.isAtConnectionLimit) reasons.push('Postgres refuses new connections.');
     if (this.bulkhead.failingSources.length > 0) reasons.push("A cache's loads keep failing or timing out.");
     if (this.redis.state === 'down')

@@ -58,7 +58,7 @@ export class Instruments {
         ...feed.counts,
         isUp: feed.failure === undefined,
         isIdle: feed.isIdle,
-        lag: feed.lag,
+        lag: feed.isAsleep ? 0 : feed.lag,
         maxStaleness: settings.maxStaleness,
         missingTriggers: feed.unreported.length,
       },

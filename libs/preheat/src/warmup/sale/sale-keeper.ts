@@ -65,6 +65,7 @@ export class SaleKeeper {
 
   private async check(signal: AbortSignal): Promise<void> {
     if (!this.hasCaughtUp || (!this.hasNews && this.open.length === 0)) return;
+    this.feed.keepAwake();
     do {
       await this.look(signal);
       for (const held of this.heldSales.values()) this.tend(held);
