@@ -30,6 +30,19 @@ const COMPARE_COPIES = `
     require('nestjs-preheat/testing').TestTables === TestTables,
   );`;
 
+const STOP_A_JOB = `
+  import { ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
+  import { Test } from '@nestjs/testing';
+  import { Schedule } from 'nestjs-preheat';
+  import { PreheatTestingModule } from 'nestjs-preheat/testing';
+  const imports = [ScheduleModule.forRoot(), PreheatTestingModule.forRoot()];
+  const app = await (await Test.createTestingModule({ imports }).compile()).init();
+  const registry = app.get(SchedulerRegistry);
+  app.get(Schedule).cron('nightly', '0 3 * * *', undefined, async () => {});
+  registry.deleteInterval('preheat log pruning');
+  console.log([...registry.getCronJobs().keys()].join(), registry.getIntervals().includes('preheat heartbeat'));
+  await app.close();`;
+
 /** A preload that prints each request that reaches node:http, as one on the fast lane does not. */
 const PRINT_REQUESTS = `--import=data:text/javascript,${encodeURIComponent(`
   import { subscribe } from 'node:diagnostics_channel';
@@ -85,6 +98,7 @@ describe.each(Object.entries(SETUPS))('the profiles example on %s', (_, setup) =
     expect(await app.node('--input-type=module', '--eval', COMPARE_COPIES)).toBe('true true\n');
   });
 
+<<<<<<< ours
   it('has the alert rules, and a dashboard in the CommonJS copy too', async () => {
     const script = `
       console.log(require('fs').readFileSync(require.resolve('nestjs-preheat/alerts.yml'), 'utf8'));
@@ -95,6 +109,10 @@ describe.each(Object.entries(SETUPS))('the profiles example on %s', (_, setup) =
     expect(await app.node('--input-type=commonjs', '--eval', script)).toMatch(
       /PreheatFeedBehind[^]*<title>Preheat dashboard/,
     );
+=======
+  it('lists its jobs in SchedulerRegistry', async () => {
+    expect(await app.node('--input-type=module', '--eval', STOP_A_JOB)).toBe('preheat nightly true\n');
+>>>>>>> theirs
   });
 
   it('prints the SQL for its triggers', async () => {

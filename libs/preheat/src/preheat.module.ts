@@ -44,6 +44,7 @@ import { CacheBinder } from './nest/cache-binder.js';
 import { CacheRegistry } from './nest/cache-registry.js';
 import { Installer } from './nest/installer.js';
 import { Schedule } from './nest/schedule.js';
+import { schedulerRegistry } from './nest/scheduler-registry.js';
 import { Refresher } from './refresh/refresher.js';
 import { type PreheatOptions, Settings } from './settings.js';
 import { Database, PoolDatabase } from './postgres/database.js';
@@ -67,7 +68,10 @@ import { SaleWarmup } from './warmup/sale/sale-warmup.js';
 
 const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModuleBuilder<PreheatOptions>()
   .setClassMethodName('forRoot')
-  .setExtras({}, (module) => ({ ...module, imports: [...(module.imports ?? []), defaultDataSource()] }))
+  .setExtras({}, (module) => ({
+    ...module,
+    imports: [...(module.imports ?? []), defaultDataSource(), schedulerRegistry()],
+  }))
   .build();
 
 const foundations: Provider[] = [
