@@ -98,7 +98,6 @@ describe.each(Object.entries(SETUPS))('the profiles example on %s', (_, setup) =
     expect(await app.node('--input-type=module', '--eval', COMPARE_COPIES)).toBe('true true\n');
   });
 
-<<<<<<< ours
   it('has the alert rules, and a dashboard in the CommonJS copy too', async () => {
     const script = `
       console.log(require('fs').readFileSync(require.resolve('nestjs-preheat/alerts.yml'), 'utf8'));
@@ -109,10 +108,10 @@ describe.each(Object.entries(SETUPS))('the profiles example on %s', (_, setup) =
     expect(await app.node('--input-type=commonjs', '--eval', script)).toMatch(
       /PreheatFeedBehind[^]*<title>Preheat dashboard/,
     );
-=======
+  });
+
   it('lists its jobs in SchedulerRegistry', async () => {
     expect(await app.node('--input-type=module', '--eval', STOP_A_JOB)).toBe('preheat nightly true\n');
->>>>>>> theirs
   });
 
   it('prints the SQL for its triggers', async () => {
