@@ -13,8 +13,26 @@ const ALLOWED = {
   th: ['colspan', 'rowspan'],
 };
 
-const sanitiser = (allowList: Record<string, string[]>) =>
-  new FilterXSS({ allowList, stripIgnoreTag: true, stripIgnoreTagBody: ['script', 'style'] });
+const ATTRIBUTE = /([^\s=]+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s"'>]*))?/g;
+
+/** xss takes quadratic time on a tag with many words, so it is shown only the attributes that it could keep. */
+function sanitiser(allowList: Record<string, string[]>): FilterXSS {
+  const ofOneTag = new FilterXSS({ allowList });
+  return new FilterXSS({
+    allowList,
+    stripIgnoreTag: true,
+    stripIgnoreTagBody: ['script', 'style'],
+    onTag(tag, html, { isWhite, isClosing }) {
+      if (!isWhite || isClosing) return undefined;
+      const wanted = new Set(allowList[tag]);
+      let kept = '';
+      for (const [, name = '', value] of html.matchAll(ATTRIBUTE))
+        if (value && wanted.delete(name.toLowerCase())) kept += ` ${name}=${value}`;
+      return ofOneTag.process(`<${tag}${kept}>`);
+    },
+  });
+}
+
 const keepingFormatting = sanitiser(ALLOWED);
 const keepingText = sanitiser({ br: [] });
 
@@ -41,11 +59,13 @@ function escapeStrayBrackets(stored: string): string {
 
 /** A stored description with its formatting kept, its tags closed, and nothing that could run or restyle the page. */
 export function safeDescription(stored: string): string {
-  const html = escapeStrayBrackets(stored);
-  const tags = html.match(/<(?!\/)/g)?.length ?? 0;
+  const escaped = escapeStrayBrackets(stored);
+  const html = /<(?!\/)/.test(escaped) ? escaped : escaped.replaceAll(/\r?\n/g, '<br>');
   const textAlone = () => keepingText.process(html.replaceAll('<', ' <'));
-  if (tags > MAX_TAGS) return textAlone();
-  const fragment = parseFragment(keepingFormatting.process(tags ? html : html.replaceAll(/\r?\n/g, '<br>')));
+  // A stray closing tag can make an element too.
+  const count = (tags: RegExp) => html.match(tags)?.length ?? 0;
+  if (Math.max(count(/<(?!\/)/g), count(/<\//g)) > MAX_TAGS) return textAlone();
+  const fragment = parseFragment(keepingFormatting.process(html));
   return nestsWithin(MAX_DEPTH, fragment) ? serialize(fragment) : textAlone();
 }
 
