@@ -1,7 +1,5 @@
-import bytes from 'bytes';
 import { Command } from 'commander';
 import { restartWithNodeSettings } from '../server/node-settings.js';
-import { keepHeapSmall } from '../server/small-heap.js';
 import { type ImportFlags, importFlags } from './import-flags.js';
 
 export const serveCommand = new Command('serve')
@@ -10,10 +8,9 @@ export const serveCommand = new Command('serve')
   .action(async (file: string | undefined, flags: ImportFlags) => {
     restartWithNodeSettings();
     await import('../server/one-core.js');
-    await import('../server/quick-ticks.js');
+    await import('../server/small-heap.js');
     const { loadConfig } = await import('../config.js');
     const config = loadConfig();
-    keepHeapSmall(bytes.parse(config.CACHE_MEMORY) ?? 0);
     const { serve } = await import('../server/serve.js');
     if (file === undefined) {
       if (Object.keys(flags).length > 0) throw new Error('The options of an import need a file to import.');

@@ -19,8 +19,8 @@ import { MAX_SINGLE_WRITE } from './outgoing.js';
 import type { Responder } from './responder.js';
 import { UnreadAnswers } from './unread-answers.js';
 
-/** Less than the shortest keep-alive timeout. */
-const SWEEP_MS = 500;
+/** How long a request may wait on the lane: less than the shortest keep-alive timeout. */
+const LONGEST_WAIT_MS = 500;
 /** About what Node's objects for one request take. */
 const REQUEST_BYTES = 3_000;
 
@@ -37,7 +37,7 @@ interface Attachment {
 export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, OnApplicationShutdown {
   private readonly servers = new Map<Server | undefined, Attachment>();
   private readonly connections = new Map<Socket, Connection>();
-  private sweeper: NodeJS.Timeout | undefined;
+  private waitTimer: NodeJS.Timeout | undefined;
 
   constructor(
     /** @internal */ readonly settings: Settings,
@@ -48,10 +48,8 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
 
   async onApplicationBootstrap(): Promise<void> {
     const server = this.host.httpAdapter?.getHttpServer() as Server | undefined;
-    if (!server || !this.routes.sendsAnswers) return;
-    this.startSweeping();
     // A server for HTTP/2 alone has no such method, no pipelining and no lane.
-    if (!server.closeIdleConnections) return;
+    if (!server?.closeIdleConnections || !this.routes.sendsAnswers) return;
     if (this.settings.http.lane) await this.routes.learnNestsOwn();
     const { router } = this.routes;
     const intercept = (one: Server) => {
@@ -67,7 +65,7 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
   }
 
   onApplicationShutdown(): void {
-    clearInterval(this.sweeper);
+    clearInterval(this.waitTimer);
   }
 
   /**
@@ -75,7 +73,6 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
    * that may add nothing to an answer but `cors`. On this server, a client that stalls on any route is cut off.
    */
   attach(server: Server, { cors }: { cors?: CorsHeaders } = {}): void {
-    this.startSweeping();
     this.intercept(server, true, cors);
     server.on('connection', (socket: Socket) => this.unread.hold(socket, [], 0));
   }
@@ -120,10 +117,8 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
       throw new UnavailableError('Too many long answers are still being read.');
     write();
     if (response.writableFinished) return;
-    response.once(
-      'close',
-      this.unread.hold(stream ?? socket, streamed, Math.min(body.length, MAX_SINGLE_WRITE)),
-    );
+    const release = this.unread.hold(stream ?? socket, streamed, Math.min(body.length, MAX_SINGLE_WRITE));
+    response.once('close', release);
   }
 
   private intercept(server: Server, mayHaveLane: boolean, cors?: CorsHeaders): void {
@@ -152,13 +147,7 @@ export class AnswerServer implements OnApplicationBootstrap, OnModuleDestroy, On
       this.abandonWaits();
       closeIdleConnections();
     };
-  }
-
-  private startSweeping(): void {
-    this.sweeper ??= setInterval(() => {
-      this.abandonWaits();
-      this.unread.sweep();
-    }, SWEEP_MS).unref();
+    this.waitTimer ??= setInterval(() => this.abandonWaits(), LONGEST_WAIT_MS).unref();
   }
 
   /** Node hands over pipelined requests all at once. Each waits here until the answers before it are written. */

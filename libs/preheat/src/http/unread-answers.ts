@@ -6,6 +6,7 @@ import { type Client, cutOff, followProgress } from './clients.js';
 const MAX_BYTES = 64 * 1024 * 1024;
 /** When room is short, a client that has read nothing for this long gives way. */
 const PATIENCE_MS = 1_000;
+const SWEEP_MS = 500;
 
 interface Reader {
   readonly progress: () => number;
@@ -20,7 +21,8 @@ interface Reader {
  */
 @Injectable()
 export class UnreadAnswers {
-  bytes = 0;
+  private bytes = 0;
+  private cancelSweep: (() => void) | undefined;
   private readonly readers = new Map<Client, Reader>();
   private readonly buffers = new Map<ArrayBufferLike, number>();
 
@@ -51,16 +53,18 @@ export class UnreadAnswers {
     return release;
   }
 
-  /** Call it every second or so. */
-  sweep(): void {
+  /** Runs for as long as there are readers. */
+  private readonly sweep = (): void => {
+    this.cancelSweep = this.clock.after(SWEEP_MS, this.sweep);
     this.endStalled(this.settings.http.stallTimeout, () => false);
     if (this.bytes > MAX_BYTES) this.makeRoom();
-  }
+  };
 
   private watch(client: Client): Reader {
     const progress = followProgress(client);
     const reader = { progress, sent: NaN, stalledSince: Infinity, releases: new Set<() => void>() };
     this.readers.set(client, reader);
+    this.cancelSweep ??= this.clock.after(SWEEP_MS, this.sweep);
     client.once('close', () => this.forget(client));
     return reader;
   }
@@ -68,6 +72,9 @@ export class UnreadAnswers {
   private forget(client: Client): void {
     for (const release of this.readers.get(client)?.releases ?? []) release();
     this.readers.delete(client);
+    if (this.readers.size > 0) return;
+    this.cancelSweep?.();
+    this.cancelSweep = undefined;
   }
 
   private count(buffers: ReadonlySet<ArrayBufferLike>, overhead: number, change: 1 | -1): void {

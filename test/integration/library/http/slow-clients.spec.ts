@@ -9,7 +9,6 @@ import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { AnswerServer, ReadyBody } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
-import { UnreadAnswers } from '../../../../libs/preheat/src/http/unread-answers.js';
 import { eventually } from '../../../support/index.js';
 import { parsedBy, RawClient, requestFor } from '../../../support/raw-client.js';
 import { FRAMEWORKS, type Notes, startNotes } from './notes-app.js';
@@ -122,7 +121,6 @@ it('a client that keeps reading one long write is not taken for stalled', async 
       if (client.bytesRead < ((quarters + 1) * length) / 4) continue;
       quarters++;
       clock.advance('20s');
-      notes.app.get(UnreadAnswers).sweep();
     }
   } finally {
     server.close();

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { RawSocket, toKeep } from './raw-socket.js';
+import { RawSocket } from './raw-socket.js';
 
 /** Answers the request that `bytes` begin with and returns its length, or returns 0 to leave it to Node. */
 export type Offer = (bytes: Buffer, connection: Connection) => number;
@@ -36,14 +36,13 @@ export class Connection {
   ) {
     this.pushToNode = socket.push.bind(socket);
     this.startReading = socket._read.bind(socket, 0);
-    socket.push = (bytes: Buffer | null) => this.receive(bytes);
     socket._read = () => {
       if (!this.held) this.startReading();
     };
     // Node's parser reads straight from the kernel until someone else listens for data.
     const listener = () => {};
     socket.on('data', listener).off('data', listener);
-    this.raw = new RawSocket(socket);
+    this.raw = new RawSocket(socket, (bytes) => this.receive(bytes));
     this.startReading();
   }
 
@@ -74,8 +73,7 @@ export class Connection {
    * Only Node's parser knows where a message ends. The last byte goes in on its own: if that very byte
    * completes a request, the parser holds nothing of the next one.
    */
-  giveToNode(lent: Buffer): void {
-    const bytes = toKeep(lent);
+  giveToNode(bytes: Buffer): void {
     if (bytes.length > 1) this.pushToNode(bytes.subarray(0, -1));
     const completed = this.completed;
     this.nodeWantsMore = this.pushToNode(bytes.subarray(-1));
@@ -97,12 +95,11 @@ export class Connection {
     const isHttp = (this.socket as { parser?: unknown }).parser != null;
     // The end of input makes Node drop what it has not answered, so the end waits behind pipelined requests.
     const mustHold = bytes ? isHttp : this.isPaused || (this.wasQueued && this.mustWait);
-    if (!this.held && !mustHold) return this.pushToNode(bytes && toKeep(bytes));
+    if (!this.held && !mustHold) return this.pushToNode(bytes);
 
     if (!bytes) this.hasEnded = true;
     else this.held = this.held ? Buffer.concat([this.held, bytes]) : bytes;
     this.takeNext();
-    this.held &&= toKeep(this.held);
     return !this.held && this.nodeWantsMore;
   }
 

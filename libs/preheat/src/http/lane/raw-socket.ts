@@ -11,20 +11,27 @@ interface Handle {
 const READ_BUFFER = Buffer.allocUnsafeSlow(64 * 1024);
 
 /**
- * The short ways to a plain TCP socket. A new buffer for each read, and the stream's bookkeeping for each write,
- * would cost more than the rest of a hit. TLS, Windows and a wrapped socket keep to the stream.
+ * The short ways to a plain TCP socket, and the only code that reaches under Node's streams. A new buffer for each
+ * read, and the stream's bookkeeping for each write, would take a fifth off the rate of hits.
+ * TLS, Windows and a wrapped socket keep to the stream.
  */
 export class RawSocket {
   private readonly descriptor: number;
 
-  /** From now on, what the socket is given is only lent: see `toKeep`. */
-  constructor(private readonly socket: Socket) {
+  /** From now on, `receive` gets what the socket reads, in place of its `push`. */
+  constructor(
+    private readonly socket: Socket,
+    receive: (bytes: Buffer | null) => boolean,
+  ) {
+    socket.push = receive;
     const handle = socket.constructor === Socket ? (socket as { _handle?: Handle })._handle : undefined;
     this.descriptor = handle?.fd ?? -1;
     if (!handle || this.descriptor < 0) return;
     // What the `onread` option of a client's socket does. A server's sockets have no such option.
     handle.useUserBuffer(READ_BUFFER);
     handle.onread = handle.onread.bind(handle, READ_BUFFER.buffer);
+    // A short copy comes from Node's pool, and costs far less than the buffer that Node would have made.
+    socket.push = (bytes: Buffer | null) => receive(bytes && Buffer.from(bytes));
   }
 
   /** Gives the kernel what it takes without waiting, and returns how much that was. */
@@ -38,6 +45,3 @@ export class RawSocket {
     }
   }
 }
-
-/** The same bytes, safe from the next read. */
-export const toKeep = (bytes: Buffer) => (bytes.buffer === READ_BUFFER.buffer ? Buffer.from(bytes) : bytes);
