@@ -65,7 +65,8 @@ it('is caught once an entry is stamped when it is stored, and not before it is l
   const load = Reflect.get(SourceLoader.prototype, 'load');
   jest.spyOn(SourceLoader.prototype, 'load').mockImplementation(async function (this: SourceLoader, ...args) {
     const entries = await load.apply(this, args);
-    for (const entry of entries) Object.assign(entry, { stamp: Reflect.get(this, 'parts').feed.stamp });
+    for (const entry of entries.values())
+      Object.assign(entry, { stamp: Reflect.get(this, 'parts').feed.stamp });
     return entries;
   });
 

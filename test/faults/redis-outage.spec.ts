@@ -98,8 +98,7 @@ describe('Redis', () => {
     const { path } = await start();
     await redis.command('LPUSH', path.redis.keyOf('5'), 'x');
 
-    for (const ids of [range(1, 20), range(21, 40)])
-      await warm(path, ids.map(String), { isUncontested: true });
+    for (const ids of [range(1, 20), range(21, 40)]) await warm(path, ids.map(String), { skipsRedis: true });
 
     const lives = await Promise.all(
       range(1, 40).map((id) => redis.command('PTTL', path.redis.keyOf(String(id)))),

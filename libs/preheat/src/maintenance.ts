@@ -77,10 +77,10 @@ export class Maintenance {
    * Checking a valid entry raises its stamp. The feed remembers only recent changes exactly, so an entry that nobody
    * reads would otherwise come to count as changed. This also ends the pins that have run out.
    */
-  sweep({ memory, changes }: ReadPath): Promise<void> {
+  sweep({ memory, judge }: ReadPath): Promise<void> {
     const now = this.clock.now();
     return memory.visit((entry) => {
-      changes.isUnchanged(entry);
+      judge.isUnchanged(entry);
       if (entry.pinnedUntil > 0 && entry.pinnedUntil <= now) memory.pin(entry, 0);
     });
   }

@@ -52,7 +52,6 @@ import { Deployment } from './postgres/deployment.js';
 import { InstanceIdentity } from './stores/instance.js';
 import { MemoryStore } from './stores/memory.js';
 import { Postgres } from './postgres/postgres.js';
-import { BulkReads } from './stores/bulk-reads.js';
 import { Records } from './stores/records.js';
 import { RedisStore } from './stores/redis.js';
 import { Tables } from './tables/tables.js';
@@ -87,7 +86,7 @@ const foundations: Provider[] = [
     useFactory: chooseDatabase,
   },
 ];
-const stores = [MemoryStore, RedisStore, Records, BulkReads, Postgres, Deployment, InstanceIdentity];
+const stores = [MemoryStore, RedisStore, Records, Postgres, Deployment, InstanceIdentity];
 const freshness = [
   FeedConnection,
   { provide: ChangeLog, useClass: PostgresChangeLog },

@@ -3,10 +3,12 @@ import { messageOf } from './errors.js';
 import { type Duration, duration } from './time/duration.js';
 import { z } from './zod.js';
 
-/** The options of a cache that change how hard it works, and never what it answers. */
+/** The options of a cache that change how hard it works. */
 export interface CacheTuning {
   /** The longest that an entry goes without a reload. Default `'10m'`. */
   ttl?: Duration;
+  /** `0` makes each read see every commit that came before it, at the cost of a shared poll. */
+  maxStaleness?: 0;
   /** Entries never expire, and only a change reloads them. */
   pinned?: boolean;
   /** The most keys in one call of the loader. Default 500. */
@@ -102,6 +104,7 @@ const tiers = z.array(z.strictObject({ name: z.string(), size: count, every: dur
 
 export const tuningSchema = z.strictObject({
   ttl: duration.prefault('10m'),
+  maxStaleness: z.literal(0, 'must be 0. Any other bound is an option of PreheatModule').optional(),
   pinned: z.boolean().default(false),
   batchSize: z.int().positive().default(500),
   concurrency: z.int().positive().or(z.literal(Infinity)).optional(),

@@ -113,7 +113,7 @@ describe('a value that is not to be kept', () => {
     const finished = new Promise<void>((resolve) => (finish = resolve));
     const { counter, outer } = await cachesOf({
       counter: async () => {
-        LoaderCall.current?.doNotKeep();
+        LoaderCall.current?.add({ uncacheable: 'it counts.' });
         const call = ++calls;
         return finished.then(() => call);
       },

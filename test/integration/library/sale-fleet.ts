@@ -25,7 +25,7 @@ export async function saleFleet(options: FleetOptions = {}, type = itemCache()) 
       loaded: () => instance.cache.loads.flat(),
       pinned: () =>
         [...memory.values()]
-          .filter((entry) => memory.isPinned(entry.id, 0) || memory.store.isPinned(entry))
+          .filter((entry) => memory.store.isPinned(entry))
           .map(({ id }) => Number(id))
           .sort((a, b) => a - b),
     };

@@ -64,7 +64,7 @@ export function methodApps(tables: string) {
         const { memory, keys } = app.get(CacheRegistry).find(cache)!;
         return memory
           .get(keys.toId(key))
-          ?.dependencies.map(({ table, column, values }) => {
+          ?.dependencies.map(({ topic: table, column, values }) => {
             const name = table.replaceAll('"', '').replace('public.', '');
             return column ? `${name}.${column}: ${values?.toSorted().join()}` : name;
           })

@@ -1,4 +1,4 @@
-import type { Counted } from './read-counts.js';
+import type { ReadCounts } from './read-counts.js';
 import type { ReadyBody } from './ready-body.js';
 
 /** Where an answer came from. Only a `stale` one may be more than `maxStaleness` behind. */
@@ -15,11 +15,11 @@ export interface Content {
 /** What the `Composer` needs of the cache that an answer came from. */
 export interface HitSource {
   readonly counts: { memory: number };
-  find(id: string): Content | undefined;
-  countHit(content: Content): void;
+  readonly observers: { readonly reads?: ReadCounts };
   allowsHits(arrival: number): boolean;
-  noteReads(key: Counted, reads: number): void;
-  noteUses(content: Content, uses: number): void;
+  find(id: string): Content | undefined;
+  findStale(id: string): Content | undefined;
+  countHit(content: Content, source: 'memory' | 'stale'): void;
 }
 
 export class Answer<V> {

@@ -1,6 +1,8 @@
 import { Inject, Injectable, Optional } from '@nestjs/common';
 import { createHash } from 'node:crypto';
 import { Feed } from '../freshness/feed.js';
+import { Switches } from '../freshness/switches.js';
+import type { BatchLimits } from '../guards/batcher.js';
 import { Bulkhead } from '../guards/bulkhead.js';
 import { ExistenceFilters } from '../guards/existence-filter.js';
 import { Jitter } from '../guards/jitter.js';
@@ -8,29 +10,31 @@ import { type Keys, keysOf } from '../guards/key-check.js';
 import { Lease } from '../guards/lease.js';
 import { SingleFlight } from '../guards/single-flight.js';
 import { Settings } from '../settings.js';
-import { BulkReads } from '../stores/bulk-reads.js';
 import { MemoryStore } from '../stores/memory.js';
 import { Records } from '../stores/records.js';
 import { RedisStore } from '../stores/redis.js';
+import { keysOfJoin, projection } from '../tables/watched-keys.js';
 import { Clock } from '../time/clock.js';
 import { EntryReads } from './basis.js';
 import { invalidationTopic } from './cache.js';
-import { Changes } from './changes.js';
 import { CheckedLoader } from './checked-loader.js';
-import { type ValueCodec, Codecs } from './codec.js';
+import { Codecs, type ValueCodec } from './codec.js';
 import type { Definition } from './definition.js';
-import { type Batching, Filler } from './fill.js';
+import { EntryMaker } from './entry-maker.js';
+import { Filler } from './fill.js';
+import { type Declared, Judge } from './judge.js';
 import { Lifetime } from './lifetime.js';
 import { LoadInspector } from './loader-call.js';
 import type { Loader } from './loader.js';
 import { MemoryTier } from './memory-tier.js';
+import { EventPolicy, ExactPolicy, type PolicyParts, type ReadPolicy, TtlPolicy } from './policies.js';
 import { ReadPath } from './read-path.js';
 import { RECORD_LAYOUT } from './record.js';
 import { RedisTier, type Sealing } from './redis-tier.js';
 import { releaseFingerprint } from './release.js';
 import { SourceLoader } from './source-loader.js';
-import { VersionCheck } from './version-check.js';
-import { keysOfJoin, projection } from '../tables/watched-keys.js';
+import { StaleAnswers } from './stale-answers.js';
+import { VersionedLoader, VersionPolicy } from './version-policy.js';
 
 export interface AssembleOptions {
   /** Default: by the definition's `key`. */
@@ -48,15 +52,13 @@ export interface AssembleOptions {
 /** Builds a cache's read path out of the guards and stores that all caches share. */
 @Injectable()
 export class Assembler {
-  private readonly changesByNamespace = new Map<string, Changes>();
-
   constructor(
     private readonly memoryStore: MemoryStore,
     private readonly filters: ExistenceFilters,
     private readonly singleFlight: SingleFlight,
     private readonly redisStore: RedisStore,
     private readonly records: Records,
-    private readonly bulkReads: BulkReads,
+    private readonly switches: Switches,
     private readonly lease: Lease,
     private readonly bulkhead: Bulkhead,
     private readonly jitter: Jitter,
@@ -69,71 +71,46 @@ export class Assembler {
   ) {}
 
   assemble(definition: Definition, loader: Loader, options: AssembleOptions = {}): ReadPath {
-    const { records, lease, singleFlight, bulkhead, inspector, feed, settings, clock } = this;
+    const { records, lease, singleFlight, entryReads, inspector, feed, settings, clock } = this;
+    const { name, shared: isShared } = definition;
     const {
       keys = keysOf(definition.key),
       codec = this.codecs.for(definition.classes),
       code = loader.load.toString() + loader.versions.toString(),
+      sealing,
     } = options;
-    const namespace = `${definition.name}:${shapeOf(definition, code, settings.redis !== undefined)}`;
-    const changes = this.changesFor(definition);
-    this.changesByNamespace.set(namespace, changes);
+    const namespace = `${name}:${shapeOf(definition, code, settings.redis !== undefined)}`;
+    const config = { codec, lifetime: new Lifetime(definition, this.jitter) };
+    const limits = this.limitsFor(definition, keys);
+    const common = { definition, switch: this.switches.of(name), feed, settings, clock };
 
-    const lifetime = new Lifetime(definition, this.jitter);
-    const batching = this.batchingFor(definition, keys);
-    const memory = new MemoryTier(
-      definition.name,
-      this.memoryStore,
-      { codec, lifetime },
-      feed,
-      clock,
-      definition.pinned,
-    );
+    const judge = new Judge(this.declaredBy(definition), feed, clock);
+    const memory = new MemoryTier(name, this.memoryStore, feed, clock, definition.pinned);
     const redis = new RedisTier({
-      sealing: options.sealing,
       namespace,
-      isShared: definition.shared,
-      codec,
-      lifetime,
+      isShared,
+      sealing,
+      config,
       redis: this.redisStore,
       records,
-      bulkReads: this.bulkReads,
       clock,
     });
-    const joinKeys = definition.joins.map(keysOfJoin);
-    const source = new SourceLoader({
-      definition,
-      loader: new CheckedLoader(definition, loader, keys, joinKeys),
-      codec,
-      lifetime,
-      feed,
-      bulkhead,
-      source: batching.source,
-      inspector,
-      clock,
-    });
-    return new ReadPath(
-      definition,
-      namespace,
-      keys,
-      memory,
-      redis,
-      source,
-      new Filler({ memory, redis, source, changes, batching, lease, singleFlight, feed, clock }),
-      changes,
-      this.filterFor(definition, options.hasRowForEachKey),
-      definition.policy === 'version' ? new VersionCheck(source, batching) : undefined,
-      this.entryReads,
-      feed,
-      settings,
-      clock,
-    );
+    const maker = new EntryMaker(config, isShared, common.switch, judge);
+    const Checked = definition.policy === 'version' ? VersionedLoader : CheckedLoader;
+    const checked = new Checked(definition, loader, keys, definition.joins.map(keysOfJoin));
+    const source = new SourceLoader({ ...common, loader: checked, maker, limits, inspector });
+    const filler = new Filler({ memory, redis, source, judge, limits, lease, singleFlight, clock });
+    const stale = new StaleAnswers({ ...common, memory, redis, judge });
+    const policy = policyFor(definition, { ...common, filler, judge, stale }, source, limits);
+    const excludes = this.filterFor(definition, options.hasRowForEachKey);
+    const parts = { keys, policy, judge, memory, redis, filler, source, maker, stale, excludes, entryReads };
+    return new ReadPath({ ...common, ...parts });
   }
 
-  private batchingFor(
+  private limitsFor(
     { name, timeout, concurrency, guards, batchSize, batchBy }: Definition,
     keys: Keys,
-  ): Batching {
+  ): BatchLimits {
     const { bulkhead, clock, settings } = this;
     return {
       bulkhead,
@@ -147,13 +124,18 @@ export class Assembler {
     };
   }
 
-  private changesFor({ name, key, policy, watches, joins }: Definition): Changes {
-    const { feed, changesByNamespace } = this;
-    const invalidations = { topic: feed.topic(invalidationTopic(name)), keyOf: (id: string) => id };
-    if (policy !== 'event') return new Changes(feed, [invalidations], [], changesByNamespace);
-    const keyed = watches.map((watch) => ({ topic: feed.topic(watch), keyOf: projection(name, key, watch) }));
-    const joined = joins.map((join) => feed.topic(join));
-    return new Changes(feed, [invalidations, ...keyed], joined, changesByNamespace);
+  private declaredBy({ name, key, watches, triggered }: Definition): Declared {
+    const invalidations = invalidationTopic(name);
+    const keyed = [
+      { topic: invalidations, keyOf: (id: string) => id },
+      ...watches
+        .filter((watch) => triggered.includes(watch))
+        .map((watch) => ({ topic: watch.name, keyOf: projection(name, key, watch) })),
+    ];
+    return {
+      topics: [invalidations, ...triggered].map((subject) => this.feed.topic(subject)),
+      dependenciesOf: (id) => keyed.map(({ topic, keyOf }) => ({ topic, values: [keyOf(id)] })),
+    };
   }
 
   private filterFor({ name, key, policy, guards, watches: [watch] }: Definition, hasRowForEachKey = false) {
@@ -165,7 +147,18 @@ export class Assembler {
   }
 }
 
-/** Releases whose values or links could differ keep apart in Redis. */
+function policyFor(
+  { policy, maxStaleness }: Definition,
+  parts: PolicyParts,
+  source: SourceLoader,
+  limits: BatchLimits,
+): ReadPolicy {
+  if (policy === 'version') return new VersionPolicy(parts, source, limits);
+  if (policy === 'ttl') return new TtlPolicy(parts);
+  return maxStaleness === 0 ? new ExactPolicy(parts) : new EventPolicy(parts);
+}
+
+/** Releases whose values or dependencies could differ keep apart in Redis. */
 function shapeOf(
   { shape, relations, key, policy, watches, joins }: Definition,
   code: string,

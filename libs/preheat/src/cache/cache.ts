@@ -117,7 +117,7 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     if (!this.preheat) await this.lateBinder?.bind(this);
     const { path } = this.bound;
     // As in `afterWarmup`, which asks for the same few keys with each batch.
-    const lacking = this.idsOf(keys).filter((id) => !path.holdsUsable(id));
+    const lacking = this.idsOf(keys).filter((id) => !path.held(id));
     if (lacking.length === 0) return;
     const { error } = await warm(path, lacking);
     if (error !== undefined) throw error;
@@ -163,8 +163,9 @@ export abstract class Cache<K, V> implements Loader<K, V> {
 
   /** Memory holds only well-formed ids, so a string that is found there needs no key check. */
   private hitFor(path: ReadPath, key: K): Entry | undefined {
-    const id = typeof key === 'string' && path.hasScalarKeys ? key : this.idIfWellFormed(key);
-    return id === undefined ? undefined : path.hit(id);
+    const isId = typeof key === 'string' && typeof path.definition.key === 'string';
+    const id = isId ? key : this.idIfWellFormed(key);
+    return id === undefined ? undefined : countedHit(path, id);
   }
 
   private async getSlowly(key: K, hit: Entry | undefined): Promise<unknown> {
@@ -190,11 +191,11 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     if (!this.preheat) await this.lateBinder?.bind(this);
     const { path } = this.bound;
     const ids = this.idsOf(keys);
-    const hits = ids.map((id) => path.hit(id));
+    const hits = ids.map((id) => countedHit(path, id));
     const missing = ids.filter((_, at) => !hits[at]);
     const read = missing.length > 0 ? await path.read(missing, acceptsStale) : [];
     let next = 0;
-    return hits.map((hit) => (hit ? new Answer('memory', hit, path) : read[next++])) as Answer<V>[];
+    return hits.map((entry) => (entry ? new Answer('memory', entry, path) : read[next++])) as Answer<V>[];
   }
 
   private async announce(
@@ -205,4 +206,10 @@ export abstract class Cache<K, V> implements Loader<K, V> {
     await log.append({ topic: invalidationTopic(path.name), keys, gone }, manager ?? client);
     if (!client && !manager?.queryRunner?.isTransactionActive) await feed.catchUp();
   }
+}
+
+function countedHit(path: ReadPath, id: string): Entry | undefined {
+  const entry = path.find(id);
+  if (entry !== undefined) path.countHit(entry);
+  return entry;
 }

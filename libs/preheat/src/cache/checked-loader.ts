@@ -1,9 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type pg from 'pg';
 import { messageOf } from '../errors.js';
 import type { Keys } from '../guards/key-check.js';
-import { NO_MANAGER } from '../postgres/database.js';
-import type { Query, QueryContext } from '../postgres/postgres.js';
+import type { QueryContext } from '../postgres/postgres.js';
 import { withSignalOf } from '../postgres/signal.js';
 import type { Definition } from './definition.js';
 import type { LoaderCall } from './loader-call.js';
@@ -24,7 +22,7 @@ export class CheckedLoader {
     const loadContext = withSignalOf<Omit<LoadContext, 'signal'>>(context, {
       manager: context.manager,
       query: context.query,
-      dependsOn: (key, join, rowKey) => this.link(about(key).links, join, rowKey),
+      dependsOn: (key, join, rowKey) => this.link(about(key).joinedRows, join, rowKey),
       expireAt: (key, time, next) => {
         if (Number.isNaN(time.getTime()))
           throw new RangeError(`${this.owner('load')} gave expireAt an invalid Date.`);
@@ -45,29 +43,14 @@ export class CheckedLoader {
     return keys.slice(0, limit).map((key) => this.idOf(key, 'hotKeys'));
   }
 
-  /** Only TypeORM's `manager` can be handed to a loader inside a transaction. */
-  hasSnapshots(context: QueryContext): boolean {
-    return context.manager !== NO_MANAGER;
-  }
-
-  inSnapshot<T>({ manager, signal }: QueryContext, work: (context: QueryContext) => Promise<T>): Promise<T> {
-    return manager.transaction('REPEATABLE READ', (within) => {
-      const query: Query = (sql, parameters) => {
-        const { text, values } = typeof sql === 'string' ? { text: sql } : (sql as pg.QueryConfig);
-        return within.query(text, (parameters ?? values) as unknown[]);
-      };
-      return work({ manager: within, query, signal });
-    });
-  }
-
-  private link(links: (string[] | null)[], join: unknown, rowKey: unknown): void {
+  private link(joinedRows: (string[] | undefined)[], join: unknown, rowKey: unknown): void {
     const index = this.indexOfJoin(join);
     const keys = this.joinKeys[index];
     if (!keys)
       throw new TypeError(
         `${this.owner('load')} depends on an entity that is not among its joins. Add it there.`,
       );
-    const rows = (links[index] ??= []);
+    const rows = (joinedRows[index] ??= []);
     if (rowKey !== null) rows.push(this.idOf(rowKey, 'load', keys));
   }
 

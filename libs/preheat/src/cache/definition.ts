@@ -5,7 +5,6 @@ import { keyShapeOf, projection } from '../tables/watched-keys.js';
 import type { WatchedTable } from '../tables/watched-table.js';
 import type { Tuning } from '../tuning.js';
 import type { Policy } from './cached.js';
-import type { Declaration } from './declaration.js';
 
 /**
  * Vouches for SQL functions, which otherwise make a result uncacheable: each name, with all the tables
@@ -38,7 +37,7 @@ export interface Definition extends Tuning {
 /** `owner` names the cache in errors. */
 export function defineCache(
   owner: string,
-  options: Declaration['options'],
+  options: Omit<Definition, 'key' | 'watches' | 'joins' | 'triggered'> & { readonly key?: KeyShape },
   watches: readonly WatchedTable[],
   joins: readonly WatchedTable[],
 ): Definition {
@@ -66,6 +65,8 @@ function conflictIn(definition: Definition): string | undefined {
   }
   if (pinned && policy === 'ttl')
     return "is pinned, so under policy: 'ttl' nothing would ever reload it. Drop one of the two.";
+  if (definition.maxStaleness === 0 && policy === 'ttl')
+    return "has maxStaleness: 0, but under policy: 'ttl' it hears of no commit. Drop one of the two.";
 
   const outlivesExpiry = pinned || triggered.length > 0;
   const slowTier = refresh.tiers?.find((tier) => tier.every >= ttl * (1 - guards.jitter));

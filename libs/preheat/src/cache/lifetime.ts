@@ -1,12 +1,22 @@
 import type { Jitter } from '../guards/jitter.js';
 import type { Definition } from './definition.js';
-import type { Entry } from './entry.js';
 
 const LATE_IN_LIFE = 0.8;
 /** Long enough for those who wait on a lease, and too short for a flood of absent keys to fill Redis. */
 const ABSENCE_IN_REDIS = 2_000;
 /** Even pinned records expire, or each release with a new shape would leave its own behind for good. */
 const LONGEST_IN_REDIS = 7 * 24 * 3_600_000;
+
+/** What an entry's life follows from. */
+interface Times {
+  readonly isAbsent: boolean;
+  readonly hasSuccessor: boolean;
+  readonly loadedAt: number;
+  readonly renewAt: number;
+  readonly lastExpiresAt: number;
+  readonly pinnedUntil: number;
+  readonly sharedPin: number;
+}
 
 /**
  * When one cache's entries are renewed, and when they end.
@@ -35,21 +45,21 @@ export class Lifetime {
   }
 
   /** Both go by the entry's own times, so that one adopted from Redis gains no extra life. */
-  dueAt({ isAbsent, loadedAt, renewAt, pinnedUntil }: Entry): number {
+  dueAt({ isAbsent, loadedAt, renewAt, pinnedUntil }: Times): number {
     if (isAbsent) return Infinity;
     const early = this.definition.refresh.onHit ? (renewAt - loadedAt) * (1 - LATE_IN_LIFE) : 0;
     return Math.max(renewAt - early, pinnedUntil);
   }
 
-  endsAt(entry: Entry): number {
+  endsAt(entry: Times): number {
     const { renewAt, pinnedUntil } = entry;
     if (entry.isAbsent) return renewAt;
     if (!this.isWatched) return Math.max(renewAt, pinnedUntil);
     return Math.max(renewAt + (renewAt - entry.loadedAt), entry.sharedPin, pinnedUntil);
   }
 
-  lifeInRedis(entry: Entry, now: number): number {
+  lifeInRedis(entry: Times, now: number): number {
     if (entry.isAbsent && !entry.hasSuccessor) return ABSENCE_IN_REDIS;
-    return Math.min(entry.endsAt - now, entry.lastExpiresAt - now, LONGEST_IN_REDIS);
+    return Math.min(this.endsAt(entry) - now, entry.lastExpiresAt - now, LONGEST_IN_REDIS);
   }
 }

@@ -1,16 +1,13 @@
-import type { Dependency } from '../freshness/dependency.js';
 import type { LoadSource } from '../guards/load-source.js';
-import { untraced } from '../postgres/awaits.js';
 import { currentLoad } from '../postgres/load-context.js';
 import type { LoadObserver, Statement } from '../postgres/load.js';
+import { type Basis, type Collector, JointBasis } from './basis.js';
 import type { Definition } from './definition.js';
-import type { CacheRead, Entry, Notes } from './entry.js';
-import type { EncodedNotes } from './record.js';
+import type { Expiry } from './entry-maker.js';
 
 /** Each entry of a batch lists all that the batch read of other caches. Past this, it depends on all their keys. */
-const MOST_CACHE_READS = 100;
-
-const NO_NOTES: EncodedNotes = { bytes: Buffer.from('[[]]'), hasDependencies: false };
+const MOST_KEYS_READ = 100;
+const NOTHING: Basis = { dependencies: [] };
 
 /** Looks at the SQL of each load, to find what the result depends on. */
 export abstract class LoadInspector {
@@ -29,41 +26,26 @@ export interface ContextGuard {
 }
 
 export interface Inspection extends LoadObserver {
-  /** Called in the load's context once the loader has returned. It may still add to the call. */
-  finish(): Promise<void> | void;
-}
-
-/** The time at which a value ends, and the value that follows it, if the loader knows one. */
-export interface Expiry {
-  readonly time: number;
-  readonly next: unknown;
+  /** Called in the load's context once the loader has returned. It is told of no statement after that. */
+  finish(): Basis | Promise<Basis>;
 }
 
 /** What a loader says of one key, besides its value. */
-export class KeyNotes {
-  version: string | undefined = undefined;
-  expiries: Expiry[] | undefined = undefined;
-  dependencies: Dependency[] | undefined = undefined;
-  isKept = true;
-
-  constructor(readonly links: (string[] | null)[]) {}
+export interface KeyNotes {
+  version?: string;
+  expiries?: Expiry[];
+  basis?: JointBasis;
+  /** For each of the cache's joins, the rows that `dependsOn` named. Without them, any row counts. */
+  readonly joinedRows: (string[] | undefined)[];
 }
 
 /** One call of a loader, for a batch of keys. It collects what their entries will depend on. */
-export class LoaderCall implements LoadObserver {
+export class LoaderCall implements LoadObserver, Collector {
   inspection: Inspection | undefined;
-  /** When every entry of the batch ends. */
-  expiresAt = Infinity;
-  /** Whether the loader has read a cache. */
-  readsCaches = false;
-  private isKept = true;
   private readonly byId = new Map<string, KeyNotes>();
-  private readonly nothingSaid: KeyNotes;
-  private commonNotes: EncodedNotes | undefined = undefined;
-  private readonly dependencies = new Set<Dependency>();
-  private readonly cacheReads = new Map<string, CacheRead>();
-  /** The caches of which too many keys were read to list them. */
-  private readonly wholeCaches = new Set<string>();
+  private readonly common: Basis[] = [];
+  private entriesRead: JointBasis | undefined;
+  private commonBasis: Basis | undefined;
 
   constructor(
     readonly definition: Definition,
@@ -71,9 +53,7 @@ export class LoaderCall implements LoadObserver {
     readonly ids: readonly string[],
     /** How many loads wait for this one, each for the next. */
     readonly depth: number,
-  ) {
-    this.nothingSaid = new KeyNotes(definition.joins.map(() => null));
-  }
+  ) {}
 
   /** The call that the running code is a part of. */
   static get current(): LoaderCall | undefined {
@@ -85,75 +65,53 @@ export class LoaderCall implements LoadObserver {
     this.inspection?.onStatement(statement);
   }
 
-  /** Without an id, for every key of the batch. */
-  dependOn(dependencies: readonly Dependency[], id?: string): void {
-    if (id !== undefined) (this.about(id).dependencies ??= []).push(...dependencies);
-    else for (const dependency of dependencies) this.dependencies.add(dependency);
+  /** Without an id, for every key of the batch. What is uncacheable answers those who asked before the load began. */
+  add(basis: Basis, id?: string): void {
+    this.commonBasis = undefined;
+    if (id === undefined) this.common.push(basis);
+    else (this.about(id).basis ??= new JointBasis()).add(basis);
   }
 
-  /** The result answers those who asked before the load began, and is then dropped. */
-  doNotKeep(id?: string): void {
-    if (id === undefined) this.isKept = false;
-    else this.about(id).isKept = false;
-  }
-
-  expireAt(time: number): void {
-    this.expiresAt = Math.min(this.expiresAt, time);
-  }
-
-  /** The loader has read `id` from a cache. No entry means that the key is known to have no row. */
-  noteCacheRead(namespace: string, id: string, entry: Entry | undefined, isTracked: boolean): void {
-    this.readsCaches = true;
+  /** The loader has read an entry of a cache. */
+  addEntryRead(basis: Basis): void {
     // A ttl cache promises no more than its lifetime, whatever it is made of.
-    if (this.definition.policy !== 'ttl' && (!isTracked || entry?.isKept === false)) this.doNotKeep();
-    this.addCacheRead([namespace, id, entry?.links ?? []]);
-    if (!entry) return;
-    // `get` hands this promise to every caller, and it is no hidden read.
-    void untraced(() => entry.sharedValue);
-    this.expireAt(Math.min(entry.endsAt, entry.expiresAt));
-    this.dependOn(entry.dependencies);
-    for (const read of entry.cacheReads) this.addCacheRead(read);
+    if ('uncacheable' in basis && this.definition.policy === 'ttl') return;
+    this.commonBasis = undefined;
+    (this.entriesRead ??= new JointBasis(MOST_KEYS_READ)).add(basis);
   }
 
   about(id: string): KeyNotes {
     let notes = this.byId.get(id);
-    if (!notes) this.byId.set(id, (notes = new KeyNotes([...this.nothingSaid.links])));
+    if (!notes) this.byId.set(id, (notes = { joinedRows: [] }));
     return notes;
   }
 
   /** As `about`, only to read. Of most keys nothing is said. */
-  saidOf(id: string): Readonly<KeyNotes> {
-    return this.byId.get(id) ?? this.nothingSaid;
+  saidOf(id: string): Readonly<KeyNotes> | undefined {
+    return this.byId.get(id);
   }
 
-  keeps(id: string): boolean {
-    return this.isKept && this.saidOf(id).isKept;
+  /** Whether `dependsOn` has narrowed the join at this index, for any key. */
+  namedRowsOf(join: number): boolean {
+    return [...this.byId.values()].some(({ joinedRows }) => joinedRows[join] !== undefined);
   }
 
-  /** Those of an entry, as its record has them. */
-  encodeNotes(id: string): EncodedNotes {
+  basisOf(id: string): Basis {
+    const common = (this.commonBasis ??= joined([...this.common, this.entriesRead?.basis]));
     const said = this.saidOf(id);
-    if (said === this.nothingSaid && this.commonNotes) return this.commonNotes;
-    const notes = this.notesOf(said);
-    if (notes.length === 1 && said.links.length === 0) return NO_NOTES;
-    const encoded = { bytes: Buffer.from(JSON.stringify(notes)), hasDependencies: notes[2] !== undefined };
-    return said === this.nothingSaid ? (this.commonNotes = encoded) : encoded;
+    const { joins, triggered } = this.definition;
+    if (!said?.basis && joins.length === 0) return common;
+    const dependencies = joins
+      .map((join, at) => ({ topic: join.name, values: said?.joinedRows[at] }))
+      .filter(({ values }) => triggered.length > 0 && values?.length !== 0);
+    return joined([common, { dependencies }, said?.basis?.basis]);
   }
+}
 
-  private notesOf({ links, version, dependencies }: Readonly<KeyNotes>): Notes {
-    if (!dependencies && this.dependencies.size === 0 && !this.readsCaches)
-      return version === undefined ? [links] : [links, version];
-    const wholeCaches = [...this.wholeCaches].map((namespace): CacheRead => [namespace, null, []]);
-    const cacheReads = [...this.cacheReads.values(), ...wholeCaches];
-    return [links, version, [...this.dependencies, ...(dependencies ?? [])], cacheReads];
-  }
-
-  private addCacheRead(read: CacheRead): void {
-    const [namespace, id] = read;
-    if (this.wholeCaches.has(namespace)) return;
-    if (id !== null && this.cacheReads.size < MOST_CACHE_READS)
-      return void this.cacheReads.set(JSON.stringify(read), read);
-    this.wholeCaches.add(namespace);
-    for (const [name, [other]] of this.cacheReads) if (other === namespace) this.cacheReads.delete(name);
-  }
+function joined(bases: readonly (Basis | undefined)[]): Basis {
+  const given = bases.filter((basis): basis is Basis => basis !== undefined && basis !== NOTHING);
+  if (given.length <= 1) return given[0] ?? NOTHING;
+  const joint = new JointBasis();
+  for (const basis of given) joint.add(basis);
+  return joint.basis;
 }

@@ -2,10 +2,7 @@ import type { Feed } from '../freshness/feed.js';
 import { type MemoryStore, Partition, type Standing } from '../stores/memory.js';
 import type { Clock } from '../time/clock.js';
 import { inTurns } from '../time/in-turns.js';
-import type { Entry, Kind } from './entry.js';
-import type { Pack } from './pack.js';
-import { Packs } from './packs.js';
-import { SLAB_SIZE } from './record.js';
+import type { Entry } from './entry.js';
 
 export interface KeepOptions {
   /** Skips probation. */
@@ -15,50 +12,15 @@ export interface KeepOptions {
 
 /** One cache's entries in this instance's memory. The caller judges each entry that it gets. */
 export class MemoryTier extends Partition<Entry> {
-  readonly packs: Packs;
-
   constructor(
     name: string,
     store: MemoryStore,
-    kind: Kind,
     private readonly feed: Feed,
     private readonly clock: Clock,
     /** Every entry is pinned, and no key in particular. */
     private readonly pinsAll: boolean,
   ) {
     super(name, store);
-    this.packs = new Packs(name, store, kind, (entry, pack) => this.putBeside(entry, pack));
-  }
-
-  override get count(): number {
-    return super.count + this.packs.count;
-  }
-
-  /** An entry that was packed stands alone from then on. */
-  override get(id: string): Entry | undefined {
-    return super.get(id) ?? this.unpack(id);
-  }
-
-  /** For jobs. It leaves an entry packed, and then gives a new object each time. */
-  peek(id: string): Entry | undefined {
-    return super.get(id) ?? this.packs.peek(id);
-  }
-
-  has(id: string): boolean {
-    return (super.get(id) ?? this.packs.of(id)) !== undefined;
-  }
-
-  /** Whether the key has a value here, and a pin that found room and lasts until then. */
-  isPinned(id: string, until: number): boolean {
-    const held = this.packs.of(id) ?? super.get(id);
-    if (!held || ('isAbsent' in held && held.isAbsent)) return false;
-    return held.pinnedUntil >= until && this.store.isPinned(held);
-  }
-
-  /** As `peek` gives them. */
-  override *values(): Generator<Entry> {
-    yield* this.packs.entries();
-    yield* super.values();
   }
 
   /**
@@ -76,47 +38,12 @@ export class MemoryTier extends Partition<Entry> {
     return entry;
   }
 
-  /** Whether a batch with this key is likely to be packed. If not, its records are better off in buffers of their own. */
-  wouldPack(id: string, { pinUntil = 0 }: KeepOptions): boolean {
-    return !this.has(id) && (pinUntil === 0 || this.store.hasRoomToPin(SLAB_SIZE));
-  }
-
-  /** As `keep`, for entries that no reader waits for. New ones whose records share a buffer are packed. */
-  keepUnread(entries: readonly Entry[], options: KeepOptions): void {
-    const singles: Entry[] = [];
-    let pack: Pack | undefined;
-    for (const entry of entries) {
-      const { id, stamp, record } = entry;
-      entry.pin(options.pinUntil ?? 0);
-      const isSlice = record.length < record.buffer.byteLength;
-      if (!isSlice || entry.isAbsent || entry.keptIn !== 'everywhere' || this.has(id)) {
-        singles.push(entry);
-        continue;
-      }
-      if (!pack?.holds(record)) {
-        if (pack) this.keepPack(pack, options);
-        pack = this.packs.open(record, entry.pinnedUntil);
-      }
-      pack.add(id, stamp, record);
-    }
-    if (pack) this.keepPack(pack, options);
-    for (const entry of singles) this.keep(entry, options);
-  }
-
-  keepPack(pack: Pack, options: KeepOptions): void {
-    if (this.packs.admit(pack, this.standingOf(pack.pinnedUntil, options.isHot))) return;
-    for (const slot of pack.ids.keys()) this.keep(pack.entryAt(slot), options);
-  }
-
   /** Sets an entry's pin, which may shorten it. 0 ends it. */
   pin(entry: Entry, until: number, isHot = false): void {
     entry.pin(until);
     if (!entry.isKept) return;
-    this.packs.standAlone(entry);
-    if (!entry.pack) entry.ownRecord();
-    const standing = this.standingOf(entry.pinnedUntil, isHot);
-    const isForgettable = entry.isAbsent && !(standing === 'pinned' && this.holdsPinFor(entry.id));
-    this.put(entry, isForgettable ? 'absent' : standing);
+    entry.ownRecord();
+    this.put(entry, this.standingOf(entry, isHot));
   }
 
   /** Gives the entries that were pinned. */
@@ -127,25 +54,20 @@ export class MemoryTier extends Partition<Entry> {
   }
 
   /** Visits about as many entries as there are now, however many come meanwhile. */
-  async visit(visit: (entry: Entry) => void): Promise<void> {
-    await inTurns(this.packs.entries(), visit);
-    await inTurns(super.values(), visit, super.count);
+  visit(visit: (entry: Entry) => void): Promise<void> {
+    return inTurns(this.values(), visit, this.count);
   }
 
   /** Goes on to the value that follows an entry's expiry. That takes no load. */
   advance(entry: Entry): Entry {
     const next = entry.successor();
-    if (super.get(entry.id) === entry) this.keep(next, {});
+    if (this.get(entry.id) === entry) this.keep(next, {});
     return next;
   }
 
-  private unpack(id: string): Entry | undefined {
-    const entry = this.packs.peek(id);
-    return entry && this.packs.standAlone(entry);
-  }
-
-  private standingOf(pinnedUntil: number, isHot = false): Standing {
+  private standingOf({ id, pinnedUntil, isAbsent }: Entry, isHot: boolean): Standing {
     const isPinned = pinnedUntil > 0 && pinnedUntil > this.clock.elapsedAtMost() + this.clock.offset;
+    if (isAbsent) return isPinned && this.holdsPinFor(id) ? 'pinned' : 'absent';
     return isPinned ? 'pinned' : isHot ? 'hot' : 'new';
   }
 

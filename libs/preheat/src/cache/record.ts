@@ -18,9 +18,8 @@ export const HEAD = {
   renewAt: 32,
   pinnedUntil: 40,
   lastExpiresAt: 48,
-  hasDependencies: 56,
-  notesSize: 57,
-  end: 61,
+  notesSize: 56,
+  end: 60,
 };
 const CHECKSUM_SIZE = 4;
 /** The CRC-32 of any bytes that end with their own. */
@@ -42,12 +41,10 @@ export const FIRST = {
 };
 
 /** Raise it when the layout changes, so that releases keep apart in Redis. */
-export const RECORD_LAYOUT = 4;
+export const RECORD_LAYOUT = 5;
 
 /** Records are encoded and sent about this many bytes at a time, with a turn for live hits in between. */
 export const BYTES_PER_TURN = 2 * 2 ** 20;
-
-export const SLAB_SIZE = 64 * 1024;
 
 export interface EncodedValue {
   readonly format: Format;
@@ -55,56 +52,31 @@ export interface EncodedValue {
   readonly expiresAt: number;
 }
 
-export interface EncodedNotes {
-  readonly bytes: Buffer;
-  readonly hasDependencies: boolean;
-}
-
-export type Allocate = (length: number) => Buffer;
-
-export const ownBuffers: Allocate = (length) => Buffer.allocUnsafeSlow(length);
-
-/** Cuts the records of one batch out of slabs, each of which can become a `Pack`. */
-export function slabs(): Allocate {
-  let slab: Buffer = Buffer.alloc(0);
-  let used = 0;
-  return (length) => {
-    if (length > SLAB_SIZE / 16) return ownBuffers(length);
-    if (used + length > slab.length) [slab, used] = [ownBuffers(SLAB_SIZE), 0];
-    return slab.subarray(used, (used += length));
-  };
-}
-
 export interface RecordParts {
   readonly loadedAt: number;
   readonly renewAt: number;
-  readonly notes: EncodedNotes;
-  /** Much of what is warmed is never read, so its ETag is left to the first read. */
-  readonly isWarmed: boolean;
+  readonly notes: string;
+  readonly defersEtag: boolean;
   /** In the order in which they hold. */
   readonly values: readonly EncodedValue[];
 }
 
-export function encodeRecord(
-  { loadedAt, renewAt, notes, isWarmed, values }: RecordParts,
-  allocate: Allocate,
-): Buffer {
-  const notesSize = notes.bytes.length;
+export function encodeRecord({ loadedAt, renewAt, notes, defersEtag, values }: RecordParts): Buffer {
+  const notesSize = Buffer.byteLength(notes);
   let length = HEAD.end + notesSize + CHECKSUM_SIZE;
   for (const { text } of values) length += VALUE.text + Buffer.byteLength(text);
 
-  const record = values.length > 1 ? Buffer.allocUnsafe(length) : allocate(length);
+  const record = values.length > 1 ? Buffer.allocUnsafe(length) : Buffer.allocUnsafeSlow(length);
+  record.fill(0, 0, HEAD.end);
   record.writeDoubleBE(loadedAt, HEAD.loadedAt);
   record.writeDoubleBE(renewAt, HEAD.renewAt);
-  record.writeDoubleBE(0, HEAD.pinnedUntil);
   record.writeDoubleBE(values.at(-1)?.expiresAt ?? Infinity, HEAD.lastExpiresAt);
-  record[HEAD.hasDependencies] = Number(notes.hasDependencies);
   record.writeUInt32BE(notesSize, HEAD.notesSize);
   let at = HEAD.end;
   // At an expiry all the first reads come at once.
-  const withEtags = !isWarmed || values.length > 1;
+  const withEtags = !defersEtag || values.length > 1;
   for (const value of values) at = writeValue(record, value, at, withEtags);
-  record.set(notes.bytes, at);
+  if (notesSize > 0) record.write(notes, at);
   return values.length > 1 ? withoutRepeats(record, values.length) : record;
 }
 
@@ -122,12 +94,6 @@ export function withoutFirstValue(record: Buffer): Buffer {
   return next;
 }
 
-/** Whether it has a value, and neither an expiry from its loader nor dependencies of its own. */
-export function isPlain(record: Buffer): boolean {
-  if (record[FIRST.format] === Format.absent || record[HEAD.hasDependencies] === 1) return false;
-  return record.readDoubleBE(FIRST.expiresAt) === Infinity;
-}
-
 export const textOf = (record: Buffer) =>
   record.subarray(FIRST.text, FIRST.text + record.readUInt32BE(FIRST.size));
 
@@ -135,13 +101,15 @@ export function storedEtagOf(record: Buffer): string | undefined {
   return record[FIRST.etag] === 0 ? undefined : record.toString('latin1', FIRST.etag, FIRST.text);
 }
 
+export const notesSizeOf = (record: Buffer) => record.readUInt32BE(HEAD.notesSize);
+
 export function notesOf(record: Buffer): string {
   const end = record.length - CHECKSUM_SIZE;
-  return record.toString('utf8', end - record.readUInt32BE(HEAD.notesSize), end);
+  return record.toString('utf8', end - notesSizeOf(record), end);
 }
 
 /** Makes a record ready for Redis. The checksum starts from `seed`, so no other key can take the record for its own. */
-export function seal(record: Buffer, seed: number, stamp: Stamp): Buffer {
+export function withChecksum(record: Buffer, seed: number, stamp: Stamp): Buffer {
   const end = record.length - CHECKSUM_SIZE;
   record.writeDoubleBE(stamp.epoch, HEAD.epoch);
   record.writeDoubleBE(stamp.position, HEAD.position);
@@ -153,7 +121,7 @@ export function seal(record: Buffer, seed: number, stamp: Stamp): Buffer {
 let lastStamp: Stamp = { epoch: 0, position: 0, xmin: 0 };
 
 /** The stamp of a record from Redis, or `undefined` if it is corrupt. Records that were written together share one. */
-export function unseal(record: Buffer, seed: number): Stamp | undefined {
+export function stampIfIntact(record: Buffer, seed: number): Stamp | undefined {
   if (record.length < FIRST.text || crc32(record, seed) !== CRC_RESIDUE) return undefined;
   const epoch = record.readDoubleBE(HEAD.epoch);
   const position = record.readDoubleBE(HEAD.position);

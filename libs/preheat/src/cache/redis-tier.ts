@@ -1,16 +1,10 @@
-import type { Stamp } from '../freshness/stamp.js';
-import type { BulkReads } from '../stores/bulk-reads.js';
 import type { Priority } from '../stores/priority.js';
 import { quickHash } from '../stores/quick-hash.js';
-import { RECORD_HEAD, type Records, type StoreOptions, type Write } from '../stores/records.js';
+import { RECORD_HEAD, type Records, type Write } from '../stores/records.js';
 import type { RedisStore } from '../stores/redis.js';
 import type { Clock } from '../time/clock.js';
-import type { ValueCodec } from './codec.js';
-import { Entry } from './entry.js';
-import type { Lifetime } from './lifetime.js';
-import { BYTES_PER_TURN, seal, unseal } from './record.js';
-
-const WRITE_BEHIND = 25;
+import { Entry, type EntryConfig } from './entry.js';
+import { BYTES_PER_TURN, stampIfIntact, withChecksum } from './record.js';
 
 /** Keeps what is in Redis from being read or forged. */
 export interface Sealing {
@@ -24,11 +18,9 @@ interface Parts {
   /** The cache's name and the shape of its values. */
   readonly namespace: string;
   readonly isShared: boolean;
-  readonly codec: ValueCodec;
-  readonly lifetime: Lifetime;
+  readonly config: EntryConfig;
   readonly redis: RedisStore;
   readonly records: Records;
-  readonly bulkReads: BulkReads;
   readonly clock: Clock;
 }
 
@@ -41,7 +33,7 @@ export type Lookup = Entry | 'missing' | 'corrupt' | 'leased' | 'taken' | 'unrea
 /** One cache's entries in Redis. Nothing here is trusted: the caller judges each entry that it gets. */
 export class RedisTier {
   readonly counts = { corrupt: 0 };
-  private readonly unwritten: Entry[] = [];
+  private gathering: { readonly ids: string[]; readonly lookups: Promise<Lookup[]> } | undefined;
   private knownKeys: { scope: string; prefix: string; seed: number } | undefined;
 
   constructor(private readonly parts: Parts) {}
@@ -68,30 +60,29 @@ export class RedisTier {
     });
   }
 
-  get readsInBulk(): boolean {
-    return this.parts.isShared && !this.parts.sealing && this.parts.bulkReads.areAvailable;
-  }
-
-  /** The records as they are, in one buffer. It gives none at all if it fails. */
-  readInBulk(ids: readonly string[]): Promise<(Buffer | null)[]> {
-    return this.parts.bulkReads.read(ids.map((id) => this.keyOf(id)));
-  }
-
-  /** `undefined` if the record is corrupt, or another key's. */
-  stampOf(id: string, record: Buffer): Stamp | undefined {
-    return unseal(record, quickHash(id, this.keys.seed));
-  }
-
-  entryOf(id: string, stamp: Stamp, record: Buffer): Entry {
-    return new Entry(id, stamp, record, this.parts);
+  /** As `read`, for one key. Those of one turn of the event loop share a round trip. */
+  async get(id: string): Promise<Entry | undefined> {
+    if (!this.isWorthTrying) return undefined;
+    if (!this.gathering) {
+      const ids: string[] = [];
+      const lookups = new Promise(setImmediate).then(() => {
+        this.gathering = undefined;
+        return this.read(ids, 'live');
+      });
+      this.gathering = { ids, lookups };
+    }
+    const at = this.gathering.ids.push(id) - 1;
+    const lookup = (await this.gathering.lookups)[at];
+    if (lookup === 'corrupt') this.discardCorrupt(id);
+    return lookup instanceof Entry ? lookup : undefined;
   }
 
   /** Gets each key's record or, if there is none but the rejected one, tries for its lease. */
   async claim(
-    wants: readonly { id: string; rejected: Entry | undefined }[],
+    wants: readonly { id: string; rejected: Buffer | undefined }[],
     priority: Priority,
   ): Promise<Lookup[]> {
-    const claims = wants.map(({ id, rejected }) => ({ key: this.keyOf(id), rejected: rejected?.record }));
+    const claims = wants.map(({ id, rejected }) => ({ key: this.keyOf(id), rejected }));
     const replies = await this.parts.records.claim(claims, priority);
     return wants.map(({ id }, at) => {
       const reply = replies[at];
@@ -102,43 +93,26 @@ export class RedisTier {
 
   /**
    * Writes those that may be shared, under their present stamps. Resolves once Redis has them, or is out of reach:
-   * to true if it is known to have had none of them.
+   * to true if it had none of them before.
    */
-  async write(entries: readonly Entry[], options: StoreOptions = {}): Promise<boolean> {
-    const { records, lifetime, clock } = this.parts;
-    const now = clock.now();
-    let wereNew = this.isWorthTrying;
+  async write(entries: readonly Entry[], { endsLeases = false } = {}): Promise<boolean> {
+    const { records, config, clock } = this.parts;
+    let wereNew = true;
     for (let at = 0; at < entries.length && this.isWorthTrying;) {
+      const now = clock.now();
       const writes: Write[] = [];
       for (let bytes = 0; at < entries.length && bytes < BYTES_PER_TURN; at++) {
         const entry = entries[at] as Entry;
-        if (!isShareable(entry)) continue;
+        if (!entry.isShared) continue;
         if (entry.pinnedUntil > entry.sharedPin) entry.sharedPin = entry.pinnedUntil;
-        const record = seal(entry.record, quickHash(entry.id, this.keys.seed), entry.stamp);
-        writes.push({
-          key: this.keyOf(entry.id),
-          record: this.sealed(record, entry.id),
-          life: lifetime.lifeInRedis(entry, now),
-        });
+        const { id, stamp } = entry;
+        const record = this.sealed(withChecksum(entry.record, quickHash(id, this.keys.seed), stamp), id);
+        writes.push({ key: this.keyOf(id), record, life: config.lifetime.lifeInRedis(entry, now) });
         bytes += record.length;
       }
-      if (writes.length > 0 && !(await records.store(writes, options))) wereNew = false;
+      if (writes.length > 0 && !(await records.store(writes, endsLeases))) wereNew = false;
     }
     return wereNew;
-  }
-
-  /**
-   * For entries that no other instance waits for. Those of a few milliseconds share one write.
-   * `onRival` is called if Redis had some of them after all.
-   */
-  writeSoon(entries: readonly Entry[], onRival: () => void): undefined {
-    const isFirst = this.unwritten.length === 0;
-    this.unwritten.push(...entries);
-    if (!isFirst || entries.length === 0) return;
-    const write = async () => {
-      if (!(await this.write(this.unwritten.splice(0), { areNew: true }))) onRival();
-    };
-    setTimeout(() => void write(), WRITE_BEHIND).unref();
   }
 
   release(ids: readonly string[]): void {
@@ -177,9 +151,7 @@ export class RedisTier {
   private decode(id: string, stored: Buffer): Entry | 'corrupt' {
     const record = this.opened(stored, id);
     if (!record) return 'corrupt';
-    const stamp = this.stampOf(id, record);
-    return stamp ? this.entryOf(id, stamp, record) : 'corrupt';
+    const stamp = stampIfIntact(record, quickHash(id, this.keys.seed));
+    return stamp ? new Entry(id, stamp, record, this.parts.config) : 'corrupt';
   }
 }
-
-export const isShareable = (entry: Entry) => entry.keptIn === 'everywhere';

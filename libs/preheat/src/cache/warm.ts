@@ -1,15 +1,15 @@
 import { isOutage } from '../postgres/outage.js';
-import type { Answer } from './answer.js';
+import { Answer } from './answer.js';
 import { Entry } from './entry.js';
+import type { FillOptions } from './fill.js';
+import { Failure } from './outcome.js';
 import type { ReadPath } from './read-path.js';
-import type { Need } from './request.js';
-import { Failure } from './source-loader.js';
-import { WarmedAnswer } from './warmed-answer.js';
 
 const RESTAMPS_PER_TURN = 200;
-const NOTHING_READ = { adopted: [], records: [], rejected: undefined };
 
-export interface WarmOptions extends Pick<Need, 'loadedAfter' | 'isHot' | 'pinUntil' | 'isUncontested'> {
+export interface WarmOptions extends Pick<FillOptions, 'isHot' | 'pinUntil' | 'skipsRedis'> {
+  /** Only an entry that was loaded after this time will do. */
+  readonly loadedAfter?: number;
   /** Also writes to Redis what did not have to be loaded, so that Redis surely has it, with its pin. */
   readonly share?: boolean;
 }
@@ -34,22 +34,18 @@ export async function warm(
   options: WarmOptions = {},
 ): Promise<BatchTally> {
   const tally: BatchTally = { warmed: 0, missing: 0, failed: 0, unreached: [] };
-  const { isHot, pinUntil = 0, share } = options;
+  if (path.isOff) return tally;
+  const { isHot, pinUntil = 0, skipsRedis, share, loadedAfter = -Infinity } = options;
   const { afterWarmup } = path.observers;
   const answers: Answer<unknown>[] = [];
   const toShare: Entry[] = [];
-  const need: Need = { ...options, lane: 'background' };
-  const reading = path.filler.readInBulk(ids, need);
-  const { adopted, records, rest, rejected } = reading ? await reading : { ...NOTHING_READ, rest: ids };
-  tally.warmed = adopted.length;
-  if (afterWarmup)
-    adopted.forEach((id, at) => answers.push(new WarmedAnswer(path, id, records[at] as Buffer)));
-  const request = path.filler.fill(rest, { ...need, rejected });
+  const accepts = (entry: Entry) => entry.loadedAt > loadedAfter;
+  const fill = path.filler.fill(ids, { priority: 'background', isHot, pinUntil, skipsRedis, accepts });
 
-  (await request.all()).forEach((outcome, at) => {
+  (await fill.done).forEach((outcome, at) => {
     if (outcome instanceof Failure) {
       tally.error = outcome.error;
-      if (isOutage(outcome.error)) tally.unreached.push(rest[at] as string);
+      if (isOutage(outcome.error)) tally.unreached.push(ids[at] as string);
       else tally.failed++;
       return;
     }
@@ -59,18 +55,13 @@ export async function warm(
     if (lacksPin || (isHot && outcome.source === 'memory')) entry = path.memory.keep(entry, options);
     if (share && !entry.isAbsent && (outcome.source !== 'database' || lacksPin)) toShare.push(entry);
     if (afterWarmup && !entry.isAbsent && outcome.source !== 'memory')
-      answers.push(new WarmedAnswer(path, entry.id, entry.record));
+      answers.push(new Answer('memory', entry, path));
     tally[entry.isAbsent ? 'missing' : 'warmed']++;
   });
   // Async, so that a hook which throws at once only rejects.
   const followUp = async () => answers.length > 0 && afterWarmup?.(answers);
   // Background work waits for Redis, so that it cannot outrun it.
-  await Promise.all([
-    request.written,
-    path.redis.write(toShare),
-    share && restamp(path, adopted, pinUntil),
-    followUp().catch(() => {}),
-  ]);
+  await Promise.all([fill.written, path.redis.write(toShare), followUp().catch(() => {})]);
   return tally;
 }
 
@@ -81,13 +72,13 @@ export async function warm(
  */
 export async function restamp(path: ReadPath, ids: readonly string[], pinUntil = 0): Promise<string[]> {
   const isValid = (entry: unknown): entry is Entry =>
-    entry instanceof Entry && !entry.isAbsent && path.isUsable(entry);
+    entry instanceof Entry && !entry.isAbsent && path.judge.isUsable(entry);
   const lacking: string[] = [];
   for (let from = 0; from < ids.length; from += RESTAMPS_PER_TURN) {
     const valid: Entry[] = [];
     const notHeld: string[] = [];
     for (const id of ids.slice(from, from + RESTAMPS_PER_TURN)) {
-      const entry = path.memory.peek(id);
+      const entry = path.memory.get(id);
       if (isValid(entry) && entry.pinnedUntil >= pinUntil) valid.push(entry);
       else notHeld.push(id);
     }

@@ -31,7 +31,8 @@ export class Declared {
       }) ||
       // Rows that were found by less than their key can be joined by new ones, which `dependsOn` could not name.
       joins.some(
-        (join, at) => isSameTable(join.table, scan.table) && (goingBy(join, scan) || this.takesAnyRow(at)),
+        (join, at) =>
+          isSameTable(join.table, scan.table) && (goingBy(join, scan) || !this.call.namedRowsOf(at)),
       )
     );
   }
@@ -82,10 +83,6 @@ export class Declared {
     const isEven = new Set(counts.values()).size <= 1;
     this.evenness.set(watch, isEven);
     return isEven;
-  }
-
-  private takesAnyRow(join: number): boolean {
-    return this.call.ids.every((id) => this.call.about(id).links[join] === null);
   }
 }
 

@@ -59,15 +59,14 @@ export class SqlInspector extends LoadInspector {
   /** The net under a cache class's own loader. */
   begin(call: LoaderCall): Inspection | undefined {
     const { definition, ids } = call;
-    if (definition.policy === 'ttl') return { onStatement: (one) => this.noteNames(call, one), finish() {} };
+    if (definition.policy === 'ttl')
+      return { onStatement: (one) => this.noteNames(call, one), finish: () => ({ dependencies: [] }) };
     if (definition.policy !== 'event' || definition.exact) return undefined;
     const statements: Statement[] = [];
     const keys = () => (typeof definition.key === 'string' ? ids : ids.map((id): unknown => JSON.parse(id)));
     return {
       onStatement: (statement) => void statements.push(snapshotOf(statement)),
       finish: async () => {
-        // What follows is our SQL, and not the loader's.
-        call.inspection = undefined;
         // A loader has only its keys, so a setting of its own, such as the tenant, follows from those.
         const { obstacles } = await this.examine(call, statements, keys, { current_setting: [] });
         this.warn(
@@ -75,6 +74,7 @@ export class SqlInspector extends LoadInspector {
           obstacles,
           " If the cache's watch and joins are complete, say so with `exact: true`.",
         );
+        return { dependencies: [] };
       },
     };
   }
@@ -117,7 +117,8 @@ export class SqlInspector extends LoadInspector {
       (obstacle) => !functions.has(obstacle.function ?? '') && matters(obstacle, definition),
     );
     // The loader may have caught the error and made do without the rows.
-    if (obstacles.length > 0 || load?.outage !== undefined) call.doNotKeep();
+    if (obstacles.length > 0 || load?.outage !== undefined)
+      call.add({ uncacheable: obstacles[0]?.reason ?? 'it met an outage.' });
     if (obstacles.length > 0 || definition.policy === 'ttl') return { obstacles, hasInstalled: false };
 
     const limit = Math.min(MOST_VALUES, MOST_VALUES_IN_A_BATCH / call.ids.length);
@@ -136,7 +137,7 @@ export class SqlInspector extends LoadInspector {
       }
     }
     if (dependencies.uncovered.length > 0) return this.cover(call, dependencies.uncovered);
-    call.dependOn(await dependencies.list(this.query));
+    call.add({ dependencies: await dependencies.list(this.query) });
     return { obstacles, hasInstalled: false };
   }
 
@@ -157,11 +158,11 @@ export class SqlInspector extends LoadInspector {
   private noteNames(call: LoaderCall, { text = '' }: Statement): void {
     if (this.database.dataSource) return;
     const tables = new Set(Array.from(text.matchAll(QUOTED_TABLES), ([, table = '']) => table));
-    call.dependOn([...tables].map((topic) => ({ topic, values: [] })));
+    call.add({ dependencies: [...tables].map((topic) => ({ topic, values: [] })) });
   }
 
   private async cover(call: LoaderCall, relations: readonly Relation[]): Promise<Findings> {
-    call.doNotKeep();
+    call.add({ uncacheable: 'it reads a table that has no trigger.' });
     const others = relations.filter(({ kind }) => kind !== 'r' && kind !== 'p');
     if (others.length > 0) {
       const obstacle = input(

@@ -20,10 +20,7 @@ function setUp(options: Partial<BatcherOptions<Job>> = {}) {
     ...options,
   } as BatcherOptions<Job>);
   const ask = async (count: number, prefix: string) => {
-    batcher.add(
-      Array.from({ length: count }, (_, at) => ({ id: prefix + at, isTaken: false })),
-      'live',
-    );
+    for (let at = 0; at < count; at++) batcher.add({ id: prefix + at, isTaken: false }, 'live');
     await nextTurn();
   };
   return { ask, sizes };

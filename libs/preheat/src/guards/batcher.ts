@@ -10,7 +10,7 @@ const LINGER = { milliseconds: 10, keys: 16 };
 const CROWD_MEMORY = 0.99;
 
 /** A `nested` read is made by a loader. It never waits for a batch to end, since that could be its own. */
-export type Lane = Priority | 'nested';
+export type LoadPriority = Priority | 'nested';
 
 export interface Job {
   readonly id: string;
@@ -18,7 +18,8 @@ export interface Job {
   isTaken: boolean;
 }
 
-export interface BatcherOptions<T> {
+/** What the batchers of one cache go by. */
+export interface BatchLimits {
   readonly bulkhead: Bulkhead;
   readonly source: LoadSource;
   readonly clock: Clock;
@@ -29,6 +30,9 @@ export interface BatcherOptions<T> {
   readonly maxSize: () => number;
   /** Keys of different groups never share a batch. */
   readonly groupOf: ((id: string) => unknown) | undefined;
+}
+
+export interface BatcherOptions<T> extends BatchLimits {
   /** Settles each job, and never rejects. It may call `makeWay` to let the next batch leave before it has ended. */
   run(jobs: T[], priority: Priority, makeWay: () => void): Promise<void>;
   refuse(jobs: T[], error: unknown): void;
@@ -46,10 +50,10 @@ class BatchQueue<T> {
   size = 0;
   private readonly open = new Map<unknown, Batch<T>>();
 
-  add(job: T, group: unknown, maxSize: number, now: number): void {
+  add(job: T, group: unknown, maxSize: number, clock: Clock): void {
     let batch = this.open.get(group);
     if (!batch || batch.jobs.length >= maxSize) {
-      this.open.set(group, (batch = { jobs: [], group, openedAt: now }));
+      this.open.set(group, (batch = { jobs: [], group, openedAt: clock.elapsed() }));
       this.batches.push(batch);
     }
     batch.jobs.push(job);
@@ -86,20 +90,15 @@ export class Batcher<T extends Job> {
 
   constructor(private readonly options: BatcherOptions<T>) {}
 
-  /** A job that waits in one lane may be added to a quicker one. Whichever batch leaves first takes it. */
-  add(jobs: readonly T[], lane: Lane): void {
+  /** A job that waits may be added again, with a higher priority. Whichever batch leaves first takes it. */
+  add(job: T, priority: LoadPriority): void {
     const { bulkhead, groupOf, clock } = this.options;
-    const [queue, maxSize, now] = [this.queues[lane], this.options.maxSize(), clock.elapsed()];
-    let added = 0;
     try {
-      for (const job of jobs) {
-        if (lane === 'live') this.checkRoom();
-        queue.add(job, groupOf?.(job.id), maxSize, now);
-        if (lane === 'live') bulkhead.queuedKeys++;
-        added++;
-      }
+      if (priority === 'live') this.checkRoom();
+      this.queues[priority].add(job, groupOf?.(job.id), this.options.maxSize(), clock);
+      if (priority === 'live') bulkhead.queuedKeys++;
     } catch (error) {
-      this.options.refuse(claim(jobs.slice(added)), error);
+      this.options.refuse(claim([job]), error);
     }
     this.crowd = Math.max(this.crowd, this.liveKeysOut + this.queues.live.size);
     this.dispatchSoon();
@@ -169,28 +168,28 @@ export class Batcher<T extends Job> {
     this.dispatch(true);
   }
 
-  private send(lane: Lane): void {
-    const jobs = this.take(lane);
+  private send(priority: LoadPriority): void {
+    const jobs = this.take(priority);
     if (jobs.length === 0) return;
-    const liveKeys = lane === 'live' ? jobs.length : 0;
-    if (lane === 'live') this.lastSentAt = this.options.clock.elapsed();
-    this.batchesOut[lane]++;
+    const liveKeys = priority === 'live' ? jobs.length : 0;
+    if (priority === 'live') this.lastSentAt = this.options.clock.elapsed();
+    this.batchesOut[priority]++;
     this.liveKeysOut += liveKeys;
     let isOut = true;
     const makeWay = () => {
       if (!isOut) return;
       isOut = false;
-      this.batchesOut[lane]--;
+      this.batchesOut[priority]--;
       this.liveKeysOut -= liveKeys;
       this.crowd *= CROWD_MEMORY;
       if (this.queues.live.size + this.queues.background.size > 0) this.dispatch(false);
     };
-    void this.options.run(jobs, lane === 'background' ? lane : 'live', makeWay).then(makeWay);
+    void this.options.run(jobs, priority === 'background' ? priority : 'live', makeWay).then(makeWay);
   }
 
-  private take(lane: Lane): T[] {
-    const jobs = this.queues[lane].take();
-    if (lane === 'live') this.options.bulkhead.queuedKeys -= jobs.length;
+  private take(priority: LoadPriority): T[] {
+    const jobs = this.queues[priority].take();
+    if (priority === 'live') this.options.bulkhead.queuedKeys -= jobs.length;
     if (this.queues.live.size === 0) {
       this.cancelDeadline?.();
       this.cancelDeadline = undefined;

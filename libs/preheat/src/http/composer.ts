@@ -1,8 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Answer, type Content, type Source } from '../cache/answer.js';
+import { EntryReads } from '../cache/basis.js';
 import { Entry } from '../cache/entry.js';
-import { isCalm } from '../cache/judge.js';
-import { LoaderCall } from '../cache/loader-call.js';
 import type { ReadyBody } from '../cache/ready-body.js';
 import { Feed } from '../freshness/feed.js';
 import { Ghosts } from '../stores/ghosts.js';
@@ -10,6 +9,7 @@ import { MemoryStore, type Partition } from '../stores/memory.js';
 import { quickHash } from '../stores/quick-hash.js';
 import { Clock } from '../time/clock.js';
 import { Composed, Composition, hasSpareRoom, nextSerial, type Part, type Sources } from './composition.js';
+import { LastChecks } from './last-check.js';
 
 /** A composed answer has the source of its worst part. */
 const RANK: Record<Source, number> = { memory: 0, redis: 1, database: 2, stale: 3 };
@@ -17,9 +17,6 @@ const RANK: Record<Source, number> = { memory: 0, redis: 1, database: 2, stale: 
 const RECENT_JOINS = 10_000;
 /** A join of so few parts is small, and likely to be asked for again. */
 const FEW_PARTS = 8;
-const RECALLS_PER_CHECK = 16;
-/** Hot detection hears of recalls this much later, in one go. */
-const REPORT_AFTER = 250;
 
 const NO_CONTENTS: Content[] = [];
 
@@ -28,30 +25,45 @@ const NO_CONTENTS: Content[] = [];
 export class Composer {
   private readonly partition: Partition<Composition>;
   private readonly joinedOnce = new Ghosts();
-  private readonly unreported: Composition[] = [];
+  private readonly lastChecks: LastChecks;
 
   constructor(
     private readonly memory: MemoryStore,
-    private readonly feed: Feed,
-    private readonly clock: Clock,
+    entryReads: EntryReads,
+    feed: Feed,
+    clock: Clock,
   ) {
     this.partition = memory.partition('(compositions)');
+    this.lastChecks = new LastChecks(memory, entryReads, feed, clock);
   }
 
-  /** What was last composed under `key`, if each of its parts is fresh, with the value that it had. */
+  /**
+   * What was last composed under `key`, if each of its parts still has the value that it had.
+   * It is marked stale where `read` would give a part marked stale.
+   */
   recall<V = never>(key: string): Answer<V> | undefined {
     const composition = this.partition.get(key);
     if (!composition) return undefined;
-    if (this.passesLastCheck(composition)) {
+    if (this.lastChecks.stillHolds(composition)) {
       this.partition.use(composition);
       return new Answer('memory', composition.filledWith(NO_CONTENTS));
     }
-    const contents = this.check(composition);
-    if (!contents) return undefined;
+    const { parts } = composition;
+    const contents: Content[] = [];
+    let source: 'memory' | 'stale' = 'memory';
+    for (const { cache, id, serial } of parts) {
+      let content = cache?.find(id);
+      if (!content && (content = cache?.findStale(id))) source = 'stale';
+      if (content?.serial !== serial) return undefined;
+      contents.push(content);
+    }
+    // Only now, since a caller who gets nothing goes on to read the parts.
+    for (let at = 0; at < parts.length; at++) parts[at]?.cache?.countHit(contents[at] as Content, source);
+    if (source === 'memory') this.lastChecks.note(composition, contents as Entry[]);
     this.partition.use(composition);
     const composed = composition.filledWith(contents);
     composition.noteRecall(composed.body);
-    return new Answer('memory', composed);
+    return new Answer(source, composed);
   }
 
   /** Keeps the body until a part's value changes. `key` must cover whatever else `render` reads. */
@@ -76,54 +88,6 @@ export class Composer {
     this.partition.put(composition, 'new');
     return composition.filledWith(sources.contents);
   }
-
-  /** Finds every part, and counts a read of each. */
-  private check(composition: Composition): Content[] | undefined {
-    const { parts, unchecked } = composition;
-    const contents: Content[] = [];
-    for (const { cache, id, serial } of parts) {
-      const content = cache?.find(id);
-      if (content?.serial !== serial) return undefined;
-      contents.push(content);
-    }
-    // Only now, since a caller who gets nothing goes on to read the parts.
-    let calmUntil = Infinity;
-    for (let at = 0; at < parts.length; at++) {
-      const [part, entry] = [parts[at] as Part, contents[at] as Entry];
-      part.cache?.countHit(entry);
-      part.cache?.noteUses(entry, unchecked);
-      calmUntil = Math.min(calmUntil, entry.calmUntil);
-    }
-    composition.checkedAt = composition.isWhole ? this.feed.stamp : undefined;
-    composition.calmUntil = calmUntil;
-    composition.replacements = this.memory.replacements;
-    composition.unchecked = 0;
-    return contents;
-  }
-
-  /** Counts a read of each part without looking at any, since each look is a trip to RAM. */
-  private passesLastCheck(composition: Composition): boolean {
-    const { shares, checkedAt, unchecked } = composition;
-    // A loader must be seen to read each part.
-    if (checkedAt !== this.feed.stamp || unchecked >= RECALLS_PER_CHECK || LoaderCall.current) return false;
-    if (composition.replacements !== this.memory.replacements) return false;
-    const { clock } = this;
-    const arrival = clock.elapsedAtMost();
-    if (!isCalm(composition, arrival + clock.offset + clock.margin)) return false;
-    for (const { cache } of shares) if (!cache.allowsHits(arrival)) return false;
-    for (const { cache, parts } of shares) cache.counts.memory += parts;
-    composition.unchecked++;
-    if (composition.unreported++ === 0 && this.unreported.push(composition) === 1)
-      clock.after(REPORT_AFTER, this.reportRecalls);
-    return true;
-  }
-
-  private readonly reportRecalls = (): void => {
-    for (const composition of this.unreported.splice(0)) {
-      for (const part of composition.parts) part.cache?.noteReads(part, composition.unreported);
-      composition.unreported = 0;
-    }
-  };
 
   /** To keep a body costs more than to join it again, and most batches are never asked for twice. */
   private isWorthKeeping(key: string, body: ReadyBody, parts: number, source: Source): boolean {

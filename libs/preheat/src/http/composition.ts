@@ -8,7 +8,6 @@ import {
   ReadyBody,
   unpooled,
 } from '../cache/ready-body.js';
-import type { Stamp } from '../freshness/stamp.js';
 import type { MemoryStore } from '../stores/memory.js';
 import { Resident } from '../stores/queue.js';
 import { MAX_SINGLE_WRITE } from './outgoing.js';
@@ -29,27 +28,6 @@ export interface Part extends Counted {
 export interface Sources {
   readonly parts: readonly Part[];
   readonly contents: readonly (Content | undefined)[];
-}
-
-/** How many of a body's parts come from one cache. */
-interface Share {
-  readonly cache: HitSource;
-  parts: number;
-}
-
-let lastShares: readonly Share[] = [];
-
-/** Bodies of one kind get the same list, which then stays in the processor's cache. */
-function sharesOf(parts: readonly Part[]): readonly Share[] {
-  const shares: Share[] = [];
-  for (const { cache } of parts) {
-    const share = shares.find((one) => one.cache === cache);
-    if (share) share.parts++;
-    else if (cache) shares.push({ cache, parts: 1 });
-  }
-  const isAsLast = (share: Share, at: number) =>
-    share.cache === lastShares[at]?.cache && share.parts === lastShares[at].parts;
-  return shares.length === lastShares.length && shares.every(isAsLast) ? lastShares : (lastShares = shares);
 }
 
 /** A join whose pieces name parts by their index, so that it holds on to no entry's bytes. */
@@ -80,18 +58,8 @@ export class Composed implements Content {
 export class Composition extends Resident implements Derived {
   readonly serial = nextSerial();
   readonly parts: readonly Part[];
-  readonly shares: readonly Share[];
   tag: Derived['tag'];
   compressed: Derived['compressed'] = undefined;
-  /** The feed's stamp at the last look at every part. That look holds until the feed moves on or a part's time comes. */
-  checkedAt: Stamp | undefined = undefined;
-  /** A refresh can replace a value with no word from the feed. */
-  replacements = 0;
-  calmUntil = 0;
-  /** Recalls since then that looked at no part. */
-  unchecked = 0;
-  /** Recalls that hot detection has not heard of. */
-  unreported = 0;
   private recalls = 0;
   private readonly type: string;
   private form: ReadyBody | Layout;
@@ -104,7 +72,6 @@ export class Composition extends Resident implements Derived {
   ) {
     super(key, key.length * 2 + parts.length * PART_OVERHEAD + COMPOSITION_OVERHEAD);
     this.parts = parts;
-    this.shares = sharesOf(parts);
     this.type = body.type;
     this.tag = body.etag;
     this.form = body.pieces ? this.layOut(body.pieces, contents) : this.hold(body);

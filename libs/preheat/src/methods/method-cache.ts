@@ -40,7 +40,8 @@ export class MethodCache {
       return this.callDirectly(args);
     const outer = LoaderCall.current;
     if (outer) inspector.noteNestedCall(outer, args);
-    const entry = path.hit(id);
+    const entry = path.find(id);
+    if (entry) path.countHit(entry);
     return entry ? this.answerFrom(entry, args) : this.miss(id, args);
   }
 
@@ -113,9 +114,9 @@ const ALL_TABLES: ReadonlySet<string> = new Set([ANY_TABLE]);
 const valueOf = (entry: Entry) => (entry.value as () => unknown)();
 
 /** What another cache's entry shows is not listed by table, and a ttl entry may not list all. */
-function tablesOf({ dependencies, cacheReads }: Entry): ReadonlySet<string> {
+function tablesOf({ dependencies }: Entry): ReadonlySet<string> {
   return dependencies.length === 0 ||
-    cacheReads.length > 0 ||
+    dependencies.some(({ topic }) => !topic.startsWith('"')) ||
     dependencies.some((one) => one.values?.length === 0)
     ? ALL_TABLES
     : new Set(dependencies.map(({ topic }) => topic));

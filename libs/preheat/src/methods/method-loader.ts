@@ -69,7 +69,7 @@ export class MethodLoader implements Loader<string> {
     const call = LoaderCall.current as LoaderCall;
     const outcome = await this.run(id, call);
     if (outcome instanceof EncodedResult) return new Map([[id, outcome]]);
-    call.doNotKeep();
+    call.add({ uncacheable: 'it is a ticket.' });
     this.waiting.get(id)?.runs.set(++this.tickets, outcome);
     return new Map([[id, this.tickets]]);
   }
@@ -102,7 +102,7 @@ export class MethodLoader implements Loader<string> {
       hidden.hasRunSql = true;
       statements.push(snapshotOf(statement));
     };
-    call.inspection = { onStatement, finish: () => {} };
+    call.inspection = { onStatement, finish: () => ({ dependencies: [] }) };
 
     // Prisma merges the lookups of one turn into one statement, and loads start in batches.
     await nextTurn();
@@ -148,7 +148,8 @@ export class MethodLoader implements Loader<string> {
     if (hasFailed && (currentLoad()?.outage !== undefined || isCausedByOutage(result.reason)))
       throw result.reason;
 
-    const isNestedKept = call.keeps(id);
+    const basis = call.basisOf(id);
+    const isNestedKept = !('uncacheable' in basis);
     const { obstacles: inSql, hasInstalled } = await inspector.examine(call, statements, () =>
       keys.argumentsOf(id),
     );
@@ -158,9 +159,10 @@ export class MethodLoader implements Loader<string> {
     if (call.definition.policy === 'event') {
       const unseen = await hidden.obstacles();
       if (unseen.length > 0) return this.refuse(call, result, unseen);
-      if (statements.length === 0 && !call.readsCaches) return this.refuse(call, result, [NO_SQL]);
+      if (statements.length === 0 && 'dependencies' in basis && basis.dependencies.length === 0)
+        return this.refuse(call, result, [NO_SQL]);
     }
-    return call.keeps(id)
+    return 'dependencies' in call.basisOf(id)
       ? this.encode(call, result)
       : this.refuse(call, result, isNestedKept ? [] : [NESTED]);
   }

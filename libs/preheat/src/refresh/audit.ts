@@ -52,7 +52,7 @@ export class Audit {
   }
 
   private isValid(path: ReadPath, entry: Entry): boolean {
-    return this.clock.now() < entry.expiresAt && path.changes.isUnchanged(entry);
+    return this.clock.now() < entry.expiresAt && path.judge.isUnchanged(entry);
   }
 
   private async heal(path: ReadPath, missed: readonly Suspect[]): Promise<void> {

@@ -36,10 +36,11 @@ export class BulkChangeRefresh {
     // In a cache with no warm-up, most keys may never be read again.
     const isWanted = ({ uses, pinnedUntil }: Entry) =>
       blocking + background > 0 || uses > 0 || pinnedUntil > 0;
-    while (this.due.delete(path) && !signal.aborted && path.changes.areReported) {
+    while (this.due.delete(path) && !signal.aborted && path.judge.areChangesReported) {
       const changed: Entry[] = [];
       await path.memory.visit((entry) => {
-        if (!entry.isAbsent && isWanted(entry) && path.judge(entry) === 'changed') changed.push(entry);
+        if (!entry.isAbsent && isWanted(entry) && path.judge.verdict(entry) === 'changed')
+          changed.push(entry);
       });
       const ids = changed.sort((a, b) => b.uses - a.uses).map(({ id }) => id);
       changed.length = 0; // Lets the old entries be collected during the reload.

@@ -57,11 +57,7 @@ export class MemoryStore {
     return resident.queue === this.pinned;
   }
 
-  unpin(resident: Resident): void {
-    this.move(resident, this.main);
-  }
-
-  hasRoomToPin(size: number): boolean {
+  private hasRoomToPin(size: number): boolean {
     return this.pinned.bytes + size <= this.pinnableBytes;
   }
 
@@ -89,14 +85,10 @@ export class MemoryStore {
 
   /** A resident has derived more from itself, such as its compressed form. */
   grow(resident: Resident, bytes: number): void {
-    this.resize(resident, resident.size + bytes);
-    if (resident.queue) this.makeRoom();
-  }
-
-  /** It makes no room, so it can be called while room is being made. */
-  resize(resident: Resident, size: number): void {
-    if (resident.queue) resident.queue.bytes += size - resident.size;
-    resident.size = size;
+    resident.size += bytes;
+    if (!resident.queue) return;
+    resident.queue.bytes += bytes;
+    this.makeRoom();
   }
 
   private get valueBytes(): number {
@@ -119,7 +111,7 @@ export class MemoryStore {
   private makeRoom(): void {
     const { absent, probation, main, pinned, capacity } = this;
     while (absent.oldest && absent.bytes > capacity * ABSENT_SHARE) this.evict(absent.oldest);
-    while (pinned.oldest && pinned.bytes > this.pinnableBytes) this.unpin(pinned.oldest.leastPart());
+    while (pinned.oldest && pinned.bytes > this.pinnableBytes) this.move(pinned.oldest, main);
 
     const budget = capacity * (1 - ABSENT_SHARE) - this.reserved;
     while (this.valueBytes > budget) {
@@ -147,7 +139,7 @@ export class MemoryStore {
   }
 
   private evict(resident: Resident): void {
-    this.evictions += resident.entries;
+    this.evictions++;
     resident.partition?.forget(resident.id);
   }
 }
@@ -175,6 +167,10 @@ export class Partition<T extends Resident> {
     return this.residents.get(id);
   }
 
+  has(id: string): boolean {
+    return this.residents.has(id);
+  }
+
   values(): IterableIterator<T> {
     return this.residents.values();
   }
@@ -192,20 +188,11 @@ export class Partition<T extends Resident> {
     resident.partition = this;
     this.residents.set(resident.id, resident);
     this.store.admit(resident, standing, predecessor);
-    if (predecessor !== resident) predecessor?.onLeave();
-  }
-
-  /** For a part of `whole` that now stands alone. It makes no room, since `whole` is about to shrink. */
-  protected putBeside(resident: T, whole: Resident): void {
-    resident.partition = this;
-    this.residents.set(resident.id, resident);
-    whole.queue?.push(resident);
   }
 
   forget(id: string): void {
     const resident = this.residents.get(id);
     resident?.queue?.remove(resident);
     this.residents.delete(id);
-    resident?.onLeave();
   }
 }

@@ -12,19 +12,6 @@ export abstract class Resident {
     /** In bytes, overheads included. */
     public size: number,
   ) {}
-
-  /** How many entries leave with it. */
-  get entries(): number {
-    return 1;
-  }
-
-  /** What gives way when its queue is over budget: the resident itself, or a part that it has split off. */
-  leastPart(): Resident {
-    return this;
-  }
-
-  /** Called when it has left memory. */
-  onLeave(): void {}
 }
 
 /** First in, first out, with removal from the middle. */

@@ -1,14 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { Settings } from '../settings.js';
-import { sendBulk } from './bulk-command.js';
 import type { Priority } from './priority.js';
 import type { RedisClient } from './redis-client.js';
 import { RedisStore, Script } from './redis.js';
 
 /** A record begins with its epoch, its position, its xmin and the time of its load, as big-endian doubles. */
 export const RECORD_HEAD = 32;
-/** From this many on, it pays to send records in bulk, and past Lua, which copies and hashes each argument. */
-const MANY_RECORDS = 8;
 
 // KEYS: the records, and then their leases. ARGV: a lease's life, and the head of each record that will not do.
 // A Redis that refuses the lease, being full or a replica, is still read, and the caller loads.
@@ -44,18 +41,6 @@ const STORE = new Script(`
   for i = count + 1, #KEYS do redis.call('DEL', KEYS[i]) end
   return {wereNew}`);
 
-// KEYS: as for STORE. ARGV: each record's life.
-const EXPIRE_NEW = `
-  if redis.call('PTTL', KEYS[1]) ~= -1 then return end
-  for i = 1, #ARGV do redis.call('PEXPIRE', KEYS[i], ARGV[i]) end
-  for i = #ARGV + 1, #KEYS do redis.call('DEL', KEYS[i]) end`;
-
-export interface StoreOptions {
-  readonly endsLeases?: boolean;
-  /** Redis probably has none of the keys. */
-  readonly areNew?: boolean;
-}
-
 export interface Claim {
   readonly key: string;
   /** A record that was found there and will not do. */
@@ -81,11 +66,7 @@ export class Records {
 
   /** `null` for a key that has no record. */
   read(keys: readonly string[], priority: Priority): Promise<(Buffer | null | undefined)[]> {
-    return this.send(keys, priority, (client, some) =>
-      some.length < MANY_RECORDS
-        ? client.mgetBuffer(some as string[])
-        : sendBulk<(Buffer | null)[]>(client, 'mget', some),
-    );
+    return this.send(keys, priority, (client, some) => client.mgetBuffer(some as string[]));
   }
 
   /** Gets each record. If there is none, or only the rejected one, tries for its lease: 1 if it is ours now, else 0. */
@@ -101,11 +82,10 @@ export class Records {
   }
 
   /** Never overwrites a higher stamp. True if Redis had none of the keys. */
-  async store(writes: readonly Write[], { endsLeases, areNew }: StoreOptions): Promise<boolean> {
-    const replies = await this.send(writes, 'background', async (client, some) => {
+  async store(writes: readonly Write[], endsLeases: boolean): Promise<boolean> {
+    const replies = await this.send(writes, 'background', (client, some) => {
       const keys = some.map(({ key }) => key);
       if (endsLeases) for (const { key } of some) keys.push(leaseOf(key));
-      if (areNew && some.length >= MANY_RECORDS && (await storeIfAllNew(client, some, keys))) return [1];
       const args: (Buffer | number)[] = [];
       for (const write of some) args.push(write.record, lifeOf(write));
       return STORE.run<number[]>(client, keys, args);
@@ -138,27 +118,4 @@ export class Records {
     });
     return replies ?? items.map(() => undefined);
   }
-}
-
-/** One transaction, so that no record is ever left without an expiry. */
-async function storeIfAllNew(
-  client: RedisClient,
-  writes: readonly Write[],
-  keys: string[],
-): Promise<boolean> {
-  const pairs: (string | Buffer)[] = [];
-  for (const { key, record } of writes) pairs.push(key, record);
-  // Sent in one turn, so no other command can come between them.
-  const [, , , done] = await Promise.allSettled([
-    client.call('multi'),
-    sendBulk(client, 'msetnx', pairs),
-    sendBulk(client, 'eval', [
-      EXPIRE_NEW,
-      String(keys.length),
-      ...keys,
-      ...writes.map((write) => String(lifeOf(write))),
-    ]),
-    client.call('exec'),
-  ]);
-  return done.status === 'fulfilled' && (done.value as unknown[] | null)?.[0] === 1;
 }

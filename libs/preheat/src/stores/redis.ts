@@ -1,5 +1,4 @@
 import { Injectable, Logger } from '@nestjs/common';
-import type { Redis } from 'ioredis';
 import { createHash } from 'node:crypto';
 import { messageOf, SetupError } from '../errors.js';
 import { Settings } from '../settings.js';
@@ -9,7 +8,7 @@ import { Breaker } from './breaker.js';
 import type { Priority } from './priority.js';
 import { createRedisClient, type RedisClient } from './redis-client.js';
 
-export const BACKGROUND_TIMEOUT = 2_000;
+const BACKGROUND_TIMEOUT = 2_000;
 const CONNECT_TIMEOUT = 1_000;
 
 /** Redis answers, but will not take this: it is full, a replica, or unable to save; or the key is on another shard. */
@@ -17,7 +16,7 @@ const REFUSAL = /\b(OOM|READONLY|MISCONF|NOREPLICAS|NOPERM|MOVED)\b/;
 /** A full Redis takes a write whenever a key has just expired, so one write proves nothing. */
 const REFUSAL_REMEMBERED = 30_000;
 
-export const tooLate = () => new Error('no answer in time');
+const tooLate = () => new Error('no answer in time');
 
 export class Script {
   readonly name: string;
@@ -84,13 +83,6 @@ export class RedisStore {
   /** Whether a call made now would reach for Redis at all. */
   get isWorthTrying(): boolean {
     return this.isConnected && !this.breaker.refuses;
-  }
-
-  /** The client, while it is sound and one command may name any keys. */
-  get singleServer(): Redis | undefined {
-    return this.isConnected && !this.breaker.isOpen && !this.enforcesSlots
-      ? (this.client as Redis)
-      : undefined;
   }
 
   /** On Cluster, keys that begin with the same `key(name)` share a shard. */

@@ -35,7 +35,7 @@ export class TestLoaders implements Pick<DefaultLoaders, 'for'> {
         const mock = !this.tables.rowsOf(watch) && this.database.repositoryOf(watch.options.entity);
         if (!mock) return visible(({ row }) => asLoaded(watch, graph, row));
         // Nothing would tell the cache when the mock's answer changes.
-        LoaderCall.current?.doNotKeep();
+        LoaderCall.current?.add({ uncacheable: 'it reads a mock.' });
         const values = new Map<unknown, unknown>();
         for (const key of keys) values.set(key, await findIn(mock, watch, rowKeys.partsOf(key)));
         return values;

@@ -24,7 +24,7 @@ export class UnitBinder implements LateBinder {
     const { definition, defaults } = await this.resolver.resolve(cache);
     const loader: Loader = {
       load(keys, context) {
-        LoaderCall.current?.doNotKeep();
+        LoaderCall.current?.add({ uncacheable: 'it reads a mock.' });
         return cache.load(keys, context);
       },
       versions: cache.versions.bind(cache),

@@ -18,7 +18,7 @@ export interface CacheWarmth {
 
 export async function countHeld({ memory }: ReadPath, ids: readonly string[]): Promise<number> {
   let held = 0;
-  await inTurns(ids, (id) => memory.has(id) && !memory.peek(id)?.isAbsent && held++);
+  await inTurns(ids, (id) => memory.has(id) && !memory.get(id)?.isAbsent && held++);
   return held;
 }
 

@@ -1,3 +1,4 @@
+import { invalidationTopic } from '../../cache/cache.js';
 import type { Entry } from '../../cache/entry.js';
 import type { ReadPath } from '../../cache/read-path.js';
 import type { Lookup } from '../../cache/redis-tier.js';
@@ -5,6 +6,7 @@ import type { Feed } from '../../freshness/feed.js';
 import { tableLabel } from '../../freshness/watch.js';
 
 const VALUES_NAMED = 5;
+const CACHE = invalidationTopic('');
 
 export type Verdict = 'valid' | 'due' | 'changed' | 'expired' | 'unverified' | 'corrupt' | 'none';
 
@@ -67,22 +69,15 @@ export function explainTier(
 
 /** The read path's decision, in words. */
 function explainVerdict(path: ReadPath, entry: Entry, feed: Feed, now: number): [Verdict, string] {
-  const { changes, definition } = path;
-  const verdict = path.judge(entry, now);
+  const { judge, definition } = path;
+  const verdict = judge.verdict(entry, now);
   if (verdict === 'expired') return ['expired', 'Its life is over, so the next read loads it.'];
   if (entry.stamp.epoch !== feed.stamp.epoch)
     return ['changed', 'It was loaded before Postgres was last restarted or replaced.'];
-  if (!changes.areReported)
+  if (!judge.areChangesReported)
     return ['unverified', 'A trigger of this cache is missing or disabled, so every read goes to Postgres.'];
 
-  if (verdict === 'changed')
-    return [
-      'changed',
-      describeChange(
-        path,
-        changes.changedTopics(entry).map(({ name }) => name),
-      ),
-    ];
+  if (verdict === 'changed') return ['changed', describeChange(path, entry, feed)];
   if (definition.policy === 'version')
     return [
       'unverified',
@@ -101,12 +96,16 @@ function explainVerdict(path: ReadPath, entry: Entry, feed: Feed, now: number): 
   ];
 }
 
-function describeChange({ definition }: ReadPath, topics: readonly string[]): string {
-  if (topics.length === 0) return 'A table or another cache that its load read has changed since.';
-  const watches = definition.triggered.filter(({ name }) => topics.includes(name));
-  if (watches.length === 0) return 'It was invalidated after it was loaded.';
-  if (topics.length > definition.triggered.length)
-    return 'It is older than the changes that this instance remembers, so it cannot be trusted.';
+function describeChange({ name, definition, judge }: ReadPath, entry: Entry, feed: Feed): string {
+  const changed = judge.dependenciesOf(entry.id, entry).filter((one) => feed.changedSince(entry.stamp, one));
+  const topics = new Set(changed.map(({ topic }) => topic));
+  const watches = definition.triggered.filter((watch) => topics.has(watch.name));
+  if (topics.has(invalidationTopic(name))) {
+    return watches.length > 0 && watches.length === definition.triggered.length
+      ? 'It is older than the changes that this instance remembers, so it cannot be trusted.'
+      : 'It was invalidated after it was loaded.';
+  }
+  if (watches.length === 0) return 'A table or another cache that its load read has changed since.';
   const tables = new Set(watches.map(({ table }) => tableLabel(table)));
   return `What it shows of ${[...tables].join(' and ')} changed after it was loaded.`;
 }
@@ -115,15 +114,16 @@ function dependenciesOf({ definition }: ReadPath, entry: Entry): string[] {
   const isWatched = definition.policy === 'event';
   const all = [
     ...(isWatched ? definition.watches : []).map(({ table }) => `${tableLabel(table)}: the rows of this key`),
-    ...(isWatched ? definition.joins : []).map(({ table, by }, index) =>
-      describeRows(tableLabel(table), by.join(', '), entry.links[index] ?? undefined),
-    ),
-    ...entry.dependencies
-      .filter((one) => one.values?.length !== 0)
-      .map(({ topic, column, values }) => describeRows(topic.replaceAll('"', ''), column, values)),
-    ...entry.cacheReads.map(
-      ([namespace, id]) => `cache ${namespace.replace(/:[^:]*$/, '')}: ${id ?? 'any key'}`,
-    ),
+    ...(isWatched ? definition.joins : []).map(({ name, table, by }) => {
+      const rows = entry.dependencies.find(({ topic }) => topic === name) ?? { values: [] };
+      return describeRows(tableLabel(table), by.join(', '), rows.values);
+    }),
+    ...entry.dependencies.flatMap(({ topic, column, values }) => {
+      if (topic.startsWith(CACHE))
+        return `cache ${topic.slice(CACHE.length)}: ${values?.join(', ') ?? 'any key'}`;
+      const isTable = topic.startsWith('"') && values?.length !== 0;
+      return isTable ? describeRows(topic.replaceAll('"', ''), column, values) : [];
+    }),
   ];
   return [...new Set(all)];
 }

@@ -84,7 +84,7 @@ export class PreheatAdmin {
       tier: this.tiers.tierOf(path, id),
       isOff: this.switches.isOff(cache),
       isFiltered: feed.failure === undefined && (path.excludes?.(id) ?? false),
-      memory: explainTier(path, path.memory.peek(id), feed, clock.now()),
+      memory: explainTier(path, path.memory.get(id), feed, clock.now()),
       redis: this.redis.isWorthTrying
         ? explainTier(path, inRedis, feed, clock.now())
         : nothing(this.redis.state === 'off' ? 'There is no Redis.' : 'Redis is out of reach.'),

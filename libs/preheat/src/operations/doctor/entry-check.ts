@@ -52,7 +52,7 @@ const promisesToMatch = ({ definition }: ReadPath) =>
  * was not overtaken by a writer: it is wrong.
  */
 async function compare(path: ReadPath, ids: readonly string[], feed: Feed) {
-  const found = [...ids.map((id) => path.memory.peek(id)), ...(await path.redis.read(ids, 'background'))];
+  const found = [...ids.map((id) => path.memory.get(id)), ...(await path.redis.read(ids, 'background'))];
   const held = found.filter((entry) => entry instanceof Entry);
   const truths = await probe(
     path,
@@ -64,7 +64,7 @@ async function compare(path: ReadPath, ids: readonly string[], feed: Feed) {
     ({ entry, truth }) =>
       feed.failure === undefined &&
       entry.version === truth.version &&
-      path.isUsable(entry) &&
+      path.judge.isUsable(entry) &&
       entry.expiresAt === truth.expiresAt,
   );
   const wrong = valid.filter(({ entry, truth }) => !entry.hasSameValueAs(truth));

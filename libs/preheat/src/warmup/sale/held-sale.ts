@@ -19,7 +19,7 @@ interface Parts {
   readonly stopping: AbortSignal;
 }
 
-type SalePace = Pick<Pace, 'ratePerSecond' | 'share' | 'isUncontested' | 'onDrained'>;
+type SalePace = Pick<Pace, 'ratePerSecond' | 'share' | 'skipsRedis' | 'onDrained'>;
 
 interface Step {
   readonly size: number;
@@ -128,10 +128,10 @@ export class HeldSale {
     const { epoch } = this.parts.feed.stamp;
     let absent = 0;
     await inTurns(this.ids, (id) => {
-      const entry = memory.peek(id);
+      const entry = memory.get(id);
       if (!entry) return this.lose(id);
       if (entry.isAbsent) absent++;
-      if (!this.path.isUsable(entry, now)) (entry.isAbsent ? gone : changed).push(id);
+      if (!this.path.judge.isUsable(entry, now)) (entry.isAbsent ? gone : changed).push(id);
     });
     [this.absent, this.outdated, this.epoch] = [absent, changed.length, epoch];
     // A second's worth at a time, so that the report shows how far it has come.
@@ -159,7 +159,6 @@ export class HeldSale {
 
   private take(id: string): void {
     const { memory } = this.path;
-    if (memory.isPinned(id, this.sale.keepUntil)) return void this.ids.add(id);
     const entry = memory.get(id);
     if (!entry || entry.isAbsent) return;
     // Another sale may have let it go since it was warmed.

@@ -28,7 +28,7 @@ export class SaleRunner {
     await this.feed.catchUp();
     if (sale.counted === 0) await this.redisSync.vouchFor(sale);
 
-    for await (const tally of held.walk(sale.counted, sale.total, { share: true, isUncontested: true })) {
+    for await (const tally of held.walk(sale.counted, sale.total, { share: true, skipsRedis: true })) {
       if (held.signal.aborted) return;
       if (tally.failed > 0 && sale.failed === 0)
         this.logger.warn(`Sale ${sale.id} has keys that fail to load: ${messageOf(tally.error)}`);
