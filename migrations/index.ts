@@ -14,6 +14,7 @@ import { CoveringIndexes1798761600910 } from './1798761600910-covering-indexes.j
 import { CheaperListings1798761600911 } from './1798761600911-cheaper-listings.js';
 import { CoveringLookUps1798761600912 } from './1798761600912-covering-look-ups.js';
 import { LighterPolls1798761601000 } from './1798761601000-lighter-polls.js';
+import { RestorableRoutines1798761601001 } from './1798761601001-restorable-routines.js';
 import { PlacementAndTags1798761601100 } from './1798761601100-placement-and-tags.js';
 import { FillOptions1798761601200 } from './1798761601200-fill-options.js';
 
@@ -34,6 +35,7 @@ export const migrations = [
   CheaperListings1798761600911,
   CoveringLookUps1798761600912,
   LighterPolls1798761601000,
+  RestorableRoutines1798761601001,
   PlacementAndTags1798761601100,
   FillOptions1798761601200,
 ];

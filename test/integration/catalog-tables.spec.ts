@@ -56,8 +56,11 @@ describe('a product whose variants are written by SQL', () => {
   /** `price` is the column, and `now` is what the product's answer says. */
   const read = async (id: string) =>
     (
-      await database.query(`SELECT price, json::json ->> 'price' AS now
-        FROM products JOIN ${LOAD_PRODUCTS.name}('{${id}}') USING (id)`)
+      await database.query(
+        `SELECT price, json::json ->> 'price' AS now
+        FROM products JOIN (${LOAD_PRODUCTS.call.text}) loaded USING (id)`,
+        [[id]],
+      )
     )[0];
   const reprice = (variant: string, price: number) =>
     `UPDATE product_variants SET price = ${price} WHERE id = ${variant}`;

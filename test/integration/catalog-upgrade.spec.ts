@@ -1,6 +1,8 @@
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import type { DataSource } from 'typeorm';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
+import { migrate } from '../../apps/catalog/src/database/migrate.js';
+import { RestorableRoutines1798761601001 } from '../../migrations/1798761601001-restorable-routines.js';
 import { CoveringLookUps1798761600912 } from '../../migrations/1798761600912-covering-look-ups.js';
 import { FillOptions1798761601200 } from '../../migrations/1798761601200-fill-options.js';
 import { addIndexes, buildPendingIndexes, replaceIndex } from '../../migrations/indexes.js';
@@ -123,4 +125,31 @@ it('replaces a primary key in use, and lets writes pass while it waits for a rea
   await building;
 
   expect(await uniqueIndexes()).toEqual([{ name: 'listings_by_product', isKey: true }]);
+});
+
+it('installs the change log again after a restore of the schema public alone', async () => {
+  const triggers = () =>
+    database.query(`SELECT tgname FROM pg_trigger WHERE tgname LIKE 'preheat%' ORDER BY 1`);
+  const installed = await triggers();
+  await database.query('DROP SCHEMA preheat CASCADE');
+
+  expect([await migrate(dataSource), await migrate(dataSource)]).toEqual([
+    ['the change log and its triggers'],
+    [],
+  ]);
+  expect(await triggers()).toEqual(installed);
+});
+
+it('leaves no function with a result named json, which a dump of Postgres 13 could not restore on 18', async () => {
+  await database.query(`CREATE FUNCTION load_offers_0123abcd(bigint[]) RETURNS TABLE (id bigint, "json" text)
+    LANGUAGE plpgsql STABLE SET jit = off AS $$ BEGIN RETURN QUERY SELECT unnest($1), '{}'; END $$`);
+
+  await dataSource.transaction(({ queryRunner }) => new RestorableRoutines1798761601001().up(queryRunner!));
+
+  expect(
+    await database.query(`SELECT proname FROM pg_proc WHERE oid >= 16384 AND 'json' = ANY (proargnames)`),
+  ).toEqual([]);
+  expect(await database.query(`SELECT * FROM load_offers_0123abcd('{7}')`)).toEqual([
+    { id: '7', json: '{}' },
+  ]);
 });

@@ -65,19 +65,45 @@ describe('a watch hears of', () => {
   });
 });
 
-it('logs keys, and the content of no other column', async () => {
+it('logs the numbers of rows and the keys of watches, and the content of no other column', async () => {
   const { commit } = await watching(
-    [{ entity: Item, columns: ['notes', 'price'], visible: { views: 424_242 } }],
-    'ALTER TABLE items ADD UNIQUE ("makerId") INCLUDE (price)',
+    [{ entity: Item, by: 'makerId', columns: ['notes', 'price'], visible: { views: 424_242 } }],
+    'ALTER TABLE items ADD UNIQUE ("makerId") INCLUDE (price), ADD token text UNIQUE, ADD pin int UNIQUE',
   );
 
-  await commit(
-    `UPDATE items SET notes = '"secret"', price = 424242, views = 424242, "makerId" = 777 WHERE id = 1`,
-  );
+  await commit(`UPDATE items SET notes = '"secret"', price = 424242, views = 424242, "makerId" = 777,
+    token = 'secret', pin = 424242 WHERE id = 1`);
 
   const [{ key } = {}] = await database().query('SELECT key FROM preheat.changes');
   expect(key).toContain("'777'");
   expect(key).not.toMatch(/secret|424242/);
+});
+
+it('tells rows apart by keys of which it logs only a digest', async () => {
+  const [id, other] = ['0b7c0b52-6d3e-4a43-9c0e-3f6a1d2e4c55', '1b7c0b52-6d3e-4a43-9c0e-3f6a1d2e4c55'];
+  const { feed, commit } = await watching(
+    LISTED,
+    `CREATE EXTENSION citext;
+     CREATE TABLE resets (id uuid PRIMARY KEY, token text UNIQUE, email citext UNIQUE, pin int UNIQUE); ${preheatSql(['resets']).up}`,
+  );
+  const table = feed.table('"public"."resets"')!;
+  const dependencies = Object.entries({
+    id: [id.toUpperCase(), other],
+    token: ["it's 茶", "IT'S 茶"],
+    email: ['ANN@mail.example', 'bob@mail.example'],
+    pin: ['04242', 4243],
+  }).flatMap(([column, values]) =>
+    values.map((value) => ({ topic: table.id, column, values: [table.toKey(column, value)!] })),
+  );
+  for (const dependency of dependencies) feed.changedSince(feed.stamp, dependency);
+
+  const before = await commit(`INSERT INTO resets VALUES ('${id}', 'it''s 茶', 'Ann@MAIL.example', 4242)`);
+
+  const changed = dependencies.map((dependency) => feed.changedSince(before, dependency));
+  expect(changed).toEqual([true, false, true, false, true, false, true, false]);
+  expect(table.toKey('email', 'İ@mail.example')).toBeUndefined();
+  const [{ key } = {}] = await database().query('SELECT key FROM preheat.changes');
+  expect(key).not.toMatch(/0b7c0b52|茶|example|'4242'/);
 });
 
 describe('a dependency', () => {

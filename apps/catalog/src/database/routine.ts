@@ -14,12 +14,12 @@ export class Routine {
 
   constructor(purpose: string, columns: string, query: string) {
     // The plan may be made while the tables are small, and must still use their indexes.
-    this.definition = `(bigint[]) RETURNS TABLE (${columns}) LANGUAGE plpgsql STABLE
+    this.definition = `(bigint[]) RETURNS SETOF record LANGUAGE plpgsql STABLE
       SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
-      AS $$ #variable_conflict use_column
-      BEGIN RETURN QUERY ${query}; END $$`;
-    this.name = `${purpose}_${hash('sha1', this.definition).slice(0, 8)}`;
-    this.call = { text: `SELECT * FROM ${this.name}($1)`, prepareAs: this.name };
+      AS $$ BEGIN RETURN QUERY ${query}; END $$`;
+    this.name = `${purpose}_${hash('sha1', columns + this.definition).slice(0, 8)}`;
+    // The call names the columns. In the definition, one named json would keep a dump of Postgres 13 from restoring on 18.
+    this.call = { text: `SELECT * FROM ${this.name}($1) AS (${columns})`, prepareAs: this.name };
   }
 
   /** Runs no DDL if it is there, so a service needs no right to create anything once `preheat migrate` has run. */

@@ -10,6 +10,7 @@ import { VERSIONS_SQL } from '../freshness/sql/versions-sql.js';
 import { type TableName, tableSql, type Watch } from '../freshness/watch.js';
 import { SWITCHES_TABLE_SQL } from '../stores/switches-table-sql.js';
 import { WARMUP_TABLES_SQL } from '../stores/warmup-tables-sql.js';
+import type { Entity } from '../tables/watched-table.js';
 
 /** The triggers that one migration or script asks for. */
 export interface Install {
@@ -30,6 +31,8 @@ export interface InstallOptions {
   keepReplaced?: boolean;
   /** The names of caches that you have removed or renamed. What they watched is forgotten. */
   retired?: readonly string[];
+  /** With `'all'`, the entities or tables that are to have no trigger. */
+  except?: readonly Entity[];
 }
 
 /** All but the triggers. The lock makes installs that run at once take turns. */
@@ -45,10 +48,9 @@ export function triggersSql(install: Install, options: InstallOptions & { isStri
   const { installer, caches, tables, allExcept } = install;
   const wanted = [
     { installer },
-    ...tables.map((table) => ({ installer, table_name: tableSql(table) })),
+    ...tables.map((table) => ({ table_name: tableSql(table) })),
     ...caches.flatMap(({ cache, watches }) =>
       watches.map(({ name, table, by, columns, ignored, visible }) => ({
-        installer,
         cache,
         table_name: tableSql(table),
         watch: { name, by, columns, ignored, visible },
@@ -59,7 +61,7 @@ export function triggersSql(install: Install, options: InstallOptions & { isStri
   const names = [...caches.map(({ cache }) => cache), ...(allExcept ? [ALL_TABLES] : [])];
   const replacing = [...(options.keepReplaced ? [] : names), ...(options.retired ?? [])];
   const all = allExcept
-    ? ` || preheat.all_tables(${pg.escapeLiteral(installer)}, ${textArray(allExcept.map(tableSql))}, ${options.isStrict})`
+    ? ` || preheat.all_tables(${textArray(allExcept.map(tableSql))}, ${options.isStrict})`
     : '';
   return `
 SELECT preheat.install(${pg.escapeLiteral(list)}::jsonb${all}, ${textArray(replacing)}, NULL, ${options.isStrict}) AS problem;

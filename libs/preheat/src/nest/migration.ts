@@ -22,16 +22,8 @@ export type Installable = Entity;
 /** What to install triggers for. `'all'` is every table that the role owns. */
 type Wanted = readonly Installable[] | 'all';
 
-export interface MigrationOptions extends InstallOptions {
-  /** With `'all'`, the entities or tables that are to have no trigger. */
-  except?: readonly Entity[];
-}
-
 /** `export class Preheat1798761600000 extends preheatMigration([ProductCache, Article, 'tags']) {}` */
-export function preheatMigration(
-  wanted: Wanted,
-  options: MigrationOptions = {},
-): new () => MigrationInterface {
+export function preheatMigration(wanted: Wanted, options: InstallOptions = {}): new () => MigrationInterface {
   return class {
     async up(runner: QueryRunner): Promise<void> {
       const install = { installer: this.constructor.name, ...resolve(wanted, options, dataSourceOf(runner)) };
@@ -53,18 +45,18 @@ export function preheatMigration(
  * The SQL that installs the schema `preheat` and these triggers, and the SQL that removes them.
  * Both can be run again. Entities need their DataSource, which supplies only names and is not queried.
  */
-export function preheatSql(wanted: Wanted, options?: MigrationOptions): PreheatSql;
+export function preheatSql(wanted: Wanted, options?: InstallOptions): PreheatSql;
 export function preheatSql(
   dataSource: DataSource | undefined,
   wanted: Wanted,
-  options?: MigrationOptions,
+  options?: InstallOptions,
 ): PreheatSql;
 export function preheatSql(...given: unknown[]): PreheatSql {
   const hasDataSource = given[0] === undefined || isDataSource(given[0]);
   const [dataSource, wanted, options = {}] = (hasDataSource ? given : [undefined, ...given]) as [
     DataSource | undefined,
     Wanted,
-    MigrationOptions?,
+    InstallOptions?,
   ];
   const install = resolve(wanted, options, dataSource);
   const names = [...install.caches.map(({ cache }) => cache), ...install.tables.map(tableLabel)];
@@ -78,7 +70,7 @@ export function preheatSql(...given: unknown[]): PreheatSql {
 /** `preheatSql` for these tables, and for the caches that these modules, or compiled files, export. It connects to nothing. */
 export async function preheatSqlOf(
   sources: readonly (object | string)[],
-  { tables = [], ...options }: InstallOptions & { tables?: readonly string[] } = {},
+  { tables = [], ...options }: Omit<InstallOptions, 'except'> & { tables?: readonly string[] } = {},
 ): Promise<PreheatSql> {
   const { dataSource, caches } = await exportsOf(sources);
   if (caches.length + tables.length === 0) {
@@ -120,7 +112,7 @@ const isCacheClass = (value: unknown): value is Extract<Installable, abstract ne
 
 function resolve(
   wanted: Wanted,
-  { except }: MigrationOptions,
+  { except }: InstallOptions,
   dataSource?: DataSource,
 ): Omit<Install, 'installer'> {
   const listed = wanted === 'all' ? (except ?? []) : wanted;

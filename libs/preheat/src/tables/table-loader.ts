@@ -7,7 +7,8 @@ import type { WatchedTable } from './watched-table.js';
 
 /** Names that no table's own columns are likely to have. */
 interface Found extends Record<string, unknown> {
-  'preheat place': number;
+  /** As text, which the application's type parsers leave alone. */
+  'preheat place': `${number}`;
   'preheat version': string;
 }
 
@@ -49,7 +50,7 @@ export class TableLoader implements Loader {
   /** A row's xmin changes with every write, whoever makes it, so no version column is needed. */
   private find(keys: readonly unknown[], selection: string[], { query }: QueryContext): Promise<Found[]> {
     const { lookup } = this;
-    const own = [`${lookup.place} AS "preheat place"`, '"row".xmin::text AS "preheat version"'];
+    const own = [`${lookup.place}::text AS "preheat place"`, '"row".xmin::text AS "preheat version"'];
     return query<Found>(
       `SELECT ${[...own, ...selection].join(', ')} FROM ${tableSql(this.watch.table)} "row"
        JOIN ${lookup.wanted((at) => `$${at + 1}`)} wanted ON ${lookup.match}`,

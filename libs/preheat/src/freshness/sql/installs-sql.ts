@@ -1,4 +1,4 @@
-import { isLasting, OWN_TRIGGERS } from './fragments.js';
+import { BY_INDEX, digest, isLasting, OWN_TRIGGERS } from './fragments.js';
 
 /** Below `deadlock_timeout`, so that in a deadlock the install gives way and never a writer. */
 const LOCK_WAIT = '200ms';
@@ -10,6 +10,9 @@ export const ALL_TABLES = '*';
 const COLUMNS = 'installer text, cache text, table_name text, watch jsonb';
 const rowsOf = (list: string) => `SELECT * FROM jsonb_to_recordset(${list}) AS installs (${COLUMNS})`;
 const LIST = `coalesce(jsonb_agg(DISTINCT to_jsonb(one)), '[]')`;
+/** A script is named after all its tables, and each row repeats the name. */
+const shortened = (name: string) =>
+  `CASE WHEN length(${name}) > 100 THEN left(${name}, 80) || ' ' || ${digest(name)} ELSE ${name} END`;
 const FULL_NAME = `format('%s.%I', relnamespace::regnamespace, relname)`;
 
 /** Who needs which trigger, so that undoing one migration spares what another relies on. */
@@ -24,7 +27,7 @@ BEGIN
 END $$;
 
 -- The rows that an install on all tables stands for. Partitions and children come with their parents.
-CREATE OR REPLACE FUNCTION preheat.all_tables(installer text, exceptions text[], is_strict boolean)
+CREATE OR REPLACE FUNCTION preheat.all_tables(exceptions text[], is_strict boolean)
 RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
   excepted oid[] := ARRAY(SELECT to_regclass(name) FROM unnest(exceptions) name WHERE to_regclass(name) IS NOT NULL);
@@ -32,7 +35,7 @@ DECLARE
 BEGIN
   IF is_strict AND unknown IS NOT NULL THEN RAISE 'The table %, which is to be left out, does not exist.', unknown; END IF;
   RETURN (
-    SELECT coalesce(jsonb_agg(jsonb_build_object('installer', installer, 'cache', '${ALL_TABLES}', 'table_name', ${FULL_NAME})), '[]')
+    SELECT coalesce(jsonb_agg(jsonb_build_object('cache', '${ALL_TABLES}', 'table_name', ${FULL_NAME})), '[]')
     FROM pg_class c WHERE relkind IN ('r', 'p') AND oid <> ALL (excepted) AND ${isLasting('relnamespace')}
       AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace, 'preheat'::regnamespace)
       AND pg_has_role(relowner, 'USAGE') AND has_schema_privilege(relnamespace, 'USAGE')
@@ -41,11 +44,13 @@ BEGIN
   );
 END $$;
 
--- Forgets an installer, or the watches that these caches no longer have, and adds \`wanted\`.
--- Lists are compared only by set operations, which take linear time whatever the planner expects.
+-- Forgets an installer, or the watches that these caches no longer have, and adds \`wanted\`, whose first row names its installer.
+-- The planner takes the lists for short. IS TRUE has it hash a subquery, where a join could take quadratic time.
 CREATE OR REPLACE FUNCTION preheat.revise_installs(wanted jsonb, replacing text[], undoing text)
-RETURNS SETOF text LANGUAGE plpgsql SET jit = off AS $$
+RETURNS SETOF text LANGUAGE plpgsql ${BY_INDEX} AS $$
 DECLARE
+  adding text := ${shortened("wanted #>> '{0,installer}'")};
+  forgetting text := ${shortened('undoing')};
   earlier jsonb := '[]';
   added jsonb;
   revised jsonb;
@@ -53,11 +58,12 @@ DECLARE
   unwanted text;
 BEGIN
   IF to_regproc('preheat.installed') IS NOT NULL THEN
-    SELECT ${LIST} INTO earlier FROM (SELECT installer, cache, table_name, watch FROM preheat.installed()) one;
+    SELECT ${LIST} INTO earlier FROM (
+      SELECT ${shortened('installer')} AS installer, cache, table_name, watch FROM preheat.installed()) one;
   END IF;
   -- The first release listed its installers here.
   IF to_regclass('preheat.installs') IS NOT NULL THEN
-    SELECT earlier || ${LIST} INTO earlier FROM (SELECT installer, cache FROM preheat.installs) one;
+    SELECT earlier || ${LIST} INTO earlier FROM (SELECT ${shortened('installer')} AS installer, cache FROM preheat.installs) one;
     DROP TABLE preheat.installs;
   END IF;
 
@@ -72,7 +78,7 @@ BEGIN
     END IF;
   END LOOP;
   SELECT ${LIST} INTO added FROM (
-    SELECT installer, cache, (SELECT ${FULL_NAME} FROM pg_class WHERE oid = to_regclass(table_name)) AS table_name, watch
+    SELECT adding AS installer, cache, (SELECT ${FULL_NAME} FROM pg_class WHERE oid = to_regclass(table_name)) AS table_name, watch
     FROM (${rowsOf('wanted')}) given WHERE table_name IS NULL OR to_regclass(table_name) IS NOT NULL
   ) one;
 
@@ -81,7 +87,7 @@ BEGIN
     FROM (${rowsOf('earlier')}) old, LATERAL (SELECT (cache = ANY (replacing)) IS TRUE
       AND (watch IN (SELECT watch FROM (${rowsOf('added')}) new)) IS NOT TRUE AS is_replaced) replaced
     -- The installer of a replaced watch still needs the table's trigger, in case this install is undone.
-    WHERE installer IS DISTINCT FROM undoing AND (NOT is_replaced
+    WHERE installer IS DISTINCT FROM forgetting AND (NOT is_replaced
       OR jsonb_build_array(cache, table_name) IN (SELECT jsonb_build_array(cache, table_name) FROM (${rowsOf('added')}) new))
     UNION ALL ${rowsOf('added')}
   ) one;
@@ -89,9 +95,9 @@ BEGIN
 
   FOR target IN
     SELECT to_regclass(table_name) AS relation, array_agg(DISTINCT watch) FILTER (WHERE watch IS NOT NULL) AS watches
-    FROM (${rowsOf('revised')}) one WHERE to_regclass(table_name) IN (
+    FROM (${rowsOf('revised')}) one WHERE (to_regclass(table_name) IN (
       SELECT to_regclass(table_name)
-      FROM (${rowsOf('added')} UNION (${rowsOf('earlier')} EXCEPT ${rowsOf('revised')})) touched)
+      FROM (${rowsOf('added')} UNION (${rowsOf('earlier')} EXCEPT ${rowsOf('revised')})) touched)) IS TRUE
     GROUP BY 1 ORDER BY 1
   LOOP
     RETURN QUERY SELECT preheat.put_trigger(target.relation, coalesce(target.watches, '{}'));
@@ -106,6 +112,10 @@ BEGIN
   LOOP
     EXECUTE format('DROP FUNCTION preheat.%I() CASCADE', unwanted);
   END LOOP;
+
+  -- An earlier version's trigger logs every key in the clear, and no TRUNCATE.
+  PERFORM preheat.install_trigger(relation) FROM (${OWN_TRIGGERS}) triggered
+  WHERE body NOT LIKE '%"digests": [%' AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = relation), 'USAGE');
 END $$;
 
 -- Gives one table the trigger that its installs call for, and returns what it had to leave out.
