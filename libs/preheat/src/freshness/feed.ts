@@ -10,7 +10,7 @@ import { whenPostgresHasTime } from './patient-start.js';
 import type { PendingPoll } from './pending-poll.js';
 import { Poller } from './poller.js';
 import { rebase } from './rebase.js';
-import { findTable, outdatedColumns } from './schema.js';
+import type { TriggeredTable } from './schema.js';
 import { everythingIn, type Stamp } from './stamp.js';
 import type { CoveredTable } from './table-log.js';
 import { TablesInUse } from './tables-in-use.js';
@@ -39,7 +39,7 @@ export class Feed extends Poller {
   private cursor: Poll | undefined;
   /** Set while one poll reads the log's history, so that those which overlap it do not. */
   private restarting: Promise<void> | undefined;
-  private warnings: readonly string[] = [];
+  private faults: ReadonlySet<string> = new Set();
 
   constructor(
     private readonly log: ChangeLog,
@@ -74,7 +74,7 @@ export class Feed extends Poller {
     return this.isReadOnly ? [] : this.topics.unreported;
   }
 
-  /** Changes are remembered only for topics that were asked for before `start`. */
+  /** Its changes are remembered only if it was asked for before `start`. */
   topic(subject: Watch | string): Topic {
     return this.topics.get(subject);
   }
@@ -160,7 +160,7 @@ export class Feed extends Poller {
   /** Never awaits: readers must see the topics and the stamp move together. */
   private moveTo(poll: Poll, history?: History): void {
     const previous = this.cursor;
-    this.topics.describe(poll.schema);
+    const outdated = this.topics.describe(poll.schema);
     let altered: Topic[] = [];
     if (history) this.replay(history);
     else if (previous) altered = this.apply(previous, poll, Array.isArray(poll.changes) ? poll.changes : []);
@@ -170,7 +170,7 @@ export class Feed extends Poller {
     if (history || poll.isReadOnly || poll.position !== this.stamp.position) {
       this.stamp = { epoch: poll.epoch, position: poll.position, xmin: poll.xmin };
     }
-    if (poll.schema !== previous?.schema) this.warnOfTriggerFaults(poll);
+    if (poll.schema !== previous?.schema) this.warnOfTriggerFaults(poll, outdated);
     this.cursor = poll;
     this.counts.polls++;
     if (history && previous) this.announceRestart();
@@ -194,29 +194,19 @@ export class Feed extends Poller {
   }
 
   /** Logs each fault once. A trigger that is missing at boot fails the start instead. */
-  private warnOfTriggerFaults({ isReadOnly }: Poll): void {
-    const { watches, schema } = this.topics;
-    const faults = this.cursor && !isReadOnly ? this.topics.unreported.map(({ fault }) => fault) : [];
-    const outdated = schema.tables.filter(
-      (table) =>
-        outdatedColumns(table).length > 0 ||
-        watches.some(
-          (watch) => findTable(schema, watch.table) === table && !table.layout.watches.includes(watch.name),
-        ),
+  private warnOfTriggerFaults({ isReadOnly }: Poll, outdated: readonly TriggeredTable[]): void {
+    const missing = (this.cursor ? this.topics.unreported : []).map(
+      ({ fault }) => `${fault} Its caches read from Postgres until the triggers are installed again.`,
     );
-    const warnings = new Set([
-      ...(isReadOnly ? [READ_ONLY] : []),
-      ...faults.map(
-        (fault) => `${fault} Its caches read from Postgres until the triggers are installed again.`,
-      ),
-      ...outdated.map(
-        (table) =>
-          `The trigger on ${tableLabel(table)} was made for other columns or watches. Its caches stay fresh, ` +
+    const faults = new Set(isReadOnly ? [READ_ONLY] : missing);
+    for (const fault of faults) if (!this.faults.has(fault)) this.logger.warn(fault);
+    this.faults = faults;
+    for (const table of outdated) {
+      this.logger.warn(
+        `The trigger on ${tableLabel(table)} was made for other columns or watches. Its caches stay fresh, ` +
           'but reload more than they need to until the triggers are installed again.',
-      ),
-    ]);
-    for (const warning of warnings) if (!this.warnings.includes(warning)) this.logger.warn(warning);
-    this.warnings = [...warnings];
+      );
+    }
   }
 
   private announceRestart(): void {

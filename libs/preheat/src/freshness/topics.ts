@@ -2,10 +2,18 @@ import type { LoggedChange, Mark } from './change-log.js';
 import type { ChangeMemory } from './change-memory.js';
 import type { Dependency } from './dependency.js';
 import { Alterations } from './fingerprints.js';
-import { faultOf, findTable, NO_SCHEMA, type Schema, type TriggeredTable } from './schema.js';
+import {
+  faultOf,
+  findTable,
+  NO_SCHEMA,
+  outdatedColumns,
+  type Schema,
+  type TriggeredTable,
+} from './schema.js';
 import { EVERY_TOPIC } from './sql/change-log-sql.js';
 import { everythingIn, type Sighting, type Stamp } from './stamp.js';
-import { TableLog } from './table-log.js';
+import type { TableLog } from './table-log.js';
+import { TableLogs } from './table-logs.js';
 import type { TablesInUse } from './tables-in-use.js';
 import { Topic } from './topic.js';
 import { tableSql, type Watch } from './watch.js';
@@ -19,24 +27,28 @@ export interface Unreported {
 export class Topics {
   schema: Schema = NO_SCHEMA;
   schemaVersion = 0;
-  namesakes: ReadonlySet<string> = new Set();
   unreported: readonly Unreported[] = [];
   watches: readonly Watch[] = [];
   private readonly keyed = new Map<Watch, Watch>();
   private readonly byName = new Map<string, Topic>();
-  private tables = new Map<string, TableLog>();
-  /** Partitions and children too. */
-  private tablesByPart = new Map<string, TableLog>();
-  /** A child that stops inheriting keeps its parent's trigger, so one can serve several tables. */
-  private tablesByTrigger = new Map<string, TableLog[]>();
+  private readonly tables: TableLogs;
+  private readonly outdated = new WeakSet<TableLog>();
 
   constructor(
     private readonly inUse: TablesInUse,
     private readonly memory: ChangeMemory,
-  ) {}
+  ) {
+    this.tables = new TableLogs(memory);
+  }
+
+  get namesakes(): ReadonlySet<string> {
+    return this.tables.namesakes;
+  }
 
   get all(): Topic[] {
-    return [...new Set([...this.byName.values(), ...[...this.tables.values()].flatMap((log) => log.topics)])];
+    return [
+      ...new Set([...this.byName.values(), ...[...this.tables.byId.values()].flatMap((log) => log.topics)]),
+    ];
   }
 
   watch(watches: readonly Watch[]): void {
@@ -53,13 +65,13 @@ export class Topics {
   }
 
   table(id: string): TableLog | undefined {
-    const log = this.tables.get(id) ?? this.tablesByPart.get(id);
+    const log = this.tables.byId.get(id) ?? this.tables.byPart.get(id).at(-1);
     if (log) for (const used of [id, log.id]) this.inUse.use(used, this.schema.isCheckedInFull);
     return log?.isIntact ? log : undefined;
   }
 
   since(kind: 'changed' | 'gone', stamp: Stamp, { topic: name, column, values }: Dependency): boolean {
-    const log = this.tables.get(name);
+    const log = this.tables.byId.get(name);
     if (log && !this.inUse.use(name, this.schema.isCheckedInFull)) return true;
     const topic = log?.isIntact ? log.topicOf(column) : this.byName.get(name);
     if (!topic?.isReported) return true;
@@ -71,37 +83,32 @@ export class Topics {
   /** The topics that the log's rows of this name can concern. */
   fedBy(name: string): Topic[] {
     if (name === EVERY_TOPIC) return this.all;
-    return (
-      this.tablesByTrigger.get(name)?.flatMap((log) => log.topics) ?? [this.byName.get(name) ?? []].flat()
-    );
+    const tables = this.tables.byTrigger.get(name);
+    return tables.length > 0 ? tables.flatMap((log) => log.topics) : [this.byName.get(name) ?? []].flat();
   }
 
-  /** Call it before `apply`, with the schema of the same poll. */
-  describe(schema: Schema): void {
-    if (schema === this.schema) return;
+  /** Call it before `apply`, with the schema of the same poll. Gives the tables whose trigger has just turned out to be outdated. */
+  describe(schema: Schema): TriggeredTable[] {
+    if (schema === this.schema) return [];
     if (schema.version !== this.schema.version) this.schemaVersion++;
     this.schema = schema;
     this.findUnreported();
-    const known = this.tables;
-    this.tables = new Map();
-    this.tablesByPart = new Map();
-    this.tablesByTrigger = new Map();
-    const uses = new Map<string, number>();
-    for (const { name } of schema.tables) uses.set(name, (uses.get(name) ?? 0) + 1);
-    this.namesakes = new Set(schema.tables.filter(({ name }) => uses.get(name) !== 1).map(tableSql));
-    for (const watch of this.watches) this.get(watch).isReported = false;
     const watched = new Map(this.watches.map((watch) => [watch, findTable(schema, watch.table)]));
-    for (const table of schema.tables) {
-      const earlier = known.get(tableSql(table));
-      const log = earlier ?? new TableLog(table, this.memory);
+    const outdated: TriggeredTable[] = [];
+    for (const [table, log] of this.tables.update(schema.tables)) {
       const watches = this.watches.filter((watch) => watched.get(watch) === table);
-      if (earlier?.table !== table)
-        log.describe(table, new Map(watches.map((watch) => [this.withKey(watch, table), this.get(watch)])));
-      for (const watch of watches) this.get(watch).isReported = log.isIntact;
-      this.tables.set(log.id, log);
-      for (const part of table.parts) this.tablesByPart.set(tableSql(part), log);
-      this.tablesByTrigger.set(table.trigger, [...(this.tablesByTrigger.get(table.trigger) ?? []), log]);
+      log.describe(table, new Map(watches.map((watch) => [this.withKey(watch, table), this.get(watch)])));
+      const lacksWatch = watches.some(({ name }) => !table.layout.watches.includes(name));
+      if (!lacksWatch && outdatedColumns(table).length === 0) this.outdated.delete(log);
+      else if (!this.outdated.has(log)) {
+        this.outdated.add(log);
+        outdated.push(table);
+      }
     }
+    for (const [watch, table] of watched)
+      this.get(watch).isReported =
+        table !== undefined && this.tables.byId.get(tableSql(table))?.isIntact === true;
+    return outdated;
   }
 
   /** Returns the topics in which TRUNCATE or DDL may have changed anything. */
@@ -110,7 +117,7 @@ export class Topics {
     if (from.fingerprints === to.fingerprints) return [];
     const alterations = new Alterations(from, to);
     const ofWatches = this.watches.map((watch) => this.get(watch));
-    const ofTables = [...this.tables.values()]
+    const ofTables = [...this.tables.byId.values()]
       .filter(({ id, table }) => alterations.concern(id, table))
       .flatMap((log) => log.topics);
     const altered = [...new Set([...ofTables, ...(alterations.hasRedefined ? ofWatches : [])])];
@@ -122,8 +129,8 @@ export class Topics {
   record(changes: readonly LoggedChange[], position: number): void {
     for (const { topic, keys, gone, xid } of changes) {
       const sighting = { position, xid };
-      const tables = this.tablesByTrigger.get(topic);
-      if (tables) for (const log of tables) log.record(keys, sighting);
+      const tables = this.tables.byTrigger.get(topic);
+      if (tables.length > 0) for (const log of tables) log.record(keys, sighting);
       else for (const fed of this.fedBy(topic)) fed.record(keys, gone, sighting);
     }
   }
