@@ -1,5 +1,4 @@
 import { preheatMigration } from 'nestjs-preheat';
-import { caches } from '../apps/catalog/src/caches.js';
 
-/** Brings the library's schema and triggers up to date. */
-export class LighterPolls1798761601000 extends preheatMigration(caches) {}
+/** Brings the library's schema up to date. The triggers come last, once the tables have all their columns. */
+export class LighterPolls1798761601000 extends preheatMigration([]) {}

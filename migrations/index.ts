@@ -17,6 +17,8 @@ import { LighterPolls1798761601000 } from './1798761601000-lighter-polls.js';
 import { RestorableRoutines1798761601001 } from './1798761601001-restorable-routines.js';
 import { PlacementAndTags1798761601100 } from './1798761601100-placement-and-tags.js';
 import { FillOptions1798761601200 } from './1798761601200-fill-options.js';
+import { OffersAndSearch1798761601250 } from './1798761601250-offers-and-search.js';
+import { ListWatches1798761601251 } from './1798761601251-list-watches.js';
 
 export const migrations = [
   Catalog1798761600000,
@@ -38,4 +40,6 @@ export const migrations = [
   RestorableRoutines1798761601001,
   PlacementAndTags1798761601100,
   FillOptions1798761601200,
+  OffersAndSearch1798761601250,
+  ListWatches1798761601251,
 ];

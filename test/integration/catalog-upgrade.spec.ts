@@ -3,8 +3,12 @@ import type { DataSource } from 'typeorm';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
 import { migrate } from '../../apps/catalog/src/database/migrate.js';
 import { RestorableRoutines1798761601001 } from '../../migrations/1798761601001-restorable-routines.js';
+import { findProducts } from '../../apps/catalog/src/listings/find-products.js';
+import { fillPendingListings } from '../../migrations/1798761600201-fill-listings.js';
+import { OffersAndSearch1798761601250 } from '../../migrations/1798761601250-offers-and-search.js';
 import { CoveringLookUps1798761600912 } from '../../migrations/1798761600912-covering-look-ups.js';
 import { FillOptions1798761601200 } from '../../migrations/1798761601200-fill-options.js';
+import { migrations } from '../../migrations/index.js';
 import { addIndexes, buildPendingIndexes, replaceIndex } from '../../migrations/indexes.js';
 import { CatalogRows } from '../support/catalog.js';
 import { createDatabase, eventually, type TestDatabase } from '../support/index.js';
@@ -100,33 +104,6 @@ it('keeps an index until the one that replaces it is built', async () => {
   expect(await indexes()).toEqual([{ indexname: 'sized_after' }]);
 });
 
-it('replaces a primary key in use, and lets writes pass while it waits for a reader', async () => {
-  const id = await new CatalogRows(database).product();
-  const migration = new CoveringLookUps1798761600912();
-  await dataSource.transaction(({ queryRunner }) => migration.down(queryRunner!));
-  await dataSource.transaction(({ queryRunner }) => migration.up(queryRunner!));
-  const uniqueIndexes = () =>
-    database.query(`
-      SELECT indexrelid::regclass::text AS name, indisprimary AS "isKey" FROM pg_index
-      WHERE indrelid = 'product_listings'::regclass AND indisunique AND indisvalid ORDER BY 2`);
-  const reader = await database.connect();
-  await reader.query('BEGIN; LOCK TABLE product_listings IN ACCESS SHARE MODE');
-
-  const building = buildPendingIndexes(dataSource);
-  await eventually(async () => {
-    const waiting = await database.query(
-      `SELECT FROM pg_locks WHERE relation = 'product_listings'::regclass AND NOT granted`,
-    );
-    return waiting.length > 0;
-  });
-  await database.query(`UPDATE products SET price = 77 WHERE id = ${id}`);
-  expect((await uniqueIndexes()).at(-1)).toEqual({ name: 'product_listings_pkey', isKey: true });
-  await reader.end();
-  await building;
-
-  expect(await uniqueIndexes()).toEqual([{ name: 'listings_by_product', isKey: true }]);
-});
-
 it('installs the change log again after a restore of the schema public alone', async () => {
   const triggers = () =>
     database.query(`SELECT tgname FROM pg_trigger WHERE tgname LIKE 'preheat%' ORDER BY 1`);
@@ -152,4 +129,64 @@ it('leaves no function with a result named json, which a dump of Postgres 13 cou
   expect(await database.query(`SELECT * FROM load_offers_0123abcd('{7}')`)).toEqual([
     { id: '7', json: '{}' },
   ]);
+});
+
+it('searches and filters the products that were stored before lists went by variants', async () => {
+  const old = await createDatabase();
+  const earlier = migrations.slice(0, migrations.indexOf(CoveringLookUps1798761600912) + 1);
+  const before = await createDataSource({ connectionString: old.url })
+    .setOptions({ migrations: earlier })
+    .initialize();
+  await before.runMigrations().finally(() => before.destroy());
+  await old.query(`
+    INSERT INTO shops (id, name) VALUES (1, 'Loomcraft');
+    INSERT INTO products (id, shop_id, name, price, member_ids) VALUES (1, 1, 'Rug', 100, NULL), (2, 1, 'Bundle', 0, '{1}');
+    INSERT INTO product_variants (product_id, price, options) VALUES (1, 100, '{}'), (1, 200, '{"Colour": "Ochre"}')`);
+
+  const after = await createDataSource({ connectionString: old.url }).initialize();
+  await migrate(after).finally(() => after.destroy());
+
+  const find = async (query: object) => {
+    const { ids, total } = await findProducts((sql) => old.query(sql), query, { offset: 0, limit: 9 });
+    return [ids.join(), total];
+  };
+  expect(
+    await Promise.all([{}, { minPrice: '150' }, { maxPrice: '50' }, { q: 'loomcraft ocher' }].map(find)),
+  ).toEqual([
+    ['1,2', 2],
+    ['1,2', 2],
+    ['', 0],
+    ['1', 1],
+  ]);
+  await old.drop();
+});
+
+// Last, since it takes the shared database back to earlier tables.
+it('replaces a primary key in use, and lets writes pass while it waits for a reader', async () => {
+  const id = await new CatalogRows(database).product();
+  await dataSource.transaction(({ queryRunner }) => new OffersAndSearch1798761601250().down(queryRunner!));
+  await fillPendingListings(dataSource);
+  const migration = new CoveringLookUps1798761600912();
+  await dataSource.transaction(({ queryRunner }) => migration.down(queryRunner!));
+  await dataSource.transaction(({ queryRunner }) => migration.up(queryRunner!));
+  const uniqueIndexes = () =>
+    database.query(`
+      SELECT indexrelid::regclass::text AS name, indisprimary AS "isKey" FROM pg_index
+      WHERE indrelid = 'product_listings'::regclass AND indisunique AND indisvalid ORDER BY 2`);
+  const reader = await database.connect();
+  await reader.query('BEGIN; LOCK TABLE product_listings IN ACCESS SHARE MODE');
+
+  const building = buildPendingIndexes(dataSource);
+  await eventually(async () => {
+    const waiting = await database.query(
+      `SELECT FROM pg_locks WHERE relation = 'product_listings'::regclass AND NOT granted`,
+    );
+    return waiting.length > 0;
+  });
+  await database.query(`UPDATE products SET price = 77 WHERE id = ${id}`);
+  expect((await uniqueIndexes()).at(-1)).toEqual({ name: 'product_listings_pkey', isKey: true });
+  await reader.end();
+  await building;
+
+  expect(await uniqueIndexes()).toEqual([{ name: 'listings_by_product', isKey: true }]);
 });

@@ -46,6 +46,7 @@ describe('a list of many matches', () => {
       INSERT INTO product_words SELECT id, array_to_tsvector(array_remove(ARRAY[
         CASE WHEN is_named THEN '^cup' WHEN is_cup THEN 'cup' END, CASE WHEN is_red THEN 'red' END], NULL))
       FROM facts;
+      INSERT INTO search_vocabulary VALUES ('cup', '^');
       ANALYZE`),
   );
 
@@ -92,7 +93,7 @@ describe('a list of many matches', () => {
     await session.query('BEGIN');
     const run = async (sql: string) => {
       const { rows } = await session.query(sql);
-      const lastId = rows[0]?.lastId;
+      const lastId = rows[0]?.lastIds?.[0];
       if (lastId)
         await session.query('UPDATE product_listings SET listed = false WHERE product_id <= $1', [lastId]);
       return rows;

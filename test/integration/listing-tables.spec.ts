@@ -2,9 +2,13 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/glo
 import fc from 'fast-check';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
 import { migrate } from '../../apps/catalog/src/database/migrate.js';
+import { findProducts } from '../../apps/catalog/src/listings/find-products.js';
 import { FOLD_COUNTS_SQL } from '../../apps/catalog/src/listings/fold-counts.sql.js';
+import type { ListQuery } from '../../apps/catalog/src/listings/list-query.js';
+import { isReduced, offersOf } from '../../apps/catalog/src/listings/offers.js';
+import type { ProductDetail } from '../../apps/catalog/src/products/product.schemas.js';
 import { productAt, REFERENCES } from '../../apps/catalog/src/products/product.sql.js';
-import { wordsSql } from '../../migrations/listings/words-sql.js';
+import { wordsSql } from '../../migrations/search/words-sql.js';
 import { CatalogRows } from '../support/catalog.js';
 import { createDatabase, eventually, TestDatabase } from '../support/index.js';
 
@@ -24,20 +28,55 @@ afterAll(() => database.drop());
 const insert = (id: number) =>
   `INSERT INTO products (id, shop_id, category_id, name, price) VALUES (${id}, 1, 1, 'Mug', 10)`;
 
-/** What the kept tables say, against the products’ own answers. */
+const FILTERS: ListQuery[] = [
+  { sort: 'price', withHidden: true },
+  { sort: '-price', inStock: true },
+  { sort: 'price', minPrice: '6', maxPrice: '15' },
+  { sort: 'price', onSale: true, inStock: true },
+  { sort: 'price', onSale: true, minPrice: '5' },
+  { sort: 'price', inStock: false, onSale: false, category: '2' },
+  { sort: 'price', category: '2' },
+];
+
+/** What lists say, and the kept tables, against the products’ own answers. */
 async function expectInStep(): Promise<void> {
-  const kept = `
-    SELECT product_id, shop_id, category_id, listed, available, price, on_sale, words
-    FROM (SELECT * FROM product_listings WHERE starts_at <= now() AND now() < ends_at) l
-    FULL JOIN product_words USING (product_id) ORDER BY 1`;
-  const actual = `
-    SELECT p.id AS product_id, shop_id, category_id, published AND listed AS listed, answer.available, answer.price,
-      jsonb_path_exists(to_jsonb(answer), '$.** ? (@.compareAtPrice.double() > @.price.double())') AS on_sale,
-      array_to_tsvector(ARRAY(
-        SELECT '^' || lower(p.name) UNION SELECT '^' || sku FROM product_variants WHERE product_id = p.id AND sku <> ''
-      )) AS words
-    FROM products p, ${productAt('now()', REFERENCES)} ORDER BY 1`;
-  expect(await database.query(kept)).toEqual(await database.query(actual));
+  const products = await database.query<{ answer: ProductDetail; published: boolean; inLists: boolean }>(`
+    SELECT to_json(answer) AS answer, published, published AND listed AND NOT search_only AS "inLists"
+    FROM products p, ${productAt('now()', REFERENCES)} ORDER BY p.id`);
+  const published = products.flatMap(({ answer, published }) => (published ? answer : []));
+
+  for (const query of FILTERS) {
+    const matches = products.flatMap(({ answer, inLists }) => {
+      const members = published.filter(({ id }) => answer.memberIds?.includes(id));
+      const [all, [offer]] = [offersOf(answer, members), offersOf(answer, members, query)];
+      const passes =
+        (inLists || query.withHidden) &&
+        (offer ?? !(query.minPrice ?? (query.inStock || query.onSale))) &&
+        (query.inStock !== false || !all.some((one) => one.available || isReduced(one))) &&
+        (!query.category || [answer.category, ...answer.otherCategoryIds].includes(query.category));
+      return passes ? { id: answer.id, price: offer && Number(offer.price) } : [];
+    });
+    const found = await findProducts((sql) => database.query(sql), query, { offset: 0, limit: 10_000 });
+    // A group with nothing to sell has no price to be ordered by.
+    const priced = matches
+      .filter(({ price }) => price !== undefined)
+      .sort((one, other) => one.price! - other.price!);
+    const ordered = found.ids.filter(
+      (id) => !matches.some((one) => one.id === id && one.price === undefined),
+    );
+    if (query.sort === '-price') ordered.reverse();
+    expect([query, ordered, found.total]).toEqual([query, priced.map(({ id }) => id), matches.length]);
+  }
+
+  const words = `
+    SELECT p.id AS product_id, array_to_tsvector(ARRAY(
+      SELECT unnest(ARRAY['^', '=']) || lower(p.name) UNION SELECT '#s' || shop_id
+      UNION SELECT '#c' || id FROM unnest(category_id || other_category_ids) id WHERE id IS NOT NULL
+      UNION SELECT '^' || sku FROM product_variants WHERE product_id = p.id AND sku <> ''
+    )) AS words FROM products p ORDER BY 1`;
+  expect(await database.query('SELECT product_id, words FROM product_words ORDER BY 1')).toEqual(
+    await database.query(words),
+  );
 
   expect(
     await database.query(
@@ -45,11 +84,17 @@ async function expectInStep(): Promise<void> {
     ),
   ).toEqual(
     await database.query(`
-      SELECT scope COLLATE "C", count(*)::int AS sum
-      FROM products, unnest(ARRAY['all', 'shop ' || shop_id, 'category ' || category_id]) scope
-      WHERE published AND listed AND scope IS NOT NULL GROUP BY 1 ORDER BY 1`),
+      SELECT scope COLLATE "C", count(DISTINCT id)::int AS sum
+      FROM products, unnest(ARRAY['all', 'shop ' || shop_id] || ARRAY(SELECT 'category ' || unnest(category_id || other_category_ids))) scope
+      WHERE published AND listed AND NOT search_only AND scope IS NOT NULL GROUP BY 1 ORDER BY 1`),
   );
 }
+
+const someoneWaits = () =>
+  eventually(async () => {
+    const sql = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`;
+    return (await database.query(sql)).length > 0;
+  });
 
 async function inSessions(
   count: number,
@@ -65,10 +110,11 @@ async function inSessions(
 
 it('follows any sequence of plain SQL', async () => {
   const id = fc.integer({ min: 1, max: 3 });
+  const variantId = fc.integer({ min: 1, max: 5 });
   const set = (table: string, choices: Record<string, (string | number)[]>) =>
     Object.entries(choices).map(([column, values]) =>
       fc
-        .tuple(id, fc.constantFrom(...values))
+        .tuple(table === 'products' ? id : variantId, fc.constantFrom(...values))
         .map(([row, value]) => `UPDATE ${table} SET ${column} = ${value} WHERE id = ${row}`),
     );
   const times = ['NULL', `now() - interval '1h'`, `now() + interval '1h'`, `'infinity'`];
@@ -91,8 +137,8 @@ it('follows any sequence of plain SQL', async () => {
     ),
     fc.constantFrom('SET CONSTRAINTS ALL IMMEDIATE', FOLD_COUNTS_SQL),
     {
-      weight: 3,
-      arbitrary: fc.tuple(id, id).map(
+      weight: 6,
+      arbitrary: fc.tuple(variantId, id).map(
         ([row, product]) => `INSERT INTO product_variants (id, product_id, price)
           SELECT ${row}, id, 8 FROM products WHERE id = ${product} ON CONFLICT DO NOTHING`,
       ),
@@ -104,6 +150,9 @@ it('follows any sequence of plain SQL', async () => {
       category_id: ['NULL', 2],
       published: ['true', 'false'],
       listed: ['true', 'false'],
+      search_only: ['true', 'false'],
+      other_category_ids: ['NULL', `'{2}'`, `'{2,1,2}'`],
+      member_ids: ['NULL', `'{}'`, `'{2,3}'`, `'{1,9}'`],
     }),
     ...set('product_variants', { ...terms, sku: ['NULL', `'a1'`] }),
   );
@@ -133,13 +182,15 @@ it('keeps a row for each price that a product will have', async () => {
     sale_ends_at: '2100-04-01Z',
   });
 
-  const periods = await database.query('SELECT price, on_sale FROM product_listings ORDER BY starts_at');
-  expect(periods.map(({ price, on_sale }) => `${price} ${on_sale}`)).toEqual([
-    '10 false',
+  const periods = await database.query(
+    `SELECT string_agg(price::text, ' ' ORDER BY rank) AS prices, bool_and(on_sale) AS on_sale FROM product_listings GROUP BY starts_at ORDER BY starts_at`,
+  );
+  expect(periods.map(({ prices, on_sale }) => `${prices} ${on_sale}`)).toEqual([
+    '10 12 false',
     '8 true',
-    '6 true',
-    '6 true',
-    '10 false',
+    '6 8 true',
+    '6 10 true',
+    '10 12 false',
   ]);
 });
 
@@ -178,6 +229,31 @@ describe('concurrent writers', () => {
     },
   );
 
+  it.each(['member', 'group'])(
+    'change a member’s price while it joins a group, and the %s commits first',
+    async (first) => {
+      await database.query(`${insert(1)}; ${insert(2)}`);
+      const writes = [
+        'UPDATE products SET price = 7 WHERE id = 2',
+        `UPDATE products SET member_ids = '{2}' WHERE id = 1`,
+      ];
+      if (first === 'group') writes.reverse();
+
+      await inSessions(2, async (one, other) => {
+        await one(`BEGIN; ${writes[0]}; SET CONSTRAINTS ALL IMMEDIATE`);
+        const committing = other(String(writes[1]));
+        await someoneWaits();
+        await one('COMMIT');
+        await committing;
+      });
+
+      expect(await database.query('SELECT price FROM product_listings')).toEqual([
+        { price: '7' },
+        { price: '7' },
+      ]);
+    },
+  );
+
   it('sell out variants of two products in opposite orders, and both products end sold out', async () => {
     await database.query(`${insert(1)}; ${insert(2)};
       INSERT INTO product_variants (id, product_id, price, stock) SELECT id, id / 10, 10, 1 FROM unnest('{10,11,20,21}'::int[]) id`);
@@ -189,14 +265,7 @@ describe('concurrent writers', () => {
       await Promise.all([one(sell(20)), other(sell(11))]);
       await one('SET CONSTRAINTS ALL IMMEDIATE');
       const committing = other('COMMIT');
-      await eventually(
-        async () =>
-          (
-            await database.query(
-              `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`,
-            )
-          ).length > 0,
-      );
+      await someoneWaits();
       await one('COMMIT');
       await committing;
     });
@@ -304,7 +373,7 @@ it.each([
   await database.query(`CREATE DATABASE ${name} TEMPLATE template0 ${options}`);
   const other = new TestDatabase(new URL(`/${name}`, database.url).href);
   try {
-    await other.query(wordsSql(options.includes('UTF8')));
+    await other.query(`CREATE EXTENSION unaccent; ${wordsSql(options.includes('UTF8'), 'public')}`);
     const [found] = await other.query<{ words: string[] }>('SELECT search_words($1) AS words', [text]);
     expect([...new Set(found?.words)].join(' ')).toBe(words);
   } finally {

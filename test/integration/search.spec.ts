@@ -11,7 +11,7 @@ import {
 } from '../support/index.js';
 
 interface Page {
-  items: { id: string; name: string; price: string }[];
+  items: { id: string; name: string; price: string; offer?: { price: string } }[];
   total: number;
   totalCapped?: true;
 }
@@ -224,6 +224,178 @@ it('orders and filters by the price that holds, across a sale’s start and end'
     expect(seen).toEqual(
       phase === 1 ? [[reduced, steady], [reduced], [reduced]] : [[steady, reduced], [], []],
     );
+});
+
+describe('a list goes by what can be bought:', () => {
+  const offersIn = async (path: string) =>
+    (await list(path)).items.map(({ name, price, offer }) => `${name} ${offer?.price ?? price}`);
+  /** Each card's text. */
+  const cardsIn = async (query: string) =>
+    Array.from(
+      (await (await service.fetch(`/?${query}`)).text()).matchAll(/<a class="card"[^]*?<\/a>/g),
+      ([card]) =>
+        card
+          .replaceAll(/<small.*<\/small>|<[^>]*>/g, '')
+          .replaceAll(/\s+/g, ' ')
+          .trim(),
+    );
+
+  it('all filters hold for one variant, whose price the order and the card use', async () => {
+    const { ids, path, shop } = await shopWith({ name: 'Tee' }, { name: 'Rug' }, { name: 'Cap', price: 15 });
+    const [tee, rug] = ids as [string, string];
+    await rows.variant(tee, { price: 10, stock: 0, compare_at_price: 20 });
+    const large = await rows.variant(tee, { price: 20 });
+    for (const price of [100, 200, 300]) await rows.variant(rug, { price });
+    await afterTheBound();
+
+    const expected = {
+      'sort=price': ['Tee 10', 'Cap 15', 'Rug 100'],
+      'inStock=true&maxPrice=12': [],
+      'inStock=true&onSale=true': [],
+      'inStock=true&sort=price': ['Cap 15', 'Tee 20', 'Rug 100'],
+      'minPrice=150&maxPrice=250': ['Rug 200'],
+      'minPrice=101&maxPrice=199': [],
+      'minPrice=12&sort=-price': ['Rug 100', 'Tee 20', 'Cap 15'],
+      'minPrice=150&sort=popular': ['Rug 200'],
+      'q=rug&minPrice=101': ['Rug 200'],
+    };
+    for (const [query, offers] of Object.entries(expected))
+      expect([query, await offersIn(`${path}?${query}`)]).toEqual([query, offers]);
+    expect(await cardsIn(`shop=${shop}&inStock=true&sort=price`)).toEqual([
+      'Cap $15.00',
+      'Tee $20.00',
+      'Rug From $100.00',
+    ]);
+    expect(await cardsIn(`shop=${shop}&maxPrice=12`)).toEqual(['Sold out Tee $10.00 $20.00']);
+    expect(await (await service.fetch(`/?shop=${shop}&inStock=true`)).text()).toContain(
+      `/p/${tee}?variant=${large}"`,
+    );
+  });
+
+  it('a group goes by its members, wherever they are and however they change', async () => {
+    const category_id = await rows.category();
+    const { ids: member_ids } = await shopWith(
+      { price: 45, stock: 0 },
+      { price: 60, stock: 0, listed: false },
+    );
+    await shopWith({ category_id, name: 'Set', price: 0, member_ids });
+    const seenAfter = async (change: string) => {
+      await database.query(`UPDATE products SET ${change} WHERE id = ${member_ids[1]}`);
+      await afterTheBound();
+      const queries = ['maxPrice=20', 'maxPrice=50', 'inStock=true'];
+      return Promise.all(
+        queries.map(async (query) => (await offersIn(`/categories/${category_id}/products?${query}`)).join()),
+      );
+    };
+
+    expect(await seenAfter('stock = 0')).toEqual(['', 'Set 45', '']);
+    expect(await seenAfter('stock = 1')).toEqual(['', 'Set 45', 'Set 60']);
+    expect(await cardsIn(`category=${category_id}&inStock=true`)).toEqual(['Set From $60.00']);
+    expect(await seenAfter('price = 5')).toEqual(['Set 5', 'Set 5', 'Set 5']);
+    expect(await seenAfter('published = false')).toEqual(['', 'Set 45', '']);
+  });
+});
+
+it('lists a product in each of its categories, once, and keeps those lists fresh', async () => {
+  const [gifts, kitchen] = [await rows.category({ name: 'Presents' }), await rows.category()];
+  const [mugs, cups] = [
+    await rows.category({ parent_id: kitchen }),
+    await rows.category({ parent_id: kitchen }),
+  ];
+  const { ids } = await shopWith(
+    { name: 'Mug', category_id: mugs, price: 5 },
+    { name: 'Cup', category_id: cups, price: 7 },
+  );
+  const [mug, cup] = ids as [string, string];
+  const paths = [
+    `${gifts}/products?`,
+    `${gifts}/products?sort=price`,
+    `${gifts}/products?sort=popular&maxPrice=8`,
+    `${kitchen}/products?descendants=true`,
+  ];
+  const seen = async () => {
+    await afterTheBound();
+    const pages = await Promise.all(paths.map((path) => list(`/categories/${path}`)));
+    const isInMenu = (await (await service.fetch('/')).text()).includes('Presents');
+    return [
+      ...pages.map(({ items, total }) => `${items.map(({ name }) => name).join(' ')} ${total}`),
+      isInMenu,
+    ];
+  };
+  const patch = (id: string, change: object) => service.admin('PATCH', `/admin/products/${id}`, change);
+  expect(await seen()).toEqual([' 0', ' 0', ' 0', 'Mug Cup 2', false]);
+
+  await patch(mug, { otherCategoryIds: [gifts, cups] });
+  await patch(cup, { otherCategoryIds: [gifts] });
+  expect(await seen()).toEqual(['Mug Cup 2', 'Mug Cup 2', 'Mug Cup 2', 'Mug Cup 2', true]);
+  expect(await namesIn('/products?q=presents+mug')).toEqual(['Mug']);
+  await patch(mug, { price: 9 });
+  expect(await seen()).toEqual(['Mug Cup 2', 'Cup Mug 2', 'Cup 1', 'Mug Cup 2', true]);
+  await database.query(`UPDATE products SET listed = false WHERE id IN (${ids.join()})`);
+  expect(await seen()).toEqual([' 0', ' 0', ' 0', ' 0', false]);
+  await patch(mug, { listed: true });
+  expect(await seen()).toEqual(['Mug 1', 'Mug 1', ' 0', 'Mug 1', true]);
+
+  for (const [change, field] of [
+    [{ otherCategoryIds: [gifts, '424242'] }, 'otherCategoryIds.1'],
+    [{ categoryId: null }, 'categoryId'],
+  ] as const)
+    expect(await (await patch(mug, change)).json()).toMatchObject({ status: 400, errors: [{ field }] });
+
+  await service.admin('DELETE', `/admin/categories/${mugs}`);
+  expect(await (await service.fetch(`/products/${mug}`)).json()).toMatchObject({
+    category: { id: gifts },
+    otherCategoryIds: [cups],
+  });
+});
+
+it('finds a product that is for search only, and shows it in no other list', async () => {
+  const { path } = await shopWith({ name: 'Spare gasket', sku: 'G-1', search_only: true }, { name: 'Press' });
+  await afterTheBound();
+
+  for (const query of ['', 'sort=popular', 'sort=price', 'inStock=true'])
+    expect(await list(`${path}?${query}`)).toMatchObject({ items: [{ name: 'Press' }], total: 1 });
+  for (const query of ['q=gasket', 'q=gasket&sort=popular&inStock=true', 'sku=G-1'])
+    expect(await namesIn(`${path}?${query}`)).toEqual(['Spare gasket']);
+});
+
+it('searches by the present names of categories and shops, and by present tags and options', async () => {
+  const [top, other] = [await rows.category({ name: 'Outdoors' }), await rows.category({ name: 'Sailing' })];
+  const category_id = await rows.category({ name: 'Stoves', parent_id: top });
+  const { ids, shop } = await shopWith({ name: 'Burner', category_id });
+  const variant = await rows.variant(String(ids[0]));
+  const changes = {
+    camping: `UPDATE categories SET name = 'Camping' WHERE id = ${top}`,
+    sailing: `UPDATE categories SET parent_id = ${other} WHERE id = ${category_id}`,
+    fjell: `UPDATE shops SET name = 'Fjell' WHERE id = ${shop}`,
+    ultralight: `UPDATE products SET tags = '{ultralight}' WHERE id = ${ids[0]}`,
+    titanium: `UPDATE product_variants SET options = '{"Metal": "Titanium"}' WHERE id = ${variant}`,
+  };
+  await afterTheBound();
+  expect(await namesIn('/products?q=outdoors')).toEqual(['Burner']);
+
+  for (const [q, sql] of Object.entries(changes)) {
+    const before = await namesIn(`/products?q=${q}`);
+    await database.query(sql);
+    await afterTheBound();
+    expect([q, before, await namesIn(`/products?q=${q}`)]).toEqual([q, [], ['Burner']]);
+  }
+  expect(await namesIn('/products?q=outdoors')).toEqual([]);
+});
+
+it('says when it has corrected a word, never to a draft’s, and stops once a product has the word', async () => {
+  const { path } = await shopWith({ name: 'Samovar' }, { name: 'Zeppelin', published: false });
+  await afterTheBound();
+
+  expect(await list(`${path}?q=samovor`)).toMatchObject({ total: 1, correctedQuery: 'samovar' });
+  expect(await (await service.fetch('/?q=<samovor>')).text()).toContain(
+    'Nothing matches “&lt;samovor&gt;”. Showing results for “&lt;samovar&gt;” instead.',
+  );
+  expect(await list('/products?q=zepelin')).toEqual({ items: [], page: 1, limit: 24, total: 0 });
+
+  await shopWith({ name: 'Samovor' });
+  await afterTheBound();
+  expect(await list(`${path}?q=samovor`)).toEqual({ items: [], page: 1, limit: 24, total: 0 });
 });
 
 it('keeps a category that holds only drafts from the public, until one is published', async () => {

@@ -4,20 +4,35 @@ import type { CategoryDetail, ListedCategory } from './category.schemas.js';
 export const CATEGORY_ORDER = 'c.parent_id NULLS FIRST, c.name, c.id';
 export const LISTED_CATEGORY_FIELDS = 'c.id::text, c.name, c.parent_id::text AS "parentId"';
 
-/** With `=` in place of `>=` and `<=`, Postgres might scan a table in the hope of an early match. */
+/** With `=` in place of `>=` and `<=`, or without `+ 0`, Postgres might scan a table in the hope of an early match. */
 const CATEGORIES_SQL = `
   SELECT ${LISTED_CATEGORY_FIELDS},
-    (SELECT CASE WHEN category_id = c.id THEN product_id::text END FROM product_listings
-      WHERE listed AND category_id >= c.id ORDER BY category_id, product_id LIMIT 1) AS "listedProductId",
-    (SELECT CASE WHEN category_id = c.id THEN published END FROM products
-      WHERE category_id <= c.id ORDER BY category_id DESC, published DESC LIMIT 1) AS "hasPublished"
-  FROM categories c ORDER BY ${CATEGORY_ORDER}`;
+    coalesce(
+      (SELECT CASE WHEN category_id = c.id THEN product_id END FROM product_listings
+        WHERE listed AND NOT search_only AND category_id >= c.id ORDER BY category_id, product_id LIMIT 1),
+      (SELECT min(product_id + 0) FROM product_listings
+        WHERE link."hasGuests" AND listed AND NOT search_only AND other_category_ids @> ARRAY[c.id])
+    )::text AS "listedProductId",
+    CASE WHEN own.published THEN true ELSE greatest(own.published, (
+      SELECT max(published::int)::boolean FROM products
+      WHERE link."hasGuests" AND other_category_ids <> '{}' AND other_category_ids @> ARRAY[c.id]
+    )) END AS "hasPublished",
+    link."hasGuests"
+  FROM categories c
+  LEFT JOIN LATERAL (
+    SELECT CASE WHEN category_id = c.id THEN published END AS published FROM products
+    WHERE category_id <= c.id ORDER BY category_id DESC, products.published DESC LIMIT 1
+  ) own ON true,
+  LATERAL (SELECT bool_or(has_guests) IS TRUE AS "hasGuests" FROM linked_categories WHERE category_id = c.id) link
+  ORDER BY ${CATEGORY_ORDER}`;
 
 interface CategoryRow extends ListedCategory {
   /** One of its listed products. */
   listedProductId: string | null;
   /** Null when it has no product at all. */
   hasPublished: boolean | null;
+  /** Whether a product may have it among its other categories. */
+  hasGuests: boolean;
 }
 
 export interface CategoryTree {

@@ -37,7 +37,7 @@ function wholeNumber(query: QueryString, field: string, max: number): number | u
 }
 
 /** `{ items, …rest }`, with the items' ready bytes joined in unparsed. Absent ones are left out. */
-export function itemsBody(items: readonly Answer<unknown>[], rest: object): ReadyBody {
+export function itemsBody(items: readonly Pick<Answer<unknown>, 'body'>[], rest: object): ReadyBody {
   const parts: (ReadyBody | string)[] = ['{"items":['];
   for (const { body } of items) {
     if (body && parts.length > 1) parts.push(',');

@@ -33,9 +33,13 @@ export class AdminListingController {
     return this.database.read(async (manager) => {
       await manager.query(PLANNER_SETTINGS);
       const range = { offset: (page - 1) * limit, limit };
-      const { ids, total, isCapped } = await findProducts((sql) => manager.query(sql), query, range);
+      const { ids, total, isCapped, correctedQuery } = await findProducts(
+        (sql) => manager.query(sql),
+        query,
+        range,
+      );
       const items = await this.editor.showMany(manager, ids);
-      const rest = { page, limit, total, totalCapped: isCapped || undefined };
+      const rest = { page, limit, total, totalCapped: isCapped || undefined, correctedQuery };
       return `{"items":[${items.join()}],${JSON.stringify(rest).slice(1)}`;
     });
   }

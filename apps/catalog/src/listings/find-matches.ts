@@ -7,7 +7,6 @@ import {
   type Run,
   walkingCost,
 } from './estimates.js';
-import { searchTerms } from './search-terms.js';
 import { type Counted, countSql, isUnfiltered, type Selection, withWordsSql } from './selection.sql.js';
 import { collect, MAX_COLLECTED, sortMatches } from './sort-matches.js';
 
@@ -23,21 +22,8 @@ export interface Matches {
   total: number;
 }
 
-/** The first `limit` ids of a searched or filtered list, and its total. `words` are from `search_words()`. */
-export async function findMatches(
-  run: Run,
-  selection: Selection,
-  words: string[] | null,
-  limit: number,
-): Promise<Matches> {
-  if (!words) return inOrder(run, selection, limit);
-  if (words.length === 0) return { ids: [], total: 0 };
-  const { anywhere, named } = searchTerms(words);
-  if (selection.query.sort) return inOrder(run, { ...selection, tsquery: anywhere }, limit);
-  return namedFirst(run, { ...selection, order: 'oldest', tsquery: anywhere }, named, limit);
-}
-
-async function inOrder(run: Run, given: Selection, limit: number): Promise<Matches> {
+/** The first `limit` ids of a searched or filtered list, and its total. */
+export async function findMatches(run: Run, given: Selection, limit: number): Promise<Matches> {
   const [selection, guess] = await withWordsCollected(run, given, await estimate(run, given), limit);
   const { found, ids } = await count(run, selection, limit);
   if (ids) return { ids, total: found };
@@ -46,18 +32,31 @@ async function inOrder(run: Run, given: Selection, limit: number): Promise<Match
   return { ids: sorted, total: sorted.length < limit ? sorted.length : Math.max(found, limit) };
 }
 
-/** The matches by name, and then the others. One count covers both, and tells how far the first must be sought. */
-async function namedFirst(run: Run, selection: Selection, named: string, limit: number): Promise<Matches> {
-  const { found, ids, lastId } = await count(run, { ...selection, firstTsquery: named }, limit);
+/** The same by relevance: tier by tier. One count covers them all, and tells how far each must be sought. */
+export async function findRanked(
+  run: Run,
+  given: Selection,
+  tiers: string[],
+  limit: number,
+): Promise<Matches> {
+  const selection = { ...given, tsquery: tiers.at(-1) };
+  const betterTsqueries = tiers.slice(0, -1);
+  const { found, ids, lastIds } = await count(run, { ...selection, betterTsqueries }, limit);
   if (ids) return { ids, total: found };
 
   const firstOf = async (part: Selection, known?: number) =>
     sortMatches(run, part, { offset: 0, limit }, await estimate(run, part), known);
-  let byName = lastId ? await firstOf({ ...selection, tsquery: named, lastId }) : [];
-  // Also when one that was counted has left since.
-  if (byName.length < limit) byName = await firstOf({ ...selection, tsquery: named });
-  const others = byName.length < limit ? await firstOf(selection, found) : [];
-  return { ids: [...new Set([...byName, ...others])].slice(0, limit), total: found };
+  const ranked = new Set<string>();
+  for (const [tier, tsquery] of tiers.entries()) {
+    const lastId = lastIds?.[tier];
+    let first = lastId ? await firstOf({ ...selection, tsquery, lastId }) : [];
+    // Also when one that was counted has left since.
+    if (first.length < limit)
+      first = await firstOf({ ...selection, tsquery }, tsquery === selection.tsquery ? found : 0);
+    for (const id of first) ranked.add(id);
+    if (ranked.size >= limit) break;
+  }
+  return { ids: [...ranked].slice(0, limit), total: found };
 }
 
 async function count(run: Run, selection: Selection, limit: number): Promise<Counted> {

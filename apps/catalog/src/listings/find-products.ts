@@ -1,8 +1,18 @@
 import { hasSku } from '../products/terms.sql.js';
 import { estimate, type Run } from './estimates.js';
-import { findMatches, type Matches, MAX_MATCHES } from './find-matches.js';
+import { findMatches, MAX_MATCHES } from './find-matches.js';
 import { dependsOnPrice, isWholeScope, type ListQuery } from './list-query.js';
-import { gatherSql, indexedSql, literal, type Order, type Range, type Selection } from './selection.sql.js';
+import { search, type Searched } from './search/search.js';
+import { type Typed, typedSql } from './search/typed-words.js';
+import {
+  gatherSql,
+  indexedSql,
+  literal,
+  matchesSql,
+  type Order,
+  type Range,
+  type Selection,
+} from './selection.sql.js';
 import { idsOf, sortMatches } from './sort-matches.js';
 
 /** To sort so few is as quick as to choose a way. */
@@ -25,10 +35,12 @@ export const PLANNER_SETTINGS = `SELECT ${Object.entries({
   .map(([name, value]) => `set_config('${name}', '${value}', true)`)
   .join()}`;
 
-export interface Found extends Matches {
+export interface Found extends Searched {
   isCapped: boolean;
   /** The categories that the list covers, if it names one. */
   categoryIds?: string[];
+  /** Whether it can depend on products whose first category is none of those. */
+  isLinked: boolean;
   /** For a list that depends on prices: until then, no sale starts or ends. */
   pricesHoldUntil: Date | null;
 }
@@ -38,7 +50,9 @@ interface Groundwork {
   pricesHoldUntil: Date | null;
   categoryIds: string[] | null;
   productIds: string[] | null;
-  words: string[] | null;
+  typed: Typed | null;
+  /** Null where none of the categories is in `linked_categories`. */
+  hasGuests: boolean | null;
   total: number | null;
   ids: string[] | null;
 }
@@ -65,13 +79,16 @@ function groundworkSql(query: ListQuery, idsSql = 'SELECT NULL'): string {
     : `ARRAY[${literal(shop ? `shop ${shop}` : 'all')}]`;
   const total = `(SELECT coalesce(sum(products), 0)::int FROM listing_counts WHERE scope = ANY(${scopes}))`;
 
+  const hasGuests = `(SELECT bool_or(has_guests) FROM linked_categories WHERE category_id = ANY("categoryIds"::bigint[]))`;
+
   return `
-    SELECT *, ${isWholeScope(query) ? total : 'NULL'} AS total, to_json(now()) AS at,
+    SELECT *, ${category ? hasGuests : 'NULL'} AS "hasGuests",
+      ${isWholeScope(query) ? total : 'NULL'} AS total, to_json(now()) AS at,
       ${dependsOnPrice(query) ? NEXT_PRICE_CHANGE : 'NULL'} AS "pricesHoldUntil", (${idsSql}) AS ids
     FROM (
       SELECT ${sku ? withSku(literal(sku)) : 'NULL'} AS "productIds",
         ${category ? categoriesOf(literal(category)) : 'NULL'} AS "categoryIds",
-        ${q ? `search_words(${literal(q)})` : 'NULL'} AS words
+        ${q ? typedSql(q) : 'NULL'} AS typed
       OFFSET 0
     ) named`;
 }
@@ -89,29 +106,43 @@ function firstIdsSql(query: ListQuery, order: Order, range: Range): string | und
 export async function findProducts(run: Run, query: ListQuery, range: Range): Promise<Found> {
   const order = query.sort ?? (query.withHidden ? 'newest' : 'category');
   const [groundwork] = (await run(groundworkSql(query, firstIdsSql(query, order, range)))) as [Groundwork];
-  const { at, pricesHoldUntil, words, total } = groundwork;
+  const { at, pricesHoldUntil, typed, hasGuests } = groundwork;
+  const categoryIds = groundwork.categoryIds ?? undefined;
   const selection: Selection = {
     query,
     at: literal(at),
-    order,
-    categoryIds: groundwork.categoryIds ?? undefined,
+    // Within one category that order goes by id, which guests must follow too.
+    order: hasGuests && order === 'category' && categoryIds?.length === 1 ? 'oldest' : order,
+    categoryIds,
+    hasGuests: hasGuests ?? false,
     productIds: groundwork.productIds ?? undefined,
   };
-  const facts = { pricesHoldUntil, categoryIds: groundwork.categoryIds ?? undefined };
+  const facts = { pricesHoldUntil, categoryIds, isLinked: hasGuests !== null };
 
-  if (total !== null) {
-    const ids = groundwork.ids ?? (await fromWholeScope(run, selection, range, total));
+  if (groundwork.total !== null) {
+    // A product that is in two of the categories is in the totals of both.
+    const total = hasGuests && categoryIds?.length !== 1 ? await countAll(run, selection) : groundwork.total;
+    const ids = (hasGuests ? null : groundwork.ids) ?? (await fromWholeScope(run, selection, range, total));
     // Pages are cut off at the total too, and the first ids know it better where they are the whole list.
     const isWhole = range.offset === 0 && ids.length < range.limit;
     return { ...facts, ids, total: isWhole ? ids.length : Math.max(total, ids.length), isCapped: false };
   }
-  const matches = await findMatches(run, selection, words, Math.min(range.offset + range.limit, MAX_MATCHES));
+  const limit = Math.min(range.offset + range.limit, MAX_MATCHES);
+  const matches = await (typed ? search(run, selection, typed, limit) : findMatches(run, selection, limit));
   return {
     ...facts,
+    ...matches,
     ids: matches.ids.slice(range.offset),
     total: Math.min(matches.total, MAX_MATCHES),
     isCapped: matches.total > MAX_MATCHES,
   };
+}
+
+async function countAll(run: Run, selection: Selection): Promise<number> {
+  const [{ total }] = (await run(
+    `SELECT count(*)::int AS total FROM (${matchesSql(selection)}) matches`,
+  )) as [{ total: number }];
+  return total;
 }
 
 /**
@@ -122,7 +153,7 @@ export async function findProducts(run: Run, query: ListQuery, range: Range): Pr
 async function fromWholeScope(run: Run, selection: Selection, { offset, limit }: Range, total: number) {
   const range = { offset, limit: Math.min(limit, total - offset) };
   if (range.limit <= 0) return [];
-  if (!isInOneIndex(selection.query))
+  if (selection.hasGuests || !isInOneIndex(selection.query))
     return total > FEW_MATCHES
       ? sortMatches(run, selection, range, await estimate(run, selection), total)
       : idsOf(run, gatherSql(selection, { offset, limit }));

@@ -23,10 +23,12 @@ const unlessBlank = <Type extends z.ZodType>(type: Type) =>
 const publicParameters = z
   .object({
     q: unlessBlank(field.text(MAX_SEARCH_LENGTH)).describe(
-      'Words to find in the name, a SKU or the description.',
+      'Words to find in a product’s name, SKUs, categories, shop, tags, options, specification or description.',
     ),
     sort: unlessBlank(z.enum(SORTS, `must be one of ${SORTS.join(', ')}`)),
-    minPrice: unlessBlank(field.price).describe('The lowest price to include, by the price that holds now.'),
+    minPrice: unlessBlank(field.price).describe(
+      'The lowest price to include. All filters must hold for one variant, by the price that holds now.',
+    ),
     maxPrice: unlessBlank(field.price).describe('The highest price to include.'),
     inStock: flag.describe('Whether the product, or one of its variants, is available.'),
     onSale: flag.describe('Whether the product, or one of its variants, is reduced now.'),
@@ -43,6 +45,7 @@ const publicParameters = z
 const adminParameters = publicParameters.extend({
   published: flag.optional().describe('False finds the drafts.'),
   listed: flag.optional().describe('False finds the products that are kept out of lists.'),
+  searchOnly: flag.optional().describe('True finds the products that only a search shows.'),
 });
 
 /** Which products a list holds, and in what order. */
@@ -60,6 +63,7 @@ export function listKey(query: QueryString): string {
 export const productPageOf = <Item extends z.ZodType>(item: Item) =>
   pageOf(item).extend({
     totalCapped: z.literal(true).optional().describe('More products match. The list ends at `total`.'),
+    correctedQuery: z.string().optional().describe('No product matched `q`, so this was searched for.'),
   });
 
 export const parseListQuery = (query: QueryString): ListQuery => parse(publicParameters, query);
@@ -86,6 +90,8 @@ function parse(parameters: z.ZodType<ListQuery>, query: QueryString): ListQuery 
 
 export const dependsOnPrice = ({ sort, minPrice, maxPrice, onSale }: ListQuery) =>
   sort === 'price' || sort === '-price' || (minPrice ?? maxPrice ?? onSale) !== undefined;
+
+export const isSearch = ({ q, sku }: ListQuery) => (q ?? sku) !== undefined;
 
 /** Whether the list is all the listed products of the catalog, a shop or a category, whose totals are kept. */
 export function isWholeScope(query: ListQuery): boolean {

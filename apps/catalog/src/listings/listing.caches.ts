@@ -19,6 +19,7 @@ interface BlockKey {
 
 export interface ListBlock extends Block<string> {
   isCapped: boolean;
+  correctedQuery?: string;
 }
 
 const BLOCK_SIZE = { small: 120, large: 1_000 };
@@ -63,8 +64,9 @@ async function loadBlock(key: BlockKey, { query: run, dependsOn, expireAt }: Loa
   const found = await findProducts((sql) => run(`${PLANNER_SETTINGS}; ${sql}`), query, range);
 
   const rowsBy: Record<string, string[] | undefined> = {
-    categoryId: found.categoryIds,
-    shopId: query.shop === undefined ? undefined : [query.shop],
+    category_id: found.categoryIds,
+    categoryId: found.isLinked || found.isReread ? undefined : found.categoryIds,
+    shopId: query.shop === undefined || found.isReread ? undefined : [query.shop],
   };
   for (const [watch, concerns] of LIST_WATCHES) {
     const rows = concerns(query) ? rowsBy[String(watch.by)] : [null];
@@ -74,7 +76,8 @@ async function loadBlock(key: BlockKey, { query: run, dependsOn, expireAt }: Loa
     dependsOn(key, CATEGORY_TREE, parent);
   if (found.pricesHoldUntil) expireAt(key, found.pricesHoldUntil);
 
-  return { items: found.ids, total: key.block === 0 ? found.total : null, isCapped: found.isCapped };
+  const { ids: items, isCapped, correctedQuery } = found;
+  return { items, total: key.block === 0 ? found.total : null, isCapped, correctedQuery };
 }
 
 /** All the products of the catalog, a shop or a category, in any order. */

@@ -4,12 +4,12 @@ import { NO_SUCH_CATEGORY } from '../categories/categories.controller.js';
 import { CategoryCache } from '../categories/category.cache.js';
 import { parseId } from '../http/ids.js';
 import { type QueryString, type Read, ReadRoute } from '../http/read-route.js';
-import { productSchema } from '../products/product.schemas.js';
 import { ShopCache } from '../shops/shop.cache.js';
 import { describeList, productPageOf } from './list-query.js';
 import { Listings } from './listings.js';
+import { listedProductSchema } from './offers.js';
 
-const schema = productPageOf(productSchema);
+const schema = productPageOf(listedProductSchema);
 
 @Controller()
 @ApiTags('Products')

@@ -1,12 +1,13 @@
 import { Injectable } from '@nestjs/common';
-import { type Answer, Composer, type ReadyAnswer } from 'nestjs-preheat';
+import { type Answer, Composer, type ReadyAnswer, ReadyBody } from 'nestjs-preheat';
 import { readPage } from '../http/blocks.js';
 import { itemsBody, type Paging, parsePaging } from '../http/paging.js';
 import type { QueryString, Read } from '../http/read-route.js';
 import { Products } from '../products/products.js';
 import type { ProductDetail } from '../products/product.schemas.js';
-import { isWholeScope, listKey, type ListQuery, parseListQuery } from './list-query.js';
+import { dependsOnPrice, isWholeScope, listKey, type ListQuery, parseListQuery } from './list-query.js';
 import { blockSizeOf, ListingCache, SearchCache } from './listing.caches.js';
+import { memberIdsOf, offersOf } from './offers.js';
 
 export interface ListingPage {
   ids: string[];
@@ -14,6 +15,8 @@ export interface ListingPage {
   total: number;
   /** More products match than the list holds. */
   isCapped: boolean;
+  /** What was searched for in place of `q`. */
+  correctedQuery?: string;
   /** Every answer that the page is made of, the products included. */
   parts: Answer<unknown>[];
 }
@@ -47,8 +50,16 @@ export class Listings {
       products,
       total,
       isCapped: parts[0]?.value?.isCapped ?? false,
+      correctedQuery: parts[0]?.value?.correctedQuery,
       parts: [...parts, ...products],
     };
+  }
+
+  /** For each product, its members if it is a group. */
+  membersOf(products: readonly Answer<ProductDetail>[]): Promise<Answer<ProductDetail>[][]> {
+    return Promise.all(
+      products.map(async ({ value }) => this.products.readMany(value ? memberIdsOf(value) : [])),
+    );
   }
 
   json(given: QueryString, owner?: Owner): Read {
@@ -62,9 +73,33 @@ export class Listings {
     const found = await owner?.cache.read(owner.id);
     if (found && !found.body) return found;
 
-    const { products, total, isCapped, parts } = await this.page(query, paging);
-    return this.composer.compose(key, found ? [found, ...parts] : parts, () =>
-      itemsBody(products, { ...paging, total, totalCapped: isCapped || undefined }),
+    const { products, total, isCapped, correctedQuery, parts } = await this.page(query, paging);
+    const goesByOffers = dependsOnPrice(query) || query.inStock !== undefined;
+    const members = goesByOffers ? await this.membersOf(products) : [];
+    return this.composer.compose(key, [...(found ? [found] : []), ...parts, ...members.flat()], () =>
+      itemsBody(
+        goesByOffers ? products.map((product, at) => withOffer(product, members[at] ?? [], query)) : products,
+        { ...paging, total, totalCapped: isCapped || undefined, correctedQuery },
+      ),
     );
   }
+}
+
+/** An item tells which offer the list went by, where that is not at the product's own price. */
+function withOffer(
+  { body, value }: Answer<ProductDetail>,
+  members: readonly Answer<ProductDetail>[],
+  query: ListQuery,
+) {
+  if (!body || !value) return { body };
+  const [offer] = offersOf(
+    value,
+    members.flatMap((member) => member.value ?? []),
+    query,
+  );
+  if (!offer || (offer.productId === value.id && Number(offer.price) === Number(value.price)))
+    return { body };
+  return {
+    body: ReadyBody.join([body.slice(0, body.bytes.length - 1), `,"offer":${JSON.stringify(offer)}}`]),
+  };
 }

@@ -1,6 +1,6 @@
 import pg from 'pg';
 import type { IdSet } from './id-set.js';
-import { dependsOnPrice, type ListQuery, type Sort } from './list-query.js';
+import { dependsOnPrice, isSearch, type ListQuery, type Sort } from './list-query.js';
 
 /** Values are written into the text, because the best plan depends on them, and settings can then go in the same message. */
 export const literal = pg.escapeLiteral;
@@ -15,13 +15,15 @@ export interface Selection {
   /** SQL for the instant whose prices count. */
   at: string;
   categoryIds?: readonly string[];
+  /** Whether some products are in one of those besides their first category. */
+  hasGuests?: boolean;
   /** The products that have the SKU. */
   productIds?: readonly string[];
   tsquery?: string;
   /** In place of `tsquery`, the products that were found to match it. */
   among?: IdSet;
-  /** The matches that also match this come first. */
-  firstTsquery?: string;
+  /** Narrower queries than `tsquery`, the narrowest first. A match ranks by the first of them that it matches. */
+  betterTsqueries?: readonly string[];
   /** Of the matches of `tsquery`, none with a higher id is wanted. */
   lastId?: string;
 }
@@ -46,28 +48,45 @@ const allOf = (...conditions: Condition[]) => conditions.filter(Boolean).join(' 
 const where = (...conditions: Condition[]) => `WHERE ${allOf(...conditions) || 'true'}`;
 const is = (column: string, wanted?: boolean) => wanted !== undefined && `${wanted ? '' : 'NOT '}${column}`;
 
-/** One row for each product. */
+const leavesOutSearchOnly = (query: ListQuery) => !query.withHidden && !isSearch(query);
+
+/** Picks the row of a product's cheapest offer that passes the filters. The table's migration explains `cheaper`. */
+function isCheapestPassing(query: ListQuery): string {
+  const { minPrice, maxPrice, inStock, onSale } = query;
+  if (!dependsOnPrice(query) || !(minPrice ?? maxPrice ?? (inStock || onSale))) return 'l.rank = 0';
+  const next = `l.cheaper[${1 + Number(inStock === true) + 2 * Number(onSale === true)}]`;
+  return `(l.cheaper IS NULL OR ${minPrice ? `(${next} < ${literal(minPrice)}) IS NOT FALSE` : `${next} IS NULL`})`;
+}
+
+/** At most one row for each product. */
 const oneRowEach = ({ query, at }: Selection) =>
   allOf(
     !query.withHidden && 'l.listed',
+    leavesOutSearchOnly(query) && 'NOT l.search_only',
     dependsOnPrice(query) ? `l.starts_at <= ${at} AND l.ends_at > ${at}` : `l.starts_at = '-infinity'`,
+    isCheapestPassing(query),
   );
 
 const inPriceRange = ({ query: { minPrice, maxPrice } }: Selection) =>
   allOf(minPrice && `l.price >= ${literal(minPrice)}`, maxPrice && `l.price <= ${literal(maxPrice)}`);
 
 /** With one value, `=` lets Postgres see that the rest of the index is in order. */
-const inScope = ({ query: { shop }, categoryIds }: Selection) =>
-  allOf(
-    shop && `l.shop_id = ${literal(shop)}`,
-    categoryIds &&
-      `l.category_id = ${categoryIds.length === 1 ? literal(String(categoryIds)) : `ANY(${ids(categoryIds)})`}`,
-  );
+function inCategories(categoryIds: readonly string[], hasGuests = false): string {
+  const first = `l.category_id = ${categoryIds.length === 1 ? literal(String(categoryIds)) : `ANY(${ids(categoryIds)})`}`;
+  return hasGuests ? `(${first} OR l.other_category_ids && ${ids(categoryIds)})` : first;
+}
+
+const inScope = ({ query: { shop }, categoryIds, hasGuests }: Selection) =>
+  allOf(shop && `l.shop_id = ${literal(shop)}`, categoryIds && inCategories(categoryIds, hasGuests));
 
 /** The filters but for the words and the scope. */
 export function hasTerms(selection: Selection): string {
   const { query, productIds } = selection;
-  const visibility = allOf(is('published', query.published), is('listed', query.listed));
+  const visibility = allOf(
+    is('published', query.published),
+    is('listed', query.listed),
+    is('search_only', query.searchOnly),
+  );
   return allOf(
     inPriceRange(selection),
     is('l.available', query.inStock),
@@ -85,6 +104,18 @@ export const isUnfiltered = (selection: Selection) =>
 const hasWords = (tsquery: string) => `w.words @@ ${literal(tsquery)}::tsquery`;
 export const withWordsSql = (tsquery: string) =>
   `SELECT product_id FROM product_words w WHERE ${hasWords(tsquery)}`;
+/** For `w`. Hidden products are few and have an index of their own, so this is quicker than to look at each listing. */
+export const IS_SHOWN =
+  'NOT EXISTS (SELECT FROM product_listings WHERE product_id = w.product_id AND NOT listed)';
+
+/** The place in `tsqueries` of the first that `w` matches, found by halves. */
+function tierSql(tsqueries: readonly string[], from = 0, to = tsqueries.length): string {
+  if (from === to) return String(from);
+  const middle = Math.floor((from + to) / 2);
+  return `CASE WHEN ${hasWords(tsqueries[middle] as string)}
+    THEN ${tierSql(tsqueries, from, middle)} ELSE ${tierSql(tsqueries, middle + 1, to)} END`;
+}
+
 const slice = ({ offset, limit }: Range) => `OFFSET ${offset} LIMIT ${limit}`;
 
 /** Ids become text last, since Postgres would also convert each one that it skips. */
@@ -96,8 +127,8 @@ function alongTheIndex(selection: Selection, isBackwards = false): string {
   const orderBy = `ORDER BY ${ORDERS[order][isBackwards ? 1 : 0]}`;
   if (order === 'popular') {
     return `
-      SELECT id AS product_id, shop_id, category_id FROM products
-      ${where(!query.withHidden && 'published AND listed')} ${orderBy}`;
+      SELECT id AS product_id, shop_id, category_id, other_category_ids FROM products
+      ${where(!query.withHidden && 'published AND listed', leavesOutSearchOnly(query) && 'NOT search_only')} ${orderBy}`;
   }
   return `
     SELECT l.* FROM product_listings l
@@ -120,8 +151,8 @@ export function walkSql(selection: Selection, range: Range, budget?: number): st
   const { tsquery, among, order } = selection;
   const terms = hasTerms(selection);
   const listing = `(
-    SELECT ${terms} FROM (SELECT l.product_id AS id) walked, product_listings l
-    ${where('l.product_id = walked.id', oneRowEach(selection))})`;
+    SELECT true FROM (SELECT l.product_id AS id) walked, product_listings l
+    ${where('l.product_id = walked.id', oneRowEach(selection), terms)})`;
   const words =
     tsquery && `(SELECT ${hasWords(tsquery)} FROM product_words w WHERE product_id = l.product_id)`;
   const isFound = among?.has('l.product_id') ?? words;
@@ -137,19 +168,15 @@ export const sieveSql = (selection: Selection, range: Range, budget: number | un
 
 /** The matches, in any order. */
 export function matchesSql(selection: Selection): string {
-  const { tsquery, among, firstTsquery, lastId } = selection;
+  const { tsquery, among, betterTsqueries, lastId } = selection;
   const upTo = (table: string) => lastId && `${table}.product_id <= ${literal(lastId)}`;
-  const isFirst = firstTsquery ? `, ${hasWords(firstTsquery)} AS is_first` : '';
-  // Hidden products are few and have an index of their own, so this is quicker than to look at each listing.
-  if (tsquery && isUnfiltered(selection)) {
-    return `
-      SELECT product_id ${isFirst} FROM product_words w ${where(hasWords(tsquery), upTo('w'))}
-      AND NOT EXISTS (SELECT FROM product_listings WHERE product_id = w.product_id AND NOT listed)`;
-  }
+  const ranking = betterTsqueries ? `, ${tierSql(betterTsqueries)} AS tier, w.name_length` : '';
+  if (tsquery && isUnfiltered(selection))
+    return `SELECT product_id ${ranking} FROM product_words w ${where(hasWords(tsquery), upTo('w'), IS_SHOWN)}`;
   const isAmong =
     among && (isUnfiltered(selection) ? `l.product_id = ANY(${among.array})` : among.has('l.product_id'));
   return `
-    SELECT l.product_id, l.category_id, l.price ${isFirst}
+    SELECT l.product_id, l.category_id, l.price ${ranking}
     FROM product_listings l ${tsquery ? `JOIN product_words w USING (product_id)` : ''}
     ${where(isAmong, oneRowEach(selection), inScope(selection), hasTerms(selection), upTo('l'))}
     ${tsquery ? `AND ${allOf(hasWords(tsquery), upTo('w'))}` : ''}`;
@@ -166,7 +193,7 @@ export function sortJoin(selection: Selection): string {
 }
 
 function sorted(selection: Selection, range: Range): string {
-  const order = `${selection.firstTsquery ? 'is_first DESC,' : ''} ${ORDERS[selection.order][0]}`;
+  const order = `${selection.betterTsqueries ? 'tier, name_length,' : ''} ${ORDERS[selection.order][0]}`;
   return idArray(`SELECT product_id FROM matches m ${sortJoin(selection)} ORDER BY ${order} ${slice(range)}`);
 }
 
@@ -178,23 +205,25 @@ export interface Counted {
   found: number;
   /** Null unless every match was found and sorted. */
   ids?: string[] | null;
-  /** With `firstTsquery`: enough of its matches have this id or a lower one to fill the range. */
-  lastId?: string | null;
+  /** For each of `betterTsqueries`: enough of its matches have this id or a lower one to fill the range. */
+  lastIds?: (string | null)[] | null;
 }
 
 /** Counts the matches, and stops at one more than `most`. */
 export function countSql(selection: Selection, range: Range, most: number): string {
-  const { among, firstTsquery } = selection;
+  const { among, betterTsqueries = [] } = selection;
   if (among && isUnfiltered(selection)) {
     return `
       SELECT ${among.size} - count(DISTINCT product_id)::int AS found
       FROM product_listings WHERE NOT listed AND ${among.has('product_id')}`;
   }
-  const lastId = `(
-    SELECT product_id FROM matches WHERE is_first ORDER BY product_id OFFSET ${range.offset + range.limit - 1} LIMIT 1)`;
+  const lastIds = betterTsqueries.map(
+    (_, tier) => `(
+      SELECT product_id FROM matches WHERE tier <= ${tier} ORDER BY product_id OFFSET ${range.offset + range.limit - 1} LIMIT 1)`,
+  );
   return `
     WITH matches AS MATERIALIZED (${matchesSql(selection)} LIMIT ${most + 1})
     SELECT found, CASE WHEN found <= ${most} THEN ${sorted(selection, range)} END AS ids,
-      ${firstTsquery ? lastId : 'NULL'}::text AS "lastId"
+      CASE WHEN found > ${most} THEN to_json(ARRAY[${lastIds.join()}]::text[]) END AS "lastIds"
     FROM (SELECT count(*)::int AS found FROM matches) counted`;
 }

@@ -1,4 +1,5 @@
 import { type EntityManager, In } from 'typeorm';
+import { otherCategoryFaults } from '../categories/other-categories.js';
 import { type FieldFault, InvalidInputError } from '../http/faults.js';
 import { optionsKey } from './options.js';
 import { isPictureAddress } from './pictures.js';
@@ -18,6 +19,7 @@ export async function checkProduct(
     ...pictureFaults(change, stored),
     ...twinFaults(change, stored),
     ...(await memberFaults(manager, change, stored)),
+    ...(await otherCategoryFaults(manager, change, stored)),
   ];
   if (faults.length > 0) throw new InvalidInputError(...faults);
 }

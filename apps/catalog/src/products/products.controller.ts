@@ -7,6 +7,7 @@ import { parseId } from '../http/ids.js';
 import { itemsBody } from '../http/paging.js';
 import { type Read, type QueryString, ReadRoute } from '../http/read-route.js';
 import { describeList, productPageOf } from '../listings/list-query.js';
+import { listedProductSchema } from '../listings/offers.js';
 import { Listings } from '../listings/listings.js';
 import { OfferCache } from './offer.cache.js';
 import { Products } from './products.js';
@@ -49,7 +50,7 @@ export class ProductsController {
 
   @ReadRoute('', {
     summary: 'The products named by ids, in that order, or else a page of a list or search',
-    schema: z.union([batchSchema, productPageOf(productSchema)]),
+    schema: z.union([batchSchema, productPageOf(listedProductSchema)]),
     query: [
       { name: 'ids', type: String, description: `Up to ${MAX_BATCH}, such as 1,2,3.` },
       ...describeList('public'),

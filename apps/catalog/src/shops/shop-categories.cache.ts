@@ -1,7 +1,7 @@
 import { Cache, Cached, type LoadContext } from 'nestjs-preheat';
 import { PLACEMENT_IN_SHOP } from '../listings/watches.js';
 
-const IN_LISTS = 'shop_id = $1 AND listed';
+const IN_LISTS = 'shop_id = $1 AND listed AND NOT search_only';
 
 /** Steps along the index from one first category to the next, so it costs the same however many products each has. */
 const SHOP_CATEGORIES_SQL = `
@@ -13,7 +13,7 @@ const SHOP_CATEGORIES_SQL = `
   )
   SELECT id::text FROM first_categories WHERE id IS NOT NULL
   UNION
-  SELECT unnest(other_category_ids)::text FROM products WHERE ${IN_LISTS} AND published AND NOT search_only
+  SELECT unnest(other_category_ids)::text FROM products WHERE ${IN_LISTS} AND published
     AND other_category_ids <> '{}'
   ORDER BY id`;
 

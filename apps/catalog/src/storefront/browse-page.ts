@@ -7,10 +7,9 @@ import { parsePaging } from '../http/paging.js';
 import type { QueryString, Read } from '../http/read-route.js';
 import { listKey, type ListQuery, parseListQuery } from '../listings/list-query.js';
 import { type ListingPage, Listings } from '../listings/listings.js';
-import { Products } from '../products/products.js';
 import { ShopCategoriesCache } from '../shops/shop-categories.cache.js';
 import { ShopCache } from '../shops/shop.cache.js';
-import { memberIdsOf, trailTo, valuesOf } from './page-parts.js';
+import { trailTo, valuesOf } from './page-parts.js';
 import { pagerView } from './pager.js';
 import { cardView } from './presentation.js';
 import { readPriceRange } from './price-range.js';
@@ -27,7 +26,6 @@ export class BrowsePage {
     private readonly shops: ShopCache,
     private readonly shopCategories: ShopCategoriesCache,
     private readonly categories: CategoryCache,
-    private readonly products: Products,
     private readonly composer: Composer,
   ) {}
 
@@ -53,7 +51,7 @@ export class BrowsePage {
     ]);
     if (query.category && tree.value?.concealedIds.includes(query.category))
       return { source: tree.source, body: undefined };
-    const cards = await this.cardsOf(list);
+    const cards = await this.cardsOf(list, query);
 
     return this.composer.compose(key, [tree, ...stocked, ...owners, ...list.parts, cards], () => {
       const firstPageUrl = browseUrl(query);
@@ -70,6 +68,7 @@ export class BrowsePage {
         cards: cards.value,
         total: list.total,
         isCapped: list.isCapped,
+        correctedQuery: list.correctedQuery,
         pager: pagerView(paging.page, pages, (page) =>
           page > 1 ? adding(firstPageUrl, `page=${page}`) : firstPageUrl,
         ),
@@ -78,17 +77,17 @@ export class BrowsePage {
   }
 
   /** Kept apart from the page, which each new product changes by its total. They are most of the work. */
-  private async cardsOf(list: ListingPage): Promise<Answer<Card[]>> {
-    const key = `cards ${list.ids.join()}`;
+  private async cardsOf(list: ListingPage, query: ListQuery): Promise<Answer<Card[]>> {
+    const { minPrice, maxPrice, inStock, onSale } = query;
+    const key = `cards ${[minPrice, maxPrice, inStock, onSale].join()} ${list.ids.join()}`;
     const known = this.composer.recall<Card[]>(key);
     if (known) return known;
 
-    const products = valuesOf(list.products);
-    const members = await Promise.all(
-      products.map(async (product) => this.products.readMany(memberIdsOf(product))),
-    );
+    const members = await this.listings.membersOf(list.products);
     return this.composer.compose<Card[]>(key, [...list.products, ...members.flat()], () => {
-      const cards = products.map((product, at) => cardView(product, valuesOf(members[at] ?? [])));
+      const cards = list.products.flatMap(({ value }, at) =>
+        value ? cardView(value, valuesOf(members[at] ?? []), query) : [],
+      );
       return new ReadyBody(JSON.stringify(cards));
     });
   }

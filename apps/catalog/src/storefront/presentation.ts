@@ -1,3 +1,5 @@
+import type { ListQuery } from '../listings/list-query.js';
+import { isGroup, isReduced, offersOf } from '../listings/offers.js';
 import { isPictureAddress } from '../products/pictures.js';
 import type { ProductDetail } from '../products/product.schemas.js';
 import { safeDescription } from './safe-content.js';
@@ -25,27 +27,17 @@ export function money(amount: string, currency: string | null): string {
   return format.format(exact);
 }
 
-const isReduced = ({ price, compareAtPrice }: Terms) => Number(compareAtPrice ?? price) > Number(price);
+function stockText(available: boolean, stock: number | null): string {
+  if (!available) return 'Sold out';
+  return stock !== null && stock > 0 && stock <= LOW_STOCK ? `Only ${stock} left` : 'In stock';
+}
 
 function offerView(terms: Terms, currency: string | null) {
   const { price, compareAtPrice, stock, available } = terms;
-  const inStock = stock !== null && stock > 0 && stock <= LOW_STOCK ? `Only ${stock} left` : 'In stock';
   return {
     price: money(price, currency),
     was: isReduced(terms) ? money(String(compareAtPrice), currency) : '',
-    stock: available ? inStock : 'Sold out',
-    available,
-  };
-}
-
-/** A group is not sold itself. What it shows comes from its members, as they are now. */
-function groupOfferView(members: readonly ProductDetail[]) {
-  const [cheapest] = members.toSorted((one, other) => Number(one.price) - Number(other.price));
-  const available = members.some((member) => member.available);
-  return {
-    price: cheapest ? `From ${money(cheapest.price, cheapest.currency)}` : '',
-    was: '',
-    stock: available ? 'In stock' : 'Sold out',
+    stock: stockText(available, stock),
     available,
   };
 }
@@ -55,17 +47,32 @@ function picturesOf({ pictures, variants }: ProductDetail): string[] {
   return safe.length > 0 ? [...new Set(safe)] : [NO_PICTURE];
 }
 
-export function cardView(product: ProductDetail, members: readonly ProductDetail[] = []) {
-  const offer = offerView(product, product.currency);
-  if (product.variants.some(({ price }) => Number(price) > Number(product.price)))
-    offer.price = `From ${offer.price}`;
+/** A card shows the offers that pass its list's filters. Where those leave some out, it leads to the cheapest that passes. */
+export function cardView(
+  product: ProductDetail,
+  members: readonly ProductDetail[] = [],
+  query: ListQuery = {},
+) {
+  const offers = offersOf(product, members, query);
+  const [cheapest] = offers;
+  const isNarrowed = offers.length < product.variants.length;
+  const variant = isNarrowed ? product.variants.findIndex(({ id }) => id === cheapest?.variantId) : -1;
+  const available = offers.some((offer) => offer.available);
+  const { price, was } = cheapest
+    ? offerView({ ...cheapest, stock: null }, cheapest.currency)
+    : { price: '', was: '' };
+  const isFrom = isGroup(product) || Number(offers.at(-1)?.price) > Number(cheapest?.price);
   return {
-    ...(product.memberIds?.length ? groupOfferView(members) : offer),
     id: product.id,
+    url: `/p/${product.id}${variant < 0 ? '' : `?variant=${cheapest?.variantId}`}`,
     name: product.name,
     shop: product.shop.name,
-    picture: picturesOf(product)[0],
-    isOnSale: [product, ...product.variants].some(isReduced),
+    picture: variant < 0 ? picturesOf(product)[0] : variantPictures(product)[variant],
+    price: price && isFrom ? `From ${price}` : price,
+    was,
+    stock: stockText(available, isGroup(product) ? null : product.stock),
+    available,
+    isOnSale: offers.some(isReduced),
   };
 }
 

@@ -1,5 +1,7 @@
 import { fsyncSync } from 'node:fs';
 import { PGlite } from '@electric-sql/pglite';
+import { pg_trgm } from '@electric-sql/pglite/contrib/pg_trgm';
+import { unaccent } from '@electric-sql/pglite/contrib/unaccent';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
 
 /** As much of Emscripten's module as is needed here. `nfd` is Node's descriptor of an open file. */
@@ -23,5 +25,6 @@ class SyncedFS extends NodeFS {
  */
 export const durableOptions = (path: string) => ({
   fs: new SyncedFS(path),
+  extensions: { pg_trgm, unaccent },
   startParams: [...PGlite.defaultStartParams.filter((flag) => flag !== '-F'), '-c', 'wal_sync_method=fsync'],
 });

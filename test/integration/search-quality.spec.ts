@@ -1,0 +1,53 @@
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { NO_BACKGROUND_WORK } from '../support/catalog.js';
+import { type Service, startService } from '../support/index.js';
+import { PRODUCTS, SEARCHES } from './labelled-searches.js';
+
+interface Page {
+  items: { name: string }[];
+  total: number;
+  correctedQuery?: string;
+}
+
+let service: Service;
+
+async function create(records: string, body: object): Promise<string> {
+  const response = await service.admin('POST', `/admin/${records}`, body);
+  expect(response.status).toBe(201);
+  return ((await response.json()) as { id: string }).id;
+}
+
+const categories = new Map<string, Promise<string>>();
+function categoryAt(path: string): Promise<string> {
+  const [name, parent] = path.split(' > ').reverse();
+  const add = async () => create('categories', { name, parentId: parent && (await categoryAt(parent)) });
+  return categories.set(path, categories.get(path) ?? add()).get(path)!;
+}
+
+/** On the embedded database, which has the sample, and which the other tests of search leave out. */
+beforeAll(async () => {
+  service = await startService({ env: NO_BACKGROUND_WORK });
+  const shopId = await create('shops', { name: 'Corner Store' });
+  await Promise.all(
+    Object.entries(PRODUCTS).map(async ([path, products]) => {
+      const categoryId = await categoryAt(path);
+      for (const product of products) await create('products', { shopId, categoryId, price: 10, ...product });
+    }),
+  );
+}, 120_000);
+afterAll(() => service.stop());
+
+describe.each(Object.entries(SEARCHES))('a search by %s', (_, labelled) => {
+  it.each(labelled)('$q', async ({ q, best, rest = [], corrected }) => {
+    const response = await service.fetch(`/products?q=${encodeURIComponent(q)}`);
+    const { items, total, correctedQuery } = (await response.json()) as Page;
+    const names = items.map(({ name }) => name);
+
+    expect([
+      names.slice(0, best.length).sort(),
+      names.slice(best.length).sort(),
+      total,
+      correctedQuery,
+    ]).toEqual([best.toSorted(), rest.toSorted(), names.length, corrected]);
+  });
+});
