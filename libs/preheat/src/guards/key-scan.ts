@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import pg from 'pg';
 import { keySql, tableSql, type Watch } from '../freshness/watch.js';
 import { ownQuery } from '../postgres/own-types.js';
+import { withoutSpans } from '../postgres/without-spans.js';
 import { Bulkhead } from './bulkhead.js';
 
 /** Small enough that hashing one page does not hold hits up. */
@@ -45,6 +46,8 @@ export class KeyScan {
   }
 
   private query<Row>(sql: string, parameters: string[]): Promise<Row[]> {
-    return this.bulkhead.run('background', ({ query }) => query<Row>(ownQuery(sql), parameters));
+    return this.bulkhead.run('background', ({ query }) =>
+      withoutSpans(() => query<Row>(ownQuery(sql), parameters)),
+    );
   }
 }

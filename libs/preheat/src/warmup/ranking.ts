@@ -4,6 +4,7 @@ import { ChangeLog } from '../freshness/change-log.js';
 import { Bulkhead } from '../guards/bulkhead.js';
 import { Deployment } from '../postgres/deployment.js';
 import { ownQuery } from '../postgres/own-types.js';
+import { withoutSpans } from '../postgres/without-spans.js';
 import { RedisStore } from '../stores/redis.js';
 import { Clock } from '../time/clock.js';
 import { inTurns } from '../time/in-turns.js';
@@ -164,7 +165,9 @@ export class Ranking {
   }
 
   private query<Row>(sql: string, parameters: string[]): Promise<Row[]> {
-    return this.bulkhead.run('background', ({ query }) => query<Row>(ownQuery(sql), parameters));
+    return this.bulkhead.run('background', ({ query }) =>
+      withoutSpans(() => query<Row>(ownQuery(sql), parameters)),
+    );
   }
 }
 
