@@ -13,6 +13,9 @@ export function familyCpuSeconds(pid: number): number {
   return ticks.reduce((sum, count) => sum + Number(count), 0) / TICKS_A_SECOND;
 }
 
+/** One process's time on a CPU, by Linux's own count. */
+export const cpuMicroseconds = (pid: number) => Number(read(`/proc/${pid}/schedstat`).split(' ')[0]) / 1_000;
+
 /** A child may end between two reads. */
 function read(path: string): string {
   try {

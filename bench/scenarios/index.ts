@@ -8,6 +8,7 @@ import { deepReviews } from './deep-reviews.js';
 import { hitRatio } from './hit-ratio.js';
 import { hits } from './hits.js';
 import { importing, importingMillion } from './import.js';
+import { exactPolls, largeSchemas } from './large-schemas.js';
 import { libraryGet } from './library-get.js';
 import { lists } from './lists.js';
 import { massExpiry } from './mass-expiry.js';
@@ -61,6 +62,8 @@ export const SCENARIOS: Record<string, Scenario> = {
   'bulk-change': bulkChange,
   'rare-reads': rareReads,
   polls,
+  'exact-polls': exactPolls,
+  'large-schemas': largeSchemas,
   'slow-polls': slowPolls,
   'shop-changes': shopChanges,
   'deep-reviews': deepReviews,

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { cpuMicroseconds } from '../harness/cpu.js';
 import { idsFrom, productPath } from '../harness/keys.js';
 import type { Scenario } from '../harness/lab.js';
 import { updateRows } from '../harness/pgbench.js';
@@ -8,9 +8,6 @@ import { atRate } from '../harness/sampling.js';
 const PRODUCTS = 10_000;
 const SECONDS = 5;
 const WRITES_A_SECOND = 200;
-
-/** Nanoseconds on a CPU, by Linux's own count. */
-const cpuTimeOf = (pid: number) => Number(readFileSync(`/proc/${pid}/schedstat`, 'utf8').split(' ')[0]);
 
 export const polls: Scenario = {
   about: "The share of a Postgres core that one instance's polls take, in percent",
@@ -33,11 +30,11 @@ export const polls: Scenario = {
         perSecond: WRITES_A_SECOND,
       });
     const shareDuring = async (measure: string, work: () => Promise<unknown>) => {
-      const [cpuBefore, start] = [cpuTimeOf(pid), performance.now()];
+      const [cpuBefore, start] = [cpuMicroseconds(pid), performance.now()];
       await work();
       return {
         measure,
-        values: { preheat: (cpuTimeOf(pid) - cpuBefore) / 1e4 / (performance.now() - start) },
+        values: { preheat: (cpuMicroseconds(pid) - cpuBefore) / 10 / (performance.now() - start) },
       };
     };
 

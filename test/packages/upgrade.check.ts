@@ -13,16 +13,20 @@ import {
   temporaryFolder,
 } from '../support/index.js';
 
-const FIRST_RELEASE = 'a6f429f';
-const folder = temporaryFolder();
-const bin = join(folder, 'dist/apps/catalog/src/main.js');
+/** The commits of the releases whose data must open. */
+const RELEASES = ['a6f429f', '49ead65'];
+const folders = new Map(RELEASES.map((release) => [release, temporaryFolder()]));
+const binOf = (release: string) => join(folders.get(release)!, 'dist/apps/catalog/src/main.js');
 
 beforeAll(async () => {
   const run = promisify(execFile);
-  const archive = join(folder, 'release.tar');
-  await run('git', ['archive', `--output=${archive}`, FIRST_RELEASE], { cwd: PROJECT_ROOT });
-  await run('tar', ['-xf', archive], { cwd: folder });
-  await run('npm', ['ci', '--prefer-offline', '--no-audit', '--no-fund'], { cwd: folder });
+  const builds = [...folders].map(async ([release, folder]) => {
+    const archive = join(folder, 'release.tar');
+    await run('git', ['archive', `--output=${archive}`, release], { cwd: PROJECT_ROOT });
+    await run('tar', ['-xf', archive], { cwd: folder });
+    await run('npm', ['ci', '--prefer-offline', '--no-audit', '--no-fund'], { cwd: folder });
+  });
+  await Promise.all(builds);
 });
 
 async function read(service: Service, path: string) {
@@ -34,10 +38,10 @@ async function read(service: Service, path: string) {
   return (await response.json()) as { name: string; price: string; total: number };
 }
 
-it('upgrades a database in use, and the first release stays fresh beside the new one', async () => {
+it.each(RELEASES)('upgrades a database in use by %s, whose instance gives no old answer', async (release) => {
   const [database, redis] = await Promise.all([createDatabase(), startRedis()]);
   const env = { DATABASE_URL: database.url, REDIS_URL: redis.url };
-  const old = await startService({ bin, env });
+  const old = await startService({ bin: binOf(release), env });
   await database.query(`INSERT INTO shops (id, name) VALUES (1, 'Ember & Iron');
     INSERT INTO products (id, shop_id, name, price) SELECT id, 1, 'Kettle', 10 FROM generate_series(1, 3000) id`);
   await sleep(150);
@@ -47,9 +51,21 @@ it('upgrades a database in use, and the first release stays fresh beside the new
     for (; !isUpgraded; await sleep(5))
       await database.query('UPDATE products SET price = price + 1 WHERE id = 2');
   })();
+  const oldAnswers: string[] = [];
+  const reading = (async () => {
+    for (let turn = 0; !isUpgraded; turn++) {
+      await database.query(`UPDATE products SET name = 'Pot ${turn}' WHERE id = 4`);
+      await sleep(110);
+      const response = await old.fetch('/products/4');
+      const { name } = (await response.json()) as { name: string };
+      const isVouchedFor = response.ok && !response.headers.get('cache-status')?.includes('stale');
+      if (isVouchedFor && name !== `Pot ${turn}`) oldAnswers.push(name);
+    }
+  })();
 
   const current = await startService({ env }).finally(() => (isUpgraded = true));
-  await writing;
+  await Promise.all([writing, reading]);
+  expect(oldAnswers).toEqual([]);
 
   for (const name of ['Teapot', 'Mug', 'Jug']) {
     await (name === 'Mug'
@@ -74,14 +90,14 @@ it('upgrades a database in use, and the first release stays fresh beside the new
   });
   expect(
     await database.query(`SELECT FROM pg_trigger WHERE tgname LIKE 'preheat\\_products\\_%'`),
-  ).toHaveLength(1);
+  ).toHaveLength(2);
   await Promise.all([current.stop(), redis.stop()]);
   await database.drop();
 });
 
-it('opens an embedded folder of the first release, with its edits', async () => {
+it.each(RELEASES)('opens an embedded folder of %s, with its edits', async (release) => {
   const cwd = temporaryFolder();
-  const old = await startService({ bin, cwd });
+  const old = await startService({ bin: binOf(release), cwd });
   await old.admin('PATCH', '/admin/products/1', { name: 'Edited before' });
   const { total } = await read(old, '/products');
   await old.stop();
