@@ -17,11 +17,10 @@ it("tells OpenTelemetry's pg instrumentation to skip polls and chores, and not l
   const storage = new AsyncLocalStorage<Context>();
   context.setGlobalContextManager({
     active: () => storage.getStore() ?? ROOT_CONTEXT,
-    with: (values: Context, work: () => unknown) => storage.run(values, work),
+    with: (values, work, self, ...given) => storage.run(values, () => work.apply(self, given)),
     disable() {},
   } as ContextManager);
   cleanUpLater(async () => context.disable());
-  const { app, cache } = await (await fleetOf(itemCache())).start();
   const traced: boolean[] = [];
   // oxlint-disable-next-line typescript/unbound-method
   const { query } = pg.Client.prototype;
@@ -33,6 +32,8 @@ it("tells OpenTelemetry's pg instrumentation to skip polls and chores, and not l
     return query.apply(this, given);
   });
   cleanUpLater(async () => spy.mockRestore());
+  const { app, cache } = await (await fleetOf(itemCache())).start();
+  traced.length = 0;
 
   await app.get(Feed).catchUp();
   await app.get(Feed).tidyLog();
