@@ -66,6 +66,8 @@ export class ExpressRouter<Route> implements LaneRouter<Route> {
   /** Every adapter starts with the same layers. If ours had no more than those, they are the first ones still. */
   compareWith(untouched: AbstractHttpAdapter): void {
     const app = untouched.getInstance<ExpressApp>();
+    // The application may have brought another version of Express, which starts with other layers.
+    if (!app.lazyrouter !== !this.listener.lazyrouter) return;
     app.lazyrouter?.();
     const { length } = layersOf(app);
     if (this.layersAtFirst <= length) this.markIdle(layersOf(this.listener).slice(0, length));
