@@ -1,7 +1,14 @@
 import { describe, expect, it } from '@jest/globals';
-import { type CacheOptions, Composer, Freshness, ReadyBody } from 'nestjs-preheat';
-import { ReadCounts } from '../../../libs/preheat/src/cache/read-counts.js';
+import {
+  type CacheOptions,
+  Composer,
+  Freshness,
+  PreheatAdmin,
+  PreheatMetrics,
+  ReadyBody,
+} from 'nestjs-preheat';
 import { warm } from '../../../libs/preheat/src/cache/warm.js';
+import { eventually } from '../../support/index.js';
 import { fleetOf, itemCache, range } from './fleet.js';
 
 async function setUp(options: Partial<CacheOptions> = {}) {
@@ -18,8 +25,14 @@ async function setUp(options: Partial<CacheOptions> = {}) {
     });
   };
   const recalled = () => composer.recall('prices')?.body?.bytes.toString();
+  const hits = async () => {
+    const metrics = await app.get(PreheatMetrics).registry.metrics();
+    return Number(/^preheat_reads_total\{cache="item",result="memory"\} (\d+)$/m.exec(metrics)?.[1] ?? 0);
+  };
   return {
     ...fleet,
+    app,
+    hits,
     cache,
     path,
     composer,
@@ -73,37 +86,38 @@ describe('a composed body', () => {
   });
 
   it('counts a recall as a read of each part', async () => {
-    const { compose, recalled, path } = await setUp();
+    const { compose, recalled, hits } = await setUp();
     await compose();
 
     recalled();
     recalled();
 
-    expect(path.counts.memory).toBe(4);
+    expect(await hits()).toBe(4);
   });
 
   it('tells hot detection of each recall once, a moment later', async () => {
-    const { compose, recalled, path, clock } = await setUp();
+    const { app, compose, recalled, hits, clock } = await setUp({ warmup: { detectHot: true } });
     await compose();
-    const reads = (path.observers.reads = new ReadCounts());
-    const counts = {};
 
     for (let recall = 0; recall < 40; recall++) recalled();
-    clock.advance('250ms');
-    reads.drain((id, count) => (counts[id] = (counts[id] ?? 0) + count));
 
-    expect([counts, path.counts.memory]).toEqual([{ 1: 40, 2: 40 }, 80]);
+    await eventually(async () => {
+      clock.advance('1s');
+      // The read that composed it, and the recalls.
+      expect((await app.get(PreheatAdmin).status()).hotKeys.map(({ reads }) => reads)).toEqual([41, 41]);
+    });
+    expect(await hits()).toBe(80);
   });
 
   it('counts no read for a recall that fails', async () => {
-    const { compose, recalled, path, database, catchUp } = await setUp();
+    const { compose, recalled, hits, database, catchUp } = await setUp();
     await compose();
     await database.query('UPDATE items SET price = 12 WHERE id = 2');
     await catchUp();
 
     recalled();
 
-    expect(path.counts.memory).toBe(0);
+    expect(await hits()).toBe(0);
   });
 
   it('is kept only from the second time, if it is merely joined from many parts', async () => {
@@ -187,11 +201,11 @@ describe('a composed body', () => {
     });
 
     it('counts every read of every part', async () => {
-      const { recalled, path } = await setUpList();
+      const { recalled, hits } = await setUpList();
 
       for (let recall = 2; recall < 35; recall++) recalled();
 
-      expect(path.counts.memory).toBe(35 * count);
+      expect(await hits()).toBe(35 * count);
     });
   });
 

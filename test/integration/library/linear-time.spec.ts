@@ -3,6 +3,7 @@ import { Socket } from 'node:net';
 import { expect, it } from '@jest/globals';
 import { KeyCheck, ReadyBody, Responder } from 'nestjs-preheat';
 import { Codec, Format } from '../../../libs/preheat/src/cache/codec.js';
+import * as record from '../../../libs/preheat/src/cache/record.js';
 import { LogLine } from '../../../libs/preheat/src/freshness/log-line.js';
 import { plainRequestIn } from '../../../libs/preheat/src/http/lane/plain-request.js';
 import { mapReads } from '../../../libs/preheat/src/postgres/reads.js';
@@ -16,6 +17,11 @@ const codec = new Codec([], []);
 const answerWith = (header: string) => (value: string) => {
   const request = Object.assign(new IncomingMessage(new Socket()), { headers: { [header]: value } });
   new Responder().send(request, new ServerResponse(request), { source: 'memory', body: BODY });
+};
+const readRecord = (text: string) => {
+  const bytes = record.withChecksum(Buffer.from(text, 'latin1'), 1, { epoch: 1, position: 1, xmin: 1 });
+  const parts = [record.textOf, record.storedEtagOf, record.notesOf, record.withoutFirstValue];
+  return record.stampIfIntact(bytes, 1) && parts.map((part) => part(bytes));
 };
 const spell = (text: string) =>
   (['id', 'integer', 'uuid', 'text'] as const).map((type) => {
@@ -43,6 +49,7 @@ it.each<[string, (text: string) => unknown, string[], string[]?]>([
   ['a line of the change log', (text) => LogLine.parse(text, { id: '1', watches: [] } as never),
     [',', "'", "''", "E'", '\\', 'NULL'], ['1,', "1,'", "1,E'"]],
   ['a list of ids', parseIdList, ['1', '1","', '"', ','], ['["']],
+  ['a record from Redis', readRecord, ['\0', '\xff', '\0\0\0\x01', '\0\0\x7f\xff']],
   ['a stored value', (text) => codec.decode(Format.rich, `${text.slice(0, -1)}0]`), ['0,', '[0],', '{"a":0},', '['], ['[']],
   ['a value to store', (text) => codec.encode([text, new Date(0)]), ['<', '"', '\\', '\u2028', 'a']],
   ['SQL for the primary', (text) => mapReads(text, (read) => read), ['select;', '(', 'as(update ', ' ', '/*', '$a'], ['', 'with ']],
