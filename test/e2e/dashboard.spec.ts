@@ -177,6 +177,23 @@ describe('"Explain this key"', () => {
     await page.unrouteAll({ behavior: 'wait' });
   });
 
+  it.each([
+    ['listing', '/products?limit=3'],
+    ['search', '/products?inStock=true&minPrice=0&limit=3'],
+    ['product', '/p/7'],
+  ])('finds the %s key behind the address %s, also when the answer is ready', async (cache, address) => {
+    for (let read = 0; read < 5; read++) await (await a.fetch(address)).text();
+
+    await type('Address', a.url + address);
+    await expectText('#reads', `GET ${address} answered 200`);
+    await expectText('#reads [aria-label="Keys of product"]', 'from memory');
+    await page.locator(`#reads [aria-label="Keys of ${cache}"] button`).first().click();
+
+    await expectText('#explanation', new RegExp(`^${cache} [^]*Memory of \\S+\\s+valid`));
+    // A listing's key has empty fields, which the form must take.
+    expect(await page.locator('#explain').evaluate((form) => form.checkValidity())).toBe(true);
+  });
+
   it('keeps a key text, names a malformed one, and asks for a composite one field by field', async () => {
     await type('Key', '<b>7</b>');
     await expectText('#explain output', '"<b>7</b>" is not a whole number');
@@ -309,6 +326,21 @@ describe('the warm-up form', () => {
     expect([y >= 0, y + height <= 740]).toEqual([true, true]);
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
   });
+});
+
+it('sends every read to Postgres on every instance while all is switched off', async () => {
+  const sources = () =>
+    Promise.all([a, b].map(async (one) => (await one.fetch('/products/7')).headers.get('cache-status')));
+  page.once('dialog', (dialog) => dialog.accept());
+
+  await click('Switch all off');
+
+  await expectText('#health', 'Switched off');
+  await eventually(async () => expect(await sources()).toEqual(['preheat; fwd=miss', 'preheat; fwd=miss']));
+  expect(await sources()).toEqual(['preheat; fwd=miss', 'preheat; fwd=miss']);
+  await click('Switch all on');
+  await expectText('#health', 'Healthy');
+  await eventually(async () => expect(await sources()).toEqual(Array(2).fill('preheat; hit; detail=memory')));
 });
 
 it('gives a phone’s times the room that they need', async () => {

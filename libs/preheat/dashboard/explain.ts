@@ -78,7 +78,7 @@ async function explain(cache: string, key: string): Promise<void> {
     show('#explanation');
     throw error;
   } finally {
-    find('#explain-card').scrollIntoView({ block: 'nearest' });
+    find(shown ? '#explanation' : '#explain').scrollIntoView({ block: 'nearest' });
   }
 }
 

@@ -13,6 +13,7 @@ const RAISE = 'Raise the memory cap, or warm fewer.';
 
 /** As of the last status. */
 let fleet: readonly Instance[] = [];
+let cachesOff: readonly string[] = [];
 
 export function setUpCancelling(): void {
   onButton('#sales', ({ id, question = '' }) => {
@@ -31,6 +32,7 @@ export function showSalesLoss(reason: string): void {
 
 export function showStartUp({ caches, instances, instance }: Status): void {
   fleet = instances;
+  cachesOff = caches.filter(({ isOff }) => isOff).map(({ name }) => name);
   const own = instances.find(({ id }) => id === instance)?.name;
   const warmups = caches.flatMap(({ name, warmups: phases }) =>
     phases
@@ -38,12 +40,10 @@ export function showStartUp({ caches, instances, instance }: Status): void {
       .map((tally) => {
         const { warmed, held = warmed } = tally;
         const isFull = held < warmed;
+        const unfinished: Outcome =
+          tally.held === undefined ? ['accent', 'running'] : ['quiet', 'cache was off'];
         const outcome: Outcome =
-          handled(tally) < tally.total
-            ? ['accent', 'running']
-            : isFull
-              ? ['warn', 'memory full']
-              : finished(tally);
+          handled(tally) < tally.total ? unfinished : isFull ? ['warn', 'memory full'] : finished(tally);
         const remark = isFull && `Only ${count(held)} of them fit in the memory of ${own}. ${RAISE}`;
         return job(`Start-up: ${name}, ${PHASES[tally.phase]}`, outcome, tally, [remark]);
       }),
@@ -63,7 +63,7 @@ function describeSale(sale: ForecastJob): HTMLElement {
   ];
   const question = `Cancel job ${id}, "${title}"? What it has warmed will no longer be kept for the sale.`;
   const cancel = isOpen && h('button', { 'data-id': id, 'data-question': question }, 'Cancel…');
-  const remarks = [
+  const remarks: Remark[] = [
     sale.total === 0 && 'It found nothing to load.',
     error?.replace('keepUntil', '“Keep until”') ?? false,
     describeForecast(sale),
@@ -81,6 +81,7 @@ function outcomeOf(sale: ForecastJob, isOpen: boolean): Outcome {
   if (sale.total === 0) return ['warn', 'nothing to warm'];
   if (state === 'scheduled') return tooSmallFor(sale).length > 0 ? ['warn', 'may not fit'] : ['info', state];
   if (!isOpen) return ['quiet', 'over'];
+  if (cachesOff.includes(sale.cache)) return ['warn', 'cache is off'];
   if (instances.some((holder) => holder.state === 'full')) return ['warn', 'memory full'];
   if (state === 'running') return ['accent', state];
   if (sale.warmed === 0) return finished(sale);

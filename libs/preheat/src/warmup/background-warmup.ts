@@ -9,7 +9,7 @@ import { Ranking } from './ranking.js';
 
 const CHECK_PERIOD = 1_000;
 
-/** Warms the keys after the blocking ones once the instance is ready, and all of them again in a new epoch. */
+/** Warms the keys after the blocking ones once the instance is ready, and all of them again after a new epoch or a time switched off. */
 @Injectable()
 export class BackgroundWarmup {
   /** The caches that are due, each with the number of leading keys to skip. */
@@ -39,6 +39,7 @@ export class BackgroundWarmup {
   }
 
   private async runIfDue(path: ReadPath, signal: AbortSignal): Promise<void> {
+    if (path.isOff) return void this.due.set(path, 0);
     if (!this.due.has(path) || !this.readiness.isReady) return;
     const { blocking, background, ratePerSecond } = path.definition.warmup;
     const ids = (await this.ranking.top(path, blocking + background)).slice(this.due.get(path));

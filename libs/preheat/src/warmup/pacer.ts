@@ -10,6 +10,8 @@ export interface Pace extends WarmOptions {
   readonly signal: AbortSignal;
   /** Keys that meet an outage are tried until they load, and this hears why. Without it they count as failed. */
   readonly onOutage?: (error: unknown) => void;
+  /** Waits while the cache is switched off. Otherwise those keys are skipped, and not counted. */
+  readonly waitsWhileOff?: boolean;
   /** Asked before each batch. True ends the run. */
   readonly isEnough?: () => boolean;
   /** Called when there is room for another batch, and none is left. */
@@ -38,6 +40,7 @@ export class Pacer {
       ratePerSecond = Infinity,
       signal,
       onOutage,
+      waitsWhileOff,
       isEnough,
       onDrained,
       tally = { warmed: 0, missing: 0, failed: 0 },
@@ -60,6 +63,10 @@ export class Pacer {
         if (wait > 0) await this.clock.sleep(wait, signal);
 
         while (batch.length > 0 && !signal.aborted) {
+          if (waitsWhileOff && path.isOff) {
+            await this.clock.sleep(RETRY_AFTER, signal);
+            continue;
+          }
           const { warmed, missing, failed, unreached, error } = await warm(path, batch, options);
           tally.warmed += warmed;
           tally.missing += missing;

@@ -47,7 +47,7 @@ export class AddressTracer {
       this.traces.run(reads, () => application.emit('request', ...exchange)),
     );
     this.running++;
-    Object.assign(this.entryReads, { onRead: this.note });
+    this.entryReads.onRead = this.note;
     try {
       const status = await get(entrance, address, operator);
       return { instance: this.instance.name, address, status, reads: [...reads.values()] };
@@ -64,7 +64,7 @@ export class AddressTracer {
 
   /** Both would slow every read. */
   private stopListening(): void {
-    Object.assign(this.entryReads, { onRead: undefined });
+    this.entryReads.onRead = undefined;
     this.traces.disable();
   }
 }

@@ -108,6 +108,7 @@ export class HeldSale {
     const tally = await this.parts.pacer.run(path, ids, {
       ...pace,
       pinUntil: this.sale.keepUntil,
+      waitsWhileOff: true,
       ratePerSecond,
       signal,
       onDrained: () => void timeIsUp.then(onDrained),

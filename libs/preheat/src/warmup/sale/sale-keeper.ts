@@ -58,7 +58,8 @@ export class SaleKeeper {
   private async catchUp(signal: AbortSignal): Promise<void> {
     if (!this.store.isInstalled) return;
     await this.look(signal);
-    for (const held of this.heldSales.values()) await held.follow({ ratePerSecond: Infinity });
+    for (const held of this.heldSales.values())
+      if (!held.path.isOff) await held.follow({ ratePerSecond: Infinity });
     await this.report();
     this.hasCaughtUp = true;
   }
