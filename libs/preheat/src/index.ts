@@ -4,6 +4,9 @@ export type { CacheTuning } from './tuning.js';
 export { InvalidKeyError, SetupError, UnavailableError } from './errors.js';
 
 export { CachedMethod, type CachedMethodOptions } from './methods/cached-method.js';
+export { uncached } from './queries/query-scope.js';
+export { Savings, type SavingsReport, type Usage } from './queries/savings.js';
+export { preheatHook } from './postgres/watched-pool.js';
 export { Cache, type InvalidateOptions } from './cache/cache.js';
 export { Cached, type CacheOptions } from './cache/cached.js';
 export type { Answer, Source } from './cache/answer.js';

@@ -11,6 +11,9 @@ import { SwitchStore } from './operations/admin/switch-store.js';
 import { Feed } from './freshness/feed.js';
 import { whenPostgresHasTime } from './freshness/patient-start.js';
 import { Maintenance } from './maintenance.js';
+import { OwnWrites } from './freshness/own-writes.js';
+import { SideConnection } from './postgres/side-connection.js';
+import { CachedQueries } from './queries/cached-queries.js';
 import { MethodCaches } from './methods/method-caches.js';
 import { CacheRegistry } from './nest/cache-registry.js';
 import { Installer } from './nest/installer.js';
@@ -29,6 +32,7 @@ import { HotKeyWarmup } from './warmup/hot-key-warmup.js';
 import { SaleKeeper } from './warmup/sale/sale-keeper.js';
 
 export const JOBS = [
+  CachedQueries,
   HotKeyWarmup,
   BlockingWarmup,
   BackgroundWarmup,
@@ -50,6 +54,9 @@ export class Lifecycle
   constructor(
     private readonly registry: CacheRegistry,
     private readonly methods: MethodCaches,
+    private readonly queries: CachedQueries,
+    private readonly ownWrites: OwnWrites,
+    private readonly side: SideConnection,
     private readonly installer: Installer,
     private readonly feed: Feed,
     private readonly deployment: Deployment,
@@ -71,7 +78,10 @@ export class Lifecycle
       ]);
       this.redis.scope = this.deployment.scope;
       await this.moduleRef.get(SwitchStore).open();
-      await this.methods.start();
+      await this.ownWrites.start();
+      await this.queries.open();
+      this.methods.start();
+      this.moduleRef.get(BlockingWarmup).include((signal) => this.queries.analyzeHotStatements(signal));
     } catch (error) {
       // Nest runs no shutdown hooks for an application that failed to start.
       await this.onApplicationShutdown();
@@ -86,13 +96,15 @@ export class Lifecycle
 
   async onModuleDestroy(): Promise<void> {
     await this.schedule.stop();
-    await this.moduleRef.get(HotKeyWarmup).handOver();
+    await Promise.all([this.moduleRef.get(HotKeyWarmup).handOver(), this.queries.handOver()]);
   }
 
   /** Runs after the server has closed, so requests in flight keep their stores to the end. */
   async onApplicationShutdown(): Promise<void> {
     this.methods.stop();
+    this.queries.close();
+    this.ownWrites.stop();
     this.redis.close();
-    await this.feed.stop();
+    await Promise.all([this.feed.stop(), this.side.close()]);
   }
 }

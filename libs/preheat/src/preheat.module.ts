@@ -36,7 +36,6 @@ import { LaneRoutes } from './http/lane/lane-routes.js';
 import { UnreadAnswers } from './http/unread-answers.js';
 import { JOBS, Lifecycle } from './lifecycle.js';
 import { MethodCaches } from './methods/method-caches.js';
-import { OwnWrites } from './methods/own-writes.js';
 import { SqlInspector } from './dependencies/sql-inspector.js';
 import { Instruments } from './operations/metrics/instruments.js';
 import { PreheatMetrics } from './operations/metrics/preheat-metrics.js';
@@ -45,6 +44,21 @@ import { CacheRegistry } from './nest/cache-registry.js';
 import { Installer } from './nest/installer.js';
 import { Schedule } from './nest/schedule.js';
 import { schedulerRegistry } from './nest/scheduler-registry.js';
+import { OwnWrites } from './freshness/own-writes.js';
+import { Statements } from './dependencies/statements.js';
+import { Warnings } from './dependencies/warnings.js';
+import { SideConnection } from './postgres/side-connection.js';
+import { Finder } from './queries/finder.js';
+import { Plans } from './queries/plans.js';
+import { QueryCache } from './queries/query-cache.js';
+import { QueryEntries } from './queries/query-entries.js';
+import { QueryLoader } from './queries/query-loader.js';
+import { QueryObserver } from './queries/query-observer.js';
+import { RecipeStores } from './queries/recipes.js';
+import { Replay } from './queries/replay.js';
+import { Savings } from './queries/savings.js';
+import { Secrets } from './queries/secrets.js';
+import { Sessions } from './queries/sessions.js';
 import { Refresher } from './refresh/refresher.js';
 import { type PreheatOptions, Settings } from './settings.js';
 import { Database, PoolDatabase } from './postgres/database.js';
@@ -110,10 +124,26 @@ const caches = [
   CacheRegistry,
 ];
 const http = [Composer, LaneRoutes, UnreadAnswers, AnswerServer, AdminGuardCheck];
-const methods = [
+const dependencies = [
+  SideConnection,
+  Statements,
+  Warnings,
   SqlInspector,
   { provide: LoadInspector, useExisting: SqlInspector },
+];
+const queries = [
   OwnWrites,
+  Secrets,
+  RecipeStores,
+  Savings,
+  Sessions,
+  Plans,
+  QueryEntries,
+  Replay,
+  Finder,
+  QueryLoader,
+  QueryObserver,
+  QueryCache,
   MethodCaches,
 ];
 const jobs = [Schedule, Pacer, Ranking, Refresher, ...JOBS];
@@ -127,7 +157,8 @@ const providers = [
   ...freshness,
   ...guards,
   ...caches,
-  ...methods,
+  ...dependencies,
+  ...queries,
   ...http,
   ...jobs,
   ...sales,

@@ -14,6 +14,19 @@ export interface PreheatOptions {
     | string
     | { url: string; tls?: ConnectionOptions; prefix?: string; timeout?: Duration; lease?: Duration }
     | undefined;
+  /**
+   * Answers the application's SELECTs from memory. With `true`, each answer is one that Postgres could have given
+   * at that moment. `'observe'` sends them all to Postgres, and reports what caching would do.
+   */
+  queries?:
+    | boolean
+    | 'observe'
+    | {
+        /** Lets an answer be this far behind a commit, which saves each hit a round trip. Default 0. */
+        maxStaleness?: Duration | 0;
+        /** Statements that read one of these tables or views are never cached. */
+        except?: readonly string[];
+      };
   /** The cap on all caches of this instance together. Default `'256mb'`. */
   memory?: string;
   /** How far behind a commit an unmarked answer may be. Default `'100ms'`. */
@@ -82,11 +95,30 @@ const redis = z.strictObject({
   lease: duration.prefault('1s'),
 });
 
+const queries = z.preprocess(
+  (given) =>
+    given === true ? {} : given === false ? undefined : given === 'observe' ? { isObserving: true } : given,
+  z
+    .strictObject(
+      {
+        maxStaleness: z.literal(0).or(duration).default(0),
+        except: z.array(z.string()).default([]),
+        isObserving: z.boolean().default(false),
+      },
+      {
+        error: (issue) =>
+          issue.code === 'invalid_type' ? "must be true, 'observe' or { maxStaleness, except }" : undefined,
+      },
+    )
+    .optional(),
+);
+
 /** Not `instanceof`, since the application may have its own copy of pg. */
 const isPool = (given: unknown) => typeof given === 'object' && given !== null && 'idleCount' in given;
 
 const schema = z.strictObject({
   redis: z.preprocess((given) => (typeof given === 'string' ? { url: given } : given), redis.optional()),
+  queries,
   memory: size.prefault('256mb'),
   maxStaleness: duration.prefault('100ms'),
   maxStaleIfError: duration.prefault('1h'),
@@ -124,6 +156,7 @@ type Parsed = z.output<typeof schema>;
 /** `PreheatOptions`, checked and complete, with durations in milliseconds and sizes in bytes. */
 export abstract class Settings {
   abstract readonly redis?: Parsed['redis'];
+  abstract readonly queries?: Parsed['queries'];
   abstract readonly memory: number;
   abstract readonly maxStaleness: number;
   abstract readonly maxStaleIfError: number;

@@ -2,9 +2,20 @@ import { afterAll, beforeAll } from '@jest/globals';
 import { Injectable, type Provider } from '@nestjs/common';
 import { Test, type TestingModule } from '@nestjs/testing';
 import pg from 'pg';
-import { CachedMethod, Freshness, PreheatModule, type PreheatOptions, Readiness } from 'nestjs-preheat';
-import { CacheRegistry } from '../../../libs/preheat/src/nest/cache-registry.js';
+import {
+  CachedMethod,
+  Freshness,
+  PreheatAdmin,
+  PreheatModule,
+  type PreheatOptions,
+  Readiness,
+  Savings,
+} from 'nestjs-preheat';
+import { expectNoStatements } from 'nestjs-preheat/testing';
 import { createDatabase, type TestDatabase } from '../../support/index.js';
+
+/** A caller has its result before that is kept. */
+export const untilKept = () => expectNoStatements(() => {});
 
 /** Caches any SQL, which is simply one of its arguments. */
 @Injectable()
@@ -13,7 +24,7 @@ export class AnySql {
 
   constructor(private readonly pool: pg.Pool) {}
 
-  @CachedMethod({ functions: { name_of: ['authors'], signature: ['authors'] } })
+  @CachedMethod({ ttl: '10m', functions: { name_of: ['authors'], signature: ['authors'] } })
   async rows(sql: string, values: unknown[] = []) {
     this.runs++;
     return [await this.pool.query(sql, values)].flat().at(-1)!.rows;
@@ -58,16 +69,25 @@ export function methodApps(tables: string) {
     return {
       pool: pool!,
       get: app.get.bind(app) as <T>(type: new (...args: never[]) => T) => T,
-      counts: (cache: string) => app.get(CacheRegistry).find(cache)!.counts,
+      resolve: <T>(type: new (...args: never[]) => T) => app.resolve(type),
+      /** Of a cached method. */
+      usage: (method: string) =>
+        app
+          .get(Savings)
+          .report()
+          .methods.find(({ name }) => name === method)!,
       /** What the entry depends on, as in `articles.slug: tea`. */
-      dependencies(cache: string, key: unknown) {
-        const { memory, keys } = app.get(CacheRegistry).find(cache)!;
-        return memory
-          .get(keys.toId(key))
-          ?.dependencies.map(({ topic: table, column, values }) => {
-            const name = table.replaceAll('"', '').replace('public.', '');
-            return column ? `${name}.${column}: ${values?.toSorted().join()}` : name;
-          })
+      async dependencies(cache: string, key: unknown) {
+        await untilKept();
+        const { memory } = await app.get(PreheatAdmin).explain(cache, key);
+        return memory.entry?.dependsOn
+          .map((text) => text.replace('public.', '').replace(': any row', ''))
+          .map((text) =>
+            text.replace(
+              /: where (\w+) is (.*)/,
+              (_, column, values) => `.${column}: ${values.split(', ').sort().join()}`,
+            ),
+          )
           .sort();
       },
       close: () => apps.delete(app) && app.close(),
@@ -82,6 +102,7 @@ export function methodApps(tables: string) {
     closeLater: (close: () => Promise<unknown>) => void closers.push(close),
     /** Commits as another system would, and waits until every application has heard of it. */
     commit: async (sql: string, values?: unknown[]) => {
+      if (apps.size > 0) await untilKept();
       await database.query(sql, values);
       await Promise.all([...apps].map((app) => app.get(Freshness).catchUp()));
     },

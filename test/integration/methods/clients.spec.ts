@@ -11,7 +11,7 @@ import { CachedMethod } from 'nestjs-preheat';
 import { articles, drizzleOn } from '../../support/clients/drizzle.js';
 import { kyselyOn } from '../../support/clients/kysely.js';
 import { prismaOn } from '../../support/clients/prisma.js';
-import { type App, methodApps } from './app.js';
+import { type App, methodApps, untilKept } from './app.js';
 import { Article, Author, BLOG_ENTITIES, TAGGED_BLOG } from './blog-entities.js';
 
 const { start, commit, warnings, database, closeLater, newPool } = methodApps(TAGGED_BLOG);
@@ -29,14 +29,14 @@ class Blog {
   private memo: Promise<pg.QueryResult> | undefined;
   private readonly ready = Promise.resolve();
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   typeorm(slug: string) {
     return dataSource
       .getRepository(Article)
       .findOne({ where: { slug }, relations: { author: true, tags: true } });
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   drizzle(slug: string) {
     return this.drizzleDb.query.articles.findFirst({
       where: eq(articles.slug, slug),
@@ -44,7 +44,7 @@ class Blog {
     });
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   kysely(slug: string) {
     return this.kyselyDb
       .selectFrom('articles')
@@ -58,60 +58,49 @@ class Blog {
       .executeTakeFirst();
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   prisma(slug: string): Promise<{ author: Author } | null> {
     return this.prismaClient.article.findUnique({ where: { slug }, include: { author: true } });
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   prismaAuthor(id: number): Promise<Author | null> {
     return this.prismaClient.author.findUnique({ where: { id } });
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async inTransaction(id: number) {
     await this.ready;
     return dataSource.transaction('REPEATABLE READ', (manager) => manager.findOneBy(Author, { id }));
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async throughLoader(id: number, isShared: boolean) {
     const { rows } = await this.pool.query('SELECT author_id FROM articles WHERE id = $1', [id]);
     return (isShared ? this.sharedLoader : this.authorLoader()).load(rows[0]?.author_id ?? 99);
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async memoized(id: number) {
     await this.pool.query('SELECT FROM articles WHERE id = $1', [id]);
     return (await (this.memo ??= this.pool.query('SELECT name FROM tags WHERE id = 1'))).rows;
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async partlyElsewhere(id: number) {
     await this.pool.query('SELECT FROM articles WHERE id = $1', [id]);
     return (await otherPool.query('SELECT name FROM authors WHERE id = $1', [id])).rows;
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async partlyOverHttp(url: string) {
     await this.pool.query('SELECT FROM articles WHERE id = 1');
     return (await fetch(url)).text();
   }
 
-  @CachedMethod()
-  async untilNow(id: number) {
-    return (await this.pool.query('SELECT $1::timestamptz FROM articles WHERE id = $2', [new Date(), id]))
-      .rowCount;
-  }
-
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   find(where: object) {
     return dataSource.getRepository(Author).findBy(where);
-  }
-
-  @CachedMethod()
-  async noSql(id: number) {
-    return id;
   }
 
   private authorLoader() {
@@ -146,18 +135,22 @@ describe.each(['typeorm', 'drizzle', 'kysely', 'prisma'] as const)('through %s',
 
     expect(warnings).toEqual([]);
     const tags = client === 'typeorm' ? ['article_tags.article_id: 1', 'tags.id: 1,2'] : [];
-    expect(app.dependencies(name, 'tea')).toEqual(['articles.slug: tea', 'authors.id: 1', ...tags].sort());
+    expect(await app.dependencies(name, 'tea')).toEqual(
+      ['articles.slug: tea', 'authors.id: 1', ...tags].sort(),
+    );
   });
 
   it('stays cached through other writes, and sees its own rows change', async () => {
     await blog[client]('tea');
-    const loads = app.counts(name).database;
+    await untilKept();
+    const loads = app.usage(name).misses;
 
     await commit(
       "UPDATE authors SET name = name || '!' WHERE id = 2; UPDATE articles SET title = 'Coffee!' WHERE id = 2",
     );
     await blog[client]('tea');
-    expect(app.counts(name).database).toBe(loads);
+    await untilKept();
+    expect(app.usage(name).misses).toBe(loads);
 
     await commit('UPDATE authors SET name = $1 WHERE id = 1', [client]);
     expect((await blog[client]('tea'))?.author?.name).toBe(client);
@@ -184,55 +177,51 @@ it("keeps TypeORM's classes, and takes its operators as arguments", async () => 
   expect(await blog.find({ id: LessThan(3) })).toHaveLength(2);
 });
 
-it('caches a method that reads in a transaction of its own', async () => {
+it('keeps nothing that was read in a transaction', async () => {
   await blog.inTransaction(2);
 
-  expect(app.dependencies('Blog.inTransaction', [2])).toEqual(['authors.id: 2']);
+  expect(await app.dependencies('Blog.inTransaction', [2])).toBeUndefined();
 });
 
 describe('reads that have no SQL of their own', () => {
-  it('gives each of the lookups that Prisma would merge its own rows', async () => {
-    await Promise.all([
-      blog.prismaAuthor(1),
-      blog.prismaAuthor(2),
-      blog.prismaClient.author.findUnique({ where: { id: 1 } }),
-    ]);
+  it('keeps, of two lookups that Prisma merges, only the one whose statement it saw', async () => {
+    const authors = await Promise.all([blog.prismaAuthor(1), blog.prismaAuthor(2)]);
 
-    expect(warnings).toEqual([]);
-    expect(app.dependencies('Blog.prismaAuthor', [1])).toEqual(['authors.id: 1']);
-    expect(app.dependencies('Blog.prismaAuthor', [2])).toEqual(['authors.id: 2']);
+    expect(authors).toMatchObject([{ id: 1 }, { id: 2 }]);
+    expect(await app.dependencies('Blog.prismaAuthor', [1])).toEqual(['authors.id: 1,2']);
+    expect(await app.dependencies('Blog.prismaAuthor', [2])).toBeUndefined();
   });
 
   it("caches nothing from a shared DataLoader's memory, not even that there is no row", async () => {
     for (const id of [1, 2, 98, 99]) await blog.throughLoader(id, true);
 
-    expect(app.dependencies('Blog.throughLoader', [2, true])).toBeUndefined();
-    expect(app.dependencies('Blog.throughLoader', [99, true])).toBeUndefined();
+    expect(await app.dependencies('Blog.throughLoader', [2, true])).toBeUndefined();
+    expect(await app.dependencies('Blog.throughLoader', [99, true])).toBeUndefined();
     expect(warnings).toEqual([expect.stringMatching(/fetched outside the call, as by a shared DataLoader/)]);
   });
 
   it('caches what a DataLoader of its own fetches', async () => {
     await blog.throughLoader(3, false);
 
-    expect(app.dependencies('Blog.throughLoader', [3, false])).toEqual(['articles.id: 3', 'authors.id: 2']);
+    expect(await app.dependencies('Blog.throughLoader', [3, false])).toEqual([
+      'articles.id: 3',
+      'authors.id: 2',
+    ]);
   });
 
   it('caches nothing from a memoized query', async () => {
     for (const id of [1, 2]) await blog.memoized(id);
 
-    expect(app.dependencies('Blog.memoized', [2])).toBeUndefined();
+    expect(await app.dependencies('Blog.memoized', [2])).toBeUndefined();
     expect(warnings).toEqual([expect.stringMatching(/fetched outside the call/)]);
   });
 
-  it.each([
-    ['partlyElsewhere', /a replica, or another pool/],
-    ['untilNow', /a time that is not among its arguments/],
-    ['noSql', /ran no SQL that can be seen/],
-  ] as const)('leaves %s() uncached, and says why', async (method, reason) => {
-    await blog[method](1);
+  it('caches nothing that comes partly from another pool', async () => {
+    await otherPool.query('SELECT');
+    await blog.partlyElsewhere(1);
 
-    expect(app.dependencies(`Blog.${method}`, [1])).toBeUndefined();
-    expect(warnings).toEqual([expect.stringMatching(reason)]);
+    expect(await app.dependencies('Blog.partlyElsewhere', [1])).toBeUndefined();
+    expect(warnings).toEqual([expect.stringMatching(/fetched outside the call/)]);
   });
 
   it('caches nothing that comes partly from another service', async () => {
@@ -242,6 +231,7 @@ describe('reads that have no SQL of their own', () => {
     const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 
     expect([await blog.partlyOverHttp(url), await blog.partlyOverHttp(url)]).toEqual(['1', '2']);
+    await untilKept();
     expect(warnings).toEqual([expect.stringMatching(/calls another service/)]);
     server.close().closeAllConnections();
   });

@@ -8,7 +8,7 @@ import { Injectable } from '@nestjs/common';
 import pg from 'pg';
 import { Cache, Cached, CachedMethod, Composer, type LoadContext, ReadyBody } from 'nestjs-preheat';
 import { startRedis } from '../../support/index.js';
-import { methodApps } from './app.js';
+import { methodApps, untilKept } from './app.js';
 import { baggage, clsNamespace, type TenantContext } from './request-contexts.js';
 
 const { start, warnings, database, closeLater, newPool } = methodApps(`
@@ -37,29 +37,29 @@ class Invoices {
     return rows.map(({ id }) => id as number);
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async list() {
     await this.before();
     return this.idsOf(this.tenant());
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async count() {
     return (await this.list()).length;
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async listOf(name: string) {
     await this.before();
     return this.idsOf(name);
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async listAs(name: string) {
     return as(name, () => this.idsOf(tenant.getStore()));
   }
 
-  @CachedMethod({ ignoreContext: true })
+  @CachedMethod({ ttl: '10m', ignoreContext: true })
   async vouched() {
     tenant.getStore();
     return this.idsOf('acme');
@@ -83,7 +83,7 @@ beforeAll(async () => {
   redis = server.url;
   await (await start([Invoices])).get(Invoices).listOf('acme');
 });
-beforeEach(() => void warnings.splice(0));
+beforeEach(() => untilKept().then(() => void warnings.splice(0)));
 
 const newInstance = async (options = {}) => (await start([Invoices], options)).get(Invoices);
 
@@ -93,9 +93,8 @@ describe("a method that reads its caller's AsyncLocalStorage", () => {
     const both = () => Promise.all(['acme', 'zenith'].map((name) => as(name, () => invoices.list())));
 
     expect([await both(), await both()].flat()).toEqual([[1], [2], [1], [2]]);
-    // The query with no filter never ran.
     expect(invoices.answered).toBe(4);
-    expect(warnings).toEqual([expect.stringMatching(/"Invoices.list" runs uncached.*AsyncLocalStorage/)]);
+    expect(warnings).toEqual([expect.stringMatching(/"Invoices.list" keeps no result.*AsyncLocalStorage/)]);
   });
 
   it('is cached for callers that have nothing there, whose result reaches no other, on any instance', async () => {
@@ -192,7 +191,7 @@ describe.each([
 
     expect([await listAs('acme'), await listAs('zenith')]).toEqual([[1], [2]]);
     expect([await invoices.list(), await listAs('acme')]).toEqual([[1, 2], [1]]);
-    expect(warnings).toEqual([expect.stringMatching(/"Invoices.list" runs uncached.*context/)]);
+    expect(warnings).toEqual([expect.stringMatching(/"Invoices.list" keeps no result.*context/)]);
   });
 
   it('so does the reader of a cache class', async () => {
@@ -227,7 +226,7 @@ describe('a method stays cached', () => {
   it('if it sets the storage itself, or is vouched for', async () => {
     const invoices = await newInstance();
 
-    expect(await callers(() => invoices.listAs('acme'))).toEqual([1]);
+    expect(await callers(() => invoices.listAs('other'))).toEqual([]);
     expect(await callers(() => invoices.vouched())).toEqual([1]);
     expect([invoices.runs, warnings]).toEqual([2, []]);
   });

@@ -2,13 +2,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { Injectable, NotFoundException, Scope, SetMetadata } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
-import { Exclude } from 'class-transformer';
 import pg from 'pg';
-import { Cache, Cached, CachedMethod, InvalidKeyError, PreheatAdmin, PreheatMetrics } from 'nestjs-preheat';
-import { ManualClock, PreheatTestingModule } from 'nestjs-preheat/testing';
+import { Cache, Cached, CachedMethod, PreheatAdmin, PreheatMetrics } from 'nestjs-preheat';
+import { expectNoStatements, ManualClock, PreheatTestingModule } from 'nestjs-preheat/testing';
 import { BLOG_ROWS, BLOG_TABLES } from '../../support/clients/blog.js';
 import { eventually, startRedis } from '../../support/index.js';
-import { type App, methodApps } from './app.js';
+import { type App, methodApps, untilKept } from './app.js';
 
 const { start, commit, warnings, closeLater } = methodApps(BLOG_TABLES + BLOG_ROWS);
 const request = new AsyncLocalStorage<string>();
@@ -26,9 +25,6 @@ class Secretive {
     return this.#name;
   }
 }
-class Login {
-  @Exclude() password = 'hash';
-}
 
 @Cached({ name: 'author', watch: { table: 'authors' } })
 class AuthorCache extends Cache<number, { name: string }> {}
@@ -43,7 +39,7 @@ class Blog {
     private readonly authors: AuthorCache,
   ) {}
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   @SetMetadata('role', 'reader')
   async author(id: number, ...rest: unknown[]) {
     this.calls.push([id, ...rest]);
@@ -52,24 +48,24 @@ class Blog {
     return this.result(rows[0].name);
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async credits(slug: string) {
     const { rows } = await this.pool.query('SELECT author_id FROM articles WHERE slug = $1', [slug]);
     return [await this.author(rows[0].author_id), (await this.authors.get(2))?.name];
   }
 
-  @CachedMethod({ ignoreContext: true })
+  @CachedMethod({ ttl: '10m', ignoreContext: true })
   async forTenant(id: number) {
     const sql = "SELECT set_config('app.tenant', $1, true) AS tenant FROM authors WHERE id = $2";
     return (await this.pool.query(sql, [request.getStore() ?? 'nobody', id])).rows[0].tenant;
   }
 
   @CachedMethod({ policy: 'ttl', ttl: '1m', guards: { jitter: 0 } })
-  async rate(_currency: string) {
-    return this.calls.push(['rate']);
+  async rate(...args: unknown[]) {
+    return this.calls.push(args);
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async price(currency: string) {
     await this.pool.query('SELECT FROM authors WHERE id = 1');
     return this.rate(currency);
@@ -89,7 +85,8 @@ beforeAll(async () => {
   blog = app.get(Blog);
   await blog.credits('tea');
 });
-beforeEach(() => {
+beforeEach(async () => {
+  await untilKept();
   warnings.length = 0;
   blog.calls = [];
   blog.result = (name) => name;
@@ -106,11 +103,12 @@ it('answers fifty callers with one call, and later ones with none', async () => 
   expect(await app.get(PreheatMetrics).registry.metrics()).toMatch(/cache="Blog.author".* [1-9]/);
 });
 
-it('never caches an error, and is not shut off by many', async () => {
+it('never keeps an error, but sends no statement to find it again', async () => {
   for (let calls = 0; calls < 10; calls++)
     await expect(blog.author(7)).rejects.toBeInstanceOf(NotFoundException);
 
-  expect(blog.calls).toHaveLength(10);
+  await expectNoStatements(() => blog.author(7).catch(() => {}));
+  expect(blog.calls).toHaveLength(11);
   expect(warnings).toEqual([]);
 });
 
@@ -135,26 +133,14 @@ describe('arguments', () => {
   });
 
   it.each([
-    [
-      'function',
-      () => () => {},
-      /Argument 2 of Blog.author\(\) cannot be part of a cache key: this Function/,
-    ],
-    ['pool', () => app.pool, /Argument 2 .* not a manager, a request or a function/],
-    ['manager among options', () => ({ manager: app.pool }), /Argument 2 /],
-  ])('may not be a %s', async (_, argument, message) => {
-    const call = blog.author(1, argument());
+    ['a function', () => () => {}, /holds a function/],
+    ['a pool', () => app.pool, /its key holds a/],
+    ['a symbol for a name', () => ({ age: { [Symbol.for('gt')]: 5 } }), /a hidden field, Symbol\(gt\)/],
+    ['a long text', () => 'x'.repeat(5_000), /over 4000 characters/],
+  ])('with %s keep no result, and have their queries cached', async (_, argument, reason) => {
+    await blog.author(1, argument());
 
-    await expect(call).rejects.toBeInstanceOf(InvalidKeyError);
-    await expect(call).rejects.toThrow(message);
-  });
-
-  it.each([
-    ['are very long', 'x'.repeat(5_000), /over 4000 characters/],
-    ['hold an excluded field', new Login(), /marked @Exclude\(\)/],
-  ])('that %s are passed straight on', async (_, argument, reason) => {
-    for (let calls = 0; calls < 2; calls++) await blog.author(1, argument);
-
+    expect(await expectNoStatements(() => blog.author(1, argument()))).toBe('Ann');
     expect(blog.calls).toHaveLength(2);
     expect(warnings).toEqual([expect.stringMatching(reason)]);
   });
@@ -202,21 +188,20 @@ describe('results', () => {
     for (let calls = 0; calls < 2; calls++)
       expect(((await blog.author(1, key)) as Secretive).reveal()).toBe('hidden');
 
-    expect(warnings).toEqual([expect.stringMatching(/its result cannot be stored/)]);
+    expect(warnings).toEqual([expect.stringMatching(/its result holds a Secretive, which has private/)]);
   });
 
-  it('reach another instance through Redis, with their classes and dependencies', async () => {
+  it('are made by another instance from the statements in Redis', async () => {
     const other = await start([Blog, AuthorCache], { clock, redis: { url: redis, timeout: '10s' } });
-    const key = ++keys;
     blog.result = other.get(Blog).result = (name) => new Byline(name);
-    await blog.author(2, key);
+    await blog.author(2);
+    const statement = ['SELECT name FROM authors WHERE id = $1', 2];
     await eventually(
-      async () => (await app.get(PreheatAdmin).explain('Blog.author', [2, key])).redis.verdict === 'valid',
+      async () => (await app.get(PreheatAdmin).explain('queries', statement)).redis.verdict === 'valid',
     );
 
-    const read = async () => ((await other.get(Blog).author(2, key)) as Byline).loud;
-    expect([await read(), await read()]).toEqual(['BOB', 'BOB']);
-    expect(other.counts('Blog.author')).toMatchObject({ redis: 1, database: 0 });
+    const read = async () => ((await other.get(Blog).author(2)) as Byline).loud;
+    expect(await expectNoStatements(read)).toBe('BOB');
 
     await commit("UPDATE authors SET name = 'Rob' WHERE id = 2");
     expect(await read()).toBe('ROB');
@@ -229,10 +214,10 @@ describe('results', () => {
       schema = '';
       constructor(private readonly pool: pg.Pool) {}
 
-      @CachedMethod()
+      @CachedMethod({ policy: 'ttl' })
       async note(id: number) {
-        return (await this.pool.query(`SELECT body FROM ${this.schema}.notes WHERE id = $1`, [id])).rows[0]
-          ?.body;
+        return (await this.pool.query(`SELECT body FROM "${this.schema}"."notes" WHERE id = $1`, [id]))
+          .rows[0]?.body;
       }
     }
     const deployments: { app: App; schema: string }[] = [];
@@ -262,9 +247,9 @@ describe('a cached method or cache inside another', () => {
       ['Ann', 'coffee'],
     ] as const) {
       await blog.credits(slug);
-      const loads = app.counts('Blog.credits').database;
+      const { hits } = app.usage('Blog.credits');
       await blog.credits(slug);
-      expect(app.counts('Blog.credits').database).toBe(loads);
+      expect(app.usage('Blog.credits').hits).toBe(hits + 1);
 
       await commit('UPDATE authors SET name = $1 WHERE id = 1', [name]);
       expect((await blog.credits(slug))[0]).toBe(name);
@@ -293,35 +278,40 @@ it("runs a method that sets up its connection in each caller's own context", asy
   expect(warnings).toEqual([expect.stringMatching(/sets app.tenant on its connection/)]);
 });
 
-it('finds hot arguments, refreshes them, and warms a new instance with them', async () => {
+it("finds the hot arguments of a policy: 'ttl' method, refreshes them, and warms a new instance with them", async () => {
   const warmup = { blocking: 10, detectHot: { window: '2s', threshold: 2 } } as const;
   const caches = {
-    'Blog.author': { warmup, refresh: { tiers: [{ name: 'S', size: 1, every: '200ms' as const }] } },
+    'Blog.rate': { warmup, refresh: { tiers: [{ name: 'S', size: 1, every: '200ms' as const }] } },
   };
-  const options = { redis: { url: redis, prefix: 'hot', timeout: '10s' }, caches } as const;
-  const first = await start([Blog, AuthorCache], options);
-  const args = [1, { since: new Date(7) }] as const;
+  const first = await start([Blog, AuthorCache], {
+    redis: { url: redis, prefix: 'hot', timeout: '10s' },
+    caches,
+  });
 
   await eventually(
     async () => {
-      await first.get(Blog).author(...args);
-      expect(first.get(Blog).calls.slice(0, 2)).toEqual([args, args]);
+      await first.get(Blog).rate('EUR', { since: new Date(7) });
+      expect(first.get(Blog).calls.slice(0, 2)).toEqual(Array(2).fill(['EUR', { since: new Date(7) }]));
     },
     { timeoutMs: 30_000 },
   );
-  const second = await start([Blog, AuthorCache], options);
+  await first.close();
+  const second = await start([Blog, AuthorCache], { caches });
 
-  expect(second.dependencies('Blog.author', args)).toEqual(['authors.id: 1']);
-  await Promise.all([first.close(), second.close()]);
+  expect(second.get(Blog).calls[0]).toEqual(['EUR', { since: new Date(7) }]);
+  await second.close();
 });
 
 describe('set-up', () => {
-  it('refuses a request-scoped provider', async () => {
-    const providers = [{ provide: Blog, useClass: Blog, scope: Scope.REQUEST }, AuthorCache];
+  it('caches the queries of a request-scoped provider, whose results it keeps only by a key', async () => {
+    const scoped = await start([{ provide: Blog, useClass: Blog, scope: Scope.REQUEST }, AuthorCache]);
+    const [one, other] = [await scoped.resolve(Blog), await scoped.resolve(Blog)];
+    other.result = (name) => `Dear ${name}`;
+    const name = await one.author(1);
 
-    await expect(start(providers)).rejects.toThrow(
-      /Blog.author\(\) is a cached method, but its provider is request-scoped/,
-    );
+    expect(await expectNoStatements(() => other.author(1))).toBe(`Dear ${String(name)}`);
+    expect(warnings).toEqual([expect.stringMatching(/an instance for each request.*Give it a `key`/)]);
+    await scoped.close();
   });
 
   it('refuses an option that makes no sense for a method', async () => {
@@ -344,7 +334,8 @@ describe('set-up', () => {
       'Ann',
       'Ann junior',
     ]);
-    expect(family.counts('Child.author').database).toBe(1);
+    await untilKept();
+    expect(family.usage('Child.author').misses).toBe(1);
     await family.close();
   });
 

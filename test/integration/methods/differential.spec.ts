@@ -28,7 +28,7 @@ async function compare(seed: number, keyType: KeyType, writes = WRITES) {
     runs = 0;
     constructor(private readonly pool: pg.Pool) {}
 
-    @CachedMethod({ functions: { total: [`${schema}.t1`] } })
+    @CachedMethod({ ttl: '10m', functions: { total: [`${schema}.t1`] } })
     async rows(sql: string, values: unknown[]) {
       this.runs++;
       return (await this.pool.query(sql, values)).rows;
@@ -88,13 +88,11 @@ it.each(ALL_KEY_TYPES)(
 );
 
 it('is caught when OR is taken for AND, and outer joins for inner ones', async () => {
-  const examine = Reflect.get(Statements.prototype, 'examine');
-  jest.spyOn(Statements.prototype, 'examine').mockImplementation(function (this: Statements, text, ...rest) {
-    return examine.call(
-      this,
-      text.replaceAll(' OR ', ' AND ').replace(/(LEFT|RIGHT|FULL) JOIN/g, 'JOIN'),
-      ...rest,
-    );
+  const generalize = Reflect.get(Statements.prototype, 'generalize');
+  const analyze = Reflect.get(Statements.prototype, 'analyze');
+  jest.spyOn(Statements.prototype, 'analyze').mockImplementation(function (this: Statements, sql, session) {
+    const misread = sql.sample.text.replaceAll(' OR ', ' AND ').replace(/(LEFT|RIGHT|FULL) JOIN/g, 'JOIN');
+    return analyze.call(this, generalize.call(this, misread)!, session);
   });
 
   expect((await compare(1, 'integer', 200)).wrong).toBeDefined();
@@ -102,8 +100,8 @@ it('is caught when OR is taken for AND, and outer joins for inner ones', async (
 
 it('is caught when one of the rows that a query read is left out', async () => {
   const list = Reflect.get(Dependencies.prototype, 'list');
-  jest.spyOn(Dependencies.prototype, 'list').mockImplementation(async function (this: Dependencies, query) {
-    return (await list.call(this, query)).map((one) => ({
+  jest.spyOn(Dependencies.prototype, 'list').mockImplementation(function (this: Dependencies) {
+    return list.call(this).map((one) => ({
       ...one,
       values: one.values?.slice(one.values.length > 1 ? 1 : 0),
     }));

@@ -175,7 +175,10 @@ it('keeps a relation fresh that is not among the joins', async () => {
   const article = await afterWrite(app.get(WithAuthor), 1, "UPDATE authors SET name = 'Amy' WHERE id = 1");
 
   expect(article?.author.name).toBe('Amy');
-  expect(app.dependencies('with-author', 1)).toEqual(['authors.id: 1']);
+  expect(await app.dependencies('with-author', 1)).toEqual([
+    'articles: the rows of this key',
+    'authors.id: 1',
+  ]);
 });
 
 it('keeps a forgotten junction table fresh', async () => {
@@ -196,7 +199,7 @@ it('takes rows for declared only if they were found by the whole of a composite 
   const cache = app.get(Taggings);
   const keys = [1, 2, 3, 4, 5, 6].map((tag_id) => ({ article_id: 1, tag_id }));
   await cache.getMany(keys);
-  expect(app.dependencies('tagging', keys[0])).toEqual([]);
+  expect(await app.dependencies('tagging', keys[0])).toEqual(['article_tags: the rows of this key']);
 
   cache.conditionFor = (key) => `article_id = ${key.article_id}`;
 
@@ -251,7 +254,7 @@ it("keeps nothing that came from a replica's own pool, and says so", async () =>
 it('adds nothing to a declaration that is complete', async () => {
   await app.get(FullyDeclared).getMany([1, 2, 3]);
 
-  expect(app.dependencies('declared', 1)).toEqual([]);
+  expect(await app.dependencies('declared', 1)).toEqual(['articles: the rows of this key', 'authors.id: 1']);
 });
 
 it('caches a loader that reads the clock only on its word', async () => {

@@ -6,7 +6,7 @@ import { DataSource } from 'typeorm';
 import { Cache, Cached, CachedMethod } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
-import { OwnWrites } from '../../../libs/preheat/src/methods/own-writes.js';
+import { OwnWrites } from '../../../libs/preheat/src/freshness/own-writes.js';
 import { type App, methodApps } from './app.js';
 
 const { start, database, newPool, closeLater } = methodApps(`

@@ -3,11 +3,11 @@ import { Injectable } from '@nestjs/common';
 import pg from 'pg';
 import { CachedMethod } from 'nestjs-preheat';
 import { eventually } from '../../support/index.js';
-import { AnySql, type App, methodApps } from './app.js';
+import { AnySql, type App, methodApps, untilKept } from './app.js';
 
 const { start, commit, warnings, database } = methodApps(`
-  CREATE TABLE pages (id int PRIMARY KEY, title text, ends_at bigint);
-  INSERT INTO pages VALUES (1, 'Tea', 9e15), (2, 'Cocoa', 9e15);
+  CREATE TABLE pages (id int PRIMARY KEY, title text);
+  INSERT INTO pages VALUES (1, 'Tea'), (2, 'Cocoa');
   CREATE TABLE visits (kind text);
   CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
   CREATE TABLE people (id int PRIMARY KEY, email text COLLATE any_case UNIQUE);
@@ -32,47 +32,31 @@ class Pages {
     return this.pool.query('INSERT INTO visits VALUES ($1)', [kind]);
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async countsLast(id: number) {
     const title = await this.titleOf(id);
     void this.visit('last');
     return title;
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async countsFirst(id: number) {
     void this.visit('first');
     return this.titleOf(id);
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async inner() {
     await this.visit('inner');
   }
 
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async outer() {
     await this.inner();
     await this.pool.query("SELECT current_setting('app.tenant', true)");
   }
 
-  @CachedMethod()
-  async running(perSecond: number, time?: number) {
-    const now = time ?? Math.floor((Date.now() * perSecond) / 1_000);
-    return (await this.pool.query('SELECT title FROM pages WHERE ends_at > $1', [now])).rows;
-  }
-
-  @CachedMethod()
-  async comparesText(time = new Date().toISOString()) {
-    return (await this.pool.query("SELECT FROM pages WHERE to_jsonb(pages) ->> 'ends' > $1", [time])).rows;
-  }
-
-  @CachedMethod()
-  async passesOn(time = new Date().toISOString().slice(0, 10)) {
-    return this.comparesText(time);
-  }
-
-  @CachedMethod()
+  @CachedMethod({ ttl: '10m' })
   async echo(_key: string, argument?: unknown) {
     await this.titleOf(1);
     return argument ?? this.result;
@@ -88,7 +72,7 @@ beforeAll(async () => {
   [pages, sql] = [app.get(Pages), app.get(AnySql)];
   await sql.rows('SELECT FROM pages, people, invitations, events, animals');
 });
-beforeEach(() => void warnings.splice(0));
+beforeEach(() => untilKept().then(() => void warnings.splice(0)));
 
 const visits = async (kind: string) =>
   (await database().query('SELECT FROM visits WHERE kind = $1', [kind])).length;
@@ -100,7 +84,9 @@ describe('a write', () => {
       await eventually(async () => (await visits('last')) === calls);
     }
 
-    expect(warnings).toEqual([expect.stringMatching(/writes to the database/)]);
+    expect(warnings).toEqual([
+      expect.stringMatching(/returned before one of its statements had been answered/),
+    ]);
   });
 
   it('that the method does not wait for is made once while a transaction is open', async () => {
@@ -121,29 +107,6 @@ describe('a write', () => {
     expect(await visits('inner')).toBe(1);
   });
 });
-
-it('sees the clock in a number, unless that is an argument', async () => {
-  const now = Date.now();
-
-  for (let calls = 0; calls < 2; calls++)
-    await Promise.all([pages.running(1), pages.running(1_000), pages.running(1_000, now)]);
-
-  expect(app.counts('Pages.running').memory).toBe(1);
-  expect(warnings).toEqual([expect.stringMatching(/a time that is not among its arguments/)]);
-});
-
-it.each(['comparesText', 'passesOn'] as const)(
-  'sees the clock in %s(), unless the time is an argument',
-  async (method) => {
-    for (let calls = 0; calls < 3; calls++) await pages[method]();
-    expect(app.dependencies(`Pages.${method}`, [])).toBeUndefined();
-
-    await pages[method]('2020-01-01');
-
-    expect(app.dependencies(`Pages.${method}`, ['2020-01-01'])).toEqual(['pages']);
-    expect(warnings).toEqual([expect.stringMatching(/a time that is not among its arguments/)]);
-  },
-);
 
 it('follows a join whose collation ignores case', async () => {
   const read = () =>
@@ -169,12 +132,6 @@ it.each([
   }
 });
 
-it('loses no field that has a symbol for its name', async () => {
-  await expect(pages.echo('symbol', { age: { [Symbol.for('gt')]: 5 } })).rejects.toThrow(
-    /cannot be part of a cache key/,
-  );
-});
-
 it.each([
   new (class Page extends Array {})(),
   new (class ZonedDate extends Date {})(0),
@@ -185,7 +142,7 @@ it.each([
 
   expect(await pages.echo(type.name)).toBeInstanceOf(type);
   expect(await pages.echo(type.name, value)).toBeInstanceOf(type);
-  expect(warnings).toEqual(Array(2).fill(expect.stringContaining(`${type.name} extends`)));
+  expect(warnings).toEqual(Array(2).fill(expect.stringContaining(`${type.name}, which extends`)));
 });
 
 it("loses no field of an array's own", async () => {

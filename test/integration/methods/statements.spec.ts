@@ -1,7 +1,7 @@
 import { beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { BLOG_ROWS, BLOG_TABLES } from '../../support/clients/blog.js';
 import { createDatabase, startPgBouncer } from '../../support/index.js';
-import { AnySql, type App, methodApps } from './app.js';
+import { AnySql, type App, methodApps, untilKept } from './app.js';
 
 const { start, commit, warnings, database, newPool, closeLater } = methodApps(`${BLOG_TABLES} ${BLOG_ROWS}
   CREATE TABLE comments (id bigint PRIMARY KEY, article_id int REFERENCES articles, at timestamptz);
@@ -11,6 +11,7 @@ const { start, commit, warnings, database, newPool, closeLater } = methodApps(`$
   CREATE VIEW bylines AS SELECT a.id, name FROM articles a JOIN authors u ON u.id = author_id;
   CREATE VIEW recent AS SELECT * FROM comments WHERE at > statement_timestamp() - interval '1 day';
   CREATE MATERIALIZED VIEW totals AS SELECT count(*) FROM articles;
+  CREATE TYPE mood AS ENUM ('calm');
   CREATE SEQUENCE tickets;
   CREATE FUNCTION name_of(int) RETURNS text STABLE LANGUAGE sql AS 'SELECT name FROM authors WHERE id = $1';
   CREATE FUNCTION liar(int) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT name FROM authors WHERE id = $1';
@@ -70,28 +71,22 @@ describe('what a statement depends on', () => {
     ],
     ['SELECT * FROM bylines, authors WHERE authors.id = $1', [1], ['articles', 'authors']],
     ['WITH articles AS (SELECT * FROM notes) SELECT * FROM articles WHERE id = $1', [1], ['notes']],
-    [
-      'BEGIN READ ONLY; SET LOCAL statement_timeout = 9000; SELECT FROM notes WHERE id = 2; COMMIT',
-      [],
-      ['notes.id: 2'],
-    ],
+    ['SELECT * FROM notes /* a trace */ WHERE id = 2;', [], ['notes.id: 2']],
+    ['SELECT * FROM articles WHERE id = - (1)', [], ['articles']],
   ])('%s', async (text, values, expected) => {
     await sql.rows(text, values);
 
     expect(warnings).toEqual([]);
-    expect(app.dependencies('AnySql.rows', [text, values])).toEqual(expected);
+    expect(await app.dependencies('AnySql.rows', [text, values])).toEqual(expected);
   });
 });
 
 describe('what cannot be kept fresh runs uncached, and says why once', () => {
-  // A write or a setting makes the whole method uncached, until the schema changes.
-  const forget = () => commit(`CREATE OR REPLACE VIEW scratch AS SELECT ${Math.random()}::float8 AS n`);
-
   it.each<[string, RegExp, unknown[]?]>([
     ['SELECT * FROM comments WHERE at < now()', /calls now\(\)/],
     ['SELECT * FROM comments WHERE at < CURRENT_DATE', /uses CURRENT_DATE/],
     ["SELECT * FROM comments WHERE at < 'now'::timestamp", /has 'now' in its SQL/],
-    ['SELECT * FROM comments WHERE at < $1', /a time that is not among its arguments/, ['tomorrow']],
+    ['SELECT * FROM comments WHERE at < $1', /a time that moves/, ['tomorrow']],
     ['SELECT age(at) FROM comments', /age\(\) with one argument/],
     ['SELECT * FROM recent', /calls statement_timestamp\(\)/],
     ['SELECT * FROM articles ORDER BY random()', /calls random\(\)/],
@@ -101,28 +96,29 @@ describe('what cannot be kept fresh runs uncached, and says why once', () => {
     ['SELECT a.byline FROM articles a', /calls byline\(\)/],
     ['SELECT * FROM totals', /public.totals, which can have no trigger/],
     ['SELECT count(*) FROM pg_class', /pg_class, which can have no trigger/],
-    ["SELECT current_setting('app.tenant', true)", /reads a setting/],
+    ["SELECT current_setting('app.tenant', true) FROM notes", /reads a setting/],
     ["SELECT nextval('tickets')", /calls nextval\(\)/],
-    ['SELECT * FROM notes FOR UPDATE', /writes to the database or locks rows/],
+    ['SELECT * FROM notes FOR UPDATE', /writes, locks rows/],
+    ['SELECT xmin FROM notes', /reads xmin/],
+    ['SELECT enum_range(null::mood) FROM notes', /calls enum_range\(\)/],
+    ["SELECT 'notes'::regclass::oid FROM notes", /looks a regclass up/],
   ])('%s', async (text, reason, values = []) => {
-    await forget();
     await sql.rows(text, values);
     const runs = sql.runs;
 
     await sql.rows(text, values);
+    await untilKept();
 
     expect(sql.runs).toBe(runs + 1);
     expect(warnings).toEqual([expect.stringMatching(reason)]);
   });
 
   it('runs a write once for each caller, however many come at once', async () => {
-    await forget();
     const insert = 'WITH next AS (SELECT 1) INSERT INTO notes SELECT $1 + nextval($2), $3';
 
     await Promise.all(Array.from({ length: 5 }, () => sql.rows(insert, [100, 'tickets', 'written'])));
 
     expect(await database().query("SELECT FROM notes WHERE body = 'written'")).toHaveLength(5);
-    await forget();
   });
 
   it('names the tables that have no trigger, and caches once they have one', async () => {
@@ -171,6 +167,7 @@ it('follows the tables that a row-level security policy reads', async () => {
 
   await commit(`ALTER POLICY of_published ON comments USING (id::text = current_setting('app.id', true))`);
   await read();
+  await untilKept();
   expect(warnings).toEqual([expect.stringMatching(/reads a setting of its connection/)]);
   await reader.close();
 });
@@ -183,7 +180,7 @@ it('works behind a transaction pooler, with a pool of one', async () => {
 
   await pooled.get(AnySql).rows(text, ['cocoa']);
 
-  expect(pooled.dependencies('AnySql.rows', [text, ['cocoa']])).toEqual([
+  expect(await pooled.dependencies('AnySql.rows', [text, ['cocoa']])).toEqual([
     'articles.slug: cocoa',
     'authors.id: 2',
   ]);

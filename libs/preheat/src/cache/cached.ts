@@ -5,6 +5,7 @@ import type { KeyShape } from '../guards/key-check.js';
 import type { CacheTuning } from '../tuning.js';
 import type { Relations } from '../typeorm/entity-graph.js';
 import type { Functions } from './definition.js';
+import { watchContextReads } from '../context/context-reads.js';
 import { noteApplicationCode } from './release.js';
 
 export type Policy = 'event' | 'version' | 'ttl';
@@ -49,6 +50,7 @@ const OPTIONS = Symbol('preheat options');
 /** Makes a subclass of `Cache` a provider that `PreheatModule` finds and runs. */
 export function Cached(options: CacheOptions): ClassDecorator {
   noteApplicationCode(Cached);
+  watchContextReads();
   return (target) => {
     Injectable()(target);
     Reflect.defineMetadata(OPTIONS, options, target);

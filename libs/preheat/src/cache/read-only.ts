@@ -6,8 +6,10 @@ import { types } from 'node:util';
  * the objects that lead to them, are copied for each caller.
  */
 export function readOnly(value: unknown): () => unknown {
-  return freeze(value, new Set()) ? () => value : () => copy(value, new Map());
+  return freeze(value, new Set()) ? () => value : () => deepCopy(value);
 }
+
+export const deepCopy = (value: unknown): unknown => copy(value, new Map());
 
 export const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 

@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { SetupError } from '../errors.js';
 import type { Switch } from '../freshness/switches.js';
 import type { Keys } from '../guards/key-check.js';
-import { untraced } from '../postgres/awaits.js';
+import { currentScope, aside } from '../postgres/call-scope.js';
 import type { Settings } from '../settings.js';
 import type { Clock } from '../time/clock.js';
 import { Answer, KNOWN_ABSENT } from './answer.js';
@@ -120,7 +120,7 @@ export class ReadPath {
 
   /** An answer for each id. Rejects if any of them has none. */
   read(ids: readonly string[], acceptsStale: boolean): Promise<Answer<unknown>[]> {
-    return untraced(() => this.readAll(ids, acceptsStale));
+    return aside(() => this.readAll(ids, acceptsStale));
   }
 
   /** For a caller that loads for itself. Adopts the key's record, if it is servable as of the last poll. Never rejects. */
@@ -172,9 +172,9 @@ export class ReadPath {
     return found.map((one, at) => this.answer(ids[at] as string, one, now));
   }
 
-  /** Whether the caller has something that the loader reads, such as a tenant, and that no shared load would find. */
+  /** Whether the caller has something that the loader reads, such as a tenant, and that no shared load would find. Or it has asked for one. */
   private needsOwnLoad(): boolean {
-    return this.source.context?.needsOwnLoad() === true;
+    return currentScope()?.isUncached === true || this.source.context?.needsOwnLoad() === true;
   }
 
   private async loadForCaller(ids: readonly string[], { depth }: FillOptions): Promise<Outcome[]> {
@@ -220,6 +220,7 @@ export class ReadPath {
 
   private answer(id: string, { source, entry }: Found, now: number): Answer<unknown> {
     this.count(id, entry, source);
+    if (source === 'database') currentScope()?.noteLoad(this.name);
     if (source === 'filtered') return KNOWN_ABSENT;
     if (entry === undefined) return new Answer(source, KNOWN_ABSENT.content);
     // The read that brought an entry in says nothing yet about whether it will be read again.
@@ -238,7 +239,7 @@ export class ReadPath {
     const collector = entryReads.currentCollector();
     if (!outer && !collector) return;
     // `get` hands this promise to every caller, and it is no hidden read.
-    void untraced(() => entry?.sharedValue);
+    void aside(() => entry?.sharedValue);
     const basis = this.basisOf(id, entry, source);
     outer?.addEntryRead(basis);
     collector?.add(basis);

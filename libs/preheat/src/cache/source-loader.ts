@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf, SetupError } from '../errors.js';
 import type { Feed } from '../freshness/feed.js';
 import type { BatchLimits } from '../guards/batcher.js';
-import { currentScope, runInScope, type Scope } from '../postgres/load-context.js';
+import { currentLoadScope, runInLoadScope, type LoadScope } from '../postgres/load-context.js';
 import { isOutage } from '../postgres/outage.js';
 import type { QueryContext } from '../postgres/postgres.js';
 import type { Priority } from '../stores/priority.js';
@@ -145,8 +145,8 @@ export class SourceLoader {
     const load = () => loader.load(call, context);
     if (caller) {
       call.add({ uncacheable: "it reads its caller's context." });
-      const scope = currentScope() as Scope;
-      return caller.runInAsyncScope(() => runInScope(scope, load));
+      const scope = currentLoadScope() as LoadScope;
+      return caller.runInAsyncScope(() => runInLoadScope(scope, load));
     }
     const inspection = (call.inspection = inspector?.begin(call));
     const values = await this.watchingContext(load);

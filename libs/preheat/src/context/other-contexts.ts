@@ -1,11 +1,10 @@
 import { type Context, context, ROOT_CONTEXT, trace } from '@opentelemetry/api';
-import { isReadByApplication, type Storage } from './context-reads.js';
-
-type OnRead = (storage: Storage) => void;
+import type { Storage } from '../postgres/load.js';
+import { reportRead } from './context-reads.js';
 
 /** One of cls-hooked's, which lists them all in `process.namespaces`. */
 interface Namespace {
-  get(key: PropertyKey): unknown;
+  get: (key: PropertyKey) => unknown;
   bind<T>(work: () => T, values: object): () => T;
 }
 
@@ -13,45 +12,63 @@ interface Namespace {
 const TRACER_NAMESPACE = 'AWSXRay';
 
 const storages = new WeakMap<object, Map<PropertyKey, Storage>>();
+const watched = new WeakSet<Namespace>();
 
-/**
- * Runs `work` with nothing in OpenTelemetry's context but the load's span, and nothing in cls-hooked's namespaces,
- * and tells of each key that it looks for there. cls-hooked would otherwise show it the values of whichever
- * request set the load off.
- */
-export function inEmptyContexts<T>(onRead: OnRead, work: () => T): T {
-  const { namespaces = {} } = process as { namespaces?: Record<string, Namespace | null> };
-  for (const [name, namespace] of Object.entries(namespaces))
-    if (namespace && name !== TRACER_NAMESPACE) work = namespace.bind(work, watchedValues(namespace, onRead));
+/** Runs `work` with its caller's values, and reports each key that it reads of OpenTelemetry's context or cls-hooked's. */
+export function watchingOtherContexts<T>(work: () => T): T {
+  for (const namespace of namespaces()) watch(namespace);
+  return context.with(watchedContext(context.active()), work);
+}
+
+/** The same with no value but the load's span. cls-hooked would otherwise show it those of whichever request set the load off. */
+export function inEmptyContexts<T>(work: () => T): T {
+  for (const namespace of namespaces()) work = namespace.bind(work, {});
   const span = trace.getActiveSpan();
-  return context.with(watchedContext(span ? trace.setSpan(ROOT_CONTEXT, span) : ROOT_CONTEXT, onRead), work);
+  return context.with(span ? trace.setSpan(ROOT_CONTEXT, span) : ROOT_CONTEXT, () =>
+    watchingOtherContexts(work),
+  );
 }
 
-/** A nested `run` inherits from these, so its reads of keys that it has not set arrive here too. */
-function watchedValues(namespace: Namespace, onRead: OnRead): object {
-  function get(values: object, key: PropertyKey): unknown {
-    if (!(key in values) && isReadByApplication(get))
-      onRead(storageOf(namespace, key, () => namespace.get(key)));
-    return Reflect.get(values, key);
-  }
-  return new Proxy({}, { get });
+function namespaces(): Namespace[] {
+  const { namespaces: all = {} } = process as { namespaces?: Record<string, Namespace | null> };
+  return Object.entries(all).flatMap(([name, namespace]) =>
+    namespace && name !== TRACER_NAMESPACE ? namespace : [],
+  );
 }
 
-function watchedContext(values: Context, onRead: OnRead): Context {
+function watch(namespace: Namespace): void {
+  if (watched.has(namespace)) return;
+  watched.add(namespace);
+  const plain = namespace.get.bind(namespace);
+  namespace.get = function get(key) {
+    const value = plain(key);
+    reportRead(
+      storageOf(namespace, key, () => namespace.get(key)),
+      value,
+      get,
+    );
+    return value;
+  };
+}
+
+function watchedContext(values: Context): Context {
   function getValue(key: symbol): unknown {
     const value = values.getValue(key);
-    if (value === undefined && isReadByApplication(getValue))
-      onRead(storageOf(context, key, () => context.active().getValue(key)));
+    reportRead(
+      storageOf(context, key, () => context.active().getValue(key)),
+      value,
+      getValue,
+    );
     return value;
   }
   return {
     getValue,
-    setValue: (key, value) => watchedContext(values.setValue(key, value), onRead),
-    deleteValue: (key) => watchedContext(values.deleteValue(key), onRead),
+    setValue: (key, value) => watchedContext(values.setValue(key, value)),
+    deleteValue: (key) => watchedContext(values.deleteValue(key)),
   };
 }
 
-/** The same object for the same key, so that a method's list of storages does not grow with each load. */
+/** The same object for the same key, so that a list of storages does not grow with each load. */
 function storageOf(owner: object, key: PropertyKey, getStore: () => unknown): Storage {
   const byKey = storages.get(owner) ?? new Map<PropertyKey, Storage>();
   const storage = byKey.get(key) ?? { getStore };

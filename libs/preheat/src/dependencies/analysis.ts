@@ -1,63 +1,87 @@
 import type { Node } from 'libpg-query';
 import { messageOf } from '../errors.js';
 import { isOutage } from '../postgres/outage.js';
+import { VERSION_COLUMN } from '../tables/row-lookup.js';
+import type { Ask } from '../postgres/session.js';
 import { obstaclesInCalls } from './functions.js';
+import type { Generalized } from './generalize.js';
 import { effect, input, type Obstacle, obstaclesInSetting } from './obstacles.js';
-import { describe, type Query, type Relation } from './relations.js';
+import { describe, type Relation } from './relations.js';
 import { scansIn } from './scans.js';
 import type { Scan } from './scope.js';
-import { as, findAll, lastPartOf, nameOf, parse, type ParsedStatement } from './syntax.js';
+import { as, findAll, lastPartOf, nameOf, numberSlots, parse, type ParsedStatement } from './syntax.js';
 
-/** What a statement's result depends on, whatever its parameters. */
+/** What a statement's result depends on, whatever its parameters and literals. */
 export interface Analysis {
   readonly obstacles: readonly Obstacle[];
+  /** The tables and views that it reads, also through a view or a policy. */
+  readonly relations: readonly Relation[];
   readonly scans: readonly Scan[];
   readonly parameterTypes: readonly string[];
   /** The names of the functions that it calls, also through an operator, a cast or `row.name`. */
   readonly calls: readonly string[];
+  /** The settings of its session that it may read, such as `app.tenant`. */
+  readonly settings: readonly string[];
+  /** The names of the types that it casts to. */
+  readonly casts: readonly string[];
+  /** Postgres refused one of the sample's values, which says nothing of the shape. */
+  readonly isOfSampleOnly?: boolean;
 }
 
-/** Parsing holds the event loop up, for about a third of a millisecond for each thousand characters. */
-const MAX_LENGTH = 100_000;
 const WRITES = ['InsertStmt', 'UpdateStmt', 'DeleteStmt', 'MergeStmt', 'intoClause'];
+/** They change with no change to a value, as in an update that sets what was there, or in a vacuum. */
+const SYSTEM_COLUMNS = new Set(['xmin', 'xmax', 'cmin', 'cmax', 'ctid']);
+const DATA_EXCEPTION = /^22/;
 
-const only = (...obstacles: Obstacle[]): Analysis => ({
+export const only = (...obstacles: Obstacle[]): Analysis => ({
   obstacles,
+  relations: [],
   scans: [],
   parameterTypes: [],
   calls: [],
+  settings: [],
+  casts: [],
 });
 
 /** The SQL is never run. Rejects only if Postgres cannot be asked just now. */
-export async function analyze(sql: string, query: Query): Promise<Analysis> {
-  if (sql.length > MAX_LENGTH)
-    return only(
-      input(`one of its statements has over ${MAX_LENGTH} characters. Send its values as parameters.`),
-    );
+export async function analyze(sql: Generalized, ask: Ask): Promise<Analysis> {
+  const { text, slotAt } = sql.sample;
   const parts: Analysis[] = [];
   try {
-    for (const statement of await parse(sql)) parts.push(await analyzeOne(statement, query));
+    for (const statement of await parse(text)) {
+      numberSlots(statement.tree, slotAt);
+      parts.push(await analyzeOne(statement, ask));
+    }
   } catch (error) {
     if (isOutage(error)) throw error;
-    return only(input(`one of its statements could not be analyzed: ${messageOf(error)}.`));
+    const { code } = error as { code?: string };
+    // Postgres's message may quote a value.
+    const obstacle = input(
+      `it could not be analyzed (${code ? `SQLSTATE ${code}` : messageOf(error).split('"')[0]}).`,
+    );
+    return { ...only(obstacle), isOfSampleOnly: DATA_EXCEPTION.test(code ?? '') };
   }
+  const all = <T>(listOf: (part: Analysis) => readonly T[]) => parts.flatMap(listOf);
   return {
-    obstacles: parts.flatMap(({ obstacles }) => obstacles),
-    scans: parts.flatMap(({ scans }) => scans),
-    calls: parts.flatMap(({ calls }) => calls),
+    obstacles: all(({ obstacles }) => obstacles),
+    relations: all(({ relations }) => relations),
+    scans: all(({ scans }) => scans),
+    calls: all(({ calls }) => calls),
+    settings: all(({ settings }) => settings),
+    casts: all(({ casts }) => casts),
     // A text with several statements can have no parameters.
     parameterTypes: parts[0]?.parameterTypes ?? [],
   };
 }
 
-async function analyzeOne({ text, tree }: ParsedStatement, query: Query): Promise<Analysis> {
+async function analyzeOne({ text, tree }: ParsedStatement, ask: Ask): Promise<Analysis> {
   if (as('TransactionStmt', tree)) return only();
   const setting = as('VariableSetStmt', tree);
   if (setting) return only(...obstaclesInSetting(setting.name));
   if (WRITES.some((kind) => findAll(kind, tree).length > 0)) return only(effect('writes to the database'));
   if (!as('SelectStmt', tree)) return only(effect('runs a statement that is not a SELECT'));
 
-  const { relations, parameterTypes } = await describe(text, findAll('RangeVar', tree).map(nameOf), query);
+  const { relations, parameterTypes } = await describe(text, findAll('RangeVar', tree).map(nameOf), ask);
   const hidden = await definitionsBehind(relations);
   const trees = [tree, ...hidden];
   const scans = scansIn(tree, relations);
@@ -67,13 +91,17 @@ async function analyzeOne({ text, tree }: ParsedStatement, query: Query): Promis
     const isAccountedFor = !behind.has(table.name) && scans.some((scan) => scan.table === table);
     if (table.kind !== 'v' && !isAccountedFor) scans.push({ table, restrictions: [], isIndirect: true });
   }
-  const obstacles = [...obstaclesInClauses(trees), ...(await obstaclesInCalls(trees, query))];
+  const inCalls = await obstaclesInCalls(trees, ask);
+  const obstacles = [...obstaclesInClauses(trees), ...inCalls.obstacles];
   const named = findAll('FuncCall', trees).map(({ funcname }) => lastPartOf(funcname));
   return {
     obstacles,
+    relations,
     scans,
     parameterTypes,
     calls: [...new Set([...named, ...obstacles.flatMap((obstacle) => obstacle.function ?? [])])],
+    settings: inCalls.settings,
+    casts: inCalls.casts,
   };
 }
 
@@ -90,7 +118,13 @@ function obstaclesInClauses(trees: readonly Node[]): Obstacle[] {
   const obstacles = findAll('LockingClause', trees).map(() => effect('locks rows'));
   for (const { schemaname, relname = '' } of findAll('RangeVar', trees)) {
     if (relname.startsWith('pg_') || schemaname === 'information_schema')
-      obstacles.push(input(`it reads ${relname}, which can have no trigger. Give it policy: 'ttl'.`));
+      obstacles.push(input(`it reads ${relname}, which can have no trigger.`));
+  }
+  const versions = findAll('ResTarget', trees).filter(({ name }) => name === VERSION_COLUMN);
+  const inVersions = new Set(findAll('ColumnRef', versions));
+  const columns = findAll('ColumnRef', trees).filter((column) => !inVersions.has(column));
+  for (const name of new Set(columns.map(({ fields }) => lastPartOf(fields)))) {
+    if (SYSTEM_COLUMNS.has(name)) obstacles.push(input(`it reads ${name}, whose changes no trigger sees.`));
   }
   return obstacles;
 }

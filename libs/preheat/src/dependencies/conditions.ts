@@ -1,6 +1,6 @@
 import type { Node } from 'libpg-query';
 import { findColumn, type Parameter, type Restriction, type Scan, type Scope, type Source } from './scope.js';
-import { as, findAll, lastPartOf, partsOf } from './syntax.js';
+import { as, type Constant, findAll, lastPartOf, partsOf } from './syntax.js';
 
 /** Past this, an OR of ANDs costs more to follow than it saves. */
 const MAX_ALTERNATIVES = 16;
@@ -83,14 +83,9 @@ export function sourceOf(node: Node | undefined, scope?: Scope): Source | undefi
   const value = cast ? cast.arg : node;
   const parameter = as('ParamRef', value)?.number;
   if (parameter) return { parameter, castTo, isArray: false };
-  const { ival, fval, sval } = as('A_Const', value) ?? {};
-  // The parser leaves a zero out, and gives an integer of over 32 bits as a float.
-  const literal = ival
-    ? String(ival.ival ?? 0)
-    : sval
-      ? (sval.sval ?? '')
-      : /^-?[1-9]\d*$/.exec(fval?.fval ?? '')?.[0];
-  return literal === undefined ? undefined : { literal, castTo };
+  const { slot, fval }: Constant = as('A_Const', value) ?? {};
+  // The parser gives an integer of over 32 bits as a float too.
+  return slot === undefined || fval?.fval?.includes('.') ? undefined : { slot, castTo };
 }
 
 export function arrayIn(node: Node | undefined): Parameter | undefined {

@@ -1,10 +1,14 @@
 import type { Dependency } from '../freshness/dependency.js';
 import { tableSql } from '../freshness/watch.js';
-import type { Query, Relation } from './relations.js';
+import type { Ask } from '../postgres/session.js';
+import type { Relation } from './relations.js';
 import type { Restriction, Scan, ScanColumn, Tie } from './scope.js';
 import type { Execution } from './statements.js';
 import { quote } from './syntax.js';
 import { givenValues, isExact } from './values.js';
+
+/** An entry lists at most this many values of one column, and past that depends on the table. */
+export const MOST_VALUES = 256;
 
 /** What the change log tells of a table that has the trigger. */
 export interface LoggedTable {
@@ -64,11 +68,18 @@ export class Dependencies {
     }
   }
 
-  async list(query: Query): Promise<Dependency[]> {
-    if (this.lookups.size > 0) await this.lookUp(query);
-    const narrow = [...this.rows].filter(([table]) => !this.wholeTables.has(table));
+  /** Whether `lookUp` would narrow the list. */
+  get needsLookUp(): boolean {
+    return [...this.lookups.values()].flat().some(({ table }) => !this.wholeTables.has(table.id));
+  }
+
+  /** Until `lookUp` has found the rows of a joined table, all its rows count. */
+  list(): Dependency[] {
+    const joined = [...this.lookups.values()].flat().map(({ table }) => table.id);
+    const wholeTables = new Set([...this.wholeTables, ...joined]);
+    const narrow = [...this.rows].filter(([table]) => !wholeTables.has(table));
     return [
-      ...[...this.wholeTables].map((topic) => ({ topic })),
+      ...[...wholeTables].map((topic) => ({ topic })),
       ...narrow.flatMap(([topic, columns]) =>
         [...columns].map(([column, values]) => ({ topic, column, values: [...values] })),
       ),
@@ -131,9 +142,10 @@ export class Dependencies {
     return `$${parameter.number}${column.type.startsWith('int') ? '::int8[]' : ''}`;
   }
 
-  private async lookUp(query: Query): Promise<void> {
+  async lookUp(ask: Ask): Promise<void> {
+    if (!this.needsLookUp) return;
     const arrays = [...this.lookups.keys()].map((sql) => `ARRAY(${sql} LIMIT ${this.limit + 1})::text[]`);
-    const [[row] = []] = await query(
+    const [[row] = []] = await ask(
       `SELECT to_json(ARRAY[${arrays.map((array) => `to_json(${array})`).join()}])::text AS found`,
       [...this.parameters.values()].map(({ keys }) => keys),
     );
@@ -146,6 +158,7 @@ export class Dependencies {
         else this.addRows(table, column, keys as string[]);
       }
     });
+    this.lookups.clear();
   }
 
   private addRows({ id }: LoggedTable, column: string, keys: readonly string[]): void {

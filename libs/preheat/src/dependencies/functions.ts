@@ -1,15 +1,16 @@
 import type { Node } from 'libpg-query';
+import type { Ask } from '../postgres/session.js';
+import { RELATIVE_TIME } from './generalize.js';
 import {
   clock,
-  customSetting,
   effect,
   input,
   type Obstacle,
   obstaclesInSetting,
+  readsSetting,
   unknownFunction,
 } from './obstacles.js';
-import type { Query } from './relations.js';
-import { as, findAll, lastPartOf, partsOf } from './syntax.js';
+import { as, type Constant, findAll, lastPartOf, partsOf } from './syntax.js';
 
 const anyOf = (patterns: string) => new RegExp(`^(${patterns.trim().split(/\s+/).join('|')})$`);
 
@@ -18,11 +19,12 @@ const REPEATABLE = anyOf(`
   jsonb?_\\w+ \\w+_to_json to_jsonb? array_to_string concat concat_ws format quote_\\w+ length convert\\w*
   to_char to_date to_number to_timestamp date_\\w+ extract timezone make_timestamptz overlaps age generate_series
   date time timetz timestamp timestamptz numeric money \\w*to_tsvector \\w*to_tsquery ts_headline unaccent
-  enum_\\w+ pg_typeof pg_column_size pg_sleep current_schemas? current_database`);
+  pg_typeof pg_sleep current_schemas? current_database`);
 const CLOCKS = anyOf('now timeofday (clock|statement|transaction)_timestamp');
+const CATALOG_TYPE = anyOf('reg(class|collation|namespace|oper|operator|proc|procedure|role|type)');
 const RANDOM = anyOf('random\\w* gen_random_\\w+ uuid\\w+ array_(sample|shuffle)');
-/** Postgres reads these words as times, as in `'now'::timestamp`. */
-export const RELATIVE_TIME = /\b(now|today|tomorrow|yesterday)\b/i;
+/** The settings that a session is asked for. Some of Postgres's own would need a privilege. */
+const READABLE_SETTING = /^(\w+\.[\w.]+|application_name|session_authorization|role|search_path|timezone)$/i;
 
 interface Callee {
   readonly name: string;
@@ -32,7 +34,7 @@ interface Callee {
 }
 
 /** Finds what makes these expressions depend on more than the tables that they name. */
-export async function obstaclesInCalls(trees: readonly Node[], query: Query): Promise<Obstacle[]> {
+export async function obstaclesInCalls(trees: readonly Node[], ask: Ask) {
   const calls = findAll('FuncCall', trees);
   const qualified = calls.map(({ funcname }) => partsOf(funcname).slice(-2).join('.'));
   const operators = [
@@ -45,17 +47,28 @@ export async function obstaclesInCalls(trees: readonly Node[], query: Query): Pr
   ];
   const types = findAll('TypeCast', trees).map(({ typeName }) => typeName?.names);
   const lastParts = [operators, fields, types].map((names) => [...new Set(names.map(lastPartOf))]);
-  const [[found] = []] = await query(CALLEES, [qualified, ...lastParts]);
+  const [[found] = []] = await ask(CALLEES, [qualified, ...lastParts]);
 
   const obstacles = (JSON.parse(String(found?.callees)) as Callee[]).flatMap(obstacleIn);
+  const settings = JSON.parse(String(found?.settings)) as string[];
   for (const { funcname, args = [] } of calls) {
     const name = lastPartOf(funcname);
+    if (name === 'current_setting') {
+      const setting = fixedTextOf(args[0]);
+      const isKnown = setting !== undefined && READABLE_SETTING.test(setting);
+      obstacles.push(readsSetting(isKnown));
+      if (isKnown) settings.push(setting);
+    }
     if (name === 'age' && args.length === 1) obstacles.push(clock('calls age() with one argument'));
-    if (name === 'set_config') obstacles.push(...obstaclesInSetting(as('A_Const', args[0])?.sval?.sval));
+    if (name === 'set_config') obstacles.push(...obstaclesInSetting(fixedTextOf(args[0])));
   }
   for (const { op = '' } of findAll('SQLValueFunction', trees)) {
     if (/DATE|TIME/.test(op)) obstacles.push(clock(`uses ${op.replace(/^SVFOP_|_N$/g, '')}`));
+    if (/SESSION_USER/.test(op)) settings.push('session_authorization');
   }
+  const casts = lastParts[2] ?? [];
+  for (const type of casts.filter((name) => CATALOG_TYPE.test(name)))
+    obstacles.push(input(`it looks a ${type} up in Postgres's catalog, which can have no trigger.`));
   for (const { sval } of findAll('A_Const', trees)) {
     const [word] = RELATIVE_TIME.exec(sval?.sval ?? '') ?? [];
     if (word) obstacles.push(clock(`has '${word}' in its SQL, which Postgres may read as a time`));
@@ -64,14 +77,21 @@ export async function obstaclesInCalls(trees: readonly Node[], query: Query): Pr
     obstacles.push(
       input('it uses TABLESAMPLE, whose rows are random. Cache all the rows, and pick from them.'),
     );
-  return obstacles;
+  return { obstacles, settings: [...new Set(settings)].sort(), casts };
+}
+
+/** A string that every statement of the shape has. A view's definition puts it under a cast. */
+function fixedTextOf(node: Node | undefined): string | undefined {
+  const cast = as('TypeCast', node);
+  const isText = lastPartOf(cast?.typeName?.names) === 'text';
+  const { slot, sval }: Constant = as('A_Const', isText ? cast?.arg : node) ?? {};
+  return slot === undefined ? sval?.sval : undefined;
 }
 
 function obstacleIn({ name, isStandard, isVolatile }: Callee): Obstacle[] {
   if (!isStandard) return [unknownFunction(name, isVolatile)];
-  if (REPEATABLE.test(name) || name === 'set_config') return [];
+  if (REPEATABLE.test(name) || name === 'set_config' || name === 'current_setting') return [];
   if (CLOCKS.test(name)) return [clock(`calls ${name}()`)];
-  if (name === 'current_setting') return [customSetting('reads a setting of its connection')];
   if (RANDOM.test(name))
     return [
       input(`it calls ${name}(), which gives another result each time. Cache the rest, and add that after.`),
@@ -82,7 +102,8 @@ function obstacleIn({ name, isStandard, isVolatile }: Callee): Obstacle[] {
 /**
  * The functions that may be called, but for the standard ones that are immutable. It goes by name,
  * so one overload speaks against all. A user's function can also hide behind an operator, a cast,
- * or `row.name`, which Postgres reads as `name(row)`.
+ * or `row.name`, which Postgres reads as `name(row)`. One that the user vouches for may still read a setting,
+ * itself or through another, so as a net it is taken to read all that any function's source names.
  */
 const CALLEES = `
   WITH candidates AS (
@@ -99,4 +120,10 @@ const CALLEES = `
       SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = oid AND deptype = 'e') AS "isStandard"
     FROM pg_proc JOIN candidates USING (oid)
   )
-  SELECT to_json(ARRAY(SELECT callees FROM callees WHERE provolatile <> 'i' OR NOT "isStandard"))::text AS callees`;
+  SELECT to_json(ARRAY(SELECT callees FROM callees WHERE provolatile <> 'i' OR NOT "isStandard"))::text AS callees,
+    to_json(ARRAY(
+      SELECT name[1] FROM pg_proc,
+        regexp_matches(pg_get_functiondef(oid), $$current_setting\\s*\\(\\s*'(\\w+\\.[\\w.]+)'$$, 'gi') name
+      WHERE oid >= 16384 AND prokind = 'f' AND pronamespace::regnamespace::text <> 'preheat'
+        AND prorettype <> 'trigger'::regtype AND EXISTS (SELECT FROM callees WHERE NOT "isStandard")
+    ))::text AS settings`;

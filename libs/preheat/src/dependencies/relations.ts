@@ -1,8 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
-
-/** Runs SQL on the primary, and gives the rows of each of its statements. */
-export type Query = (sql: string, values?: unknown[]) => Promise<Record<string, unknown>[][]>;
+import type { Ask } from '../postgres/session.js';
 
 export interface RelationColumn {
   readonly name: string;
@@ -27,7 +25,7 @@ export interface Relation {
   readonly definition: string | null;
   /** The conditions that row-level security puts on reading it. */
   readonly policies: readonly string[];
-  /** Whether those apply to the pool's role. A view is read with its owner's, which may differ. */
+  /** Whether those apply to the session's role. A view is read with its owner's, which may differ. */
   readonly hasActivePolicies: boolean;
 }
 
@@ -36,6 +34,9 @@ export interface Description {
   /** The type of `$1` is first. */
   readonly parameterTypes: readonly string[];
 }
+
+/** A table, whole or partitioned. */
+export const canHaveTrigger = ({ kind }: Relation) => kind === 'r' || kind === 'p';
 
 const FAMILIES = [/^_?int[248]$/, /^_?(text|varchar|citext)$/, /^_?uuid$/];
 
@@ -47,9 +48,9 @@ export const familyOf = (type = '') => FAMILIES.find((family) => family.test(typ
  * policies, and locks all that it meets, so the locks are the answer. The three statements travel
  * as one message, which makes them one transaction on one connection behind any pooler.
  */
-export async function describe(select: string, spellings: readonly string[], query: Query) {
+export async function describe(select: string, spellings: readonly string[], ask: Ask) {
   const name = `preheat_${randomUUID().replaceAll('-', '')}`;
-  const results = await query(
+  const results = await ask(
     `PREPARE ${name} AS ${select}\n; ${describeLocked(name, spellings)}; DEALLOCATE ${name}`,
   );
   return JSON.parse(String(results[1]?.[0]?.description)) as Description;

@@ -29,7 +29,8 @@ export interface ScanColumn {
 }
 
 export interface Literal {
-  readonly literal: string;
+  /** Which of the shape's slots has its values. */
+  readonly slot: number;
   readonly castTo?: string;
 }
 

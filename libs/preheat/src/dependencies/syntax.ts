@@ -1,4 +1,4 @@
-import type { Node, RangeVar } from 'libpg-query';
+import type { A_Const, Node, RangeVar } from 'libpg-query';
 import { setFlagsFromString } from 'node:v8';
 
 type Kind = Node extends infer One ? (One extends unknown ? keyof One : never) : never;
@@ -31,6 +31,14 @@ function withoutOptimizing<T>(call: () => T): T {
   } finally {
     setFlagsFromString('--wasm-tier-up-filter=-1');
   }
+}
+
+/** A literal of a sample. With a `slot`, other statements of its shape have other values there. */
+export type Constant = A_Const & { slot?: number };
+
+export function numberSlots(tree: Node, slotAt: ReadonlyMap<number, number>): void {
+  for (const constant of findAll('A_Const', tree) as Constant[])
+    constant.slot = slotAt.get(constant.location ?? 0);
 }
 
 /** The node's content, if it is of that kind. */

@@ -1,6 +1,5 @@
 import { types } from 'node:util';
-import { RELATIVE_TIME } from './functions.js';
-import { InList } from './generalize.js';
+import { InList, RELATIVE_TIME } from './generalize.js';
 import { clock, type Obstacle } from './obstacles.js';
 import type { Execution } from './statements.js';
 
@@ -18,7 +17,15 @@ export function timesSentBy({ analysis, values }: Execution): unknown[] {
   );
 }
 
-export const timesAmong = (args: readonly unknown[]) => leavesOf(args).filter(looksLikeTime);
+/** Whether Postgres may read one of the values as a time that moves, such as `'today'`. */
+export function sendsRelativeTime({ analysis, values }: Execution): boolean {
+  const castsToTime = analysis.casts.some((type) => TIME_TYPE.test(type));
+  return values.some(
+    (value, at) =>
+      (castsToTime || TIME_TYPE.test(analysis.parameterTypes[at] ?? '')) &&
+      leavesOf(value).some((leaf) => typeof leaf === 'string' && RELATIVE_TIME.test(leaf)),
+  );
+}
 
 /**
  * Finds a clock that is read outside the SQL, as in `LessThan(new Date())`. A time is safe

@@ -42,8 +42,8 @@ export function isExact({ column, source }: Tie, { analysis }: Execution): boole
   return types.every((type) => familyOf(type) === family);
 }
 
-function constantsOf(source: Literal | Parameter, { values }: Execution): string[] | undefined {
-  if ('literal' in source) return [source.literal];
+function constantsOf(source: Literal | Parameter, { sql, values }: Execution): string[] | undefined {
+  if ('slot' in source) return sql.literalsIn(source.slot)?.slice();
   const given = values[source.parameter - 1];
   const items = given instanceof InList ? given.values : [given];
   // pg sends an array to a parameter that takes one value as text such as `{"a"}`, and takes such text for an array.

@@ -84,6 +84,11 @@ export class Feed extends Poller {
     return this.topics.table(id);
   }
 
+  /** Unlike `table`, this does not say that an entry is about to depend on it. */
+  hasTrigger(id: string): boolean {
+    return this.topics.find(id)?.isIntact === true;
+  }
+
   /** The tables with our trigger that share their name with one in another schema. */
   get namesakes(): ReadonlySet<string> {
     return this.topics.namesakes;

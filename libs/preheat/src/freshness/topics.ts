@@ -64,8 +64,12 @@ export class Topics {
     return topic;
   }
 
+  find(id: string): TableLog | undefined {
+    return this.tables.byId.get(id) ?? this.tables.byPart.get(id).at(-1);
+  }
+
   table(id: string): TableLog | undefined {
-    const log = this.tables.byId.get(id) ?? this.tables.byPart.get(id).at(-1);
+    const log = this.find(id);
     if (log) for (const used of [id, log.id]) this.inUse.use(used, this.schema.isCheckedInFull);
     return log?.isIntact ? log : undefined;
   }

@@ -1,13 +1,12 @@
 import type pg from 'pg';
-import { untraced } from './awaits.js';
 import { isExhausted } from './connector.js';
 import { asideFrom, outsideLoads } from './load-context.js';
 import type { Load } from './load.js';
 import { hasLostARace, isConnectionLoss, isFromStandby, isOutage } from './outage.js';
 import { isDirect, PrimaryRoute } from './primary.js';
 
-type QueryCallback = (error: unknown, result?: pg.QueryResult) => void;
-type QueryConfig = string | (Partial<pg.QueryConfig> & { submit?: unknown; callback?: unknown });
+export type QueryCallback = (error: unknown, result?: pg.QueryResult) => void;
+export type QueryConfig = string | (Partial<pg.QueryConfig> & { submit?: unknown; callback?: unknown });
 export type ClientQuery = (
   config: QueryConfig,
   values?: unknown[] | QueryCallback,
@@ -83,7 +82,7 @@ export class Checkout {
       const close = (): void => {
         // A statement that waits its turn, such as a rollback, must go out before anyone else's.
         const unsent = this.entering ?? this.route?.busy;
-        if (unsent) void untraced(() => unsent.then(close, close));
+        if (unsent) void unsent.then(close, close);
         else if (!this.cancelTimer) this.close(error);
       };
       close();
@@ -102,18 +101,18 @@ export class Checkout {
     // There is no telling when a cursor or a stream is done, so it keeps its place until the release.
     if (given.submit ?? given.callback) {
       this.route?.rewriteInPlace(given);
-      const entering = untraced(() => this.enter()) ?? this.route?.busy;
+      const entering = this.enter() ?? this.route?.busy;
       if (!entering) return plain(config, values, callback);
       // Nobody would close a cursor that opened after the release. If the load was abandoned, pg fails it.
       const send = () => (given.submit && this.isReleased) || plain(config, values, callback);
-      void untraced(() => entering.then(send, send).catch(() => this.close(true)));
+      void entering.then(send, send).catch(() => this.close(true));
       return given.submit ? config : undefined;
     }
 
     const send = plain as (config: QueryConfig, values?: unknown[]) => Promise<pg.QueryResult>;
     const { route } = this;
-    const result = untraced(() =>
-      this.run(() => (route ? route.query(send, given as pg.QueryConfig, values) : send(config, values))),
+    const result = this.run(() =>
+      route ? route.query(send, given as pg.QueryConfig, values) : send(config, values),
     );
     if (!callback) return result;
     result.then((rows) => callback(null, rows), callback);

@@ -1,7 +1,8 @@
 import type pg from 'pg';
 import type { DataSource, EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
-import { type StatementListener, watchPool } from './watched-pool.js';
+import { Watchers } from './watched-client.js';
+import { watchPool } from './watched-pool.js';
 
 /** The application's connections that the caches use, which need not be its default ones. */
 export abstract class Database {
@@ -11,7 +12,7 @@ export abstract class Database {
   /** What loaders query through. It takes a connection for each query. */
   abstract readonly manager: EntityManager;
   /** They hear every statement on the pool, and on any that replaces it. */
-  listeners = new Set<StatementListener>();
+  watchers = new Watchers();
 }
 
 /** For plain `pg`, and for the clients that are built on it. */
@@ -21,7 +22,7 @@ export class PoolDatabase extends Database {
 
   constructor(readonly pool: pg.Pool) {
     super();
-    this.listeners = watchPool(pool);
+    this.watchers = watchPool(pool);
   }
 }
 

@@ -1,17 +1,14 @@
 import { context, ROOT_CONTEXT } from '@opentelemetry/api';
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
-import type { AwaitTrace } from './awaits.js';
 import type { Load } from './load.js';
 
-export interface Scope {
+export interface LoadScope {
   readonly load: Load;
-  /** Set in a cached method's own code. */
-  readonly trace: AwaitTrace | undefined;
   /** The work is done for the load, but is no part of it. */
   readonly isAside?: boolean;
 }
 
-const storage = new AsyncLocalStorage<Scope>();
+const storage = new AsyncLocalStorage<LoadScope>();
 /**
  * Made at import, so that what runs in it inherits no request's AsyncLocalStorage. On leaving a resource that has no
  * context, OpenTelemetry's AsyncHooksContextManager would drop the caller's.
@@ -27,16 +24,18 @@ const prototype = AsyncLocalStorage.prototype as AsyncLocalStorage<unknown> & Re
 // oxlint-disable-next-line typescript/unbound-method
 export const plainGetStore = (prototype[Symbol.for('nestjs-preheat.getStore')] ??= prototype.getStore);
 
-export const currentScope = plainGetStore.bind(storage) as () => Scope | undefined;
+const stored = plainGetStore.bind(storage) as () => LoadScope | undefined;
+
+export const currentLoadScope = () => (running === 0 ? undefined : stored());
 
 /** The load that the calling code is part of. Work that a finished load left behind is part of none. */
 export function currentLoad(): Load | undefined {
-  const scope = running === 0 ? undefined : currentScope();
+  const scope = currentLoadScope();
   return !scope || scope.isAside || scope.load.isFinished ? undefined : scope.load;
 }
 
 /** Only while the scope's load is running. */
-export function runInScope<T>(scope: Scope, work: () => T): T {
+export function runInLoadScope<T>(scope: LoadScope, work: () => T): T {
   return storage.run(scope, work);
 }
 
@@ -47,9 +46,7 @@ export function outsideLoads<T>(work: () => T): T {
 
 /** As `outsideLoads`, but the load hears of the storages that are read, as by a pool that sets each request's role. */
 export function asideFrom<T>(load: Load, work: () => T): T {
-  return load.onContextRead
-    ? runInScope({ load, trace: undefined, isAside: true }, work)
-    : outsideLoads(work);
+  return load.onContextRead ? runInLoadScope({ load, isAside: true }, work) : outsideLoads(work);
 }
 
 const newContext = () => new AsyncResource('preheat.load');
@@ -60,7 +57,7 @@ export function runInLoad<T>(load: Load, work: () => Promise<T>): Promise<T> {
   return outsideLoads(newContext).runInAsyncScope(async () => {
     running++;
     try {
-      return await runInScope({ load, trace: undefined }, work);
+      return await runInLoadScope({ load }, work);
     } finally {
       load.isFinished = true;
       // Before Node 24, an enabled AsyncLocalStorage slows every promise in the process.

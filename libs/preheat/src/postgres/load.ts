@@ -1,6 +1,12 @@
 import type { AsyncLocalStorage } from 'node:async_hooks';
 import type pg from 'pg';
 
+/** An AsyncLocalStorage, or one key of another kind of request context. */
+export type Storage = Pick<AsyncLocalStorage<unknown>, 'getStore'>;
+
+/** Hears of a read of one. `isApplications` is costly, and says whether it is not a tracer's or a logger's. */
+export type ContextListener = (storage: Storage, value: unknown, isApplications: () => boolean) => void;
+
 export interface Statement {
   /** `undefined` for a custom query object that does not show its SQL. */
   readonly text: string | undefined;
@@ -43,11 +49,13 @@ export class Load {
   abandonedWith: Error | undefined;
   /** What the driver last said of an outage. An ORM may throw an error of its own in place of it. */
   outage: unknown;
+  /** It has queried a connection that it did not take from the watched pool, such as a replica's. */
+  hasUsedOtherConnection = false;
   readonly onAbandon = new Set<(reason: Error) => void>();
   /** How many of its statements wait at the gate, and how long those before them waited. */
   readonly queueing = { statements: 0, milliseconds: 0 };
   /** Told when it reads one of the application's storages, which is unset for it. */
-  onContextRead: ((storage: AsyncLocalStorage<unknown>, value: unknown) => void) | undefined;
+  onContextRead: ContextListener | undefined;
   private abort: AbortController | undefined;
 
   constructor(

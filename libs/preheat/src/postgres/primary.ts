@@ -43,11 +43,12 @@ const checked = (read: string) => `SELECT * FROM (${read}\n) AS on_primary OFFSE
  * Finds out where an idle connection leads, in one round trip. Throws `UnavailableError` if only to a standby.
  * `isOnlySession` is for a database that has one connection, and so no standby and no session to spare.
  */
-export async function examine(client: pg.ClientBase, isOnlySession = false): Promise<void> {
-  const { rows } = await new PrimaryRoute(client).query(
-    client.query.bind(client) as Send,
-    ownQuery(WHO_ASKS),
-  );
+export async function examine(
+  client: pg.ClientBase,
+  isOnlySession = false,
+  send = client.query.bind(client) as Send,
+): Promise<void> {
+  const { rows } = await new PrimaryRoute(client).query(send, ownQuery(WHO_ASKS));
   const { pid, peer } = rows[0] as { pid: string; peer: string };
   const { processID, connection, port } = client as pg.Client & { processID?: number };
   // PgBouncer and pgcat make up the process id that they give their clients. Pgpool-II passes the real one on,

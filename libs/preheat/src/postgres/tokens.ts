@@ -22,9 +22,11 @@ const CAPITALS = /[A-Z]+/g;
 /** Splits SQL as Postgres does, in one pass. What is left open, such as a string, runs to the end. */
 export function tokensOf(sql: string): Token[] {
   const tokens: Token[] = [];
-  for (let at = endOf(SPACE, sql, 0); at < sql.length; ) {
-    const token = tokenAt(sql, at);
+  let hasEscapes = false;
+  for (let at = endOf(SPACE, sql, 0); at < sql.length;) {
+    const token = tokenAt(sql, at, hasEscapes);
     tokens.push(token);
+    if (token.kind !== 'comment') hasEscapes = token.kind === 'escaped';
     at = endOf(SPACE, sql, token.end);
   }
   return tokens;
@@ -37,15 +39,23 @@ export const wordOf = (token: Token | undefined) => (token?.kind === 'word' ? to
 
 export const nameOf = (token: Token | undefined) => (token?.kind === 'name' ? token.value : wordOf(token));
 
-function tokenAt(sql: string, start: number): Token {
-  const asWritten = (kind: Token['kind'], end: number) => ({ kind, value: sql.slice(start, end), start, end });
+/** A string that goes on from one with escapes has them too. */
+function tokenAt(sql: string, start: number, followsEscapes: boolean): Token {
+  const asWritten = (kind: Token['kind'], end: number) => ({
+    kind,
+    value: sql.slice(start, end),
+    start,
+    end,
+  });
   const [first = '', second] = [sql[start], sql[start + 1]];
+  if (first === "'" && followsEscapes) return asWritten('escaped', endOfEscapes(sql, start));
   if (first === '"' || first === "'") {
     const end = endOfQuote(sql, start);
     const value = sql.slice(start + 1, end - 1).replaceAll(first + first, first);
     return { kind: first === '"' ? 'name' : 'string', value, start, end };
   }
-  if (second === "'" && (first === 'E' || first === 'e')) return asWritten('escaped', endOfEscapes(sql, start + 1));
+  if (second === "'" && (first === 'E' || first === 'e'))
+    return asWritten('escaped', endOfEscapes(sql, start + 1));
   if (first === '-' && second === '-') return asWritten('comment', endOf(LINE, sql, start));
   if (first === '/' && second === '*') return asWritten('comment', endOfComment(sql, start));
 

@@ -1,35 +1,36 @@
 import type pg from 'pg';
-import { untraced } from './awaits.js';
-import { Checkout, type ClientQuery } from './checkout.js';
+import { connectInScope } from './call-scope.js';
+import { Checkout } from './checkout.js';
 import { currentLoad } from './load-context.js';
+import { WatchedClient, Watchers } from './watched-client.js';
 
 type ConnectCallback = (error: unknown, client?: pg.PoolClient, release?: pg.PoolClient['release']) => void;
 
-/** Is told of each statement as it is sent. A custom query object may show no SQL. */
-export type StatementListener = (client: pg.PoolClient, sql: string | undefined) => void;
-
-const listenersOfPools = new WeakMap<pg.Pool, Set<StatementListener>>();
+const watchersOfPools = new WeakMap<pg.Pool, Watchers>();
 
 /**
- * Hands the connections that are taken during a load to that load. Every client built on `pg` ends in
- * `pool.connect`, as `pool.query` does, so this one seam sees them all. Other callers pass straight through.
- * Gives the pool's listeners, which are `listeners` unless it was watched already.
+ * Watches each of a pool's connections, and hands those that are taken during a load to that load. Every client
+ * built on `pg` ends in `pool.connect`, as `pool.query` does, so this one seam sees them all.
+ * Gives the pool's watchers, which are `watchers` unless it was watched already.
  */
-export function watchPool(pool: pg.Pool, listeners = new Set<StatementListener>()): Set<StatementListener> {
-  const earlier = listenersOfPools.get(pool);
+export function watchPool(pool: pg.Pool, watchers = new Watchers(), isReplica = false): Watchers {
+  const earlier = watchersOfPools.get(pool);
   if (earlier) return earlier;
-  listenersOfPools.set(pool, listeners);
+  watchersOfPools.set(pool, watchers);
 
   const watched = new WeakSet<pg.PoolClient>();
-  pool.on('acquire', (client) => {
-    if (!watched.has(client)) watched.add(watchClient(client, listeners));
+  pool.prependListener('acquire', (client: pg.PoolClient) => {
+    if (watched.has(client)) return;
+    watched.add(client);
+    WatchedClient.watch(client, watchers, isReplica);
+    surviveErrors(client);
   });
 
   const connect = pool.connect.bind(pool) as (callback?: ConnectCallback) => Promise<pg.PoolClient>;
   pool.connect = ((callback?: ConnectCallback) => {
-    const load = currentLoad();
-    if (!load) return connect(callback);
-    const checkedOut = untraced(() => Checkout.open(load, pool));
+    const load = isReplica ? undefined : currentLoad();
+    if (!load) return watchers.cache ? connectInScope(connect, callback) : connect(callback);
+    const checkedOut = Checkout.open(load, pool);
     if (!callback) return checkedOut;
     // pg would call back in the context of whoever released the connection. `then` keeps the caller's.
     checkedOut.then(
@@ -38,15 +39,28 @@ export function watchPool(pool: pg.Pool, listeners = new Set<StatementListener>(
     );
     return undefined;
   }) as pg.Pool['connect'];
-  return listeners;
+  return watchers;
+}
+
+/**
+ * For Knex and Sequelize, which pool their own connections. It makes each new one count as one of `pool`,
+ * which is the pool that `PreheatModule` has, and must lead to the same database.
+ *
+ *     knex({ pool: { afterCreate: preheatHook(pool) } })
+ *     new Sequelize(url, { hooks: { afterConnect: preheatHook(pool) } })
+ */
+export function preheatHook(pool: pg.Pool): (connection: unknown, done?: unknown) => void {
+  const watchers = watchPool(pool);
+  return (connection, done) => {
+    WatchedClient.watch(connection as pg.Client, watchers);
+    if (typeof done === 'function') (done as (error: null, connection: unknown) => void)(null, connection);
+  };
 }
 
 /** As `pool.connect`, for a caller that releases the connection after one statement. */
 export function connectBriefly(pool: pg.Pool): Promise<pg.PoolClient> {
   const load = currentLoad();
-  return load && listenersOfPools.has(pool)
-    ? untraced(() => Checkout.open(load, pool, true))
-    : pool.connect();
+  return load && watchersOfPools.has(pool) ? Checkout.open(load, pool, true) : pool.connect();
 }
 
 /**
@@ -56,20 +70,4 @@ export function connectBriefly(pool: pg.Pool): Promise<pg.PoolClient> {
  */
 export function surviveErrors(client: pg.PoolClient): void {
   client.on('error', () => {});
-}
-
-/** For good, so that the client keeps its shape. */
-function watchClient(client: pg.PoolClient, listeners: ReadonlySet<StatementListener>): pg.PoolClient {
-  const plain = (client.query as ClientQuery).bind(client);
-  const send: ClientQuery = (config, values, callback) => {
-    for (const listener of listeners) listener(client, typeof config === 'string' ? config : config?.text);
-    return plain(config, values, callback);
-  };
-  const query: ClientQuery = (config, values, callback) => {
-    const checkout = Checkout.of(client);
-    return checkout ? checkout.query(send, config, values, callback) : send(config, values, callback);
-  };
-  client.query = query as pg.PoolClient['query'];
-  surviveErrors(client);
-  return client;
 }

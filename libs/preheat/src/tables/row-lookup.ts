@@ -7,6 +7,9 @@ import type { QueryContext } from '../postgres/postgres.js';
 import { keyFromText, sqlTypeOf } from './watched-keys.js';
 import type { WatchedTable } from './watched-table.js';
 
+/** Where the default loaders select a row's version, which is no part of its value. */
+export const VERSION_COLUMN = 'preheat version';
+
 /** Between a cache's keys and the values of the columns that its first watch goes by. */
 export class RowKeys {
   constructor(

@@ -2,14 +2,14 @@ import pg from 'pg';
 import type { LoadContext, Loader } from '../cache/loader.js';
 import { tableSql } from '../freshness/watch.js';
 import type { QueryContext } from '../postgres/postgres.js';
-import type { RowLookup } from './row-lookup.js';
+import { type RowLookup, VERSION_COLUMN } from './row-lookup.js';
 import type { WatchedTable } from './watched-table.js';
 
 /** Names that no table's own columns are likely to have. */
 interface Found extends Record<string, unknown> {
   /** As text, which the application's type parsers leave alone. */
   'preheat place': `${number}`;
-  'preheat version': string;
+  [VERSION_COLUMN]: string;
 }
 
 /** The default loader with no ORM. A value is a row as `pg` reads it, with its columns' own names. */
@@ -29,7 +29,7 @@ export class TableLoader implements Loader {
 
     const values = new Map<unknown, object>();
     for (const found of await this.find(keys, selection, context)) {
-      const { 'preheat place': place, 'preheat version': version, ...row } = found;
+      const { 'preheat place': place, [VERSION_COLUMN]: version, ...row } = found;
       if (values.has(keys[place])) throw this.lookup.duplicateError();
       const kept = ignored.length > 0 && Object.entries(row).filter(([name]) => !isIgnored(name));
       values.set(keys[place], kept ? Object.fromEntries(kept) : row);
@@ -40,7 +40,7 @@ export class TableLoader implements Loader {
 
   async versions(keys: readonly unknown[], context: QueryContext): Promise<Map<unknown, string>> {
     const rows = await this.find(keys, [], context);
-    return new Map(rows.map((row) => [keys[row['preheat place']], row['preheat version']]));
+    return new Map(rows.map((row) => [keys[row['preheat place']], row[VERSION_COLUMN]]));
   }
 
   hotKeys(limit: number, context: QueryContext): Promise<unknown[]> {
@@ -50,7 +50,7 @@ export class TableLoader implements Loader {
   /** A row's xmin changes with every write, whoever makes it, so no version column is needed. */
   private find(keys: readonly unknown[], selection: string[], { query }: QueryContext): Promise<Found[]> {
     const { lookup } = this;
-    const own = [`${lookup.place}::text AS "preheat place"`, '"row".xmin::text AS "preheat version"'];
+    const own = [`${lookup.place}::text AS "preheat place"`, `"row".xmin::text AS "${VERSION_COLUMN}"`];
     return query<Found>(
       `SELECT ${[...own, ...selection].join(', ')} FROM ${tableSql(this.watch.table)} "row"
        JOIN ${lookup.wanted((at) => `$${at + 1}`)} wanted ON ${lookup.match}`,

@@ -5,6 +5,8 @@ import { DefaultLoaders } from '../cache/cache-resolver.js';
 import { LateBinder } from '../cache/cache.js';
 import { LoadInspector } from '../cache/loader-call.js';
 import { ChangeLog } from '../freshness/change-log.js';
+import { OwnWrites } from '../freshness/own-writes.js';
+import { CachedQueries } from '../queries/cached-queries.js';
 import { KeyScan } from '../guards/key-scan.js';
 import { MethodCaches } from '../methods/method-caches.js';
 import { importIfInstalled } from '../optional-import.js';
@@ -30,6 +32,8 @@ export interface PreheatTestingOptions
   /** To share one between several applications, which then act as a fleet. */
   changeLog?: MemoryChangeLog;
 }
+
+const NO_QUERIES = { open() {}, analyzeHotStatements() {}, start() {}, handOver() {}, close() {} };
 
 /** Takes the place of `PreheatModule` and of the database. The read path is the real one, with no server behind it. */
 @Module({})
@@ -58,6 +62,8 @@ export class PreheatTestingModule {
       { provide: LateBinder, useClass: UnitBinder },
       // With no SQL to watch, a cached method stays plain and a loader's declared tables are trusted.
       { provide: MethodCaches, useValue: { discover() {}, start() {}, stop() {} } },
+      { provide: CachedQueries, useValue: NO_QUERIES },
+      { provide: OwnWrites, useValue: { start() {}, stop() {} } },
       { provide: LoadInspector, useValue: { begin() {}, guardContext() {} } },
       { provide: KeyScan, useValue: { isComplete: () => Promise.resolve(false) } },
     ];

@@ -40,3 +40,9 @@ export function withDeadline<T>(
     );
   });
 }
+
+const LATE = new Error('The wait is over.');
+
+/** What `work` gives, or nothing if it rejects or takes over `limit` milliseconds. */
+export const within = <T>(clock: Clock, limit: number, work: Promise<T>): Promise<T | undefined> =>
+  withDeadline(clock, limit, work, () => LATE).catch(() => undefined);

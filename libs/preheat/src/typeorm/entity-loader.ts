@@ -4,7 +4,7 @@ import type { ObjectLiteral, SelectQueryBuilder } from 'typeorm';
 import type { LoadContext, Loader } from '../cache/loader.js';
 import { keySql } from '../freshness/watch.js';
 import type { QueryContext } from '../postgres/postgres.js';
-import type { RowLookup } from '../tables/row-lookup.js';
+import { type RowLookup, VERSION_COLUMN } from '../tables/row-lookup.js';
 import { keyFromText } from '../tables/watched-keys.js';
 import type { EntityGraph, JoinedNode, Link, Node } from './entity-graph.js';
 import { type EntityWatch, namesOf, watchedColumns } from './entity-watch.js';
@@ -15,7 +15,7 @@ type Query = SelectQueryBuilder<ObjectLiteral>;
 interface Raw {
   place: number;
   identity: string;
-  version: string;
+  [VERSION_COLUMN]: string;
   [link: `link${number}`]: string | null;
 }
 
@@ -111,7 +111,9 @@ export class EntityLoader implements Loader {
       query.leftJoin(`${parent.alias}.${relation.propertyPath}`, alias);
     }
     const versions = [graph.root, ...graph.joined].flatMap(versionParts);
-    return query.addSelect(lookup.place, 'place').addSelect(`ROW(${versions.join(', ')})::text`, 'version');
+    return query
+      .addSelect(lookup.place, 'place')
+      .addSelect(`ROW(${versions.join(', ')})::text`, VERSION_COLUMN);
   }
 
   private reportLinks(key: unknown, rows: readonly Raw[], { dependsOn }: LoadContext): void {
@@ -133,7 +135,7 @@ function versionParts({ alias, metadata, virtuals }: Node): string[] {
 }
 
 function versionOf(rows: readonly Raw[]): string {
-  const versions = rows.map(({ version }) => version);
+  const versions = rows.map((row) => row[VERSION_COLUMN]);
   return versions.length === 1 ? String(versions[0]) : hash('sha1', versions.sort().join(), 'base64');
 }
 

@@ -3,11 +3,12 @@ import type { DataSource, EntityManager } from 'typeorm';
 import { SetupError } from '../errors.js';
 import { Database } from '../postgres/database.js';
 import { currentLoad } from '../postgres/load-context.js';
-import { type StatementListener, watchPool } from '../postgres/watched-pool.js';
+import { Watchers } from '../postgres/watched-client.js';
+import { watchPool } from '../postgres/watched-pool.js';
 
 type QueryCache = NonNullable<DataSource['queryResultCache']>;
 
-const prepared = new WeakMap<DataSource, Set<StatementListener>>();
+const prepared = new WeakMap<DataSource, Watchers>();
 const bypassed = new WeakSet<QueryCache>();
 
 const poolOf = ({ driver }: DataSource) => (driver as { master?: pg.Pool }).master;
@@ -25,8 +26,8 @@ export class TypeOrmDatabase extends Database {
     if (type !== 'postgres') {
       throw new SetupError(`PreheatModule works with Postgres only, but the DataSource's type is ${type}.`);
     }
-    this.listeners = prepared.get(dataSource) ?? this.prepare();
-    prepared.set(dataSource, this.listeners);
+    this.watchers = prepared.get(dataSource) ?? this.prepare();
+    prepared.set(dataSource, this.watchers);
   }
 
   get manager(): EntityManager {
@@ -38,22 +39,29 @@ export class TypeOrmDatabase extends Database {
     const master = poolOf(this.dataSource);
     if (!master) throw new Error('Driver not Connected');
     // It may have been connecting already when this began to watch.
-    watchPool(master, this.listeners);
+    watchPool(master, this.watchers);
     return master;
   }
 
-  private prepare(): Set<StatementListener> {
+  private prepare(): Watchers {
     const { dataSource } = this;
     const { driver } = dataSource;
     const connect = driver.connect.bind(driver);
     driver.connect = async () => {
       await connect();
-      watchPool(poolOf(dataSource) as pg.Pool, this.listeners);
+      watchPools(dataSource, this.watchers);
     };
     keepLoadsCurrent(dataSource);
-    const master = poolOf(dataSource);
-    return master ? watchPool(master) : new Set();
+    return watchPools(dataSource, new Watchers());
   }
+}
+
+function watchPools(dataSource: DataSource, given: Watchers): Watchers {
+  const master = poolOf(dataSource);
+  const watchers = master ? watchPool(master, given) : given;
+  for (const replica of (dataSource.driver as { slaves?: pg.Pool[] }).slaves ?? [])
+    watchPool(replica, watchers, true);
+  return watchers;
 }
 
 /**

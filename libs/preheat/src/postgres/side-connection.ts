@@ -1,0 +1,128 @@
+import { Injectable } from '@nestjs/common';
+import pg from 'pg';
+import { Settings } from '../settings.js';
+import { Database } from './database.js';
+import { outsideLoads } from './load-context.js';
+import { examine, isDirect, PrimaryRoute } from './primary.js';
+import { type Ask, askOn, assumeSql, readSession, type Session, type SettingValues } from './session.js';
+import { surviveErrors } from './watched-pool.js';
+import { withoutSpans } from './without-spans.js';
+
+const OPTIONS = {
+  max: 2,
+  min: 0,
+  idleTimeoutMillis: 10_000,
+  connectionTimeoutMillis: 30_000,
+  query_timeout: 30_000,
+};
+
+export type Send = (config: pg.QueryConfig, values?: unknown[]) => Promise<pg.QueryResult>;
+
+/** The session to act as, with those of the application's own settings that matter. */
+export type Assumed = Pick<Session, 'key' | 'settings'> & { readonly custom?: SettingValues };
+
+export class SessionMismatch extends Error {
+  constructor() {
+    super("its connection has another database, role or settings than PreheatModule's pool can have");
+  }
+}
+
+/**
+ * Connections of our own, for analyzing and replaying the application's statements, which close when idle.
+ * So that work never takes a connection that a caller needs, and leaves nothing behind on one.
+ */
+@Injectable()
+export class SideConnection {
+  /** As in `Session`, as of the latest connection. */
+  server: Session['server'] = null;
+  private pool: pg.Pool | undefined;
+  private isClosed = false;
+  private readonly sessions = new WeakMap<pg.PoolClient, Session>();
+
+  constructor(
+    private readonly database: Database,
+    private readonly settings: Settings,
+  ) {}
+
+  /** Each statement runs as that session would run it, on the primary. */
+  as(session: Assumed): Ask {
+    return askOn((config, values) => this.send(session, config, values));
+  }
+
+  send(wanted: Assumed, config: pg.QueryConfig, values?: unknown[]): Promise<pg.QueryResult> {
+    return apart(async () => {
+      const client = await this.ownPool().connect();
+      let isSound = false;
+      try {
+        const result = await this.sendOn(client, wanted, config, values);
+        isSound = true;
+        return result;
+      } catch (error) {
+        isSound =
+          error instanceof SessionMismatch ||
+          (error instanceof pg.DatabaseError && error.severity === 'ERROR');
+        throw error;
+      } finally {
+        client.release(!isSound);
+      }
+    });
+  }
+
+  async close(): Promise<void> {
+    const { pool } = this;
+    [this.pool, this.isClosed] = [undefined, true];
+    // Nobody waits for what is still running, which may be a long report.
+    if (pool && pool.idleCount === pool.totalCount) await pool.end();
+    else void pool?.end();
+  }
+
+  private async sendOn(client: pg.PoolClient, wanted: Assumed, ...statement: Parameters<Send>) {
+    const own = this.sessions.get(client) ?? (await this.meet(client));
+    const send = sendToPrimary(client);
+    const custom = wanted.custom ?? {};
+    if (own.key === wanted.key && Object.keys(custom).length === 0) return send(...statement);
+
+    try {
+      await client.query(`BEGIN; ${assumeSql({ ...wanted.settings, ...custom }, own.settings)}`);
+      const assumed = await readSession(askOn(send), Object.keys(custom));
+      if (assumed.key !== wanted.key || JSON.stringify(assumed.custom) !== JSON.stringify(custom))
+        throw new SessionMismatch();
+      return await send(...statement);
+    } finally {
+      await client.query('ROLLBACK');
+    }
+  }
+
+  private async meet(client: pg.PoolClient): Promise<Session> {
+    await examine(client, this.settings.feed.shareConnection);
+    const session = await readSession(askOn(sendToPrimary(client)));
+    this.server = session.server;
+    // The application may change the session of a connection that it shares.
+    if (!this.settings.feed.shareConnection) this.sessions.set(client, session);
+    return session;
+  }
+
+  private ownPool(): pg.Pool {
+    if (this.isClosed) throw new Error('The application has shut down.');
+    const { pool } = this.database;
+    if (this.settings.feed.shareConnection) return pool;
+    // pg hides the password from a spread.
+    const options = { ...pool.options, password: pool.options.password, Client: undefined };
+    this.pool ??= new pg.Pool({
+      ...options,
+      ...OPTIONS,
+      application_name: 'preheat analysis',
+      allowExitOnIdle: true,
+    })
+      .on('connect', surviveErrors)
+      .on('error', () => {});
+    return this.pool;
+  }
+}
+
+const apart = <T>(work: () => T) => outsideLoads(() => withoutSpans(work));
+
+function sendToPrimary(client: pg.PoolClient): Send {
+  const send = (config: pg.QueryConfig | string, values?: unknown[]) => client.query(config, values);
+  return isDirect(client) ? send : (config, values) => new PrimaryRoute(client).query(send, config, values);
+}

@@ -1,0 +1,174 @@
+import { Injectable } from '@nestjs/common';
+import type { Basis } from '../cache/basis.js';
+import type { Entry } from '../cache/entry.js';
+import type { Obstacle } from '../dependencies/obstacles.js';
+import { Feed } from '../freshness/feed.js';
+import { OwnWrites } from '../freshness/own-writes.js';
+import type { Session } from '../postgres/session.js';
+import { Settings } from '../settings.js';
+import { Clock } from '../time/clock.js';
+import { BYPASS } from './bypasses.js';
+import { Flight, type Landing } from './flights.js';
+import { type Plan, Plans } from './plans.js';
+import { QueryEntries, settingsOf } from './query-entries.js';
+import { Read } from './read.js';
+import { Replay } from './replay.js';
+import type { Rows } from './rows.js';
+import { Sessions } from './sessions.js';
+
+/** After so many, a shape is analyzed only when it comes a second time, so that endless new ones cost Postgres nothing. */
+const FIRST_SIGHT_ANALYSES = 1_000;
+
+/** Rows to answer with, a reason to send the statement as it is, or leave to load it and keep the rows. */
+export type Step = Landing | Obstacle | 'load';
+
+/** Decides how each read is answered. It sends nothing but a check of the session. */
+@Injectable()
+export class Finder {
+  private readonly flights = new Map<string, Flight>();
+  private firstSights = 0;
+
+  constructor(
+    private readonly sessions: Sessions,
+    private readonly plans: Plans,
+    private readonly entries: QueryEntries,
+    private readonly replay: Replay,
+    private readonly ownWrites: OwnWrites,
+    private readonly feed: Feed,
+    private readonly settings: Settings,
+    private readonly clock: Clock,
+  ) {}
+
+  async find(read: Read): Promise<Step> {
+    const { sessions, plans } = this;
+    const { client, scope } = read;
+    if (!sessions.isKnown(client)) {
+      const likely = client.session && this.likelyObstacle(read, client.session);
+      if (likely) return likely;
+      // The poll that a hit will need goes out beside the check.
+      if (!this.isRecentEnough(read)) void this.feed.pollSince(read.mark);
+      await sessions.check(client);
+    }
+    const inSession = sessions.obstacleIn(client);
+    if (inSession) return inSession;
+
+    const plan = (read.plan = plans.of(read.sql, client.session as Session, scope?.functions));
+    if (!plans.isCurrent(plan) && !this.holdsEntry(read)) {
+      // Outside a method, the first caller has its rows before anything is worked out.
+      if (++plan.sightings === 1 && !scope && !this.settings.install)
+        return ++this.firstSights <= FIRST_SIGHT_ANALYSES ? 'load' : BYPASS.notAnalyzed;
+      await plans.analyze(plan)?.doneOrLate;
+      if (!plans.isCurrent(plan)) return BYPASS.notAnalyzed;
+    }
+    const obstacle =
+      plans.obstacleTo(plan) ?? (sessions.isOfOurDatabase(client) ? undefined : BYPASS.otherServer);
+    if (obstacle)
+      return scope?.collects && obstacle === plan.findings?.obstacle && plan.findings.isTraceable
+        ? 'load'
+        : obstacle;
+
+    if (lacksSettings(read)) await sessions.check(client, plan.findings?.analysis.settings);
+    if (lacksSettings(read)) return BYPASS.tooLarge;
+    return this.findRows(read, (read.id = this.entries.idOf(read)));
+  }
+
+  /** As `find`, for a read that goes to Postgres whatever is held. It gives the read its plan and id, and waits for no analysis. */
+  async identify(read: Read): Promise<Obstacle | undefined> {
+    const { sessions, plans } = this;
+    const { client } = read;
+    if (!sessions.isKnown(client)) await sessions.check(client);
+    const inSession = sessions.obstacleIn(client);
+    if (inSession) return inSession;
+    const plan = (read.plan = plans.of(read.sql, client.session as Session, read.scope?.functions));
+    plans.analyze(plan);
+    if (!plan.findings || !plans.isCurrent(plan)) return BYPASS.notAnalyzed;
+    if (plan.findings.obstacle) return plan.findings.obstacle;
+    if (!sessions.isOfOurDatabase(client)) return BYPASS.otherServer;
+    if (lacksSettings(read)) await sessions.check(client, plan.findings.analysis.settings);
+    read.id = this.entries.idOf(read);
+    return undefined;
+  }
+
+  /**
+   * A load that is already running may have read a row before a change that this read must see. The next one
+   * cannot have, so even a row under constant writes is answered within two loads.
+   */
+  private async findRows(read: Read, id: string): Promise<Step> {
+    const { entries, feed, flights } = this;
+    const { odds } = read.plan;
+    let fromRedis: Entry | undefined;
+    if (!entries.held(id) && !flights.has(id) && entries.path.redis.isWorthTrying && odds.redis.spend()) {
+      fromRedis = await entries.path.lookInRedis(id);
+      if (fromRedis) entries.arrivals.set(fromRedis, feed.now());
+      if (fromRedis) odds.redis.earn();
+    }
+    for (let joins = 0; joins < 2; joins++) {
+      // A method's load waits too, so that its stamp is after the process's own writes, and it can be kept.
+      const mayUsePoll =
+        entries.held(id) !== undefined || (read.scope !== undefined && !this.isFeedCurrent());
+      if (mayUsePoll && !this.isRecentEnough(read) && !(await feed.pollSince(this.markOf(read))))
+        return BYPASS.feedDown;
+      const entry = entries.held(id);
+      // It may have come during the wait for a poll that it needs too.
+      if (entry && this.isRecentEnough(read, true)) return this.hit(read, entry, entry !== fromRedis);
+      const flight = flights.get(id);
+      if (!flight) break;
+      const landing = await flight.wait(this.clock, odds.usualTime);
+      if (!landing) return 'load';
+      if (flight.number > read.number) return this.hit(read, landing);
+    }
+    if (!read.scope?.collects && !odds.keeping.spend()) return BYPASS.seldomHits;
+    read.flight = new Flight(id, Read.nextNumber(), flights);
+    return 'load';
+  }
+
+  private hit(read: Read, found: Entry | Landing, isFromMemory = true): Landing {
+    const { entries } = this;
+    read.plan.odds.noteHit();
+    this.replay.noteHit(read.id as string, read);
+    if ('mark' in found) return found;
+    if (isFromMemory) entries.path.countHit(found);
+    const rows = found.decoded as Rows;
+    const narrowed = rows.needsLookUp ? entries.narrow(found, read, rows) : undefined;
+    if (!read.scope) return { rows, basis: NOT_ASKED, mark: -1 };
+    const basis = narrowed ?? (read.scope.collects ? { dependencies: found.dependencies } : NOT_ASKED);
+    return { rows, basis, mark: entries.arrivals.get(found) ?? -1 };
+  }
+
+  /** A check costs as much as a small statement, so by the session as it last was: is there any point? */
+  private likelyObstacle(read: Read, session: Session): Obstacle | undefined {
+    const plan = this.plans.of(read.sql, session, read.scope?.functions);
+    if (!plan.findings || !this.plans.isCurrent(plan) || read.scope?.collects) return undefined;
+    if (!read.scope && this.ownWrites.hasJustWritten(read.client, plan.findings.tables))
+      return BYPASS.afterWrite;
+    const isHopeless = plan.odds.keeping.isSpent && !plan.odds.keeping.spend();
+    return this.plans.obstacleTo(plan) ?? (isHopeless ? BYPASS.seldomHits : undefined);
+  }
+
+  private holdsEntry(read: Read & { plan: Plan }): boolean {
+    if (!read.plan.findings || read.plan.findings.obstacle || lacksSettings(read)) return false;
+    return this.entries.held(this.entries.idOf(read)) !== undefined;
+  }
+
+  private isFeedCurrent(): boolean {
+    return this.feed.isCurrent(this.clock.elapsedAtMost());
+  }
+
+  /** Whether what the last poll showed is enough for this read. */
+  private isRecentEnough(read: Read, hasWaited = false): boolean {
+    const { feed } = this;
+    if (hasWaited && feed.hasPolledSince(read.mark)) return true;
+    return this.isFeedCurrent() && feed.hasPolledSince(this.markOf(read));
+  }
+
+  /** An exact read needs a poll that began after it was issued, and a method's one that began after all it has seen. */
+  private markOf({ maxStaleness, mark, scope }: Read): number {
+    const isTighter =
+      maxStaleness < this.settings.maxStaleness && (maxStaleness === 0 || this.feed.lag > maxStaleness);
+    return isTighter ? mark : Math.min(scope?.seen.mark ?? -1, mark);
+  }
+}
+
+const NOT_ASKED: Basis = { uncacheable: 'nobody asked what it depends on.' };
+
+const lacksSettings = (read: Read) => settingsOf(read).some(([, value]) => value === undefined);
