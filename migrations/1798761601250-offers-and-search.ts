@@ -6,7 +6,7 @@ import { CoveringLookUps1798761600912 } from './1798761600912-covering-look-ups.
 import { addIndexes, dropIndexes, replaceIndex } from './indexes.js';
 import { NEW_INDEXES, TABLES, WIDER_INDEXES } from './offers/tables-sql.js';
 import { triggersSql } from './offers/triggers-sql.js';
-import { indexSql } from './search/index-sql.js';
+import { indexSql, trigramIndexSql } from './search/index-sql.js';
 import { wordsSql } from './search/words-sql.js';
 
 /** `fillPendingListings` then works every product out again, after the commit. */
@@ -53,6 +53,12 @@ export class OffersAndSearch1798761601250 implements MigrationInterface {
     ])
       await new Earlier().up(runner);
   }
+}
+
+/** A dump of one schema has no extensions, so its restore also lacks the index that needs one. */
+export async function restoreSearchExtensions(runner: QueryRunner): Promise<void> {
+  await install(runner, 'unaccent');
+  await runner.query(trigramIndexSql(await install(runner, 'pg_trgm')));
 }
 
 /** Returns the extension's schema, which need not be on the search path if it was there before. */

@@ -19,8 +19,7 @@ const tables = (trigrams: string) => `
   ALTER TABLE search_vocabulary REPLICA IDENTITY FULL;
   CREATE INDEX vocabulary_by_word ON search_vocabulary (word, mark);
   CREATE INDEX vocabulary_by_ending ON search_vocabulary (reverse(word)) WHERE mark = '^';
-  CREATE INDEX vocabulary_by_trigram ON search_vocabulary USING gin (word ${trigrams}.gin_trgm_ops)
-    WITH (gin_pending_list_limit = 256);
+  ${trigramIndexSql(trigrams)};
 
   -- The words in the names of categories and shops.
   CREATE TABLE owner_words (
@@ -145,6 +144,10 @@ const similarWords = (trigrams: string) => `
       WHERE abs(length(word) - length(given)) <= slack
       ORDER BY ${trigrams}.similarity(word, given) DESC, abs(length(word) - length(given)), word LIMIT 500;
   END $$`;
+
+export const trigramIndexSql = (trigrams: string) => `
+  CREATE INDEX IF NOT EXISTS vocabulary_by_trigram ON search_vocabulary USING gin (word ${trigrams}.gin_trgm_ops)
+  WITH (gin_pending_list_limit = 256)`;
 
 /** `trigrams` is the schema of `pg_trgm`. */
 export const indexSql = (schema: string, isUnicode: boolean, trigrams: string) => `

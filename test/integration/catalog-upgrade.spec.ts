@@ -104,17 +104,18 @@ it('keeps an index until the one that replaces it is built', async () => {
   expect(await indexes()).toEqual([{ indexname: 'sized_after' }]);
 });
 
-it('installs the change log again after a restore of the schema public alone', async () => {
+it('installs the change log and the extensions again after a restore of the schema public alone', async () => {
   const triggers = () =>
     database.query(`SELECT tgname FROM pg_trigger WHERE tgname LIKE 'preheat%' ORDER BY 1`);
   const installed = await triggers();
-  await database.query('DROP SCHEMA preheat CASCADE');
+  await database.query('DROP SCHEMA preheat CASCADE; DROP EXTENSION pg_trgm, unaccent CASCADE');
 
   expect([await migrate(dataSource), await migrate(dataSource)]).toEqual([
-    ['the change log and its triggers'],
+    ['the extensions for search', 'the change log and its triggers'],
     [],
   ]);
   expect(await triggers()).toEqual(installed);
+  await new CatalogRows(database).product({ name: 'Straße' });
 });
 
 it('leaves no function with a result named json, which a dump of Postgres 13 could not restore on 18', async () => {

@@ -36,8 +36,8 @@ interface Definitions {
   readonly version: number;
   /** What `definitions_version` must be given. */
   readonly types: readonly number[];
-  /** Changes when a table, a view, a type or a trigger is created. */
-  readonly newest: string;
+  readonly newestType: string;
+  readonly listingVersion: string;
   /** A view has the names of the tables that it reads. */
   readonly relations: readonly (Versioned & { readonly tables: readonly string[] })[];
   readonly list: readonly (Omit<Definition, 'tables'> & { readonly views: readonly number[] })[];
@@ -64,19 +64,16 @@ export async function readCatalog(query: Query, known?: Catalog, outdated?: Outd
   const hasAltered = await describeInto(tables, outdated?.tables ?? [], query);
   if (known && !hasAltered && !outdated?.definitions) return { ...known, tables: [...tables.values()] };
 
-  const [{ described, listed }] = (await query(
-    'SELECT preheat.describe_definitions() AS described, preheat.list_tables() AS listed',
-  )) as [{ described: Definitions; listed: ListedTable[] }];
-  const unlisted = new Map(tables);
-  for (const { oid } of listed) unlisted.delete(oid);
-  const unknown = listed.filter((table) => !isSameListing(table, tables.get(table.oid)));
-  const hasOthers = await describeInto(tables, [...unlisted.values(), ...unknown], query);
+  const [{ described }] = (await query('SELECT preheat.describe_definitions() AS described')) as [
+    { described: Definitions },
+  ];
+  const mustList = hasAltered || described.listingVersion !== known?.described.listingVersion;
+  if (mustList) await relist(tables, query);
 
   const definitions = definitionsOf(described);
   const isSame =
-    !hasAltered &&
-    !hasOthers &&
-    described.newest === known?.described.newest &&
+    !mustList &&
+    described.newestType === known?.described.newestType &&
     isDeepStrictEqual(definitions, known.definitions);
   return {
     version: (known?.version ?? 0) + (isSame ? 0 : 1),
@@ -88,6 +85,15 @@ export async function readCatalog(query: Query, known?: Catalog, outdated?: Outd
     definitions,
     described,
   };
+}
+
+/** Describes the tables that have got or lost a trigger, or another name. */
+async function relist(tables: Map<number, DescribedTable>, query: Query): Promise<void> {
+  const [{ listed }] = (await query('SELECT preheat.list_tables() AS listed')) as [{ listed: ListedTable[] }];
+  const unlisted = new Map(tables);
+  for (const { oid } of listed) unlisted.delete(oid);
+  const unknown = listed.filter((table) => !isSameListing(table, tables.get(table.oid)));
+  await describeInto(tables, [...unlisted.values(), ...unknown], query);
 }
 
 /** True if more has changed than TRUNCATE would change. */

@@ -75,8 +75,10 @@ export class TableCoverage {
   private async install(ids: readonly string[]): Promise<Map<string, LeftOut>> {
     const sql = 'SELECT name, problem, is_busy AS "isBusy" FROM preheat.cover($1)';
     const leftOut = await this.postgres
-      .transaction((query) => query<LeftOut>(sql, [ids]), TIMEOUT)
-      .catch((error: unknown) => ids.map((name) => ({ name, problem: messageOf(error), isBusy: false })));
+      .transaction<LeftOut[]>((query) => query<LeftOut>(sql, [ids]), TIMEOUT)
+      .catch((error: unknown): LeftOut[] =>
+        ids.map((name) => ({ name, problem: messageOf(error), isBusy: false })),
+      );
     return new Map(leftOut.map((table) => [table.name, table]));
   }
 }

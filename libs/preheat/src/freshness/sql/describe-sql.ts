@@ -8,7 +8,7 @@ import {
   OWN_TRIGGERS,
   TRUNCATE_SUFFIX,
 } from './fragments.js';
-import { NEWEST } from './versions-sql.js';
+import { LISTING_VERSION, NEWEST_TYPE } from './versions-sql.js';
 
 /** The schemas in which a relation has this name. One that is new may come earlier on somebody's search path. */
 const namesakesSql = (name: string) =>
@@ -132,7 +132,8 @@ BEGIN
       FROM pg_roles r WHERE oid >= ${FIRST_USER_OID} AND oid IN (${ROLES_WITH_A_SAY})
     )
     SELECT json_build_object(
-      'types', ARRAY(SELECT unnest(oids)::bigint), 'version', preheat.definitions_version(oids), 'newest', concat(${NEWEST}),
+      'types', ARRAY(SELECT unnest(oids)::bigint), 'version', preheat.definitions_version(oids),
+      'newestType', ${NEWEST_TYPE}, 'listingVersion', ${LISTING_VERSION},
       'relations', ARRAY(
         SELECT json_build_object('oid', typrelid::bigint, 'version', (preheat.relation_versions(ARRAY[typrelid]))[1],
           'tables', CASE relkind WHEN 'v' THEN ${tablesBehindSql('typrelid')} ELSE '{}' END)

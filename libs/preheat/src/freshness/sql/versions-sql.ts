@@ -3,10 +3,13 @@ import { BY_INDEX, FIRST_USER_OID, isLasting, OUR_NAMES, TRUNCATE_SUFFIX } from 
 const OUR_TRIGGERS = `pg_trigger WHERE tgrelid = c.oid AND tgname >= ${OUR_NAMES.from} AND tgname < ${OUR_NAMES.to}`;
 const IS_USERS_FUNCTION = `pronamespace > 'pg_catalog'::regnamespace::oid AND ${isLasting('pronamespace')}`;
 
-/** Whatever is created gets a higher oid than these. A table or a view brings a type with it. */
-export const NEWEST = `
-    (SELECT oid FROM pg_type WHERE ${isLasting('typnamespace')} ORDER BY oid DESC LIMIT 1), ' ',
-    (SELECT oid FROM pg_trigger ORDER BY oid DESC LIMIT 1)`;
+/** Whatever is created gets a higher oid. A table or a view brings a type with it. */
+export const NEWEST_TYPE = `(SELECT oid FROM pg_type WHERE ${isLasting('typnamespace')} ORDER BY oid DESC LIMIT 1)`;
+
+/** Changes with a new trigger, an install or a schema, any of which can change the list of tables. */
+export const LISTING_VERSION = `concat((SELECT oid FROM pg_trigger ORDER BY oid DESC LIMIT 1), ' ',
+    (SELECT xmin FROM pg_proc WHERE proname = 'installed' AND pronamespace = 'preheat'::regnamespace), ' ',
+    hash_array(ARRAY(SELECT xmin FROM pg_namespace WHERE NOT starts_with(nspname, 'pg_') ORDER BY oid)))`;
 
 /**
  * DDL can change values and fire no trigger, and only a superuser may install an event trigger. So instances
@@ -48,11 +51,9 @@ BEGIN
     || ARRAY(SELECT xmin FROM pg_cast WHERE oid >= ${FIRST_USER_OID})
     || ARRAY(SELECT xmin FROM pg_ts_dict WHERE oid >= ${FIRST_USER_OID})
     || ARRAY(SELECT xmin FROM pg_ts_config_map WHERE mapcfg >= ${FIRST_USER_OID})
-    || ARRAY(SELECT xmin FROM pg_namespace WHERE ${isLasting('oid')} AND NOT starts_with(nspname, 'pg_') ORDER BY oid)
     || ARRAY(SELECT xmin FROM pg_auth_members ORDER BY roleid, member)
-  ) # hashtext(concat(${NEWEST},
-    ARRAY(SELECT concat(rolname, rolsuper, rolinherit, rolbypassrls) FROM pg_roles WHERE oid >= ${FIRST_USER_OID} ORDER BY oid),
-    (SELECT xmin FROM pg_proc WHERE proname = 'installed' AND pronamespace = 'preheat'::regnamespace)));
+  ) # hashtext(concat(${NEWEST_TYPE}, ' ', ${LISTING_VERSION},
+    ARRAY(SELECT concat(rolname, rolsuper, rolinherit, rolbypassrls) FROM pg_roles WHERE oid >= ${FIRST_USER_OID} ORDER BY oid)));
 END $$;
 
 -- TRUNCATE gives a table a new file. This is how it shows in a partition that is newer than the last install.
