@@ -249,7 +249,7 @@ describe.each(FRAMEWORKS)('on %s', (framework) => {
           super();
           addTo(this.getInstance());
         }
-      })();
+      })() as never;
     const impostor = (app: INestApplication) =>
       addTo(
         app.getHttpAdapter().getInstance(),

@@ -69,7 +69,7 @@ export class NotesController {
 }
 
 export interface Setup extends ModuleMetadata {
-  adapter?: () => any;
+  adapter?: () => ExpressAdapter | FastifyAdapter;
   nest?: NestApplicationOptions;
   host?: string;
   options?: PreheatTestingOptions;
