@@ -89,6 +89,18 @@ describe('a file as people save it', () => {
   });
 });
 
+it('names the sheets of a workbook that have products and are left out', async () => {
+  const sheet = (name: string) => [
+    ['Name', 'Price'],
+    [name, '€5'],
+  ];
+
+  expect(await load(workbook([['Notes']], sheet('Mug'), sheet('Jug')))).toMatchObject({
+    added: 1,
+    notes: [expect.stringMatching(/^Sheets left out, .*: "[^"]*2"\.$/)],
+  });
+});
+
 describe('a broken file', () => {
   const start = lines('name,price,description', 'Mug,7,', ...filler(300));
 
