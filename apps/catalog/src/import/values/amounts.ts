@@ -52,7 +52,7 @@ export class AmountReader {
 
 function twoNumbers(text: string, line: number): Question {
   // Three digits after a mark are more often thousands than decimals.
-  const marks = text.includes(',') ? DECIMAL_MARKS : DECIMAL_MARKS.toReversed();
+  const marks: DecimalMark[] = text.includes(',') ? ['point', 'comma'] : ['comma', 'point'];
   const readings = marks.map((mark) => `${spell(text, mark)} with a decimal ${mark}`);
   return {
     text: `Line ${line}: ${quote(text)} is ${readings.join(' and ')}, and the file's other numbers do not settle it.`,
