@@ -46,7 +46,7 @@ async function amongTables(schema: WideSchema): Promise<Row[]> {
   const besides = async (sql: string) =>
     (await Promise.all([repeat(1, read), repeat(1_000, () => database.query(sql))]))[0];
   return [
-    row('polls beside 3,000 tables, of which 50 are read, % of a core', share, 2),
+    row(`polls beside ${tables.length} tables, of which 50 are read, % of a core`, share, 2),
     row('loads after an unrelated function is created', reloads, 0),
     row('slowest hit with no DDL, ms', await besides('SELECT')),
     row(
@@ -66,16 +66,20 @@ export const largeSchemas: Scenario = {
     if (process.platform !== 'linux') return [];
     const { server } = await lab.catalogs();
     const rows: Row[] = [];
-    for (const count of [300, 600, 3_000]) {
+    for (const count of lab.sizes(300, 600, 3_000)) {
       const schema = await WideSchema.create(server, count);
       rows.push(row(`installing on ${count} tables, s`, await schema.install(), count / 300));
-      if (count === 3_000) rows.push(...(await amongTables(schema)));
+      if (count === lab.size(3_000)) rows.push(...(await amongTables(schema)));
       await schema.close();
     }
-    const schema = await WideSchema.create(server, 1, 1_000);
+    const schema = await WideSchema.create(server, 1, lab.size(1_000));
     await schema.install();
     rows.push(
-      row('polls beside 1,000 partitions, % of a core', await pollShare(schema, await schema.start()), 2),
+      row(
+        `polls beside ${lab.size(1_000)} partitions, % of a core`,
+        await pollShare(schema, await schema.start()),
+        2,
+      ),
     );
     await schema.close();
     return rows;
@@ -87,7 +91,7 @@ export const exactPolls: Scenario = {
   async run(lab) {
     if (process.platform !== 'linux') return [];
     const rows: Row[] = [];
-    for (const count of [20, 1_000]) {
+    for (const count of lab.sizes(20, 1_000)) {
       const schema = await WideSchema.create((await lab.catalogs()).server, count);
       await schema.install();
       await schema.start({ queries: true });

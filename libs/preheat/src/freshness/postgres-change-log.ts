@@ -33,7 +33,7 @@ export const HOW_TO_INSTALL =
   'Add a migration, `export class Preheat<timestamp> extends preheatMigration([YourCache]) {}`, and run it; ' +
   'or run the SQL that `npx nestjs-preheat sql` prints. In development, `install: true` does it at boot.';
 
-export const INSTALLED = `to_regproc('preheat.poll') IS NOT NULL`;
+export const INSTALLED = `to_regproc('preheat.status') IS NOT NULL`;
 
 @Injectable()
 export class PostgresChangeLog extends ChangeLog {
