@@ -25,6 +25,9 @@ import { OnHitRefresh } from './refresh/on-hit-refresh.js';
 import { TieredRefresh } from './refresh/tiered-refresh.js';
 import { Deployment } from './postgres/deployment.js';
 import { RedisStore } from './stores/redis.js';
+import { Settings } from './settings.js';
+import { ALL_CACHES, Switches } from './freshness/switches.js';
+import { Readiness } from './warmup/readiness.js';
 import { Clock } from './time/clock.js';
 import { BackgroundWarmup } from './warmup/background-warmup.js';
 import { BlockingWarmup } from './warmup/blocking-warmup.js';
@@ -62,6 +65,7 @@ export class Lifecycle
     private readonly deployment: Deployment,
     private readonly redis: RedisStore,
     private readonly schedule: Schedule,
+    private readonly settings: Settings,
     private readonly clock: Clock,
     private readonly moduleRef: ModuleRef,
   ) {}
@@ -70,6 +74,7 @@ export class Lifecycle
     try {
       this.methods.discover();
       await this.registry.discover();
+      if (!this.settings.enabled) return this.standBy();
       const definitions = this.registry.paths.map((path) => path.definition);
       await Promise.all([
         this.installer.start(definitions),
@@ -91,6 +96,7 @@ export class Lifecycle
 
   /** Nothing is awaited here, because Nest opens the port only after this hook. */
   onApplicationBootstrap(): void {
+    if (!this.settings.enabled) return;
     for (const job of JOBS) this.moduleRef.get<{ start(): void }>(job).start();
   }
 
@@ -106,5 +112,11 @@ export class Lifecycle
     this.ownWrites.stop();
     this.redis.close();
     await Promise.all([this.feed.stop(), this.side.close()]);
+  }
+
+  /** With `enabled: false` nothing is installed, followed or warmed. The options have been checked all the same. */
+  private standBy(): void {
+    this.moduleRef.get(Switches).set([ALL_CACHES]);
+    this.moduleRef.get(Readiness).end('warm');
   }
 }

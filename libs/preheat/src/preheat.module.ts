@@ -173,11 +173,11 @@ export class PreheatModule extends ConfigurableModuleClass {
   static override forRoot = (options: PreheatOptions = {}) => super.forRoot(options);
 }
 
-function chooseDatabase({ pool, dataSource }: Settings, provided: DataSource | null): Database {
+function chooseDatabase({ pool, dataSource, enabled }: Settings, provided: DataSource | null): Database {
   if (pool && dataSource) throw new SetupError('PreheatModule takes a `pool` or a `dataSource`, not both.');
-  if (pool) return new PoolDatabase(pool);
+  if (pool) return new PoolDatabase(pool, enabled);
   const chosen = dataSource ?? provided;
-  if (chosen) return new TypeOrmDatabase(chosen);
+  if (chosen) return new TypeOrmDatabase(chosen, enabled);
   throw new SetupError(
     'PreheatModule found no DataSource and no pool. Import TypeOrmModule.forRoot(), or pass one as ' +
       "`dataSource`, or your client's pg pool as `pool`. forRootAsync can inject either.",

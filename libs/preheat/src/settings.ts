@@ -9,6 +9,8 @@ import { type CacheTuning, tuningSchema } from './tuning.js';
 import { z } from './zod.js';
 
 export interface PreheatOptions {
+  /** `false` leaves every query and cached method as it would be without the library. Cache classes call their loaders. */
+  enabled?: boolean;
   /** One server, Sentinel or Cluster. Without it, each instance caches in its own memory only. */
   redis?:
     | string
@@ -118,6 +120,7 @@ const isPool = (given: unknown) => typeof given === 'object' && given !== null &
 
 const schema = z.strictObject({
   redis: z.preprocess((given) => (typeof given === 'string' ? { url: given } : given), redis.optional()),
+  enabled: z.boolean().default(true),
   queries,
   memory: size.prefault('256mb'),
   maxStaleness: duration.prefault('100ms'),
@@ -156,6 +159,7 @@ type Parsed = z.output<typeof schema>;
 /** `PreheatOptions`, checked and complete, with durations in milliseconds and sizes in bytes. */
 export abstract class Settings {
   abstract readonly redis?: Parsed['redis'];
+  abstract readonly enabled: boolean;
   abstract readonly queries?: Parsed['queries'];
   abstract readonly memory: number;
   abstract readonly maxStaleness: number;
@@ -171,7 +175,8 @@ export abstract class Settings {
   abstract readonly clock?: Clock;
 
   static from(options: PreheatOptions): Settings {
-    return parseOptions(schema, options, 'PreheatModule');
+    const settings = parseOptions(schema, options, 'PreheatModule');
+    return settings.enabled ? settings : { ...settings, redis: undefined };
   }
 }
 

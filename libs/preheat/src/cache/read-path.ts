@@ -172,8 +172,9 @@ export class ReadPath {
     return found.map((one, at) => this.answer(ids[at] as string, one, now));
   }
 
-  /** Whether the caller has something that the loader reads, such as a tenant, and that no shared load would find. Or it has asked for one. */
+  /** Whether the caller has asked for one, or has something that the loader reads and no shared load would find. */
   private needsOwnLoad(): boolean {
+    if (!this.parts.settings.enabled) return true;
     return currentScope()?.isUncached === true || this.source.context?.needsOwnLoad() === true;
   }
 

@@ -29,6 +29,7 @@ export abstract class Poller {
   private readonly health: FeedHealth;
   private readonly queue: PollQueue;
   private readonly maxStaleness: number;
+  private readonly isEnabled: boolean;
   /** An exact read holds one of the application's connections, so it must not wait for another. */
   private readonly hasOwnConnection: boolean;
   /** Before the start it polls only when asked, and sets no timer. */
@@ -46,10 +47,11 @@ export abstract class Poller {
   private timer: { readonly dueAt: number; cancel(): void } | undefined;
 
   constructor(
-    { maxStaleness, feed }: Settings,
+    { maxStaleness, feed, enabled }: Settings,
     protected readonly clock: Clock,
   ) {
     this.maxStaleness = maxStaleness;
+    this.isEnabled = enabled;
     this.hasOwnConnection = !feed.shareConnection;
     this.health = new FeedHealth(maxStaleness, clock);
     this.pace = new PollPace(maxStaleness, this.health, clock);
@@ -154,6 +156,7 @@ export abstract class Poller {
 
   /** Afterwards, every commit made before this call is known, or else answers are marked stale. */
   async catchUp(): Promise<void> {
+    if (!this.isEnabled) return;
     this.keepAwake();
     if (this.failure !== undefined && !this.queue.hasRoom) return;
     const poll = this.queue.next();

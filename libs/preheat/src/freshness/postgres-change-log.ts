@@ -110,7 +110,12 @@ export class PostgresChangeLog extends ChangeLog {
   }
 
   async append({ topic, keys, gone }: Change, runner?: Runner): Promise<void> {
-    if (!this.isInstalled) throw new SetupError(`Invalidating needs the change log. ${HOW_TO_INSTALL}`);
+    if (!this.settings.enabled) {
+      // Other instances may be caching all the same.
+      const hasLog = await this.postgres.query(`SELECT WHERE to_regclass('preheat.changes') IS NOT NULL`);
+      if (hasLog.length === 0) return;
+    } else if (!this.isInstalled)
+      throw new SetupError(`Invalidating needs the change log. ${HOW_TO_INSTALL}`);
     const sql = 'INSERT INTO preheat.changes (topic, key, gone) SELECT $1, unnest($2::text[]), $3';
     const parameters = [topic, keys && keys.length <= MAX_INVALIDATED_KEYS ? keys : [null], gone];
     await (runner ?? this.postgres).query(sql, parameters);

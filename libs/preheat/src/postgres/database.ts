@@ -20,9 +20,12 @@ export class PoolDatabase extends Database {
   readonly dataSource = undefined;
   readonly manager = NO_MANAGER;
 
-  constructor(readonly pool: pg.Pool) {
+  constructor(
+    readonly pool: pg.Pool,
+    isWatched: boolean,
+  ) {
     super();
-    this.watchers = watchPool(pool);
+    if (isWatched) this.watchers = watchPool(pool);
   }
 }
 

@@ -45,7 +45,7 @@ export class QueryScope implements Scope {
   readonly collects: boolean;
   readonly onOwnPromise: Scope['onOwnPromise'];
   readonly onContextRead: Scope['onContextRead'];
-  /** The feed's mark for the newest data that it has seen. Time never runs backwards within one call. */
+  /** The feed's mark for the newest data that it has seen. Time never runs backwards within one call of a method. */
   readonly seen: { mark: number };
 
   constructor(private readonly options: ScopeOptions) {
@@ -57,7 +57,7 @@ export class QueryScope implements Scope {
     this.collects = options.onBasis !== undefined || outer?.collects === true;
     this.onOwnPromise = options.onOwnPromise ?? outer?.onOwnPromise;
     this.onContextRead = options.onContextRead;
-    this.seen = outer?.seen ?? { mark: -1 };
+    this.seen = outer?.maxStaleness === undefined ? { mark: -1 } : outer.seen;
   }
 
   static get current(): QueryScope | undefined {
@@ -69,7 +69,7 @@ export class QueryScope implements Scope {
   }
 
   see(mark: number): void {
-    if (mark > this.seen.mark) this.seen.mark = mark;
+    if (this.maxStaleness !== undefined && mark > this.seen.mark) this.seen.mark = mark;
   }
 
   finish(): void {

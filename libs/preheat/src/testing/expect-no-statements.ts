@@ -1,4 +1,3 @@
-import { AssertionError } from 'node:assert';
 import { generalize } from '../dependencies/generalize.js';
 import { SetupError } from '../errors.js';
 import { isAnyPoolWatched } from '../queries/cached-queries.js';
@@ -23,7 +22,7 @@ export async function expectNoStatements<T>(work: () => T | PromiseLike<T>): Pro
   const result = await scope.run(work);
   if (scope.unanswered > 0) sent.push('a statement that it did not wait for');
   if (sent.length === 0) return result;
-  throw new AssertionError({ message: `Expected no statement, but the work sent:\n- ${sent.join('\n- ')}` });
+  throw new Error(`Expected no statement, but the work sent:\n- ${sent.join('\n- ')}`);
 }
 
 function describe({ sql = 'a query object', obstacle }: Outcome): string {

@@ -20,12 +20,16 @@ const poolOf = ({ driver }: DataSource) => (driver as { master?: pg.Pool }).mast
  * and TypeORM reads the DataSource and its driver so often that every query would be slower.
  */
 export class TypeOrmDatabase extends Database {
-  constructor(readonly dataSource: DataSource) {
+  constructor(
+    readonly dataSource: DataSource,
+    private readonly isWatched: boolean,
+  ) {
     super();
     const { type } = dataSource.options;
     if (type !== 'postgres') {
       throw new SetupError(`PreheatModule works with Postgres only, but the DataSource's type is ${type}.`);
     }
+    if (!isWatched) return;
     this.watchers = prepared.get(dataSource) ?? this.prepare();
     prepared.set(dataSource, this.watchers);
   }
@@ -39,7 +43,7 @@ export class TypeOrmDatabase extends Database {
     const master = poolOf(this.dataSource);
     if (!master) throw new Error('Driver not Connected');
     // It may have been connecting already when this began to watch.
-    watchPool(master, this.watchers);
+    if (this.isWatched) watchPool(master, this.watchers);
     return master;
   }
 
