@@ -19,10 +19,7 @@ import { DEFAULT_SETUP, POOL_SIZE, type Setup } from './setup.js';
 
 const TYPESCRIPT = '--import=@swc-node/register/esm-register';
 /** The service does these for itself. The others get them too, so that no ratio is owed to a quirk of V8. */
-const V8_TUNING = [
-  NODE_FLAGS.threads,
-  '--import=./dist/apps/catalog/src/server/one-core.js',
-];
+const V8_TUNING = [NODE_FLAGS.threads, '--import=./dist/apps/catalog/src/server/one-core.js'];
 const AS_NPM_START = [...Object.values(NODE_FLAGS), 'dist/apps/catalog/src/main.js', 'serve'];
 const ON_DEMAND = { WARMUP_BLOCKING: '0', WARMUP_BACKGROUND: '0', REFRESH_CRON: 'off', REFRESH_TIERS: 'off' };
 

@@ -17,6 +17,7 @@ import { misses } from './misses.js';
 import { polls } from './polls.js';
 import { offTheLane } from './off-the-lane.js';
 import { postgresOutage } from './postgres-outage.js';
+import { queries } from './queries.js';
 import { races } from './races.js';
 import { rareReads } from './rare-reads.js';
 import { redisHits } from './redis-hits.js';
@@ -32,6 +33,7 @@ import { startUp } from './start-up.js';
 import { stock } from './stock.js';
 import { survey } from './survey.js';
 import { timedSale } from './timed-sale.js';
+import { vendure } from './vendure.js';
 import { warmRedis } from './warm-redis.js';
 import { warmUp } from './warm-up.js';
 import { warmUpLatency } from './warm-up-latency.js';
@@ -42,6 +44,8 @@ export const SCENARIOS: Record<string, Scenario> = {
   misses,
   'redis-hits': redisHits,
   'library-get': libraryGet,
+  queries,
+  vendure,
   blog,
   routes,
   'off-the-lane': offTheLane,

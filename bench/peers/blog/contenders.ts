@@ -7,6 +7,7 @@ import {
   type CacheOptions,
   type LoadContext,
   PreheatModule,
+  type PreheatOptions,
 } from 'nestjs-preheat';
 import { DataSource, type DataSourceOptions } from 'typeorm';
 import { open as openBentoCache } from '../adapters/bentocache.js';
@@ -40,25 +41,38 @@ const blogOf = (read: (name: Read) => unknown) =>
   Object.fromEntries(READS.map((name) => [name, read(name)])) as unknown as Blog;
 const query = (queries: Queries, read: Read, key: unknown) => queries[read](key as never);
 
-async function startPreheat(dataSource: DataSource, providers: Provider[]) {
-  @Module({ imports: [PreheatModule.forRoot({ dataSource, redis: REDIS_URL, install: true })], providers })
+async function startPreheat(
+  dataSource: DataSource,
+  providers: Provider[],
+  queries?: PreheatOptions['queries'],
+) {
+  @Module({
+    imports: [PreheatModule.forRoot({ dataSource, redis: REDIS_URL, install: true, queries })],
+    providers,
+  })
   class BlogModule {}
   return NestFactory.createApplicationContext(BlogModule, { logger: ['warn', 'error'] });
 }
 
-async function cachedMethods(): Promise<Contender> {
+async function cachedQueries(options: PreheatOptions['queries']): Promise<Contender> {
+  const queries = new Queries(await connect());
+  await startPreheat(queries.dataSource, [], options);
+  return { blog: queries, queries };
+}
+
+async function cachedMethods(options: { ttl?: string }): Promise<Contender> {
   const queries = new Queries(await connect());
   class CachedBlog implements Blog {
-    @CachedMethod() article(slug: string) {
+    @CachedMethod(options) article(slug: string) {
       return queries.article(slug);
     }
-    @CachedMethod() user(id: number) {
+    @CachedMethod(options) user(id: number) {
       return queries.user(id);
     }
-    @CachedMethod() articlesOf(authorId: number) {
+    @CachedMethod(options) articlesOf(authorId: number) {
       return queries.articlesOf(authorId);
     }
-    @CachedMethod() feed(page: number) {
+    @CachedMethod(options) feed(page: number) {
       return queries.feed(page);
     }
   }
@@ -173,7 +187,10 @@ async function withoutLibrary(): Promise<Contender> {
 }
 
 export const CONTENDERS: Record<string, () => Promise<Contender>> = {
-  preheat: cachedMethods,
+  preheat: () => cachedMethods({ ttl: '10m' }),
+  'bare methods': () => cachedMethods({}),
+  'exact queries': () => cachedQueries(true),
+  'bounded queries': () => cachedQueries({ maxStaleness: '100ms' }),
   'hand-written': handWritten,
   'whole tables': wholeTables,
   bentocache: () => peer(openBentoCache),

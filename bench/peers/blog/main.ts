@@ -1,10 +1,12 @@
 // A blog on TypeORM, behind the cache that CONTENDER names. Each POST runs one measurement in this process.
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
+import type pg from 'pg';
 import { zipfIds } from '../../harness/keys.js';
 import { timeCalls } from '../../harness/time-calls.js';
 import { SIZE } from './blog.js';
 import { CONTENDERS, type Contender } from './contenders.js';
+import { statementsOn } from './statements.js';
 import { readEverything, runTraffic } from './traffic.js';
 
 const contender = (await CONTENDERS[process.env.CONTENDER ?? '']?.()) as Contender;
@@ -15,6 +17,7 @@ const slugs = zipfIds(20_000, SIZE.articles).map((id) => `article-${id}`);
 const users = zipfIds(20_000, SIZE.users);
 
 const measurements: Record<string, (seconds: number) => Promise<unknown>> = {
+  ...statementsOn(Reflect.get(queries.dataSource.driver, 'master') as pg.Pool),
   '/traffic': (seconds) => runTraffic(contender, seconds),
   '/article': (seconds) => timeCalls((slug) => blog.article(slug), { ids: slugs, seconds }),
   '/user': (seconds) => timeCalls((id) => blog.user(Number(id)), { ids: users, seconds }),
