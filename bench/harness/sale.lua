@@ -13,7 +13,7 @@ local function now()
 end
 
 local requests, sent, threads, position = {}, {}, {}, 0
-local opens, closes, sale_price
+local opens, closes, sale_price, is_gzip
 -- A histogram of response times for each second around the opening, in tenths of a millisecond.
 local REACH, BUCKETS, histograms = 30, 100000, nil
 late, early, failed = 0, 0, 0
@@ -29,6 +29,7 @@ function init(args)
   histograms = ffi.cast("int *", ffi.cast("uintptr_t", address))
   for id = 1, tonumber(args[1]) do requests[id] = wrk.format("GET", "/products/" .. id) end
   opens, closes, sale_price = tonumber(args[2]), tonumber(args[3]), '"price":"' .. args[4] .. '"'
+  is_gzip = wrk.headers["Accept-Encoding"] ~= nil
 end
 
 function request()
@@ -42,7 +43,9 @@ local function changes_by(time)
 end
 
 function response(status, _, body)
-  local from, to = sent[tonumber(body:match('^{"id":"(%d+)"'))], now()
+  -- A compressed answer shows neither its id nor its price, so it is only counted.
+  local to = now()
+  local from = is_gzip and to or sent[tonumber(body:match('^{"id":"(%d+)"'))]
   if status ~= 200 then
     failed = failed + 1
     return
@@ -53,6 +56,7 @@ function response(status, _, body)
     histograms[bucket] = histograms[bucket] + 1
   end
 
+  if is_gzip then return end
   -- An answer that was under way at an instant may have either price.
   local is_on_sale = body:find(sale_price, 1, true) ~= nil
   if changes_by(from) ~= changes_by(to) or is_on_sale == (changes_by(from) == 1) then return end

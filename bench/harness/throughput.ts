@@ -30,6 +30,8 @@ export interface Contest {
   around?: (site: Site, run: () => Promise<Round>) => Promise<Round>;
   /** The untimed round is long enough for start-up work to end. */
   startsAtOnce?: boolean;
+  /** There is no untimed round, so the timed ones are the process's first seconds. */
+  isNewProcess?: boolean;
   /** Default 64. */
   connections?: number;
   /** Shortens rounds that would otherwise run out of paths. */
@@ -75,11 +77,11 @@ export async function throughput(lab: Lab, contenders: readonly Contender[], con
     );
     const cacheStatus = { preheat: contest.cacheStatus, nginx: 'edge; hit' }[contender as string];
     const check = { status, cacheStatus, ...(status !== 304 && bodiesLike(samples)) };
-    for (let answered = 0; answered < UNTIMED_REQUESTS;)
+    for (let answered = 0; !contest.isNewProcess && answered < UNTIMED_REQUESTS;)
       answered += (await around(site, () => wrk.run(seconds, check))).requests;
 
     // Reading every answer would hold the quickest contenders down to wrk's own pace.
-    const timedCheck = status === 404 ? check : undefined;
+    const timedCheck = status === 404 || contest.isNewProcess ? check : undefined;
     // Frozen between its turns, or its polls and timers would take a share of the others' core.
     instance.pause();
     runs[contender] = async () => {

@@ -35,6 +35,12 @@ export const misses: Scenario = {
         targets: [{ atLeast: 2.5, of: BEST_PEER }],
       },
     ];
+    const early = { ...contestOf(lab.size(10_000)), connections: 4, isNewProcess: true };
+    rows.push({
+      measure: '4 connections, in a process’s first seconds',
+      values: await throughput(lab, lab.choose(CACHES, ['preheat', 'layered-loader']), early),
+      targets: [{ atLeast: 1.2, of: BEST_PEER }],
+    });
     // Too few to fill a batch.
     for (const hasPooler of [false, true]) {
       for (const connections of [4, 1]) {

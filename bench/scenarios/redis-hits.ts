@@ -34,6 +34,6 @@ export const redisHits: Scenario = {
         );
       },
     });
-    return [{ measure: 'Redis hits', values, targets: [{ atLeast: 2, of: BEST_PEER }] }];
+    return [{ measure: 'Redis hits', values, targets: [{ atLeast: 2.2, of: BEST_PEER }] }];
   },
 };

@@ -32,6 +32,7 @@ export const timedSale: Scenario = {
   async run(lab) {
     const products = lab.size(100_000);
     const found = await lab.each(CACHES, products, (site) => measure(site, products));
+    const zipped = await lab.each(['preheat'], products, (site) => measure(site, products, ['--header=Accept-Encoding: gzip']));
     const none = [{ exactly: 0 }];
     const rows: Row[] = [
       { measure: 'old prices after an instant', values: found('late'), targets: none },
@@ -50,6 +51,13 @@ export const timedSale: Scenario = {
         { measure: `${span}: product queries in 3 s`, ...besideBefore('queries', 1) },
         { measure: `${span}: p99 of the worst second, ms`, ...besideBefore('p99', 2) },
       );
+    }
+    for (const [form, finding] of [['plain', found], ['gzip', zipped]] as const) {
+      for (const span of ['opening', 'closing']) {
+        const preheat = Number(finding(`${span} rate`).preheat) / Number(finding('before rate').preheat);
+        if (Number.isNaN(preheat)) continue;
+        rows.push({ measure: `${span}: share of the rate before, ${form}`, values: { preheat }, targets: [{ atLeast: 0.8 }] });
+      }
     }
     return rows;
   },
@@ -89,7 +97,7 @@ async function prepare(site: Site, products: number, allowedMs: number) {
   return prepare(site, products, 1.5 * tookMs);
 }
 
-async function measure(site: Site, products: number): Promise<Record<string, number>> {
+async function measure(site: Site, products: number, headers: string[] = []): Promise<Record<string, number>> {
   const { database } = site;
   const { instances, opens, closes } = await prepare(site, products, 10_000 + products / 6);
   const until = (second: number) => sleep(opens + second * 1_000 - Date.now());
@@ -102,7 +110,7 @@ async function measure(site: Site, products: number): Promise<Record<string, num
     return (await counted()).productQueries;
   };
   const [reports, queries] = await Promise.all([
-    Promise.all(instances.map((instance) => load(instance, [products, opens, closes, SALE_PRICE]))),
+    Promise.all(instances.map((instance) => load(instance, headers, [products, opens, closes, SALE_PRICE]))),
     Promise.all(Object.values(SPANS).map(queriesIn)),
   ]);
 
@@ -120,7 +128,7 @@ async function measure(site: Site, products: number): Promise<Record<string, num
   return findings;
 }
 
-async function load(instance: Instance, forScript: (string | number)[]): Promise<Report> {
+async function load(instance: Instance, headers: string[], forScript: (string | number)[]): Promise<Report> {
   const flags = [
     '-t1',
     `-c${CONNECTIONS / 2}`,
@@ -130,6 +138,7 @@ async function load(instance: Instance, forScript: (string | number)[]): Promise
   ];
   const { stdout } = await promisify(execFile)(findProgram('wrk'), [
     ...flags,
+    ...headers,
     instance.url,
     '--',
     ...forScript.map(String),

@@ -4,11 +4,9 @@ import type { Entity, WatchOptions } from '../tables/watched-table.js';
 import type { KeyShape } from '../guards/key-check.js';
 import type { CacheTuning } from '../tuning.js';
 import type { Relations } from '../typeorm/entity-graph.js';
-import type { Functions } from './definition.js';
 import { watchContextReads } from '../context/context-reads.js';
+import type { Functions, Policy } from './definition.js';
 import { noteApplicationCode } from './release.js';
-
-export type Policy = 'event' | 'version' | 'ttl';
 
 export interface CacheOptions extends CacheTuning {
   /** Unique in the application. It appears in Redis keys, metrics and logs. */

@@ -34,8 +34,6 @@ export type ValueCodec = Pick<Codec, 'encode' | 'decode' | 'toJson'>;
 export class Codec {
   private readonly nameOf = new Map<unknown, string>();
   private readonly prototypeOf = new Map<string, object>();
-  /** Classes whose instances name them in a field of their own, as a Decimal does. */
-  private readonly ownConstructors = new Map<string, unknown>();
   private sawExcludedField = false;
 
   constructor(
@@ -91,21 +89,8 @@ export class Codec {
     });
   }
 
-  /** Called for each object of a class that is not known, which may then be registered. */
-  protected meet(_value: object): void {}
-
-  /** The prototype for a stored instance of a class that is not known. */
-  protected unknownClass(_name: string): object {
-    return Object.prototype;
-  }
-
-  protected knows({ name, prototype }: { name: string; prototype: unknown }): boolean {
-    return this.nameOf.has(prototype) || this.prototypeOf.has(name);
-  }
-
-  protected register(type: unknown, name: string, isOwnConstructor = false): void {
+  private register(type: unknown, name: string): void {
     if (typeof type !== 'function') return;
-    if (isOwnConstructor) this.ownConstructors.set(name, type);
     this.nameOf.set(type.prototype, name);
     this.prototypeOf.set(name, type.prototype as object);
   }
@@ -118,7 +103,6 @@ export class Codec {
     Entries: (value: unknown) => isPlain(value) && Object.hasOwn(value, '__proto__') && Object.entries(value),
     Instance: (value: unknown) => {
       if (!isObject(value)) return false;
-      if (!this.nameOf.has(Object.getPrototypeOf(value))) this.meet(value);
       const name = this.nameOf.get(Object.getPrototypeOf(value));
       if (!name) return false;
       this.sawExcludedField ||= this.exclusions.of(value).length > 0;
@@ -135,9 +119,8 @@ export class Codec {
     // Within a cycle this is called early, with no fields yet, and both calls must give the same object.
     Instance: (parts: [name: string, fields?: object, instance?: object]) => {
       const [name, fields] = parts;
-      const constructor = this.ownConstructors.get(name);
-      parts[2] ??= Object.create(this.prototypeOf.get(name) ?? this.unknownClass(name)) as object;
-      return Object.assign(parts[2], constructor && { constructor }, fields);
+      parts[2] ??= Object.create(this.prototypeOf.get(name) ?? Object.prototype) as object;
+      return Object.assign(parts[2], fields);
     },
   };
 }
@@ -151,11 +134,7 @@ export class Codecs {
   ) {}
 
   for(classes: readonly Type[]): Codec {
-    return this.ofKind(Codec, classes);
-  }
-
-  ofKind<C>(Kind: new (...args: ConstructorParameters<typeof Codec>) => C, classes: readonly Type[]): C {
-    return new Kind(this.database.dataSource?.entityMetadatas ?? [], classes, this.exclusions);
+    return new Codec(this.database.dataSource?.entityMetadatas ?? [], classes, this.exclusions);
   }
 }
 

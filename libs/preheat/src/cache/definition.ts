@@ -4,7 +4,8 @@ import type { KeyShape } from '../guards/key-check.js';
 import { keyShapeOf, projection } from '../tables/watched-keys.js';
 import type { WatchedTable } from '../tables/watched-table.js';
 import type { Tuning } from '../tuning.js';
-import type { Policy } from './cached.js';
+
+export type Policy = 'event' | 'version' | 'ttl';
 
 /**
  * Vouches for SQL functions, which otherwise make a result uncacheable: each name, with all the tables
