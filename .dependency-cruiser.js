@@ -29,7 +29,11 @@ const layerRules = LAYERS.slice(1).map((folders, index) => {
 const rules = [
   ...layerRules,
   { name: 'no-cycles', from: {}, to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } } },
-  { name: 'no-cycles-of-types-in-the-core', from: { path: `${LIBRARY}/(cache|guards|stores)/` }, to: { circular: true } },
+  {
+    name: 'no-cycles-of-types-in-the-core',
+    from: { path: `${LIBRARY}/(cache|guards|stores)/` },
+    to: { circular: true },
+  },
   { name: 'library-stands-alone', from: { path: LIBRARY }, to: { path: '^(apps|migrations|test)/' } },
   {
     name: 'service-imports-the-library-by-its-package-name',

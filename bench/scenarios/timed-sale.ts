@@ -32,7 +32,9 @@ export const timedSale: Scenario = {
   async run(lab) {
     const products = lab.size(100_000);
     const found = await lab.each(CACHES, products, (site) => measure(site, products));
-    const zipped = await lab.each(['preheat'], products, (site) => measure(site, products, ['--header=Accept-Encoding: gzip']));
+    const zipped = await lab.each(['preheat'], products, (site) =>
+      measure(site, products, ['--header=Accept-Encoding: gzip']),
+    );
     const none = [{ exactly: 0 }];
     const rows: Row[] = [
       { measure: 'old prices after an instant', values: found('late'), targets: none },
@@ -52,11 +54,18 @@ export const timedSale: Scenario = {
         { measure: `${span}: p99 of the worst second, ms`, ...besideBefore('p99', 2) },
       );
     }
-    for (const [form, finding] of [['plain', found], ['gzip', zipped]] as const) {
+    for (const [form, finding] of [
+      ['plain', found],
+      ['gzip', zipped],
+    ] as const) {
       for (const span of ['opening', 'closing']) {
         const preheat = Number(finding(`${span} rate`).preheat) / Number(finding('before rate').preheat);
         if (Number.isNaN(preheat)) continue;
-        rows.push({ measure: `${span}: share of the rate before, ${form}`, values: { preheat }, targets: [{ atLeast: 0.8 }] });
+        rows.push({
+          measure: `${span}: share of the rate before, ${form}`,
+          values: { preheat },
+          targets: [{ atLeast: 0.8 }],
+        });
       }
     }
     return rows;
@@ -97,7 +106,11 @@ async function prepare(site: Site, products: number, allowedMs: number) {
   return prepare(site, products, 1.5 * tookMs);
 }
 
-async function measure(site: Site, products: number, headers: string[] = []): Promise<Record<string, number>> {
+async function measure(
+  site: Site,
+  products: number,
+  headers: string[] = [],
+): Promise<Record<string, number>> {
   const { database } = site;
   const { instances, opens, closes } = await prepare(site, products, 10_000 + products / 6);
   const until = (second: number) => sleep(opens + second * 1_000 - Date.now());

@@ -71,8 +71,8 @@ export class Judge {
     const { feed } = this;
     const { stamp } = entry;
     if (stamp === feed.stamp) return true;
-    if (this.dependenciesOf(entry.id, entry).some((one) => hasRows(one) && feed.changedSince(stamp, one)))
-      return false;
+    for (const one of this.dependenciesOf(entry.id, entry))
+      if (hasRows(one) && feed.changedSince(stamp, one)) return false;
     // It might as well have been loaded now, and saying so makes the next check a comparison.
     if (stamp.position <= feed.stamp.position) entry.stamp = feed.stamp;
     return true;

@@ -6,7 +6,7 @@ import { currentScope, aside } from '../postgres/call-scope.js';
 import type { Settings } from '../settings.js';
 import type { Clock } from '../time/clock.js';
 import { Answer, KNOWN_ABSENT } from './answer.js';
-import type { Basis, EntryReads } from './basis.js';
+import type { Basis, Collector, EntryReads } from './basis.js';
 import type { Definition } from './definition.js';
 import type { EntryMaker, Loaded } from './entry-maker.js';
 import type { Entry } from './entry.js';
@@ -238,7 +238,16 @@ export class ReadPath {
     entryReads.onRead?.(this.name, id, this.isOff ? 'off' : source);
     const outer = LoaderCall.current;
     const collector = entryReads.currentCollector();
-    if (!outer && !collector) return;
+    if (outer || collector) this.tell(outer, collector, id, { source, entry });
+  }
+
+  private tell(
+    outer: LoaderCall | undefined,
+    collector: Collector | undefined,
+    id: string,
+    found: Found,
+  ): void {
+    const { source, entry } = found;
     // `get` hands this promise to every caller, and it is no hidden read.
     void aside(() => entry?.sharedValue);
     const basis = this.basisOf(id, entry, source);

@@ -49,8 +49,7 @@ export class ReadyBody implements Derived {
   derived: Derived = this;
   /** What it was joined from. */
   private members: readonly (ReadyBody | string)[] | undefined = undefined;
-  /** @internal Its entry may move the bytes. */
-  content: Buffer | readonly Piece[];
+  private readonly content: Buffer | readonly Piece[];
 
   constructor(
     content: string | Buffer | readonly Piece[],

@@ -8,8 +8,8 @@ import { Ghosts } from '../stores/ghosts.js';
 import { MemoryStore, type Partition } from '../stores/memory.js';
 import { quickHash } from '../stores/quick-hash.js';
 import { Clock } from '../time/clock.js';
-import { Composed, Composition, hasSpareRoom, nextSerial, type Part, type Sources } from './composition.js';
-import { LastChecks } from './last-check.js';
+import { Composed, Composition, hasSpareRoom, nextSerial, type Sources } from './composition.js';
+import { LastChecks, type Part } from './last-check.js';
 
 /** A composed answer has the source of its worst part. */
 const RANK: Record<Source, number> = { memory: 0, redis: 1, database: 2, stale: 3 };
@@ -59,7 +59,7 @@ export class Composer {
     }
     // Only now, since a caller who gets nothing goes on to read the parts.
     for (let at = 0; at < parts.length; at++) parts[at]?.cache?.countHit(contents[at] as Content, source);
-    if (source === 'memory') this.lastChecks.note(composition, contents as Entry[]);
+    if (source === 'memory' && composition.isWhole) this.lastChecks.note(composition, contents as Entry[]);
     this.partition.use(composition);
     const composed = composition.filledWith(contents);
     composition.noteRecall(composed.body);

@@ -1,5 +1,4 @@
-import type { Content, HitSource } from '../cache/answer.js';
-import type { Counted } from '../cache/read-counts.js';
+import type { Content } from '../cache/answer.js';
 import {
   BUFFER_OVERHEAD,
   type Derived,
@@ -9,7 +8,7 @@ import {
   unpooled,
 } from '../cache/ready-body.js';
 import type { MemoryStore } from '../stores/memory.js';
-import { Resident } from '../stores/queue.js';
+import { Checked, type Part } from './last-check.js';
 import { MAX_SINGLE_WRITE } from './outgoing.js';
 
 const COMPOSITION_OVERHEAD = 400;
@@ -17,12 +16,6 @@ const PART_OVERHEAD = 70;
 const PIECE_OVERHEAD = 30;
 /** A join that is recalled this often is worth a copy, while memory is spare. */
 const RECALLS_FOR_A_COPY = 8;
-
-/** Enough to find an entry again and to tell whether it has changed, without keeping it alive. */
-export interface Part extends Counted {
-  readonly serial: number;
-  readonly cache: HitSource | undefined;
-}
 
 /** The entries behind a body: `contents[n]` is what `parts[n]` names, where it was looked up. */
 export interface Sources {
@@ -55,7 +48,7 @@ export class Composed implements Content {
 }
 
 /** What memory keeps of a composed body: the body if it was rendered, and only its layout if it was joined. */
-export class Composition extends Resident implements Derived {
+export class Composition extends Checked implements Derived {
   readonly serial = nextSerial();
   readonly parts: readonly Part[];
   tag: Derived['tag'];

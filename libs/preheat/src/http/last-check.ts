@@ -2,36 +2,49 @@ import type { HitSource } from '../cache/answer.js';
 import type { EntryReads } from '../cache/basis.js';
 import type { Entry } from '../cache/entry.js';
 import { LoaderCall } from '../cache/loader-call.js';
+import type { Counted } from '../cache/read-counts.js';
 import type { Feed } from '../freshness/feed.js';
 import type { Stamp } from '../freshness/stamp.js';
 import type { MemoryStore } from '../stores/memory.js';
+import { Resident } from '../stores/queue.js';
 import type { Clock } from '../time/clock.js';
-import type { Composition } from './composition.js';
 
 const RECALLS_PER_CHECK = 16;
 /** Hot detection hears of recalls this much later, in one go. */
 const REPORT_AFTER = 250;
-/** Fewer parts are as quickly looked at. */
-const FEWEST_PARTS = 8;
 
-/** What one look at all the parts of a composition found. */
-interface Check {
-  readonly stamp: Stamp;
+/** Enough to find an entry again and to tell whether it has changed, without keeping it alive. */
+export interface Part extends Counted {
+  readonly serial: number;
+  readonly cache: HitSource | undefined;
+}
+
+/** How many of a body's parts come from one cache. */
+interface Share {
+  readonly cache: HitSource;
+  parts: number;
+}
+
+/** What the last look at all of a body's parts found. It is in the body's own object, to save a trip to RAM. */
+export abstract class Checked extends Resident {
+  abstract readonly parts: readonly Part[];
+  shares: readonly Share[] | undefined = undefined;
+  checkedAt: Stamp | undefined = undefined;
   /** A refresh can replace a value with no word from the feed. */
-  readonly replacements: number;
-  /** The part whose first time limit comes soonest tells this. */
-  readonly noDeadlineBefore: number;
-  readonly partsByCache: readonly { readonly cache: HitSource; parts: number }[];
-  recalls: number;
+  replacements = 0;
+  noDeadlineBefore = 0;
+  /** Recalls since then, and those that hot detection has not heard of. */
+  unchecked = 0;
+  unreported = 0;
 }
 
 /**
- * Spares the recall of a list a look at each of its parts, each of which is a trip to RAM. The last look holds for
- * as long as nothing has happened that could alter a verdict. Recurring batches of 20 are 1.5 times as fast for it.
+ * Spares a recall the look at each of its parts, each of which is a trip to RAM. The last look holds for as long
+ * as nothing has happened that could alter a verdict. Batches of 20 products are about 1.5 times as fast for it.
  */
 export class LastChecks {
-  private readonly checks = new WeakMap<Composition, Check>();
-  private readonly unreported = new Map<Composition, number>();
+  private readonly unreported: Checked[] = [];
+  private lastShares: readonly Share[] = [];
 
   constructor(
     private readonly memory: MemoryStore,
@@ -41,46 +54,54 @@ export class LastChecks {
   ) {}
 
   /** Each part has just been found fresh, as these entries. */
-  note(composition: Composition, entries: readonly Entry[]): void {
-    if (entries.length < FEWEST_PARTS || !composition.isWhole) return;
-    const recalls = this.checks.get(composition)?.recalls ?? 0;
-    const partsByCache: Check['partsByCache'][number][] = [];
-    let noDeadlineBefore = Infinity;
-    composition.parts.forEach(({ cache }, at) => {
-      const entry = entries[at] as Entry;
-      entry.partition?.use(entry, recalls);
-      noDeadlineBefore = Math.min(noDeadlineBefore, entry.noDeadlineBefore);
-      const share = partsByCache.find((one) => one.cache === cache);
-      if (share) share.parts++;
-      else if (cache) partsByCache.push({ cache, parts: 1 });
-    });
-    const { stamp } = this.feed;
-    const { replacements } = this.memory;
-    this.checks.set(composition, { stamp, replacements, noDeadlineBefore, partsByCache, recalls: 0 });
+  note(body: Checked, entries: readonly Entry[]): void {
+    body.noDeadlineBefore = entries[0]?.noDeadlineBefore ?? 0;
+    for (const entry of entries) {
+      entry.partition?.use(entry, body.unchecked);
+      body.noDeadlineBefore = Math.min(body.noDeadlineBefore, entry.noDeadlineBefore);
+    }
+    body.shares ??= this.sharesOf(body.parts);
+    body.checkedAt = this.feed.stamp;
+    body.replacements = this.memory.replacements;
+    body.unchecked = 0;
   }
 
   /** If so, this counts a read of each part. */
-  stillHolds(composition: Composition): boolean {
+  stillHolds(body: Checked): boolean {
     const { clock, entryReads } = this;
-    const check = composition.parts.length < FEWEST_PARTS ? undefined : this.checks.get(composition);
-    if (check?.stamp !== this.feed.stamp || check.replacements !== this.memory.replacements) return false;
+    const { shares, checkedAt, replacements, unchecked } = body;
+    if (!shares || checkedAt !== this.feed.stamp || replacements !== this.memory.replacements) return false;
     // Whoever follows the reads must hear of each part.
     if (LoaderCall.current || entryReads.currentCollector() || entryReads.onRead) return false;
     const arrival = clock.elapsedAtMost();
-    const isTimeUp = arrival + clock.offset + clock.margin >= check.noDeadlineBefore * 1_000;
-    if (isTimeUp || check.recalls >= RECALLS_PER_CHECK) return false;
-    if (!check.partsByCache.every(({ cache }) => cache.allowsHits(arrival))) return false;
+    const isTimeUp = arrival + clock.offset + clock.margin >= body.noDeadlineBefore * 1_000;
+    if (isTimeUp || unchecked >= RECALLS_PER_CHECK) return false;
+    for (const { cache } of shares) if (!cache.allowsHits(arrival)) return false;
 
-    for (const { cache, parts } of check.partsByCache) cache.counts.memory += parts;
-    check.recalls++;
-    if (this.unreported.size === 0) clock.after(REPORT_AFTER, () => this.report());
-    this.unreported.set(composition, (this.unreported.get(composition) ?? 0) + 1);
+    for (const { cache, parts } of shares) cache.counts.memory += parts;
+    body.unchecked++;
+    if (body.unreported++ === 0 && this.unreported.push(body) === 1) clock.after(REPORT_AFTER, this.report);
     return true;
   }
 
-  private report(): void {
-    for (const [{ parts }, recalls] of this.unreported)
-      for (const part of parts) part.cache?.observers.reads?.add(part, recalls);
-    this.unreported.clear();
+  private readonly report = (): void => {
+    for (const body of this.unreported.splice(0)) {
+      for (const part of body.parts) part.cache?.observers.reads?.add(part, body.unreported);
+      body.unreported = 0;
+    }
+  };
+
+  /** Bodies of one kind get the same list, which then stays in the processor's cache. */
+  private sharesOf(parts: readonly Part[]): readonly Share[] {
+    const shares: Share[] = [];
+    for (const { cache } of parts) {
+      const share = shares.find((one) => one.cache === cache);
+      if (share) share.parts++;
+      else if (cache) shares.push({ cache, parts: 1 });
+    }
+    const last = this.lastShares;
+    const isAsLast = ({ cache, parts: count }: Share, at: number) =>
+      cache === last[at]?.cache && count === last[at].parts;
+    return shares.length === last.length && shares.every(isAsLast) ? last : (this.lastShares = shares);
   }
 }
