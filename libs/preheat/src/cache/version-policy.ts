@@ -51,7 +51,7 @@ export class VersionPolicy extends ReadPolicy {
     return this.fill(ids, {
       ...options,
       // Another caller's load may be of a version that has passed.
-      isImpatient: true,
+      skipsWaits: true,
       accepts: (entry) => entry.version === versions.get(entry.id),
       shortCut(id) {
         const version = versions.get(id);

@@ -11,7 +11,7 @@ export interface FlightOptions {
   /** Nothing that is held can be vouched for, so only a load that begins after the call will do. */
   readonly mustLoad?: boolean;
   /** It waits neither for a load that has begun nor for another instance's lease. */
-  readonly isImpatient?: boolean;
+  readonly skipsWaits?: boolean;
   /** For a caller that has waited already: how many loads had begun when it arrived. Any later one will do. */
   readonly loadsBefore?: number;
 }
@@ -41,7 +41,7 @@ export class Flight<Caller> implements Job {
   ) {
     this.priority = options.priority;
     this.depth = options.depth ?? 0;
-    this.skipsLeaseWait = isImpatient(options);
+    this.skipsLeaseWait = skipsWaits(options);
   }
 }
 
@@ -66,11 +66,11 @@ export class Flights<Caller> {
     const flight = this.byId.get(id);
     if (!flight || (options.mustLoad && !flight.isQueued)) return undefined;
     const beganWhileItWaited = flight.load > (options.loadsBefore ?? Infinity);
-    if (flight.isTaken && isImpatient(options) && !beganWhileItWaited) return undefined;
+    if (flight.isTaken && skipsWaits(options) && !beganWhileItWaited) return undefined;
 
     this.counts.joined++;
     (flight.others ??= []).push(caller);
-    flight.skipsLeaseWait ||= isImpatient(options);
+    flight.skipsLeaseWait ||= skipsWaits(options);
     flight.depth = Math.max(flight.depth, options.depth ?? 0);
     if (URGENCY[options.priority] > URGENCY[flight.priority]) {
       flight.priority = options.priority;
@@ -88,8 +88,8 @@ export class Flights<Caller> {
 }
 
 /** A nested read must not wait for a load that has begun, which could be the one that it is a part of. */
-const isImpatient = (options: FlightOptions) =>
-  options.isImpatient === true || options.mustLoad === true || options.priority === 'nested';
+const skipsWaits = (options: FlightOptions) =>
+  options.skipsWaits === true || options.mustLoad === true || options.priority === 'nested';
 
 /** At most one fill of a key runs in this process, and whoever else wants the key shares it. */
 @Injectable()
