@@ -5,7 +5,7 @@ import { DESCRIPTION, productAt, REFERENCES, VARIANT_DESCRIPTION } from './produ
 import { variantIsAvailable } from './terms.sql.js';
 
 /** Joins the records `shop` and `category` of the product `p`. */
-const OWNERS = `
+export const OWNERS = `
   LEFT JOIN LATERAL (SELECT ${SHOP_FIELDS} FROM shops s WHERE s.id = p.shop_id) shop ON true
   LEFT JOIN LATERAL (SELECT ${CATEGORY_LINK_FIELDS} FROM categories c WHERE c.id = p.category_id) category ON true`;
 
