@@ -3,7 +3,6 @@ import pg from 'pg';
 import { UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { Database } from '../postgres/database.js';
-import { outsideLoads } from '../postgres/load-context.js';
 import { isOutage } from '../postgres/outage.js';
 import { ownQuery } from '../postgres/own-types.js';
 import { surviveErrors } from '../postgres/watched-pool.js';
@@ -50,11 +49,11 @@ export class FeedConnection {
 
   async query<Row extends object>(sql: string): Promise<Row[]> {
     try {
-      return await this.queryOnce<Row>(sql);
+      return await withoutSpans(() => this.send<Row>(sql));
     } catch (error) {
       // One connection can be cut while Postgres is up, so try a new one before reporting an outage.
       if (!isOutage(error) || error instanceof UnavailableError) throw error;
-      return this.queryOnce<Row>(sql);
+      return withoutSpans(() => this.send<Row>(sql));
     }
   }
 
@@ -62,10 +61,6 @@ export class FeedConnection {
     const pool = this.ownPool;
     this.ownPool = undefined;
     await pool?.end();
-  }
-
-  private queryOnce<Row extends object>(sql: string): Promise<Row[]> {
-    return outsideLoads(() => withoutSpans(() => this.send<Row>(sql)));
   }
 
   private async send<Row extends object>(sql: string): Promise<Row[]> {

@@ -58,12 +58,17 @@ export class PollQueue {
   }
 
   /** Has the next poll check the schema, and begins it with no delay if there is room. */
-  nextInFull(): PendingPoll {
-    const poll = (this.queued ??= new PendingPoll(this.limitWait));
-    poll.checksSchema = true;
-    if (this.hasRoom && !this.isStopped) this.beginQueued();
-    else setImmediate(this.beginQueued);
-    return poll;
+  nextInFull(): void {
+    this.queued ??= new PendingPoll(this.limitWait);
+    this.queued.checksSchema = true;
+    this.beginQueued();
+  }
+
+  /** Nobody reads yet, so this one is not timed, and it rejects if it fails. */
+  async runFirst(): Promise<void> {
+    const poll = this.numbered(new PendingPoll(this.limitWait));
+    await this.steps.run(poll);
+    this.steps.onApplied(poll);
   }
 
   async stop(): Promise<void> {
@@ -81,7 +86,7 @@ export class PollQueue {
     if (!poll || !this.hasRoom) return;
     this.queued = undefined;
     const running: Promise<void> = outsideLoads(() =>
-      this.run(poll).then(() => {
+      this.run(this.numbered(poll)).then(() => {
         this.running.delete(running);
         if (this.queued) setImmediate(this.beginQueued);
         this.steps.onEnded();
@@ -90,10 +95,14 @@ export class PollQueue {
     this.running.add(running);
   };
 
-  private async run(poll: PendingPoll): Promise<void> {
-    const overlaps = this.running.size > 0;
+  private numbered(poll: PendingPoll): PendingPoll {
     poll.number = ++this.begun;
     poll.startedAt = this.clock.elapsed();
+    return poll;
+  }
+
+  private async run(poll: PendingPoll): Promise<void> {
+    const overlaps = this.running.size > 0;
     const stopwatch = this.health.time((reason) => this.fail(reason));
     this.awaited.set(poll, stopwatch);
     try {

@@ -4,7 +4,7 @@ import { outsideLoads } from '../postgres/load-context.js';
 import type { Clock } from '../time/clock.js';
 import { MOST_POLLS_AT_ONCE } from './feed-connection.js';
 import { FeedHealth, STALE_AFTER } from './feed-health.js';
-import { PendingPoll } from './pending-poll.js';
+import type { PendingPoll } from './pending-poll.js';
 import { BUSY_SHARE, PollPace } from './poll-pace.js';
 import { PollQueue } from './poll-queue.js';
 
@@ -176,11 +176,7 @@ export abstract class Poller {
 
   /** Rejects if the first poll fails. Later failures only set `failure`. */
   protected async startPolling(): Promise<void> {
-    const first = new PendingPoll(() => () => {});
-    first.number = ++this.queue.begun;
-    first.startedAt = this.clock.elapsed();
-    await this.run(first);
-    this.onApplied(first);
+    await this.queue.runFirst();
     this.isStarted = true;
     this.pace.lastReadAt = this.clock.elapsed();
     this.planNextPoll();

@@ -4,6 +4,7 @@ import { asideFrom, outsideLoads } from './load-context.js';
 import type { Load } from './load.js';
 import { hasLostARace, isConnectionLoss, isFromStandby, isOutage } from './outage.js';
 import { isDirect, PrimaryRoute } from './primary.js';
+import { withoutSpans } from './without-spans.js';
 
 export type QueryCallback = (error: unknown, result?: pg.QueryResult) => void;
 export type QueryConfig = string | (Partial<pg.QueryConfig> & { submit?: unknown; callback?: unknown });
@@ -52,7 +53,9 @@ export class Checkout {
     load.onAbandon.add(checkout.abandon);
     if (isExhausted(pool)) load.gate?.setWaitingForPool(checkout, true);
     try {
-      return checkout.take(await asideFrom(load, () => load.connections.connect(pool, load)));
+      return checkout.take(
+        await asideFrom(load, () => withoutSpans(() => load.connections.connect(pool, load))),
+      );
     } catch (error) {
       if (isOutage(error)) load.outage = error;
       checkout.close();
