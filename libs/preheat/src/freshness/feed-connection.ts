@@ -10,8 +10,8 @@ import { withoutSpans } from '../postgres/without-spans.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
 
-/** Each takes a connection. The second and third are opened only when polls overlap, and close when idle. */
-export const MOST_POLLS_AT_ONCE = 3;
+/** Each takes a connection. All but one are opened only when polls overlap, and close when idle. */
+export const MOST_POLLS_AT_ONCE = 4;
 
 const CONNECT_TIMEOUT = 3_000;
 const QUERY_TIMEOUT = 2_000;

@@ -207,6 +207,7 @@ export abstract class Poller {
     const isDue = poll.startedAt >= this.currentUntil - this.maxStaleness * (1 - BUSY_SHARE);
     poll.checksSchema ||= isDue || poll.startedAt >= this.askedAt + this.pace.period;
     if (poll.checksSchema) this.askedAt = poll.startedAt;
+    this.planNextPoll();
     return this.advance(poll);
   }
 
@@ -230,12 +231,11 @@ export abstract class Poller {
     this.timer = { dueAt, cancel };
   }
 
-  /** If it begins no poll, the end of one that is under way plans the next. */
+  /** The start and the end of each poll plan the next. */
   private readonly onTimer = (): void => {
     this.timer = undefined;
-    if (!(this.pace.mayOverlap ? this.queue.hasRoom : this.queue.isEmpty)) return;
+    if (!this.pace.mayOverlap && !this.queue.isEmpty) return;
     this.pace.notePlannedPoll(this.clock.elapsed() - this.askedAt);
     this.queue.nextInFull();
-    this.planNextPoll();
   };
 }
