@@ -39,8 +39,8 @@ export class FeedHealth {
     maxStaleness: number,
     private readonly clock: Clock,
   ) {
-    this.slowAfter = Math.max(STALE_AFTER, maxStaleness / 2);
-    this.lateAfter = Math.min(maxStaleness, this.slowAfter);
+    this.slowAfter = Math.max(STALE_AFTER, maxStaleness);
+    this.lateAfter = maxStaleness;
   }
 
   /** One late poll is a hiccup, and worth waiting out. */
