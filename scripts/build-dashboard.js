@@ -8,7 +8,10 @@ import { build } from 'rolldown';
 
 const SOURCE = 'libs/preheat/dashboard';
 const OUTPUT = 'libs/preheat/src/operations/dashboard/page.built.ts';
-const STYLES = ['node_modules/uplot/dist/uPlot.min.css', `${SOURCE}/layout.css`, `${SOURCE}/parts.css`];
+const STYLES = [
+  'node_modules/uplot/dist/uPlot.min.css',
+  ...['layout', 'parts', 'savings'].map((name) => `${SOURCE}/${name}.css`),
+];
 
 /** @param {string} path */
 const read = (path) => readFileSync(path, 'utf8');

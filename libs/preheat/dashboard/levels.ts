@@ -8,6 +8,7 @@ export const LEVELS = [
   { name: 'filtered', label: 'Filter', colour: 'good' },
   { name: 'redis', label: 'Redis', colour: 'violet' },
   { name: 'database', label: 'Postgres', colour: 'info' },
+  { name: 'bypassed', label: 'Bypassed', colour: 'muted' },
   { name: 'stale', label: 'Stale', colour: 'warn' },
   { name: 'unavailable', label: '503', colour: 'bad' },
 ] as const;
@@ -15,7 +16,7 @@ export const LEVELS = [
 type Reads = Pick<Sample, (typeof LEVELS)[number]['name']>;
 
 export const sum = (values: readonly number[]) => values.reduce((total, value) => total + value, 0);
-export const allReads = (reads: Reads) => sum(LEVELS.map(({ name }) => reads[name]));
+export const allReads = (reads: Reads) => sum(LEVELS.map(({ name }) => reads[name] ?? 0));
 /** Answers that needed no load. A stale one is among them, since it too came from a cache. */
 export const hits = ({ memory, filtered, redis, stale }: Reads) => memory + filtered + redis + stale;
 

@@ -6,6 +6,7 @@ import { find, note, show } from './dom.js';
 import { offerCaches, setUpExplain, showExplanation } from './explain.js';
 import { noteRecovery, onSubmit } from './forms.js';
 import { showLoss, showOverview } from './overview.js';
+import { setUpSavings, showSavings } from './savings.js';
 import { showTables } from './tables.js';
 import { offerWarmups, setUpWarmupForm } from './warmup-form.js';
 import { setUpCancelling, showSales, showSalesLoss, showStartUp } from './warmup-jobs.js';
@@ -15,7 +16,16 @@ const STATUS_PATIENCE_MS = 6_000;
 
 const board = find('#board');
 const signIn = find<HTMLFormElement>('#sign-in');
-const views = [showOverview, createCharts(), showTables, showCaches, showStartUp, offerCaches, offerWarmups];
+const views = [
+  showOverview,
+  createCharts(),
+  showSavings,
+  showTables,
+  showCaches,
+  showStartUp,
+  offerCaches,
+  offerWarmups,
+];
 
 function showBoard(isShown: boolean): void {
   board.hidden = !isShown;
@@ -54,6 +64,7 @@ setUpWarmupForm();
 setUpCancelling();
 setUpSwitches(showStatus);
 setUpDoctor();
+setUpSavings();
 await showStatus().then(
   () => showBoard(true),
   (error: unknown) => showBoard(!(error instanceof NotAdmitted)),

@@ -9,6 +9,7 @@ const SOURCES: Partial<Record<string, string>> = {
   redis: 'from Redis',
   database: 'from Postgres',
   stale: 'marked stale',
+  off: 'from Postgres, as the cache is off',
   filtered: 'refused by the filter',
 };
 
@@ -28,7 +29,8 @@ export function showTrace({ instance, address, status, reads }: Trace): Read | u
       ),
     ),
   );
-  return reads.find(({ source }) => source !== 'memory') ?? reads[0];
+  const named = reads.filter(({ key }) => key !== undefined);
+  return named.find(({ source }) => source !== 'memory') ?? named[0];
 }
 
 function describe(cache: string, reads: readonly Read[]): HTMLElement {
@@ -36,8 +38,9 @@ function describe(cache: string, reads: readonly Read[]): HTMLElement {
     (source) =>
       `${count(reads.filter((read) => read.source === source).length)} ${SOURCES[source] ?? source}`,
   );
-  const keys = reads.map(({ key }) =>
-    h('button', { class: 'link', 'data-cache': cache, 'data-key': key }, key),
+  const keys = reads.map(
+    ({ key }) =>
+      key !== undefined && h('button', { class: 'link', 'data-cache': cache, 'data-key': key }, key),
   );
   return h(
     'section',

@@ -12,6 +12,7 @@ import { LoadInspector } from './cache/loader-call.js';
 import { AddressTracer } from './operations/dashboard/address-tracer.js';
 import { DashboardPage } from './operations/dashboard/page.js';
 import { SaleForecast } from './operations/dashboard/sale-forecast.js';
+import { FleetSavings } from './operations/savings/fleet-savings.js';
 import { Doctor } from './operations/doctor/doctor.js';
 import { SetupError } from './errors.js';
 import { ChangeLog } from './freshness/change-log.js';
@@ -148,7 +149,15 @@ const queries = [
 ];
 const jobs = [Schedule, Pacer, Ranking, Refresher, ...JOBS];
 const sales = [SaleStore, SaleRunner, SaleRedisSync, SaleWarmup];
-const health = [Readiness, PreheatHealthIndicator, Instruments, PreheatMetrics, PreheatAdmin, Doctor];
+const health = [
+  Readiness,
+  PreheatHealthIndicator,
+  Instruments,
+  PreheatMetrics,
+  FleetSavings,
+  PreheatAdmin,
+  Doctor,
+];
 const dashboard = [DashboardPage, AddressTracer, SaleForecast];
 
 const providers = [

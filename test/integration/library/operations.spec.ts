@@ -54,7 +54,9 @@ describe('metrics', () => {
     const names = offered.map(({ name }) => name);
     expect(namedIn('libs/preheat/alerts.yml').size).toBeGreaterThan(5);
     expect(names).toEqual(expect.arrayContaining([...namedIn('libs/preheat/alerts.yml')]));
-    expect(namedIn('docs/metrics.md')).toEqual(new Set(names));
+    const rows = readFileSync('docs/monitoring.md', 'utf8').split('## Metrics')[1]!.match(/^\|.*/gm)!;
+    const listed = rows.join().match(/(?<=`)[a-z_]+(?=`)/g)!;
+    expect(new Set(listed.map((name) => `preheat_${name}`))).toEqual(new Set(names));
   });
 });
 

@@ -8,7 +8,7 @@ const counts = <Name extends string>(...names: Name[]) =>
 const milliseconds = z.number().describe('Milliseconds.');
 const texts = z.array(z.string());
 
-const reads = counts('memory', 'redis', 'database', 'stale', 'filtered', 'unavailable');
+const reads = counts('memory', 'redis', 'database', 'stale', 'filtered', 'bypassed', 'unavailable');
 const feed = z.object({ isUp: z.boolean(), isIdle: z.boolean(), lag: milliseconds });
 
 const cache = z.object({

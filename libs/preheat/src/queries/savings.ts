@@ -120,16 +120,13 @@ export class Savings {
       tables: one.tables.map(tableLabel),
     }));
     const tables = this.tablesOf(counted);
-    const paying = tables.filter(
-      ({ hasTrigger, savedMs, writes }) => !hasTrigger && savedMs > writes * TRIGGER_COST,
-    );
     return {
       mode: this.mode,
       total: { ...this.total },
       statements: ranked(statements),
       tables: ranked(tables),
       methods: ranked([...this.methods].map(([name, usage]) => ({ ...usage, name }))),
-      migration: paying[0] && `preheatMigration(${JSON.stringify(paying.map(({ table }) => table).sort())})`,
+      migration: migrationFor(tables),
     };
   }
 
@@ -166,7 +163,14 @@ export class Savings {
   }
 }
 
-const ranked = <T extends Usage>(list: T[]) =>
+export function migrationFor(tables: SavingsReport['tables']): string | undefined {
+  const paying = tables.filter(
+    ({ hasTrigger, savedMs, writes }) => !hasTrigger && savedMs > writes * TRIGGER_COST,
+  );
+  return paying[0] && `preheatMigration(${JSON.stringify(paying.map(({ table }) => table).sort())})`;
+}
+
+export const ranked = <T extends Usage>(list: T[]) =>
   list.sort((a, b) => b.savedMs - a.savedMs || b.spentMs - a.spentMs);
 
 /** An ORM's list of columns can run to pages, and what tells its statements apart comes last. */

@@ -49,6 +49,8 @@ export function explainTier(
   entry: Lookup | undefined,
   feed: Feed,
   now: number,
+  /** The rows that a statement depends on are named by its parameters, which only who gave them may see. */
+  hidesValues: boolean,
 ): TierExplanation {
   if (entry === 'corrupt')
     return { verdict: 'corrupt', reason: 'Its checksum is wrong. The next read that finds it replaces it.' };
@@ -62,7 +64,7 @@ export function explainTier(
       age: Math.round(now - entry.loadedAt),
       lifeLeft: Math.round(Math.min(entry.renewAt, entry.expiresAt) - now),
       isPinned: Math.max(entry.pinnedUntil, entry.sharedPin) > now,
-      dependsOn: dependenciesOf(path, entry),
+      dependsOn: dependenciesOf(path, entry, hidesValues),
     },
   };
 }
@@ -110,7 +112,7 @@ function describeChange({ name, definition, judge }: ReadPath, entry: Entry, fee
   return `What it shows of ${[...tables].join(' and ')} changed after it was loaded.`;
 }
 
-function dependenciesOf({ definition }: ReadPath, entry: Entry): string[] {
+function dependenciesOf({ definition }: ReadPath, entry: Entry, hidesValues: boolean): string[] {
   const isWatched = definition.policy === 'event';
   const all = [
     ...(isWatched ? definition.watches : []).map(({ table }) => `${tableLabel(table)}: the rows of this key`),
@@ -119,6 +121,8 @@ function dependenciesOf({ definition }: ReadPath, entry: Entry): string[] {
       return describeRows(tableLabel(table), by.join(', '), rows.values);
     }),
     ...entry.dependencies.flatMap(({ topic, column, values }) => {
+      if (hidesValues && values?.length)
+        values = [values.length === 1 ? 'one value' : `any of ${values.length} values`];
       if (topic.startsWith(CACHE))
         return `cache ${topic.slice(CACHE.length)}: ${values?.join(', ') ?? 'any key'}`;
       const isTable = topic.startsWith('"') && values?.length !== 0;

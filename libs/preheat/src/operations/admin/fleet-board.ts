@@ -4,7 +4,15 @@ import { LOSS_REMEMBERED, Peers } from './peers.js';
 /** Seconds. */
 export const HISTORY_LENGTH = 180;
 
-export const READ_RESULTS = ['memory', 'redis', 'database', 'stale', 'filtered', 'unavailable'] as const;
+export const READ_RESULTS = [
+  'memory',
+  'redis',
+  'database',
+  'stale',
+  'filtered',
+  'bypassed',
+  'unavailable',
+] as const;
 
 /** Reads, by what answered them. */
 export type Reads = Record<(typeof READ_RESULTS)[number], number>;
@@ -13,7 +21,7 @@ export type Reads = Record<(typeof READ_RESULTS)[number], number>;
 export interface Sample extends Reads {
   /** Seconds since 1970, by Postgres's clock. */
   at: number;
-  /** Made by the caches' loaders. */
+  /** Made by the caches' loaders, and the application's reads that cached queries passed on. */
   queries: number;
   /** The library's other statements: mostly polls of the change feed. */
   otherQueries: number;

@@ -1,6 +1,8 @@
 import { type BeforeApplicationShutdown, Injectable } from '@nestjs/common';
+import { FleetSavings, SHARE_PERIOD } from '../savings/fleet-savings.js';
 import { Instruments, type Readings } from '../metrics/instruments.js';
 import { Feed } from '../../freshness/feed.js';
+import { QUERIES } from '../../queries/replay.js';
 import { Schedule } from '../../nest/schedule.js';
 import { InstanceIdentity } from '../../stores/instance.js';
 import { RedisStore } from '../../stores/redis.js';
@@ -42,6 +44,7 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
 
   constructor(
     private readonly instruments: Instruments,
+    private readonly savings: FleetSavings,
     readonly identity: InstanceIdentity,
     private readonly schedule: Schedule,
     private readonly clock: Clock,
@@ -55,6 +58,7 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
     this.startedAt = this.clock.elapsed();
     void this.schedule.run('heartbeat', () => this.report());
     this.schedule.every('heartbeat', SECOND, () => this.report(), { usesPostgres: false });
+    this.schedule.every('savings', SHARE_PERIOD, () => this.savings.share());
     this.schedule.every('other instances', LISTEN_PERIOD, () => this.listen(), { usesPostgres: false });
   }
 
@@ -116,9 +120,10 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
       )
       .filter(([, reads]) => totalOf(reads) > 0);
     this.readsByCache = Object.fromEntries(byCache);
+    const { database = 0, bypassed = 0 } = this.readsByCache[QUERIES] ?? {};
     const rates = {
       ...readsOf((result) => sum(byCache.map(([, reads]) => reads[result]))),
-      queries: rateOf(({ bulkhead }) => bulkhead.queries),
+      queries: rateOf(({ bulkhead }) => bulkhead.queries) + database + bypassed,
       otherQueries: rateOf(({ feed, statements, bulkhead }) => feed.polls + statements - bulkhead.queries),
     };
     const { isUp, isIdle, lag } = readings.feed;

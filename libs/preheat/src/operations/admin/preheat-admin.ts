@@ -6,6 +6,8 @@ import { ChangeLog } from '../../freshness/change-log.js';
 import { Feed } from '../../freshness/feed.js';
 import { Freshness } from '../../freshness/freshness.js';
 import { ALL_CACHES, Switches } from '../../freshness/switches.js';
+import type { SavingsReport } from '../../queries/savings.js';
+import { FleetSavings } from '../savings/fleet-savings.js';
 import { Instruments, type Readings } from '../metrics/instruments.js';
 import { CacheRegistry } from '../../nest/cache-registry.js';
 import { TieredRefresh } from '../../refresh/tiered-refresh.js';
@@ -33,6 +35,8 @@ export interface Status extends Readings, Fleet {
   instance: string;
   /** The most-read keys of each cache that counts reads. */
   hotKeys: HotKey[];
+  /** Of the running instances. Left out if the application caches no query and no method. */
+  savings?: SavingsReport;
 }
 
 export class UnknownCacheError extends Error {
@@ -46,6 +50,7 @@ export class PreheatAdmin {
     private readonly registry: CacheRegistry,
     private readonly instruments: Instruments,
     private readonly heartbeat: InstanceHeartbeat,
+    private readonly savings: FleetSavings,
     private readonly ranking: Ranking,
     private readonly tiers: TieredRefresh,
     private readonly redis: RedisStore,
@@ -68,6 +73,7 @@ export class PreheatAdmin {
       ...this.instruments.read(),
       ...fleet,
       hotKeys: hotKeys.flat(),
+      savings: await this.savings.of(fleet.instances),
     };
   }
 
@@ -76,6 +82,7 @@ export class PreheatAdmin {
     const path = this.pathOf(cache);
     const { feed, clock } = this;
     const id = toId(path, key);
+    const hidesValues = path.definition.isMethod === true && key === id;
     const [[inRedis]] = await Promise.all([path.redis.read([id], 'background'), feed.catchUp()]);
     return {
       instance: this.heartbeat.identity.name,
@@ -84,9 +91,9 @@ export class PreheatAdmin {
       tier: this.tiers.tierOf(path, id),
       isOff: this.switches.isOff(cache),
       isFiltered: feed.failure === undefined && (path.excludes?.(id) ?? false),
-      memory: explainTier(path, path.memory.get(id), feed, clock.now()),
+      memory: explainTier(path, path.memory.get(id), feed, clock.now(), hidesValues),
       redis: this.redis.isWorthTrying
-        ? explainTier(path, inRedis, feed, clock.now())
+        ? explainTier(path, inRedis, feed, clock.now(), hidesValues)
         : nothing(this.redis.state === 'off' ? 'There is no Redis.' : 'Redis is out of reach.'),
     };
   }

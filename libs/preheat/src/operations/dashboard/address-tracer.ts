@@ -7,6 +7,8 @@ import { finished } from 'node:stream/promises';
 import { Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { EntryReads } from '../../cache/basis.js';
+import { CacheRegistry } from '../../nest/cache-registry.js';
+import { QUERIES } from '../../queries/replay.js';
 import { InstanceIdentity } from '../../stores/instance.js';
 import { MalformedRequestError } from './refusal.js';
 
@@ -21,8 +23,8 @@ export interface Trace {
   address: string;
   /** Left out if the answer had not begun within the time limit. */
   status?: number;
-  /** Each key once, in the order read, with what first answered for it. */
-  reads: { cache: string; key: string; source: string }[];
+  /** Each key once, in the order read, with what first answered for it. A method's key is left out: it is its arguments. */
+  reads: { cache: string; key?: string; source: string }[];
 }
 
 type Operator = Pick<IncomingMessage, 'headers' | 'socket'>;
@@ -36,6 +38,7 @@ export class AddressTracer {
   constructor(
     private readonly host: HttpAdapterHost,
     private readonly entryReads: EntryReads,
+    private readonly registry: CacheRegistry,
     private readonly instance: InstanceIdentity,
   ) {}
 
@@ -59,7 +62,9 @@ export class AddressTracer {
   private readonly note = (cache: string, key: string, source: string): void => {
     const reads = this.traces.getStore();
     const name = `${cache}\n${key}`;
-    if (reads && reads.size < MOST_READS && !reads.has(name)) reads.set(name, { cache, key, source });
+    if (!reads || reads.size >= MOST_READS || reads.has(name)) return;
+    const isPrivate = cache !== QUERIES && this.registry.find(cache)?.definition.isMethod;
+    reads.set(name, { cache, key: isPrivate ? undefined : key, source });
   };
 
   /** Both would slow every read. */

@@ -12,12 +12,14 @@ import { RedisStore } from '../../stores/redis.js';
 import { Clock } from '../../time/clock.js';
 import { Ranking } from '../../warmup/ranking.js';
 import { SwitchStore } from '../admin/switch-store.js';
+import { FleetSavings } from '../savings/fleet-savings.js';
 import { checkEntries } from './entry-check.js';
 import { checkFeed, MEND_FEED } from './feed-check.js';
 import { type Finding, findingsOf } from './finding.js';
 import { checkInstances, checkSwitches } from './fleet-checks.js';
 import { checkConnection, checkLog, hasChangeLog } from './postgres-checks.js';
 import { checkRedis } from './redis-checks.js';
+import { checkSavings } from './savings-checks.js';
 import { checkTriggers } from './trigger-checks.js';
 
 /** What the doctor must do first when it runs outside an instance. A step that fails becomes a finding. */
@@ -52,6 +54,7 @@ export class Doctor {
     private readonly feed: Feed,
     private readonly heartbeat: InstanceHeartbeat,
     private readonly switches: SwitchStore,
+    private readonly savings: FleetSavings,
     private readonly ranking: Ranking,
     private readonly settings: Settings,
     private readonly clock: Clock,
@@ -96,7 +99,8 @@ export class Doctor {
   private async examineFreshness(startup: Startup, watches: readonly Watch[]): Promise<Finding[]> {
     const { feed, settings, clock } = this;
     const hasFeed = await startup.joinFeed(watches);
-    const switches = checkSwitches(await this.switches.read());
+    const off = await this.switches.read();
+    const switches = checkSwitches(off);
     if (!hasFeed)
       return [
         ...switches,
@@ -107,6 +111,7 @@ export class Doctor {
       ...(await checkFeed(feed, others.instances, settings.maxStaleness, clock)),
       ...checkInstances(others),
       ...switches,
+      ...checkSavings(await this.savings.of(others.instances), off),
     ];
     if (feed.failure !== undefined) return findings;
     return [...findings, ...(await checkEntries(this.registry.paths, this.ranking, this.redis, feed))];

@@ -10,6 +10,8 @@ import { SingleFlight } from '../../guards/single-flight.js';
 import { PreheatHealthIndicator } from '../health/health-indicator.js';
 import { countsOf, type Progress, Readiness } from '../../warmup/readiness.js';
 import { CacheRegistry } from '../../nest/cache-registry.js';
+import { QUERIES } from '../../queries/replay.js';
+import { Savings } from '../../queries/savings.js';
 import { Audit } from '../../refresh/audit.js';
 import { Refresher } from '../../refresh/refresher.js';
 import { Settings } from '../../settings.js';
@@ -39,6 +41,7 @@ export class Instruments {
     private readonly refresher: Refresher,
     private readonly audit: Audit,
     private readonly switches: Switches,
+    private readonly savings: Savings,
     private readonly settings: Settings,
   ) {}
 
@@ -103,13 +106,22 @@ export class Instruments {
       tiers: definition.refresh.tiers ?? [],
       isFailing: this.bulkhead.failingSources.includes(name),
       entries: memory.count,
-      reads: { ...counts },
+      reads: definition.isMethod ? this.callsOf(name, counts.redis) : { ...counts, bypassed: 0 },
       origin: { ...source.counts },
       corruptRecords: redis.counts.corrupt,
       missedChanges: this.audit.missedChanges.get(name) ?? 0,
       warmups: [...progressOf('blocking', blocking), ...progressOf('background', background)],
       coverage,
     };
+  }
+
+  /** Of cached queries or a method, whose entries see only some of the calls. While observing, no statement is spared. */
+  private callsOf(name: string, fromRedis: number) {
+    const { hits, misses, bypasses } = name === QUERIES ? this.savings.total : this.savings.ofMethod(name);
+    const none = { memory: 0, redis: 0, database: 0, stale: 0, filtered: 0, unavailable: 0 };
+    if (this.settings.queries?.isObserving) return { ...none, bypassed: hits + misses + bypasses };
+    const redis = Math.min(fromRedis, hits);
+    return { ...none, memory: hits - redis, redis, database: misses, bypassed: bypasses };
   }
 }
 

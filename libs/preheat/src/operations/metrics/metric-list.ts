@@ -3,7 +3,7 @@ import type { CacheReadings, Readings } from './instruments.js';
 export type Series = readonly [labels: Record<string, string>, value: number | boolean];
 
 /** A name that ends in `_total` is a counter's. Labels come from the set-up, and never from a key. */
-type Metric = readonly [name: string, help: string, read: (readings: Readings) => Series[]];
+export type Metric<From = Readings> = readonly [name: string, help: string, read: (from: From) => Series[]];
 
 const single =
   (read: (readings: Readings) => number | boolean) =>
