@@ -16,7 +16,7 @@ spec:
       labels:
         app.kubernetes.io/name: preheat
       annotations:
-        # Prometheus must send METRICS_TOKEN. See docs/metrics.md.
+        # Prometheus must send METRICS_TOKEN. See docs/operations.md.
         prometheus.io/scrape: 'true'
         prometheus.io/port: '3000'
     spec:

@@ -15,6 +15,9 @@ export function showOverview(status: DashboardStatus): void {
     troubles.add(
       `${name === '*' ? 'All caching' : `Cache "${name}"`} is switched off, so its reads go to Postgres.`,
     );
+  if (!status.isEnabled) troubles.add('PreheatModule has enabled: false, so nothing is cached.');
+  for (const { name, isLasting, reason } of status.savings?.methods ?? [])
+    if (isLasting) troubles.add(`${name} runs uncached, because ${reason}`);
   if (status.warmupFailure) troubles.add(`The warm-up is failing: ${status.warmupFailure}`);
   const reach =
     scope === 'fleet'
@@ -25,10 +28,13 @@ export function showOverview(status: DashboardStatus): void {
   show('#figures', ...figuresOf(status));
 }
 
-function healthOf({ instances, lostInstances, switchedOff }: Status, isTroubled: boolean): HTMLElement {
+function healthOf(
+  { instances, lostInstances, switchedOff, isEnabled }: Status,
+  isTroubled: boolean,
+): HTMLElement {
   if (lostInstances.length > 0) return badge('bad', `${plural(lostInstances.length, 'instance')} lost`);
   if (instances.some(({ isReady }) => !isReady)) return badge('info', 'Warming up');
-  if (switchedOff.includes('*')) return badge('warn', 'Switched off');
+  if (!isEnabled || switchedOff.includes('*')) return badge('warn', 'Switched off');
   return isTroubled ? badge('warn', 'Degraded') : badge('good', 'Healthy');
 }
 

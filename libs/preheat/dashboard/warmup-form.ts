@@ -25,6 +25,7 @@ export function offerWarmups(status: DashboardStatus): void {
     ({ name, takesSales }) => takesSales && (!subject || name === subject.cache),
   );
   form.hidden = caches.length === 0;
+  find('#no-warm').hidden = !form.hidden;
   find('#warm-cache').hidden = subject !== undefined;
   show('#warm [name=cache]', ...caches.map(({ name }) => option(name)));
   show(

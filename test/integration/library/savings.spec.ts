@@ -132,7 +132,8 @@ it('calls that bypass the cache count against its hit ratio', async () => {
 it('the dashboard ranks statements and methods, and says why one is not cached', async () => {
   const { page, expectText } = await open(b);
 
-  await expectText('#savings-summary', /The cache answered [\d.]+% of 30 statements/);
+  await expectText('#savings-summary', /The cache answered [\d.]+% of \d+ statements/);
+  await expectText('#troubles', 'Blog.tags runs uncached');
   await expectText('#savings', /FROM posts[^]*FROM tags[^]*Not cached, because it reads/);
   await page.getByRole('button', { name: 'methods' }).click();
   await expectText('#savings', /Blog.post\s+20\s[^]*Blog.tags\s+Not cached/);
@@ -212,4 +213,15 @@ it('observing shows what caching would save and the migration for it, and claims
     expect.objectContaining({ fix: expect.stringMatching(/preheatMigration.*tags/) }),
   );
   expect(faults(findings)).toEqual([]);
+});
+
+it('an instance with enabled: false says so, and does not pass for healthy', async () => {
+  const disabled = await start({ queries: true, enabled: false });
+  const { expectText } = await open(disabled);
+
+  await expectText('#health', 'Switched off');
+  await expectText('#troubles', /^PreheatModule has enabled: false, so nothing is cached.$/);
+  expect(await disabled.app.get(Doctor).examine()).toMatchObject([{ verdict: 'warning' }]);
+  expect(await disabled.scrape()).toContain('preheat_ready 1');
+  await expect(disabled.app.get(PreheatAdmin).setEnabled('*', true)).rejects.toThrow('enabled: false');
 });

@@ -68,6 +68,7 @@ type Sent<Value> = Value extends readonly (infer Item)[]
 
 export const statusSchema: z.ZodType<Sent<Status>> = z.object({
   instance: z.string().describe('The id of the instance that answers. Counts run from its start.'),
+  isEnabled: z.boolean(),
   isReady: z.boolean(),
   troubles: texts.describe('Why the instance is degraded, if it is.'),
   warmupFailure: z.string().optional().describe('Why the last attempt at the blocking warm-up failed.'),

@@ -6,6 +6,7 @@ import { Feed } from '../../freshness/feed.js';
 import { HOW_TO_INSTALL } from '../../freshness/postgres-change-log.js';
 import { ALL_CACHES, Switches } from '../../freshness/switches.js';
 import { Schedule } from '../../nest/schedule.js';
+import { Settings } from '../../settings.js';
 import { Deployment } from '../../postgres/deployment.js';
 import { Postgres } from '../../postgres/postgres.js';
 
@@ -27,6 +28,7 @@ export class SwitchStore {
     private readonly feed: Feed,
     private readonly deployment: Deployment,
     private readonly schedule: Schedule,
+    private readonly settings: Settings,
   ) {}
 
   /** Resolves once this instance knows what is off, so it must come before the first read. */
@@ -63,6 +65,8 @@ export class SwitchStore {
   }
 
   private async write(sql: string, name: string, keys: string[] | null, voided: readonly string[]) {
+    if (!this.settings.enabled)
+      throw new SetupError('PreheatModule has enabled: false, so there is nothing to switch.');
     if (!(await this.isUsable())) {
       throw new SetupError(
         `The table preheat.switches is missing, or this role may not read it. ${HOW_TO_INSTALL}`,

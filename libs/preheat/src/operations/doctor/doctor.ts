@@ -61,6 +61,13 @@ export class Doctor {
   ) {}
 
   async examine(startup = ALREADY_RUNNING): Promise<Finding[]> {
+    if (!this.settings.enabled)
+      return [
+        findingsOf('switches').warning(
+          'PreheatModule has enabled: false, so nothing is cached.',
+          'Remove it.',
+        ),
+      ];
     const connection = await attempt('postgres', async () => {
       await startup.connect();
       return checkConnection(this.postgres);

@@ -48,6 +48,8 @@ export class Instruments {
   read() {
     const { feed, memory, redis, bulkhead, settings } = this;
     return {
+      /** False under `enabled: false`. */
+      isEnabled: settings.enabled,
       isReady: this.readiness.isReady,
       /** Why the instance is degraded, if it is. */
       troubles: this.health.reasons(),
@@ -100,7 +102,7 @@ export class Instruments {
       policy: definition.policy,
       /** Whether `SaleWarmup` can keep its keys. */
       takesSales: definition.policy !== 'ttl' && !definition.isMethod,
-      isOff: this.switches.isOff(name),
+      isOff: !this.settings.enabled || this.switches.isOff(name),
       /** The fields of a composite key. */
       keyFields: typeof definition.key === 'string' ? [] : Object.keys(definition.key),
       tiers: definition.refresh.tiers ?? [],
