@@ -3,6 +3,7 @@ import { Database } from '../postgres/database.js';
 import { ANY_EFFECT, ANY_TABLE, EffectMap } from '../postgres/effects.js';
 import { outsideLoads } from '../postgres/load-context.js';
 import { Postgres } from '../postgres/postgres.js';
+import { withoutSpans } from '../postgres/without-spans.js';
 import type { ClientObserver, WatchedClient } from '../postgres/watched-client.js';
 import { Clock } from '../time/clock.js';
 import { Feed } from './feed.js';
@@ -100,7 +101,7 @@ export class OwnWrites implements ClientObserver {
     this.mapped.isUnderWay = true;
     const version = this.feed.schemaVersion;
     try {
-      this.map = await this.postgres.run(({ query }) => EffectMap.read(query));
+      this.map = await this.postgres.run(({ query }) => withoutSpans(() => EffectMap.read(query)));
       this.mapped.version = version;
       this.mapped.at = this.clock.elapsed();
     } catch {

@@ -1,4 +1,4 @@
-import { tableLabel, type TableName, tableSql } from './watch.js';
+import { tableLabel, type TableName } from './watch.js';
 
 /** What has to be known of the database's schema to read the log, as of one poll. */
 export interface Schema {
