@@ -29,7 +29,7 @@ export class FillListings1798761600201 implements MigrationInterface {
 export async function fillPendingListings(dataSource: DataSource): Promise<void> {
   let batches = 0;
   while (await dataSource.transaction('READ COMMITTED', queueNextBatch)) batches++;
-  if (batches > 0) await dataSource.query('ANALYZE product_listings, product_words');
+  if (batches > 0) await dataSource.query('ANALYZE product_listings, product_words, search_vocabulary');
 }
 
 /** Instances that start together take turns at the cursor's lock. */

@@ -29,6 +29,7 @@ export async function seedVariedCatalog(database: TestDatabase, products: number
 
     INSERT INTO shops (id, name) SELECT id, 'Workshop ' || id FROM generate_series(1, ${SHOPS}) id;
     INSERT INTO categories (id, name) SELECT id, 'Shelf ' || id FROM generate_series(1, ${CATEGORIES}) id;
+    SELECT name_owner('s', id, name) FROM shops UNION ALL SELECT name_owner('c', id, name) FROM categories;
 
     CREATE TEMPORARY TABLE pieces (number int PRIMARY KEY, piece text) ON COMMIT DROP;
     INSERT INTO pieces SELECT number - 1, piece FROM unnest('{${pieces.join()}}'::text[]) WITH ORDINALITY list(piece, number);

@@ -4,7 +4,6 @@ import { createDataSource } from '../../apps/catalog/src/database/data-source.js
 import { migrate } from '../../apps/catalog/src/database/migrate.js';
 import { RestorableRoutines1798761601001 } from '../../migrations/1798761601001-restorable-routines.js';
 import { findProducts } from '../../apps/catalog/src/listings/find-products.js';
-import { fillPendingListings } from '../../migrations/1798761600201-fill-listings.js';
 import { OffersAndSearch1798761601250 } from '../../migrations/1798761601250-offers-and-search.js';
 import { CoveringLookUps1798761600912 } from '../../migrations/1798761600912-covering-look-ups.js';
 import { FillOptions1798761601200 } from '../../migrations/1798761601200-fill-options.js';
@@ -166,7 +165,7 @@ it('searches and filters the products that were stored before lists went by vari
 it('replaces a primary key in use, and lets writes pass while it waits for a reader', async () => {
   const id = await new CatalogRows(database).product();
   await dataSource.transaction(({ queryRunner }) => new OffersAndSearch1798761601250().down(queryRunner!));
-  await fillPendingListings(dataSource);
+  await database.query('SELECT count(queue_listing(id, false, true)) FROM products');
   const migration = new CoveringLookUps1798761600912();
   await dataSource.transaction(({ queryRunner }) => migration.down(queryRunner!));
   await dataSource.transaction(({ queryRunner }) => migration.up(queryRunner!));

@@ -31,9 +31,9 @@ export class SearchTerms {
       allOf([asTyped, anyOf(this.terms(MARK.kind, kinds))]),
       asTyped,
       named,
-      this.every((at) => [...this.whole(at, [MARK.name, MARK.label]), ...this.owners(at)]),
+      this.every((at) => this.labelled(at)),
       this.every((at) => this.exact(at)),
-      this.every((at) => [...this.exact(at), ...this.loose(at)]),
+      this.every((at) => this.loose(at)),
     ]);
   }
 
@@ -41,12 +41,11 @@ export class SearchTerms {
   wideTiers(relatives: readonly (readonly string[])[]): Query[] {
     const widened = (marks: Mark[]) =>
       this.every((at) => {
-        const { text, stem, isLast, mayBeUnfinished } = this.word(at);
+        const { text, stem, whole, isLast, mayBeUnfinished } = this.word(at);
         const begun = mayBeUnfinished ? [MARK.name, ...(isLast ? marks : [])] : [];
         return [
-          ...this.exact(at),
           ...this.loose(at),
-          ...[...(relatives[at] ?? []), ...(stem ? [stem] : [])].map(term),
+          ...[...(relatives[at] ?? []), ...whole, ...(stem ? [stem] : [])].map(term),
           ...begun.map((mark) => beginning(mark, text)),
         ];
       });
@@ -59,22 +58,24 @@ export class SearchTerms {
   }
 
   private exact(at: number): Query[] {
-    return [...this.whole(at, [MARK.name, MARK.label, MARK.description]), ...this.owners(at)];
+    return [...this.labelled(at), ...this.word(at).forms.map(term)];
   }
 
-  /** As the beginning or the end of a name's word, or as two of them. */
+  private labelled(at: number): Query[] {
+    return [...this.whole(at, [MARK.name, MARK.label]), ...this.vocabulary.of(at).owners.map(term)];
+  }
+
+  /** Also as the beginning or the end of a name's word, or as two of them. */
   private loose(at: number): Query[] {
     const { text, splits, mayBeUnfinished } = this.word(at);
     const inName = (words: string[]) => anyOf(this.terms(MARK.name, words));
+    const begun = mayBeUnfinished && this.vocabulary.mayBegin(at, text) ? beginning(MARK.name, text) : '';
     return [
-      mayBeUnfinished && this.vocabulary.mayBegin(at, text) ? beginning(MARK.name, text) : '',
+      begun,
+      ...this.exact(at).filter((query) => !begun || !query.startsWith(`'${MARK.name}${text}`)),
       ...this.vocabulary.of(at).compounds.map((word) => term(MARK.name + word)),
       ...splits.map(([first, second]) => allOf([inName([first]), inName(second)])),
     ];
-  }
-
-  private owners(at: number): Query[] {
-    return this.vocabulary.of(at).owners.map(term);
   }
 
   private whole(at: number, marks: readonly Mark[]): Query[] {

@@ -34,7 +34,7 @@ export class Vocabulary {
   }
 
   mayHave(mark: Mark, word: string): boolean {
-    return mark === MARK.description || !isSurelyRecorded(word) || this.terms.has(mark + word);
+    return !isSurelyRecorded(word) || this.terms.has(mark + word);
   }
 
   /** The vocabulary lacks codes, so one that has digits, such as cb778, is not found by its letters alone. */
