@@ -62,4 +62,12 @@ export const wordsSql = (isUnicode: boolean, extension: string) => String.raw`
       content := regexp_replace(content, '[^ ]{200,}', '', 'g');
     END IF;
     RETURN array_remove(string_to_array(content, ' '), '');
-  END $$`;
+  END $$;
+
+  CREATE OR REPLACE FUNCTION without_markup(html text) RETURNS text
+  LANGUAGE sql IMMUTABLE AS $$
+    SELECT regexp_replace(
+      CASE WHEN strpos(html COLLATE "C", '&') = 0 THEN html COLLATE "C"
+        ELSE regexp_replace(html COLLATE "C", '&([A-Za-z])(acute|cedil|circ|grave|ring|slash|tilde|uml);', '\1', 'g') END,
+      '<(?:script|style)[^<]*|<[/!a-z][^<>]*>|&#?[A-Za-z0-9]+;', ' ', 'g')
+  $$`;
