@@ -40,6 +40,12 @@ describe('with no DATABASE_URL', () => {
     expect(await (await fetch(String(example))).json()).toMatchObject({ name: expect.any(String) });
   });
 
+  it('has the extensions that a search needs', async () => {
+    const response = await service.fetch('/products?q=ketle');
+
+    expect(await response.json()).toMatchObject({ total: 1, correctedQuery: 'kettle' });
+  });
+
   it('leaves its address and token to other commands, and to no other user', () => {
     const path = join(cwd, '.preheat/service.json');
 

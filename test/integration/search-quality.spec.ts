@@ -1,6 +1,8 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
+import { seedSample } from '../../apps/catalog/src/sample/seed-sample.js';
 import { NO_BACKGROUND_WORK } from '../support/catalog.js';
-import { type Service, startService } from '../support/index.js';
+import { createDatabase, type Service, startService, type TestDatabase } from '../support/index.js';
 import { PRODUCTS, SEARCHES } from './labelled-searches.js';
 
 interface Page {
@@ -9,7 +11,7 @@ interface Page {
   correctedQuery?: string;
 }
 
-let service: Service;
+let database: TestDatabase, service: Service;
 
 async function create(records: string, body: object): Promise<string> {
   const response = await service.admin('POST', `/admin/${records}`, body);
@@ -24,9 +26,11 @@ function categoryAt(path: string): Promise<string> {
   return categories.set(path, categories.get(path) ?? add()).get(path)!;
 }
 
-/** On the embedded database, which has the sample, and which the other tests of search leave out. */
 beforeAll(async () => {
-  service = await startService({ env: NO_BACKGROUND_WORK });
+  database = await createDatabase({ catalog: true });
+  const dataSource = await createDataSource({ connectionString: database.url }).initialize();
+  await seedSample(dataSource).finally(() => dataSource.destroy());
+  service = await startService({ env: { DATABASE_URL: database.url, ...NO_BACKGROUND_WORK } });
   const shopId = await create('shops', { name: 'Corner Store' });
   await Promise.all(
     Object.entries(PRODUCTS).map(async ([path, products]) => {
@@ -35,7 +39,10 @@ beforeAll(async () => {
     }),
   );
 }, 120_000);
-afterAll(() => service.stop());
+afterAll(async () => {
+  await service.stop();
+  await database.drop();
+});
 
 describe.each(Object.entries(SEARCHES))('a search by %s', (_, labelled) => {
   it.each(labelled)('$q', async ({ q, best, rest = [], corrected }) => {
