@@ -11,7 +11,7 @@ export function showOverview(status: DashboardStatus): void {
   const troubles = new Set(instances.flatMap((instance) => instance.troubles));
   for (const { name, silentFor } of lostInstances)
     troubles.add(`Instance ${name} did not shut down, but has not reported for ${duration(silentFor)}.`);
-  for (const name of switchedOff)
+  for (const name of status.isEnabled ? switchedOff : [])
     troubles.add(
       `${name === '*' ? 'All caching' : `Cache "${name}"`} is switched off, so its reads go to Postgres.`,
     );
@@ -28,13 +28,10 @@ export function showOverview(status: DashboardStatus): void {
   show('#figures', ...figuresOf(status));
 }
 
-function healthOf(
-  { instances, lostInstances, switchedOff, isEnabled }: Status,
-  isTroubled: boolean,
-): HTMLElement {
+function healthOf({ instances, lostInstances, switchedOff }: Status, isTroubled: boolean): HTMLElement {
   if (lostInstances.length > 0) return badge('bad', `${plural(lostInstances.length, 'instance')} lost`);
   if (instances.some(({ isReady }) => !isReady)) return badge('info', 'Warming up');
-  if (!isEnabled || switchedOff.includes('*')) return badge('warn', 'Switched off');
+  if (switchedOff.includes('*')) return badge('warn', 'Switched off');
   return isTroubled ? badge('warn', 'Degraded') : badge('good', 'Healthy');
 }
 

@@ -58,7 +58,7 @@ export class InstanceHeartbeat implements BeforeApplicationShutdown {
     this.startedAt = this.clock.elapsed();
     void this.schedule.run('heartbeat', () => this.report());
     this.schedule.every('heartbeat', SECOND, () => this.report(), { usesPostgres: false });
-    this.schedule.every('savings', SHARE_PERIOD, () => this.savings.share());
+    this.schedule.every('savings', SHARE_PERIOD, () => this.savings.share(), { usesPostgres: false });
     this.schedule.every('other instances', LISTEN_PERIOD, () => this.listen(), { usesPostgres: false });
   }
 

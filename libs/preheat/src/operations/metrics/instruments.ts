@@ -102,7 +102,7 @@ export class Instruments {
       policy: definition.policy,
       /** Whether `SaleWarmup` can keep its keys. */
       takesSales: definition.policy !== 'ttl' && !definition.isMethod,
-      isOff: !this.settings.enabled || this.switches.isOff(name),
+      isOff: this.switches.isOff(name),
       /** The fields of a composite key. */
       keyFields: typeof definition.key === 'string' ? [] : Object.keys(definition.key),
       tiers: definition.refresh.tiers ?? [],
