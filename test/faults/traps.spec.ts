@@ -14,7 +14,7 @@ describe('a poll', () => {
     const { database } = await fleetOf(itemCache());
 
     const [after] = await database.query(
-      `SELECT preheat.status(), preheat.poll(0, 0, 0, '1:1:', 1); SELECT pg_current_xact_id_if_assigned() AS xid`,
+      `SELECT preheat.status(), preheat.poll(0, 0, 0, '1:1:'); SELECT pg_current_xact_id_if_assigned() AS xid`,
     );
 
     expect(after).toEqual({ xid: null });

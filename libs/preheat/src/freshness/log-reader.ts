@@ -9,9 +9,6 @@ import { fingerprintsOf } from './fingerprints.js';
 import { markRow, toMark } from './marks.js';
 import type { Watch } from './watch.js';
 
-/** More rows than this in one poll would hold hits up, and are read as a backlog. */
-const MOST_ROWS_IN_A_POLL = 10_000;
-
 export interface PostgresPoll extends Poll {
   readonly schema: Catalog;
   /** A server that has started since is not the one that this poll read. */
@@ -72,7 +69,7 @@ export class LogReader {
   private async ask(cursor: PostgresPoll, withStatus: boolean, columns: string): Promise<Row> {
     const { epoch, serverStart, position, snapshot } = cursor;
     const [row] = await this.connection.query<Row>(
-      `SELECT preheat.poll(${epoch}, ${serverStart}, ${position}, '${snapshot}', ${MOST_ROWS_IN_A_POLL}) AS news` +
+      `SELECT preheat.poll(${epoch}, ${serverStart}, ${position}, '${snapshot}') AS news` +
         `${withStatus ? ', preheat.status() AS status' : ''}${columns}`,
     );
     return row ?? { news: null };

@@ -1,5 +1,8 @@
 import { IS_CURRENT } from './change-log-sql.js';
 
+/** More rows than this in one poll would hold hits up, and are read as a backlog. */
+const MOST_ROWS_IN_A_POLL = 10_000;
+
 const SERVER_START = `floor(date_part('epoch', pg_postmaster_start_time()) * 1000)`;
 
 /**
@@ -9,13 +12,13 @@ const SERVER_START = `floor(date_part('epoch', pg_postmaster_start_time()) * 100
 export const POLL_SQL = `
 -- The present snapshot, then a space and the changes if any transaction has ended. Null if the log cannot tell them.
 -- Exact reads run it for nearly every request, and Postgres sets up each expression anew, so it has few.
-CREATE OR REPLACE FUNCTION preheat.poll(known_epoch bigint, known_start bigint, known_position bigint, earlier text, most integer)
+CREATE OR REPLACE FUNCTION preheat.poll(known_epoch bigint, known_start bigint, known_position bigint, earlier text)
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
   IF pg_is_in_recovery() THEN RETURN NULL; END IF;
   RETURN (
     SELECT CASE WHEN pg_current_snapshot()::text = earlier THEN earlier
-      ELSE concat(pg_current_snapshot(), ' ', preheat.changes_between(earlier::pg_snapshot, pg_current_snapshot(), most)) END
+      ELSE concat(pg_current_snapshot(), ' ', preheat.changes_between(earlier::pg_snapshot, pg_current_snapshot(), ${MOST_ROWS_IN_A_POLL})) END
     FROM preheat.marks WHERE epoch = known_epoch AND position <= known_position AND ${SERVER_START} = known_start LIMIT 1
   );
 END $$;
