@@ -47,21 +47,25 @@ export class Pacer {
       ...options
     } = pace;
     const size = Math.min(Math.ceil(ratePerSecond / BATCHES_PER_SECOND), path.definition.batchSize);
+    let planned = 0;
     let taken = 0;
     let nextBatchAt = this.clock.elapsed();
 
     const work = async () => {
-      while (taken < ids.length && !signal.aborted && !isEnough?.()) {
-        let batch = ids.slice(taken, (taken += size));
+      while (planned < ids.length && !signal.aborted && !isEnough?.()) {
+        const count = Math.min(size, ids.length - planned);
+        planned += count;
         // Time lost to a slow batch is not made up for in a burst.
         const startAt = Math.max(nextBatchAt, this.clock.elapsed());
-        nextBatchAt = startAt + (batch.length / ratePerSecond) * 1_000;
+        nextBatchAt = startAt + (count / ratePerSecond) * 1_000;
         const wait = Math.max(
           startAt - this.clock.elapsed(),
           this.bulkhead.liveReadsAreWaiting || path.filler.liveReadsAreWaiting ? YIELD_TO_LIVE_READS : 0,
         );
         if (wait > 0) await this.clock.sleep(wait, signal);
 
+        // Taken only now, so that the keys go in order even if a later wait ends first.
+        let batch = ids.slice(taken, (taken += size));
         while (batch.length > 0 && !signal.aborted) {
           if (waitsWhileOff && path.isOff) {
             await this.clock.sleep(RETRY_AFTER, signal);
