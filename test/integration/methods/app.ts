@@ -12,10 +12,14 @@ import {
   Savings,
 } from 'nestjs-preheat';
 import { expectNoStatements } from 'nestjs-preheat/testing';
-import { createDatabase, type TestDatabase } from '../../support/index.js';
+import { createDatabase, eventually, type TestDatabase } from '../../support/index.js';
 
 /** A caller has its result before that is kept. */
 export const untilKept = () => expectNoStatements(() => {});
+
+/** Runs the work until the cache has all that it reads, and gives what the cache then answers. */
+export const cached = <T>(work: () => PromiseLike<T>) =>
+  eventually(() => expectNoStatements(work).then((value) => [value] as const)).then(([value]) => value);
 
 /** Caches any SQL, which is simply one of its arguments. */
 @Injectable()

@@ -2,8 +2,8 @@ import { beforeAll, describe, expect, it } from '@jest/globals';
 import pg from 'pg';
 import { Freshness, PreheatAdmin, Savings, uncached } from 'nestjs-preheat';
 import { expectNoStatements, ManualClock } from 'nestjs-preheat/testing';
-import { eventually, startProxy } from '../../support/index.js';
-import { type App, methodApps, untilKept } from '../methods/app.js';
+import { startProxy } from '../../support/index.js';
+import { type App, cached, methodApps, untilKept } from '../methods/app.js';
 
 const ROLE = `clerk_${process.pid}_${Date.now()}`;
 const { start, commit, database, newPool, closeLater } = methodApps(`
@@ -34,10 +34,6 @@ beforeAll(async () => {
 
 const priceOf = async (id: number, on: Pick<pg.Pool, 'query'> = pool) =>
   (await on.query(PRICE, [id])).rows[0]?.price;
-
-/** Runs the work until the cache has all that it reads, and gives what the cache then answers. */
-const cached = <T>(work: () => Promise<T>) =>
-  eventually(() => expectNoStatements(work).then((value) => [value])).then(([value]) => value!);
 
 async function onOneConnection(work: (client: pg.PoolClient) => Promise<unknown>) {
   const client = await pool.connect();

@@ -53,19 +53,23 @@ interface Catalog {
   readonly tables: readonly Table[];
   /** The application's own functions, and the views and tables that call one when they are read. */
   readonly callers: readonly { readonly name: string; readonly mayWrite: boolean }[];
+  /** Postgres's keywords, and the names of all functions. */
+  readonly words: readonly string[];
 }
 
 /** Tells the effects of SQL from its words, and from how far a write to each table spreads. It runs no query. */
 export class EffectMap {
   private readonly tables = new Map<string, Table[]>();
   private readonly mayWrite = new Map([['set_config', false]]);
+  private readonly words: ReadonlySet<string>;
   private readonly known = new LRUCache<string, Effects>({
     maxSize: REMEMBERED_CHARACTERS,
     sizeCalculation: (_, sql) => sql.length + 100,
   });
 
   /** With no catalog, a write to any table may reach all. */
-  constructor({ tables, callers }: Catalog = { tables: [], callers: [] }) {
+  constructor({ tables, callers, words }: Catalog = { tables: [], callers: [], words: [] }) {
+    this.words = new Set(words);
     for (const table of tables) {
       if (!this.tables.get(table.name)?.push(table)) this.tables.set(table.name, [table]);
     }
@@ -85,17 +89,19 @@ export class EffectMap {
     return effects;
   }
 
-  private workOut({ commands, targets, names, hasLockOrInto }: Outline): Effects {
+  private workOut({ commands, targets, names, calls, hasLockOrInto }: Outline): Effects {
     const isInert = (command: string) => isRead(command) || INERT.has(command);
     const called = [...names].filter((name) => this.mayWrite.has(name));
     const makesTable = hasLockOrInto && targets.length === 0 && names.has('into');
     const isPlain = commands.every((command) => isInert(command) || PLAIN.has(command));
     if (!isPlain || makesTable || called.some((name) => this.mayWrite.get(name))) return ANY_EFFECT;
+    const mayCallNewFunction = [...calls].some((name) => !this.words.has(name));
     return {
       tables: this.reachOf(targets),
       targets: targets.flatMap((name) => this.tables.get(name)?.map(({ id }) => id) ?? []),
       // A write can run the application's code in many ways: as a trigger, a default or a check.
-      changesSession: targets.length > 0 || called.length > 0 || !commands.every(isInert),
+      changesSession:
+        targets.length > 0 || called.length > 0 || mayCallNewFunction || !commands.every(isInert),
       changesSchema: false,
       commits: commands.some((command) => COMMITS.has(command)),
     };
@@ -156,4 +162,5 @@ const CATALOG = `
     ) named GROUP BY name
   )
   SELECT json_build_object(
-    'tables', ARRAY(SELECT tables FROM tables), 'callers', ARRAY(SELECT callers FROM callers))::text AS catalog`;
+    'tables', ARRAY(SELECT tables FROM tables), 'callers', ARRAY(SELECT callers FROM callers),
+    'words', ARRAY(SELECT proname::text FROM pg_proc UNION SELECT word FROM pg_get_keywords()))::text AS catalog`;

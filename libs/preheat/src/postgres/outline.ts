@@ -10,6 +10,8 @@ export interface Outline {
   readonly hasLockOrInto: boolean;
   /** Every word and quoted name in it. */
   readonly names: ReadonlySet<string>;
+  /** Those that a bracket follows. */
+  readonly calls: ReadonlySet<string>;
 }
 
 /** After these, UPDATE names no table: `DO UPDATE`, `FOR UPDATE`, `FOR NO KEY UPDATE`, and MERGE's `THEN UPDATE`. */
@@ -27,13 +29,14 @@ export const codeOf = (sql: string) => tokensOf(sql).filter(({ kind }) => kind !
 export function outlineOf(code: readonly Token[]): Outline {
   const commands: string[] = [];
   const targets: string[] = [];
-  const names = new Set<string>();
+  const [names, calls] = [new Set<string>(), new Set<string>()];
   let [isAtCommand, hasLockOrInto] = [true, false];
   code.forEach((token, at) => {
     if (isSymbol(token, ';')) isAtCommand = true;
     const name = nameOf(token);
     if (name === undefined) return;
     names.add(name);
+    if (isSymbol(code[at + 1], '(')) calls.add(name);
     const word = wordOf(token) ?? '';
     const next = wordOf(code[at + 1]);
     if (isAtCommand) commands.push(next === 'prepared' ? `${word} ${next}` : word);
@@ -45,7 +48,7 @@ export function outlineOf(code: readonly Token[]): Outline {
     else if (next !== undefined && BEFORE_TARGET.get(word) === next) targets.push(...tableAt(code, at + 2));
     hasLockOrInto ||= word === 'into' || (word === 'for' && LOCKS.has(next ?? ''));
   });
-  return { commands, targets, hasLockOrInto, names };
+  return { commands, targets, hasLockOrInto, names, calls };
 }
 
 export const isRead = (command: string) => READS.has(command);

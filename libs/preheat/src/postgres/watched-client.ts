@@ -3,6 +3,7 @@ import type pg from 'pg';
 import { Checkout, type ClientQuery, type QueryCallback, type QueryConfig } from './checkout.js';
 import { type Driver, driverOf } from './driver.js';
 import { currentLoad } from './load-context.js';
+import { OWN_TYPES } from './own-types.js';
 import type { Session } from './session.js';
 
 /** Hears of every statement that reaches Postgres. */
@@ -105,9 +106,10 @@ export class WatchedClient {
       return config;
     }
     if (typeof values === 'function') [values, callback] = [undefined, values];
-    if (typeof config === 'object' && config.callback) {
-      callback ??= config.callback as QueryCallback;
-      config = Object.create(config, { callback: { value: undefined, writable: true } }) as QueryConfig;
+    if (typeof config === 'object') {
+      callback ??= config.callback as QueryCallback | undefined;
+      if (config.types === OWN_TYPES) cache = undefined; // The library's own statement.
+      config = copyOf(config);
     }
     const answer = this.answer(cache, config, values);
     return callback ? callBack(answer, callback) : answer;
@@ -119,8 +121,10 @@ export class WatchedClient {
     values: unknown[] | undefined,
   ): Promise<pg.QueryResult> {
     if (!this.isHeld) return cache ? cache.answer(this, config, values) : this.send(config, values);
+    // It is async so that what pg throws reaches this caller, and not the one whose turn has ended.
+    const answer = async () => this.answer(cache, config, values);
     return new Promise((resolve) => {
-      this.waiting.push(AsyncResource.bind(() => resolve(this.answer(cache, config, values))));
+      this.waiting.push(AsyncResource.bind(() => resolve(answer())));
     });
   }
 
@@ -155,6 +159,12 @@ export class WatchedClient {
     this.noteEnded(true);
     throw error;
   };
+}
+
+/** pg reads a config at once, so its caller may reuse it. Libraries of SQL templates have getters for these fields. */
+function copyOf(config: Exclude<QueryConfig, string>): QueryConfig {
+  const { text, values, name } = config;
+  return { ...config, text, values, name, callback: undefined };
 }
 
 /** As in pg, what a callback throws is an uncaught exception. */

@@ -95,7 +95,7 @@ export class Finder {
    */
   private async findRows(read: Read, id: string): Promise<Step> {
     const { entries, feed, flights } = this;
-    const { odds } = read.plan;
+    const { odds, findings } = read.plan;
     let fromRedis: Entry | undefined;
     if (!entries.held(id) && !flights.has(id) && entries.path.redis.isWorthTrying && odds.redis.spend()) {
       fromRedis = await entries.path.lookInRedis(id);
@@ -104,13 +104,20 @@ export class Finder {
     }
     for (let joins = 0; joins < 2; joins++) {
       // A method's load waits too, so that its stamp is after the process's own writes, and it can be kept.
+      // So does a read that would share a load, to hear of DDL first.
       const mayUsePoll =
-        entries.held(id) !== undefined || (read.scope !== undefined && !this.isFeedCurrent());
+        entries.held(id) !== undefined ||
+        ((read.scope !== undefined || flights.has(id)) && !this.isFeedCurrent());
       if (mayUsePoll && !this.isRecentEnough(read) && !(await feed.pollSince(this.markOf(read))))
         return BYPASS.feedDown;
       const entry = entries.held(id);
       // It may have come during the wait for a poll that it needs too.
       if (entry && this.isRecentEnough(read, true)) return this.hit(read, entry, entry !== fromRedis);
+      // After DDL, such as a new policy, the id may lack a setting. Its load is then shared with nobody, and named later.
+      if (read.plan.findings !== findings || !this.plans.isCurrent(read.plan)) {
+        read.id = undefined;
+        return 'load';
+      }
       const flight = flights.get(id);
       if (!flight) break;
       const landing = await flight.wait(this.clock, odds.usualTime);

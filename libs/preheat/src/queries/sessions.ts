@@ -47,7 +47,8 @@ export class Sessions {
       return result;
     };
     client.session = await readSession(askOn(send), [...this.custom]);
-    client.sessionKnownAt = version;
+    // What a transaction has set for itself goes when it ends.
+    client.sessionKnownAt = client.driver.status === 'I' ? version : undefined;
     this.latest = client;
     return client.session;
   }
