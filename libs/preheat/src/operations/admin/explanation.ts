@@ -116,9 +116,9 @@ function dependenciesOf({ definition }: ReadPath, entry: Entry, hidesValues: boo
   const isWatched = definition.policy === 'event';
   const all = [
     ...(isWatched ? definition.watches : []).map(({ table }) => `${tableLabel(table)}: the rows of this key`),
-    ...(isWatched ? definition.joins : []).map(({ name, table, by }) => {
+    ...(isWatched ? definition.joins : []).flatMap(({ name, table, by }) => {
       const rows = entry.dependencies.find(({ topic }) => topic === name) ?? { values: [] };
-      return describeRows(tableLabel(table), by.join(', '), rows.values);
+      return rows.values?.length === 0 ? [] : describeRows(tableLabel(table), by.join(', '), rows.values);
     }),
     ...entry.dependencies.flatMap(({ topic, column, values }) => {
       if (hidesValues && values?.length)
@@ -138,7 +138,6 @@ function describeRows(
   values: readonly string[] | undefined,
 ): string {
   if (column === undefined || values === undefined) return `${table}: any row`;
-  if (values.length === 0) return `${table}: no row`;
   const more = values.length > VALUES_NAMED ? ` and ${values.length - VALUES_NAMED} more` : '';
   return `${table}: where ${column} is ${values.slice(0, VALUES_NAMED).join(', ')}${more}`;
 }

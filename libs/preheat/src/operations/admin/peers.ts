@@ -40,7 +40,7 @@ export class Peers {
 
   /** None while Redis is out of reach, when nothing is known of them. */
   get running(): Instance[] {
-    return [...this.reports.values()].flatMap(({ reportedAt: _, hasShutDown, ...instance }) =>
+    return [...this.reports.values()].flatMap(({ reportedAt: _reportedAt, hasShutDown, ...instance }) =>
       this.isInterrupted || hasShutDown || this.lost.has(instance.id) ? [] : instance,
     );
   }
