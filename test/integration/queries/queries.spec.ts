@@ -63,6 +63,12 @@ describe('a hit', () => {
     },
   );
 
+  it('can be sent as JSON, and holds nothing of its connection', async () => {
+    const hit = await cached(() => pool.query(PRICE, [1]));
+
+    expect(JSON.stringify(hit)).not.toContain('127.0.0.1');
+  });
+
   it("is its caller's own to change, and comes by a callback too", async () => {
     const text = 'SELECT data FROM kinds WHERE id = 1';
     (await cached(() => pool.query(text))).rows[0].data.a.push(2);

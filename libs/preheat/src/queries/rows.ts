@@ -7,7 +7,7 @@ import type { WatchedClient } from '../postgres/watched-client.js';
 const LARGEST_RESULT = 1_000_000;
 
 type Parser = (text: string) => unknown;
-type ResultClass = new (rowMode: string | undefined, types: unknown) => pg.QueryResult;
+type ResultClass = new (rowMode: string | undefined) => pg.QueryResult;
 type FieldClass = new (...parts: FieldParts) => pg.FieldDef;
 type FieldParts = [
   name: string,
@@ -87,7 +87,8 @@ export class Rows {
       Field ? new Field(...parts) : ({ name: parts[0], dataTypeID: parts[3] } as pg.FieldDef),
     );
     const parsers = fields.map(({ dataTypeID }) => parserSource.getTypeParser(dataTypeID, 'text') as Parser);
-    const result = new Result(rowMode, parserSource);
+    // It must not hold the client, since applications log whole results and send them as JSON.
+    const result = new Result(rowMode);
     result.command = 'SELECT';
     result.rowCount = this.rows.length;
     result.fields = fields;
