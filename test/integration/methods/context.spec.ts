@@ -176,6 +176,17 @@ describe("a loader that reads its caller's AsyncLocalStorage", () => {
   });
 });
 
+it('sees a context that the method asks for only while it is open, as typeorm-transactional does', async () => {
+  const request = clsNamespace();
+  const tenant = () => (Reflect.get(process, 'namespaces').request.active ? request.tenant() : undefined);
+  const invoices = Object.assign(await newInstance(), { tenant });
+
+  await invoices.list();
+  await untilKept();
+
+  expect(await request.as('acme', () => invoices.list()).finally(() => request.close())).toEqual([1]);
+});
+
 describe.each([
   ['cls-hooked', clsNamespace],
   ["OpenTelemetry's baggage", baggage],

@@ -41,6 +41,9 @@ export function clsNamespace(): TenantContext {
     after: (id) => byResource.has(id) && stack.pop(),
   }).enable();
   const namespace = {
+    get active() {
+      return stack.at(-1) ?? null;
+    },
     get: (key: string) => stack.at(-1)?.[key],
     bind:
       <T>(work: () => T, values: Record<string, string>) =>

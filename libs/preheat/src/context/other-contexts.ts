@@ -4,12 +4,16 @@ import { reportRead } from './context-reads.js';
 
 /** One of cls-hooked's, which lists them all in `process.namespaces`. */
 interface Namespace {
+  /** Its values, unless none of its contexts is open. */
+  readonly active?: object | null;
   get: (key: PropertyKey) => unknown;
   bind<T>(work: () => T, values: object): () => T;
 }
 
 /** It holds only X-Ray's spans. */
 const TRACER_NAMESPACE = 'AWSXRay';
+
+const ACTIVE = Symbol('active');
 
 const storages = new WeakMap<object, Map<PropertyKey, Storage>>();
 const watched = new WeakSet<Namespace>();
@@ -18,6 +22,17 @@ const watched = new WeakSet<Namespace>();
 export function watchingOtherContexts<T>(work: () => T): T {
   for (const namespace of namespaces()) watch(namespace);
   return context.with(watchedContext(context.active()), work);
+}
+
+/**
+ * typeorm-transactional looks whether a namespace is open before it asks for a value, and nothing shows that look.
+ * So work that begins outside a namespace is taken to have read it.
+ */
+export function reportClosedNamespaces(): void {
+  for (const namespace of namespaces().filter(({ active }) => !active)) {
+    const storage = storageOf(namespace, ACTIVE, () => namespace.active ?? undefined);
+    reportRead(storage, undefined, reportClosedNamespaces);
+  }
 }
 
 /** The same with no value but the load's span. cls-hooked would otherwise show it those of whichever request set the load off. */

@@ -1,14 +1,20 @@
 import { createHook } from 'node:async_hooks';
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { promiseHooks } from 'node:v8';
-import { watchedScope, isPoolConnecting, type Scope } from '../postgres/call-scope.js';
+import { input, type Obstacle } from '../dependencies/obstacles.js';
+import { watchedScope, type Scope } from '../postgres/call-scope.js';
+import { HOOKED_CONNECTIONS } from '../postgres/watched-pool.js';
 
 type AnyPromise = Promise<unknown>;
 
-const SHARED_RESULT =
+const SHARED_RESULT = input(
   'it waited for data that was fetched outside the call, as by a shared DataLoader, a query cache or another driver. ' +
-  'Query the pool directly, or make the DataLoader inside the method.';
-const NETWORK = "it calls another service or database, whose changes no trigger sees. Give it policy: 'ttl'.";
+    'Query the pool directly, or make the DataLoader inside the method.',
+);
+const NETWORK = input(
+  "it calls another service or database, whose changes no trigger sees. Give it policy: 'ttl'.",
+);
+const CONNECTING: Obstacle = { kind: 'passing', reason: 'its ORM opened a connection during the call.' };
 const CHANNELS = ['undici:request:create', 'http.client.request.start'];
 const PENDING = Promise.resolve(() => {});
 const MOST_OBJECTS = 200;
@@ -26,6 +32,8 @@ let stopHooks: (() => void) | undefined;
 export class HiddenReads {
   hasRunSql = false;
   private hasCalledOut = false;
+  /** Knex or Sequelize has opened a connection, whose socket cannot be told from another service's. */
+  private hasConnected = false;
   private readonly created = new Set<AnyPromise>();
   private readonly awaited = new Set<AnyPromise>();
   private readonly own = new Set<AnyPromise>();
@@ -47,8 +55,8 @@ export class HiddenReads {
   static readonly noteOwn = (promise: AnyPromise): void => each((one) => one.noteOwn(promise));
 
   /** Why the result may hold what its statements do not account for, if it may. */
-  async obstacle(): Promise<string | undefined> {
-    if (this.hasCalledOut) return NETWORK;
+  async obstacle(): Promise<Obstacle | undefined> {
+    if (this.hasCalledOut) return this.hasConnected ? CONNECTING : NETWORK;
     for (const promise of this.awaited) {
       if (this.own.has(promise)) continue;
       const value = await Promise.race([promise, PENDING]).catch(() => null);
@@ -60,7 +68,9 @@ export class HiddenReads {
   }
 
   private static startHooks(): () => void {
-    const onCallOut = () => each((one) => (one.hasCalledOut ||= !isPoolConnecting()));
+    const onCallOut = () => each((one) => (one.hasCalledOut = true));
+    const onConnected = () => each((one) => (one.hasConnected = true));
+    HOOKED_CONNECTIONS.subscribe(onConnected);
     for (const channel of CHANNELS) subscribe(channel, onCallOut);
     // What comes by a socket that the method has opened looks like the method's own work.
     const sockets = createHook({
@@ -73,6 +83,7 @@ export class HiddenReads {
     return () => {
       stopPromises();
       sockets.disable();
+      HOOKED_CONNECTIONS.unsubscribe(onConnected);
       for (const channel of CHANNELS) unsubscribe(channel, onCallOut);
     };
   }

@@ -1,7 +1,7 @@
 import { type Basis, JointBasis } from '../cache/basis.js';
 import type { ContextReads } from '../context/context-reads.js';
 import { READS_CONTEXT } from '../context/context-reads.js';
-import { watchingOtherContexts } from '../context/other-contexts.js';
+import { reportClosedNamespaces, watchingOtherContexts } from '../context/other-contexts.js';
 import { MOST_VALUES } from '../dependencies/dependencies.js';
 import { input, type Obstacle } from '../dependencies/obstacles.js';
 import { tablesNamedIn } from '../dependencies/table-names.js';
@@ -49,8 +49,12 @@ export class KeptRun {
       onContextRead: context?.listen(() => this.refuse(USES_CONTEXT), isInKey),
     });
     const stop = followsRows ? this.hidden.watch(scope) : undefined;
+    const watched = () => {
+      if (followsRows) reportClosedNamespaces();
+      return watchingOtherContexts(call);
+    };
     try {
-      return await runner.limit(() => scope.run(context ? () => watchingOtherContexts(call) : call));
+      return await runner.limit(() => scope.run(context ? watched : call));
     } finally {
       stop?.();
     }
@@ -64,7 +68,7 @@ export class KeptRun {
   /** For one that does. Its statements' dependencies may still be being worked out. */
   async grounds(): Promise<Grounds | Obstacle> {
     const hidden = await this.hidden.obstacle();
-    return hidden ? input(hidden) : groundsOf(await Promise.all(this.bases.map(async (basis) => basis)));
+    return hidden ?? groundsOf(await Promise.all(this.bases.map(async (basis) => basis)));
   }
 
   private note({ sql, obstacle, basis, milliseconds }: Outcome): void {

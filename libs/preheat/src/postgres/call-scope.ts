@@ -24,7 +24,6 @@ interface Aside {
 const storage = new AsyncLocalStorage<Scope | Aside | undefined>();
 const stored = plainGetStore.bind(storage) as () => Scope | Aside | undefined;
 let running = 0;
-let isConnecting = false;
 
 /** What a finished scope left behind, such as a query that it did not wait for, is a part of the one around it. */
 function unfinished(scope: Scope | undefined): Scope | undefined {
@@ -64,9 +63,6 @@ export function countWaits(scope: Scope | undefined, change: 1 | -1): void {
   for (let one = scope; one; one = one.outer) one.unanswered += change;
 }
 
-/** Whether a socket that opens now is one of the watched pool's. */
-export const isPoolConnecting = () => isConnecting;
-
 /** Takes a connection from a pool. pg would call back in the scope of whoever happened to release one. */
 export function connectInScope<A extends unknown[], T>(
   connect: (callback?: (...args: A) => void) => Promise<T>,
@@ -80,13 +76,8 @@ export function connectInScope<A extends unknown[], T>(
     else storage.run(scope, () => callback?.(...args));
   };
   countWaits(counted, 1);
-  isConnecting = true;
-  try {
-    if (callback) return connect(bound);
-    return counted ? connect().finally(() => countWaits(counted, -1)) : connect();
-  } finally {
-    isConnecting = false;
-  }
+  if (callback) return connect(bound);
+  return counted ? connect().finally(() => countWaits(counted, -1)) : connect();
 }
 
 /** For our own work within a scope, such as a poll or a read of Redis, whose inputs the scope hears of by other means. */

@@ -1,10 +1,14 @@
+import { channel } from 'node:diagnostics_channel';
 import type pg from 'pg';
-import { connectInScope } from './call-scope.js';
+import { connectInScope, outsideScopes } from './call-scope.js';
 import { Checkout } from './checkout.js';
 import { currentLoad } from './load-context.js';
 import { WatchedClient, Watchers } from './watched-client.js';
 
 type ConnectCallback = (error: unknown, client?: pg.PoolClient, release?: pg.PoolClient['release']) => void;
+
+/** Tells of each new connection that `preheatHook` is given, in the context that opened it. */
+export const HOOKED_CONNECTIONS = channel(Symbol('hooked connections'));
 
 const watchersOfPools = new WeakMap<pg.Pool, Watchers>();
 
@@ -25,6 +29,11 @@ export function watchPool(pool: pg.Pool, watchers = new Watchers(), isReplica = 
     WatchedClient.watch(client, watchers, isReplica);
     surviveErrors(client);
   });
+
+  // The pool also opens connections for other callers, as one is released. To a method, that is no call to another service.
+  const opener = pool as pg.Pool & { newClient(request: unknown): void };
+  const newClient = opener.newClient.bind(pool);
+  opener.newClient = (request) => outsideScopes(() => newClient(request));
 
   const connect = pool.connect.bind(pool) as (callback?: ConnectCallback) => Promise<pg.PoolClient>;
   pool.connect = ((callback?: ConnectCallback) => {
@@ -53,6 +62,7 @@ export function preheatHook(pool: pg.Pool): (connection: unknown, done?: unknown
   const watchers = watchPool(pool);
   return (connection, done) => {
     WatchedClient.watch(connection as pg.Client, watchers);
+    HOOKED_CONNECTIONS.publish(undefined);
     if (typeof done === 'function') (done as (error: null, connection: unknown) => void)(null, connection);
   };
 }
