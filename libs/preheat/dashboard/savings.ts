@@ -44,12 +44,7 @@ function draw(): void {
         total.differences > 0 && badge('bad', `${plural(total.differences, 'answer')} would have differed`),
       ),
     migration &&
-      h(
-        'p',
-        {},
-        'These tables would pay for a trigger. Add a migration that extends ',
-        h('code', {}, migration),
-      ),
+      h('p', {}, 'These tables would pay for a trigger. Add a migration with ', h('code', {}, migration)),
   );
   show(
     '#savings-tabs',

@@ -203,14 +203,14 @@ it('observing shows what caching would save and the migration for it, and claims
   await eventually(async () => {
     await observer.blog.tags();
     expect(await page.locator('#savings-summary').innerText()).toMatch(
-      /Only observing.*would have answered [1-9][^]*preheatMigration\(.*tags/,
+      /Only observing.*would have answered [1-9][^]*npx nestjs-preheat sql --tables .*tags/,
     );
   });
 
   await expectText('#caches', /queries\s+\S+\s+\d+\s+[1-9]\d*\s+0%/);
   const findings = await observer.app.get(Doctor).examine();
   expect(findings).toContainEqual(
-    expect.objectContaining({ fix: expect.stringMatching(/preheatMigration.*tags/) }),
+    expect.objectContaining({ fix: expect.stringMatching(/sql --tables .*tags/) }),
   );
   expect(faults(findings)).toEqual([]);
 });

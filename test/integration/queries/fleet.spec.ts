@@ -122,13 +122,33 @@ it('observes with nothing installed, changes no answer, and names the tables tha
   await bare.query("UPDATE users SET hash = 'new'");
 
   expect([await hashOf(app, 1), await app.get(Logins).first()]).toEqual(['new', 'new']);
-  expect(report()).toMatchObject({ mode: 'observe', migration: 'preheatMigration(["public.users"])' });
+  expect(report()).toMatchObject({
+    mode: 'observe',
+    migration: 'npx nestjs-preheat sql --tables public.users',
+  });
   expect(report().statements.at(-1)).toMatchObject({
     sql: 'SELECT now() FROM visits',
     reason: expect.stringMatching(/now/),
   });
   expect(report().methods.find(({ name }) => name === 'Logins.first')?.savedMs).toBeGreaterThan(0);
   await expect(expectNoStatements(() => hashOf(app, 1))).rejects.toThrow(/the work sent/);
+  await app.close();
+});
+
+it('tells what an analysis found, though the statement never came again', async () => {
+  const app = await start([], { queries: 'observe' });
+  const usageOf = (part: string) =>
+    app
+      .get(Savings)
+      .report()
+      .statements.find(({ sql }) => sql.includes(part));
+
+  await app.pool.query('SELECT token FROM users');
+  await app.pool.query('SELECT count(*) FROM information_schema.columns');
+
+  await eventually(() => usageOf('token')?.tables.length === 1 && usageOf('count')?.isLasting);
+  expect(usageOf('token')?.reason).toBeUndefined();
+  expect(usageOf('count')?.reason).toBe('it reads information_schema.columns, which can have no trigger.');
   await app.close();
 });
 

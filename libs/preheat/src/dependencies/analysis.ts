@@ -5,7 +5,7 @@ import { VERSION_COLUMN } from '../tables/row-lookup.js';
 import type { Ask } from '../postgres/session.js';
 import { obstaclesInCalls } from './functions.js';
 import type { Generalized } from './generalize.js';
-import { effect, input, type Obstacle, obstaclesInSetting } from './obstacles.js';
+import { cannotHaveTrigger, effect, input, type Obstacle, obstaclesInSetting } from './obstacles.js';
 import { describe, type Relation } from './relations.js';
 import { scansIn } from './scans.js';
 import type { Scan } from './scope.js';
@@ -118,7 +118,7 @@ function obstaclesInClauses(trees: readonly Node[]): Obstacle[] {
   const obstacles = findAll('LockingClause', trees).map(() => effect('locks rows'));
   for (const { schemaname, relname = '' } of findAll('RangeVar', trees)) {
     if (relname.startsWith('pg_') || schemaname === 'information_schema')
-      obstacles.push(input(`it reads ${relname}, which can have no trigger.`));
+      obstacles.push(cannotHaveTrigger([{ schema: schemaname, name: relname }]));
   }
   const versions = findAll('ResTarget', trees).filter(({ name }) => name === VERSION_COLUMN);
   const inVersions = new Set(findAll('ColumnRef', versions));

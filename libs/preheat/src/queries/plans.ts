@@ -114,7 +114,7 @@ export class Plans {
       const findings = await this.find(plan);
       if (findings.analysis.isOfSampleOnly) return void this.plans.delete(plan.key);
       if (findings.isTraceable) await this.cover(this.uncoveredAmong(findings.tables));
-      this.savings.noteTables(plan.sample.shape, findings.tables);
+      this.savings.noteFindings(plan.sample.shape, findings);
       Object.assign(plan, { findings, version, uncovered: this.uncoveredAmong(findings.tables) });
     }
   }

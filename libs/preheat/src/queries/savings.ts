@@ -6,7 +6,9 @@ import { canHaveTrigger, type Relation } from '../dependencies/relations.js';
 import { Feed } from '../freshness/feed.js';
 import { OwnWrites } from '../freshness/own-writes.js';
 import { tableLabel, tableSql } from '../freshness/watch.js';
+import { Database } from '../postgres/database.js';
 import { Settings } from '../settings.js';
+import { BYPASS } from './bypasses.js';
 import type { Outcome } from './query-scope.js';
 
 const MOST_STATEMENTS = 1_000;
@@ -48,7 +50,11 @@ export interface SavingsReport {
     readonly writes: number;
   })[];
   readonly methods: readonly (Usage & { readonly name: string })[];
-  /** For the tables that have no trigger, and would save more than one costs. */
+  readonly usesTypeOrm: boolean;
+  /**
+   * For the tables that have no trigger, and would save more than one costs: a class for TypeORM's migration
+   * to extend, or else the command that prints the SQL.
+   */
   readonly migration: string | undefined;
 }
 
@@ -56,15 +62,23 @@ interface Counted {
   readonly shape: Shape;
   readonly usage: Usage;
   label?: string;
-  tables: readonly Relation[];
+  /** Once it has been analyzed. */
+  found?: Found;
+}
+
+interface Found {
+  readonly tables: readonly Relation[];
+  readonly obstacle: Obstacle | undefined;
 }
 
 const newUsage = (): Usage => ({ hits: 0, misses: 0, bypasses: 0, spentMs: 0, savedMs: 0, differences: 0 });
 
+const lasts = (obstacle: Obstacle | undefined) => obstacle !== undefined && obstacle.kind !== 'passing';
+
 /** Counts one call. A reason that lasts gives way to a call that is cached, but not to a reason that passes. */
 export function count(usage: Usage, kind: Outcome['kind'], obstacle: Obstacle | undefined): void {
   usage[kind === 'hit' ? 'hits' : kind === 'miss' ? 'misses' : 'bypasses']++;
-  const isLasting = obstacle !== undefined && obstacle.kind !== 'passing';
+  const isLasting = lasts(obstacle);
   if (obstacle ? usage.isLasting && !isLasting : !usage.isLasting) return;
   usage.reason = obstacle?.reason;
   usage.isLasting = isLasting;
@@ -84,6 +98,7 @@ export class Savings {
   constructor(
     private readonly ownWrites: OwnWrites,
     private readonly feed: Feed,
+    private readonly database: Database,
     private readonly settings: Settings,
   ) {}
 
@@ -95,8 +110,8 @@ export class Savings {
     addTime(this.total, outcome);
   }
 
-  noteTables(shape: Shape, tables: readonly Relation[]): void {
-    this.countedFor(shape).tables = tables;
+  noteFindings(shape: Shape, found: Found): void {
+    this.countedFor(shape).found = found;
   }
 
   /** Gives the statement's count. */
@@ -115,18 +130,21 @@ export class Savings {
     const counted = [...this.statements.values()];
     const statements = counted.map((one) => ({
       ...one.usage,
+      ...reasonOf(one),
       id: one.shape.digest,
       sql: (one.label ??= shortened(one.shape.label)),
-      tables: one.tables.map(tableLabel),
+      tables: one.found?.tables.map(tableLabel) ?? [],
     }));
     const tables = this.tablesOf(counted);
+    const usesTypeOrm = this.database.dataSource !== undefined;
     return {
       mode: this.mode,
       total: { ...this.total },
       statements: ranked(statements),
       tables: ranked(tables),
       methods: ranked([...this.methods].map(([name, usage]) => ({ ...usage, name }))),
-      migration: migrationFor(tables),
+      usesTypeOrm,
+      migration: migrationFor(tables, usesTypeOrm),
     };
   }
 
@@ -139,8 +157,8 @@ export class Savings {
   /** A statement counts for each table that it reads, since it is cached only if all have a trigger. */
   private tablesOf(counted: readonly Counted[]) {
     const tables = new Map<string, SavingsReport['tables'][number]>();
-    for (const { usage, tables: read } of counted) {
-      for (const relation of read.filter(canHaveTrigger)) {
+    for (const { usage, found } of counted) {
+      for (const relation of found?.tables.filter(canHaveTrigger) ?? []) {
         const table = tableLabel(relation);
         const sum = tables.get(table) ?? {
           ...newUsage(),
@@ -158,17 +176,29 @@ export class Savings {
 
   private countedFor(shape: Shape): Counted {
     let counted = this.statements.get(shape.digest);
-    if (!counted) this.statements.set(shape.digest, (counted = { shape, usage: newUsage(), tables: [] }));
+    if (!counted) this.statements.set(shape.digest, (counted = { shape, usage: newUsage() }));
     return counted;
   }
 }
 
-export function migrationFor(tables: SavingsReport['tables']): string | undefined {
+/** A first call does not wait for its analysis, and many statements have no second call to tell what that found. */
+function reasonOf({ usage, found }: Counted): Pick<Usage, 'reason' | 'isLasting'> | undefined {
+  const isUntold = usage.reason === BYPASS.notAnalyzed.reason || usage.hits + usage.bypasses === 0;
+  return found && isUntold ? { reason: found.obstacle?.reason, isLasting: lasts(found.obstacle) } : undefined;
+}
+
+export function migrationFor(tables: SavingsReport['tables'], usesTypeOrm: boolean): string | undefined {
   const paying = tables.filter(
     ({ hasTrigger, savedMs, writes }) => !hasTrigger && savedMs > writes * TRIGGER_COST,
   );
-  return paying[0] && `preheatMigration(${JSON.stringify(paying.map(({ table }) => table).sort())})`;
+  const names = paying.map(({ table }) => table).sort();
+  if (names.length === 0) return undefined;
+  return usesTypeOrm
+    ? `preheatMigration(${JSON.stringify(names)})`
+    : `npx nestjs-preheat sql --tables ${shellWord(names.join())}`;
 }
+
+const shellWord = (text: string) => (/^[\w.,]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 export const ranked = <T extends Usage>(list: T[]) =>
   list.sort((a, b) => b.savedMs - a.savedMs || b.spentMs - a.spentMs);

@@ -56,7 +56,7 @@ export function checkSavings(report: SavingsReport | undefined, off: readonly st
       ? [
           warning(
             'Some tables have no trigger, and would pay for one.',
-            `Add a migration that extends ${migration}.`,
+            `Add a migration with \`${migration}\`.`,
           ),
         ]
       : []),

@@ -25,7 +25,8 @@ export function combine(first: SavingsReport, others: readonly SavingsReport[]):
       all.flatMap((report) => report.methods),
       ({ name }) => name,
     ),
-    migration: migrationFor(tables),
+    usesTypeOrm: first.usesTypeOrm,
+    migration: migrationFor(tables, first.usesTypeOrm),
   };
 }
 
