@@ -61,6 +61,12 @@ const keyInputs = () => [...document.querySelectorAll<HTMLInputElement>('#key-in
 /** A composite key gets an input for each of its fields, any of which may be empty text. */
 function showKeyInputs(): void {
   const fields = keyFields().length > 0 ? keyFields() : ['Key'];
+  if (
+    keyInputs()
+      .map(({ name }) => name)
+      .join() === fields.join()
+  )
+    return;
   show('#key-inputs', ...fields.map((field) => h('label', {}, field, h('input', { name: field }))));
 }
 

@@ -113,6 +113,7 @@ describe.each([
 
     await expectText('#reads', /GET .v1.notes.3 answered 200[^]*note 1 from memory, 1 from Postgres\s+3\s+4/);
     await expectText('#explanation', /note 4[^]*valid/);
+    expect(await page.getByLabel('Key', { exact: true }).inputValue()).toBe('4');
     expect(await page.locator('#board').innerText()).not.toContain('private');
 
     await type('Address', '/nowhere');
