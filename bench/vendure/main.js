@@ -16,6 +16,7 @@ const keepsNoFiles = {
   readFileToStream: async () => Readable.from([]),
   deleteFile: async () => {},
   fileExists: async () => false,
+  toAbsoluteUrl: (_, name) => name,
 };
 
 /** All that Vendure needs to have its queries cached. */
