@@ -69,5 +69,4 @@ if (isPopulating) {
 const app = await bootstrap(config);
 const preheat = QUERIES[CONTENDER] && require('nestjs-preheat');
 if (preheat) await app.get(preheat.Readiness).whenReady;
-process.on('SIGUSR2', () => console.log(JSON.stringify(app.get(preheat.Savings).report())));
 console.log('Ready.');
