@@ -76,7 +76,9 @@ it('sends one piece of work to Postgres with uncached(), and all work once it is
 
   expect(await uncached(() => notes.inEveryWay())).toBe('ddd');
   expect(await expectNoStatements(() => notes.inEveryWay())).toBe('ccc');
-  await expect(expectNoStatements(() => notes.cache.get(2))).rejects.toThrow(/a load of the cache "note"/);
+  await expect(expectNoStatements(() => uncached(() => notes.cache.get(1)))).rejects.toThrow(
+    /a load of the cache "note"/,
+  );
 
   await app.get(PreheatAdmin).setEnabled('*', false);
   await notes.inEveryWay();

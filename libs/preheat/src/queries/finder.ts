@@ -10,7 +10,7 @@ import { Clock } from '../time/clock.js';
 import { BYPASS } from './bypasses.js';
 import { Flight, type Landing } from './flights.js';
 import { type Plan, Plans } from './plans.js';
-import { QueryEntries, settingsOf } from './query-entries.js';
+import { QueryEntries } from './query-entries.js';
 import { Read } from './read.js';
 import { Replay } from './replay.js';
 import type { Rows } from './rows.js';
@@ -39,37 +39,16 @@ export class Finder {
     private readonly clock: Clock,
   ) {}
 
-  async find(read: Read): Promise<Step> {
-    const { sessions, plans } = this;
-    const { client, scope } = read;
-    if (!sessions.isKnown(client)) {
-      const likely = client.session && this.likelyObstacle(read, client.session);
-      if (likely) return likely;
-      // The poll that a hit will need goes out beside the check.
-      if (!this.isRecentEnough(read)) void this.feed.pollSince(read.mark);
-      await sessions.check(client);
-    }
-    const inSession = sessions.obstacleIn(client);
-    if (inSession) return inSession;
-
-    const plan = (read.plan = plans.of(read.sql, client.session as Session, scope?.functions));
-    if (!plans.isCurrent(plan) && !this.holdsEntry(read)) {
-      // Outside a method, the first caller has its rows before anything is worked out.
-      if (++plan.sightings === 1 && !scope && !this.settings.install)
-        return ++this.firstSights <= FIRST_SIGHT_ANALYSES ? 'load' : BYPASS.notAnalyzed;
-      await plans.analyze(plan)?.doneOrLate;
-      if (!plans.isCurrent(plan)) return BYPASS.notAnalyzed;
-    }
-    const obstacle =
-      plans.obstacleTo(plan) ?? (sessions.isOfOurDatabase(client) ? undefined : BYPASS.otherServer);
-    if (obstacle)
-      return scope?.collects && obstacle === plan.findings?.obstacle && plan.findings.isTraceable
-        ? 'load'
-        : obstacle;
-
-    if (lacksSettings(read)) await sessions.check(client, plan.findings?.analysis.settings);
-    if (lacksSettings(read)) return BYPASS.tooLarge;
-    return this.findRows(read, (read.id = this.entries.idOf(read)));
+  /** A promise only if there is something to wait for, which for most hits there is not. */
+  find(read: Read): Step | Promise<Step> {
+    const { sessions } = this;
+    const { client } = read;
+    if (sessions.isKnown(client)) return this.findInSession(read);
+    const likely = client.session && this.likelyObstacle(read, client.session);
+    if (likely) return likely;
+    // The poll that a hit will need goes out beside the check.
+    if (!this.isRecentEnough(read)) void this.feed.pollSince(read.mark);
+    return sessions.check(client).then(() => this.findInSession(read));
   }
 
   /** As `find`, for a read that goes to Postgres whatever is held. It gives the read its plan and id, and waits for no analysis. */
@@ -87,6 +66,46 @@ export class Finder {
     if (lacksSettings(read)) await sessions.check(client, plan.findings.analysis.settings);
     read.id = this.entries.idOf(read);
     return undefined;
+  }
+
+  private findInSession(read: Read): Step | Promise<Step> {
+    const { plans } = this;
+    const { client, scope } = read;
+    const inSession = this.sessions.obstacleIn(client);
+    if (inSession) return inSession;
+    const plan = (read.plan = plans.of(read.sql, client.session as Session, scope?.functions));
+    if (plans.isCurrent(plan) || this.holdsEntry(read)) return this.findByPlan(read);
+    // Outside a method, the first caller has its rows before anything is worked out.
+    if (++plan.sightings === 1 && !scope && !this.settings.install)
+      return ++this.firstSights <= FIRST_SIGHT_ANALYSES ? 'load' : BYPASS.notAnalyzed;
+    const analyzed = plans.analyze(plan)?.doneOrLate;
+    return (
+      analyzed?.then(() => (plans.isCurrent(plan) ? this.findByPlan(read) : BYPASS.notAnalyzed)) ??
+      BYPASS.notAnalyzed
+    );
+  }
+
+  private findByPlan(read: Read): Step | Promise<Step> {
+    const { sessions } = this;
+    const { client, plan, scope } = read;
+    const { findings } = plan;
+    const obstacle =
+      this.plans.obstacleTo(plan) ?? (sessions.isOfOurDatabase(client) ? undefined : BYPASS.otherServer);
+    if (obstacle)
+      return scope?.collects && obstacle === findings?.obstacle && findings.isTraceable ? 'load' : obstacle;
+    if (!lacksSettings(read)) return this.findById(read);
+    const checked = sessions.check(client, findings?.analysis.settings);
+    return checked.then(() => (lacksSettings(read) ? BYPASS.tooLarge : this.findById(read)));
+  }
+
+  private findById(read: Read): Step | Promise<Step> {
+    const id = (read.id = this.entries.idOf(read));
+    const entry = this.entries.held(id);
+    if (entry && this.isRecentEnough(read)) return this.hit(read, entry);
+    const { keeping } = read.plan.odds;
+    const isHopeless =
+      !entry && keeping.isSpent && !read.scope?.collects && !this.flights.has(id) && !keeping.spend();
+    return isHopeless ? BYPASS.seldomHits : this.findRows(read, id);
   }
 
   /**
@@ -124,7 +143,7 @@ export class Finder {
       if (!landing) return 'load';
       if (flight.number > read.number) return this.hit(read, landing);
     }
-    if (!read.scope?.collects && !odds.keeping.spend()) return BYPASS.seldomHits;
+    if (!odds.keeping.isSpent) odds.keeping.spend();
     read.flight = new Flight(id, Read.nextNumber(), flights);
     return 'load';
   }
@@ -178,4 +197,5 @@ export class Finder {
 
 const NOT_ASKED: Basis = { uncacheable: 'nobody asked what it depends on.' };
 
-const lacksSettings = (read: Read) => settingsOf(read).some(([, value]) => value === undefined);
+const lacksSettings = ({ plan, custom }: Read) =>
+  plan.findings?.analysis.settings.some((name) => custom[name] === undefined);

@@ -108,6 +108,8 @@ export class Plans {
   }
 
   private async refresh(plan: Plan): Promise<void> {
+    // A view or a function that is newer than the last check could be replaced before the next, and seem only new to it.
+    await this.feed.catchUp();
     // A new trigger is DDL too, so the first round may outdate itself.
     for (let round = 0; round < 2 && !this.isCurrent(plan); round++) {
       const { version } = this.statements;

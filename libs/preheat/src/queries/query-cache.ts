@@ -13,7 +13,8 @@ import { type StatementCache, textOf, type WatchedClient } from '../postgres/wat
 import { Settings } from '../settings.js';
 import { Clock } from '../time/clock.js';
 import { BYPASS } from './bypasses.js';
-import { Finder } from './finder.js';
+import { Finder, type Step } from './finder.js';
+import type { Landing } from './flights.js';
 import { QueryEntries } from './query-entries.js';
 import { QueryLoader } from './query-loader.js';
 import { QueryObserver } from './query-observer.js';
@@ -67,9 +68,11 @@ export class QueryCache implements StatementCache {
       const sql = typeof text === 'string' ? this.statements.generalize(text) : undefined;
       const read = this.readOf(client, config, values, sql, scope);
       if (!scope && !sql?.shape.isOneRead) return client.send(config, values);
-      if (read instanceof Read)
-        return client.hold(() => this.report(text, sql, scope, () => this.resolve(read)));
-      return this.report(text, sql, scope, () => pass(client.send(config, values), read));
+      if (!(read instanceof Read))
+        return this.report(text, sql, scope, () => pass(client.send(config, values), read));
+      const step = this.find(read);
+      if (isHit(step)) return this.answerAtOnce(text, read, step);
+      return client.hold(() => this.report(text, sql, scope, () => this.resolve(read, step)));
     });
   }
 
@@ -116,22 +119,39 @@ export class QueryCache implements StatementCache {
     }
   }
 
-  private async resolve(read: Read): Promise<Answered> {
-    const { client } = read;
-    const isObserving = this.settings.queries?.isObserving;
-    let step;
+  /** Gives nothing for a read that is only observed. */
+  private find(read: Read): Step | Promise<Step | undefined> {
     try {
-      step = await (isObserving ? this.finder.identify(read) : this.finder.find(read));
+      const step = this.settings.queries?.isObserving ? this.finder.identify(read) : this.finder.find(read);
+      return step instanceof Promise ? step.catch((error: unknown) => this.noteFault(error)) : step;
     } catch (error) {
-      step = this.noteFault(error);
+      return this.noteFault(error);
     }
+  }
+
+  /** It rejects only if one of the application's type parsers throws. */
+  private async answerAtOnce(
+    text: string | undefined,
+    read: Read,
+    landing: Landing,
+  ): Promise<pg.QueryResult> {
+    const answered = this.serve(read, landing);
+    this.count(text, read.sql, read.scope, answered, landing.rows.milliseconds);
+    return answered.result;
+  }
+
+  private serve(read: Read, { rows, basis, mark }: Landing): Answered {
+    const { client } = read;
+    read.scope?.see(mark);
+    const result = rows.toResult(client.client, this.sessions.classesOf(client), read.options);
+    return { result, kind: 'hit', saved: rows.milliseconds, basis: this.forScope(read, basis) };
+  }
+
+  private async resolve(read: Read, found: ReturnType<QueryCache['find']>): Promise<Answered> {
+    const { client } = read;
+    const step = found instanceof Promise ? await found : found;
     if (step === undefined) return this.observer.run(read);
-    if (step !== 'load' && 'rows' in step) {
-      const { rows, basis, mark } = step;
-      read.scope?.see(mark);
-      const result = rows.toResult(client.client, this.sessions.classesOf(client), read.options);
-      return { result, kind: 'hit', saved: rows.milliseconds, basis: this.forScope(read, basis) };
-    }
+    if (isHit(step)) return this.serve(read, step);
     const loaded = step === 'load' ? await this.loader.load(read) : step;
     if ('reason' in loaded) return pass(client.send(...read.arguments), loaded);
     const { result, obstacle, basis } = loaded;
@@ -158,23 +178,23 @@ export class QueryCache implements StatementCache {
     try {
       return (answered = await answer()).result;
     } finally {
-      const { kind, obstacle, basis, saved }: Omit<Answered, 'result'> = answered ?? FAILED;
-      const wasSent = saved === undefined;
-      const isRead = sql?.shape.isOneRead ?? false;
-      const outcome = {
-        sql: text,
-        isRead,
-        kind,
-        wasSent,
-        milliseconds: saved ?? performance.now() - startedAt,
-        obstacle,
-        basis,
-      };
-      if (sql && isRead) this.savings.noteStatement(sql.shape, outcome);
-      if (wasSent) scope?.see(this.feed.now());
       countWaits(scope, -1);
-      scope?.report(outcome);
+      this.count(text, sql, scope, answered ?? FAILED, answered?.saved ?? performance.now() - startedAt);
     }
+  }
+
+  private count(
+    text: string | undefined,
+    sql: Generalized | undefined,
+    scope: QueryScope | undefined,
+    { kind, obstacle, basis, saved }: Omit<Answered, 'result'>,
+    milliseconds: number,
+  ): void {
+    const isRead = sql?.shape.isOneRead ?? false;
+    const outcome = { sql: text, isRead, kind, wasSent: saved === undefined, milliseconds, obstacle, basis };
+    if (sql && isRead) this.savings.noteStatement(sql.shape, outcome);
+    if (outcome.wasSent) scope?.see(this.feed.now());
+    scope?.report(outcome);
   }
 
   private noteFault(error: unknown): Obstacle {
@@ -187,6 +207,8 @@ export class QueryCache implements StatementCache {
     return BYPASS.ownFault;
   }
 }
+
+const isHit = (step: Step | Promise<unknown>): step is Landing => step !== 'load' && 'rows' in step;
 
 const FAILED = { kind: 'bypass', obstacle: BYPASS.failed } as const;
 
