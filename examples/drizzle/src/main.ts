@@ -8,7 +8,7 @@ import { NotesController } from './notes.controller.js';
 import { NotesService } from './notes.service.js';
 
 @Module({
-  imports: [PreheatModule.forRoot({ pool, redis: process.env.REDIS_URL })],
+  imports: [PreheatModule.forRoot({ pool, queries: true, redis: process.env.REDIS_URL })],
   providers: [NoteCache, NotesService],
   controllers: [NotesController],
 })

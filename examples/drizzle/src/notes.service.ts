@@ -1,12 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { eq } from 'drizzle-orm';
-import { CachedMethod } from 'nestjs-preheat';
 import { db, notes } from './database.js';
 
 @Injectable()
 export class NotesService {
-  /** The library sees Drizzle's SQL, because both use the same pool. */
-  @CachedMethod()
+  /** `queries: true` caches this, because Drizzle and the library use the same pool. */
   async about(topic: string) {
     return db.select().from(notes).where(eq(notes.topic, topic)).orderBy(notes.id);
   }

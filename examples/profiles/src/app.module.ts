@@ -20,7 +20,7 @@ import { SettingsController } from './settings/settings.controller.js';
   imports: [
     TypeOrmModule.forRoot({ ...dataSource.options, migrationsRun: true }),
     TypeOrmModule.forFeature([Profile]),
-    PreheatModule.forRoot({ redis: process.env.REDIS_URL }),
+    PreheatModule.forRoot({ queries: true, redis: process.env.REDIS_URL }),
     TerminusModule,
   ],
   providers: [ProfileCache, ProfilesService, SettingCache],

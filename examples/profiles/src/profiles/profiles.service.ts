@@ -17,8 +17,8 @@ export class ProfilesService {
     return profile && `${profile.displayName} <${profile.emailAddress}>`;
   }
 
-  /** The library sees which rows this reads, so no write has to invalidate it. */
-  @CachedMethod()
+  /** The result is kept until a row that it read changes, so no write has to invalidate it. */
+  @CachedMethod({ ttl: '10m' })
   async namesIn(teamId: number): Promise<string[]> {
     const members = await this.repository.findBy({ team: { id: teamId } });
     return members.map(({ displayName }) => displayName).sort();
