@@ -42,7 +42,7 @@ const rules = [
   },
   {
     name: 'no-development-package-in-the-product',
-    from: { pathNot: `${LIBRARY}/zod\\.ts$` },
+    from: { pathNot: `${LIBRARY}/(zod|cron)\\.ts$` },
     to: { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only', 'npm-peer'] },
   },
 ];

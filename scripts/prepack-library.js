@@ -1,4 +1,4 @@
-// Readies the built library for packing: it bundles zod, and adds a CommonJS copy.
+// Readies the built library for packing: it bundles zod and cron, and adds a CommonJS copy.
 //
 // Node never loads that copy: `require` and `import` both get the ES modules, so a process holds each class
 // once. It is for Jest, whose `require` cannot load ES modules, and for compilers that resolve as CommonJS.
@@ -9,20 +9,21 @@ import { filesIn } from './files.js';
 
 const ESM = 'libs/preheat/dist/esm';
 const COMMONJS = 'libs/preheat/dist/commonjs';
+/** Installed, these take many megabytes. With each, the licenses of what its bundle holds. */
+const BUNDLED = { zod: ['zod/LICENSE'], cron: ['cron/LICENSE', 'luxon/LICENSE.md'] };
 /** These have no CommonJS build of their own, so the copy includes them. */
 const ESM_ONLY = new Set(['bloomfilter', 'devalue']);
 /** An application may have no types for these. Ours then fall back to `any`, rather than fail its build. */
-const OPTIONAL_TYPES = /^.*(from |import\()['"](typeorm|pg|zod|@nestjs\/terminus)['"].*$/gm;
+const OPTIONAL_TYPES = /^.*(from |import\()['"](typeorm|pg|zod|cron|@nestjs\/terminus)['"].*$/gm;
 
-await build({
-  input: 'libs/preheat/src/zod.ts',
-  output: {
-    file: `${ESM}/zod.js`,
-    minify: true,
-    keepNames: true,
-    postBanner: `/*! zod\n${readFileSync('node_modules/zod/LICENSE', 'utf8')}*/`,
-  },
-});
+for (const [name, licenses] of Object.entries(BUNDLED)) {
+  const notices = licenses.map((path) => `/*! ${path}\n${readFileSync(`node_modules/${path}`, 'utf8')}*/`);
+  await build({
+    input: `libs/preheat/src/${name}.ts`,
+    platform: 'node',
+    output: { file: `${ESM}/${name}.js`, minify: true, keepNames: true, postBanner: notices.join('\n') },
+  });
+}
 
 rmSync(COMMONJS, { recursive: true, force: true });
 await build({

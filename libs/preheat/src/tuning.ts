@@ -1,4 +1,4 @@
-import { CronTime } from 'cron';
+import { CronTime } from './cron.js';
 import { messageOf } from './errors.js';
 import { type Duration, duration } from './time/duration.js';
 import { z } from './zod.js';

@@ -55,7 +55,7 @@ function serve(decorator: () => MethodDecorator | undefined, clock = () => new M
     call = (work, key = expect.getState().currentTestName) => app.get(Service).call(key, work);
     await call(() => pool.query('SELECT FROM invoices, stock'), 'first');
   });
-  afterAll(() => app.close());
+  afterAll(async () => void (await app.close()));
 }
 
 const stockOf = async (id: number) =>

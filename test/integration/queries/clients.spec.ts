@@ -18,9 +18,9 @@ const { start, database, newPool, closeLater, warnings } = methodApps(TAGGED_BLO
 type Found = PromiseLike<{ title: string } | null | undefined>;
 
 interface Client {
-  read(): Found;
+  read: () => Found;
   /** Gives the article this title in a transaction, and reads it there. */
-  rename(title: string): Found;
+  rename: (title: string) => Found;
 }
 
 const where = { slug: 'tea' };

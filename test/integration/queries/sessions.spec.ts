@@ -50,7 +50,7 @@ it.each(['this', 'another'])('sees what a function that %s process has just made
   const sql = `CREATE FUNCTION set_by_${process}() RETURNS text LANGUAGE sql
     AS $$ SELECT set_config('app.tenant', 'zenith', false) $$`;
 
-  await (process === 'this' ? pool : database()).query(sql);
+  await (process === 'this' ? pool.query(sql) : database().query(sql));
   await uncached(() => client.query(`SELECT set_by_${process}()`));
 
   expect(await idsIn(client)).toEqual([3]);

@@ -1,11 +1,10 @@
-import type { ContextGuard } from '../cache/loader-call.js';
 import { currentLoad } from '../postgres/load-context.js';
 import type { Load } from '../postgres/load.js';
 import { ContextReads, watchContextReads } from './context-reads.js';
 import { inEmptyContexts } from './other-contexts.js';
 
 /** What the loader of one cache class reads of its callers' context. */
-export class LoaderContext implements ContextGuard {
+export class LoaderContext {
   private readonly reads = new ContextReads();
 
   constructor(private readonly onNeeded: () => void) {

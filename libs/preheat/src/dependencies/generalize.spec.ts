@@ -55,7 +55,7 @@ it('reads the longest SQL in linear time, whatever it repeats', () => {
     const unit = middle.join('');
     const sql = `UPDATE ${first}${unit.repeat((LONGEST_SQL - 30) / unit.length)}${last}`;
     const before = process.cpuUsage();
-    void generalize(sql).shape.label;
+    expect(generalize(sql).shape.label).toMatch(/^UPDATE/);
     new EffectMap().effectsOf(sql);
     tablesNamedIn(sql);
     return process.cpuUsage(before).user < 3_000_000;

@@ -1,5 +1,5 @@
 import { Inject, Injectable, Logger, Optional } from '@nestjs/common';
-import { CronJob } from 'cron';
+import { CronJob } from '../cron.js';
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../errors.js';
 import { Feed } from '../freshness/feed.js';

@@ -1,5 +1,5 @@
 import { type DynamicModule, Module } from '@nestjs/common';
-import type { CronJob } from 'cron';
+import type { CronJob } from '../cron.js';
 import { importIfInstalled } from '../optional-import.js';
 
 export const SCHEDULER_REGISTRY = Symbol('SchedulerRegistry');

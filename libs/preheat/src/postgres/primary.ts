@@ -34,9 +34,7 @@ export const isDirect = (client: pg.ClientBase): boolean => examined.get(client)
 /** Whether `examine` found that the connection keeps one session, and so what is prepared on it. */
 export const hasOwnSession = (client: pg.ClientBase): boolean => examined.get(client)?.hasOwnSession === true;
 
-/** The same SQL, with the same rows and fields on the primary. On a standby each read fails, even one with no rows. */
-export const onPrimary = (sql: string): string => HINT + mapReads(sql, checked);
-
+/** The same rows and fields on the primary. On a standby it fails, even if it has no rows. */
 const checked = (read: string) => `SELECT * FROM (${read}\n) AS on_primary OFFSET ${ZERO_ON_PRIMARY}`;
 
 /**

@@ -36,6 +36,17 @@ export class Odds {
   lookUps = 20;
   /** In milliseconds, as of the last load. */
   usualTime = 0;
+  private leastTime = Infinity;
+
+  noteLoad(milliseconds: number): void {
+    this.usualTime = milliseconds;
+    this.leastTime = Math.min(this.leastTime, milliseconds);
+  }
+
+  /** What a hit saves. A load's time includes whatever else kept this process busy, so the quickest one counts. */
+  saving(loadTime: number): number {
+    return Math.min(loadTime, this.leastTime);
+  }
 
   noteHit(): void {
     this.keeping.earn();

@@ -136,7 +136,7 @@ export class QueryCache implements StatementCache {
     landing: Landing,
   ): Promise<pg.QueryResult> {
     const answered = this.serve(read, landing);
-    this.count(text, read.sql, read.scope, answered, landing.rows.milliseconds);
+    this.count(text, read.sql, read.scope, answered, answered.saved ?? 0);
     return answered.result;
   }
 
@@ -144,7 +144,12 @@ export class QueryCache implements StatementCache {
     const { client } = read;
     read.scope?.see(mark);
     const result = rows.toResult(client.client, this.sessions.classesOf(client), read.options);
-    return { result, kind: 'hit', saved: rows.milliseconds, basis: this.forScope(read, basis) };
+    return {
+      result,
+      kind: 'hit',
+      saved: read.plan.odds.saving(rows.milliseconds),
+      basis: this.forScope(read, basis),
+    };
   }
 
   private async resolve(read: Read, found: ReturnType<QueryCache['find']>): Promise<Answered> {

@@ -48,7 +48,7 @@ export class QueryLoader {
       if ('reason' in recorded) return recorded;
       const { result, rows } = recorded;
       if (!rows) return { result, basis: refusal(BYPASS.tooLarge), obstacle: BYPASS.tooLarge };
-      read.plan.odds.usualTime = rows.milliseconds;
+      read.plan.odds.noteLoad(rows.milliseconds);
       isKept = true;
       return { result, basis: this.keepSoon(read, rows, moment) };
     } finally {

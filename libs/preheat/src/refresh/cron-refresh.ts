@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { CronTime } from 'cron';
+import { CronTime } from '../cron.js';
 import type { ReadPath } from '../cache/read-path.js';
 import { CacheRegistry } from '../nest/cache-registry.js';
 import { Schedule } from '../nest/schedule.js';
