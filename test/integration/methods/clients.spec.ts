@@ -135,7 +135,7 @@ describe.each(['typeorm', 'drizzle', 'kysely', 'prisma'] as const)('through %s',
 
     expect(warnings).toEqual([]);
     const tags = client === 'typeorm' ? ['article_tags.article_id: 1', 'tags.id: 1,2'] : [];
-    expect(await app.dependencies(name, 'tea')).toEqual(
+    expect(await app.dependencies(name, ['tea'])).toEqual(
       ['articles.slug: tea', 'authors.id: 1', ...tags].sort(),
     );
   });
