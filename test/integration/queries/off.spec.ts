@@ -63,7 +63,7 @@ it('with enabled: false boots on a database with nothing installed, and leaves t
   await app.close();
 });
 
-it('sends one piece of work to Postgres with uncached(), and all work once it is switched off', async () => {
+it('sends one piece of work to Postgres with uncached()', async () => {
   const app = await start([Notes, NoteCache], {
     queries: { maxStaleness: '100ms' },
     clock: new ManualClock(),
@@ -80,8 +80,17 @@ it('sends one piece of work to Postgres with uncached(), and all work once it is
     /a load of the cache "note"/,
   );
 
+  await app.close();
+});
+
+it('sends all work to Postgres once it is switched off', async () => {
+  const app = await start([Notes, NoteCache], { queries: true });
+  const notes = app.get(Notes);
+
   await app.get(PreheatAdmin).setEnabled('*', false);
   await notes.inEveryWay();
-  await write('e');
-  expect(await notes.inEveryWay()).toBe('eee');
+
+  await expect(expectNoStatements(() => notes.inEveryWay())).rejects.toThrow(
+    /switched off[^]*switched off[^]*a load of/,
+  );
 });

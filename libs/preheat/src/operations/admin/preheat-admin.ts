@@ -82,7 +82,9 @@ export class PreheatAdmin {
     const path = this.pathOf(cache);
     const { feed, clock } = this;
     const id = toId(path, key);
-    const hidesValues = path.definition.isMethod === true && key === id;
+    // The list of hot keys shows hashes, which must not lead to the parameters behind them.
+    const { isMethod, warmup } = path.definition;
+    const hidesValues = isMethod === true && warmup.detectHot !== undefined && key === id;
     const [[inRedis]] = await Promise.all([path.redis.read([id], 'background'), feed.catchUp()]);
     return {
       instance: this.heartbeat.identity.name,
