@@ -4,7 +4,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 it('wraps Node’s own getStore, however many times a test runner loads the library', async () => {
   const load = async () => {
     jest.resetModules();
-    await import('./context-reads.js');
+    (await import('./context-reads.js')).watchContextReads();
     const { plainGetStore } = await import('../postgres/load-context.js');
     return { wrapped: plainGetStore, wrapper: Reflect.get(AsyncLocalStorage.prototype, 'getStore') };
   };

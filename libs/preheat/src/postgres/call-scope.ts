@@ -1,5 +1,4 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
-import { plainGetStore } from './load-context.js';
+import { unwatchedStorage } from './load-context.js';
 import type { ContextListener } from './load.js';
 
 /** A part of the application's own work, such as one call of a cached method. It changes nothing but what we do. */
@@ -21,8 +20,7 @@ interface Aside {
   readonly asideOf: Scope;
 }
 
-const storage = new AsyncLocalStorage<Scope | Aside | undefined>();
-const stored = plainGetStore.bind(storage) as () => Scope | Aside | undefined;
+const storage = unwatchedStorage<Scope | Aside | undefined>();
 let running = 0;
 
 /** What a finished scope left behind, such as a query that it did not wait for, is a part of the one around it. */
@@ -32,13 +30,13 @@ function unfinished(scope: Scope | undefined): Scope | undefined {
 }
 
 export function currentScope(): Scope | undefined {
-  const found = running === 0 ? undefined : stored();
+  const found = running === 0 ? undefined : storage.getStore();
   return found && unfinished('asideOf' in found ? found.asideOf : found);
 }
 
 /** As `currentScope`, but only in the application's own code. */
 export function watchedScope(): Scope | undefined {
-  const found = running === 0 ? undefined : stored();
+  const found = running === 0 ? undefined : storage.getStore();
   return found && !('asideOf' in found) ? unfinished(found) : undefined;
 }
 
@@ -72,7 +70,7 @@ export function connectInScope<A extends unknown[], T>(
   const counted = scope?.onOwnPromise && scope;
   const bound = (...args: A) => {
     countWaits(counted, -1);
-    if (running === 0 || stored() === scope) callback?.(...args);
+    if (running === 0 || storage.getStore() === scope) callback?.(...args);
     else storage.run(scope, () => callback?.(...args));
   };
   countWaits(counted, 1);

@@ -8,7 +8,6 @@ export interface LoadScope {
   readonly isAside?: boolean;
 }
 
-const storage = new AsyncLocalStorage<LoadScope>();
 /**
  * Made at import, so that what runs in it inherits no request's AsyncLocalStorage. On leaving a resource that has no
  * context, OpenTelemetry's AsyncHooksContextManager would drop the caller's.
@@ -24,9 +23,13 @@ const prototype = AsyncLocalStorage.prototype as AsyncLocalStorage<unknown> & Re
 // oxlint-disable-next-line typescript/unbound-method
 export const plainGetStore = (prototype[Symbol.for('nestjs-preheat.getStore')] ??= prototype.getStore);
 
-const stored = plainGetStore.bind(storage) as () => LoadScope | undefined;
+/** One of the library's own. `run` reads the value that it replaces, and a watched read costs a stack trace. */
+export const unwatchedStorage = <T>(): AsyncLocalStorage<T> =>
+  Object.assign(new AsyncLocalStorage<T>(), { getStore: plainGetStore });
 
-export const currentLoadScope = () => (running === 0 ? undefined : stored());
+const storage = unwatchedStorage<LoadScope>();
+
+export const currentLoadScope = () => (running === 0 ? undefined : storage.getStore());
 
 /** The load that the calling code is part of. Work that a finished load left behind is part of none. */
 export function currentLoad(): Load | undefined {
