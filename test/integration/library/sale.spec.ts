@@ -1,7 +1,6 @@
 import { describe, expect, it, jest } from '@jest/globals';
-import { Cached, Freshness, InvalidSaleError, Readiness } from 'nestjs-preheat';
+import { Cached, Freshness, InvalidSaleError, Readiness, Schedule } from 'nestjs-preheat';
 import { ChangeLog } from '../../../libs/preheat/src/freshness/change-log.js';
-import { Schedule } from '../../../libs/preheat/src/nest/schedule.js';
 import { SaleStore } from '../../../libs/preheat/src/warmup/sale/sale-store.js';
 import { eventually, startProxy } from '../../support/index.js';
 import { Item, Maker } from './entities.js';
@@ -155,6 +154,23 @@ describe('a sale', () => {
     const job = await a.sees(await a.sell({ keys: range(1, 5) }), { state: 'done' });
 
     expect(job.warmed).toBe(5);
+  });
+
+  it('stays with its runner through a step that outlasts the lease', async () => {
+    const { join, database } = await saleFleet({ preheat: { database: { timeout: '1m' } } });
+    const a = await join();
+    const load = a.cache.holdNextLoad();
+    const job = await a.sell({ keys: range(1, 100) });
+    await load.hasRead;
+    const leaseEnd = async () =>
+      Number((await database.query<{ at: Date }>('SELECT leased_until AS at FROM preheat.sales'))[0]?.at);
+    const first = await leaseEnd();
+
+    await eventually(async () => expect(await leaseEnd()).toBeGreaterThan(first));
+
+    expect(await a.sales.find(job.id)).toMatchObject({ warmed: 0 });
+    load.release();
+    await a.sees(job, { state: 'done', warmed: 100 });
   });
 
   it('counts a step once when a paused runner wakes after another took over', async () => {

@@ -13,7 +13,8 @@ const CHUNK_SIZE = 10_000;
 const STEPS_PER_SECOND = 4;
 const SALES_REMEMBERED = 100;
 const WRITE_TIMEOUT = 30_000;
-const LEASE_END = `now() + interval '3 s'`;
+export const LEASE = 3_000;
+const LEASE_END = `now() + interval '${LEASE} ms'`;
 const IS_ALIVE = `seen_at > now() - interval '10 s'`;
 const IS_OURS = 'coalesce(scope = $1, true)';
 const COUNTED = 'warmed + missing + failed';
@@ -118,6 +119,11 @@ export class SaleStore {
   /** The sale as it stands, if it is unfinished and no other instance runs it. */
   claim(id: string): Promise<Sale | undefined> {
     return this.update(id, `leased_until = ${LEASE_END}`, 'outcome IS NULL AND leased_until <= now()');
+  }
+
+  /** A lease that has lapsed stays so, for whoever claims it first. */
+  async renew(id: string): Promise<void> {
+    await this.update(id, `leased_until = ${LEASE_END}`, 'outcome IS NULL AND leased_until > now()');
   }
 
   /**
