@@ -108,7 +108,7 @@ const variables = databaseVariables
       .toLowerCase()
       .regex(/^\d+(\.\d+)? ?[kmg]b$/, 'must be a size with a unit (kb, mb or gb), such as 256mb')
       .refine((size) => parseFloat(size) !== 0, 'must be more than zero')
-      .default('256mb'),
+      .optional(),
     MAX_STALE_IF_ERROR: duration.optional(),
 
     PRODUCT_TTL: duration.optional(),
