@@ -1,7 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
-import { ExistenceFilters, TieredRefresh, UnavailableError } from 'nestjs-preheat';
+import { ExistenceFilters, Freshness, TieredRefresh, UnavailableError } from 'nestjs-preheat';
 import { ChangeLog } from '../../libs/preheat/src/freshness/change-log.js';
-import { Feed } from '../../libs/preheat/src/freshness/feed.js';
 import { KeyScan } from '../../libs/preheat/src/guards/key-scan.js';
 import { outsideLoads } from '../../libs/preheat/src/postgres/load-context.js';
 import { cleanUpLater, fleetOf, itemCache } from '../integration/library/fleet.js';
@@ -74,7 +73,7 @@ describe('a trigger', () => {
     const { app, cache } = await start({ url: network.url });
     await cache.get(1);
     await commit('UPDATE items SET price = 12; DELETE FROM items WHERE id = 1');
-    await app.get(Feed).catchUp();
+    await app.get(Freshness).catchUp();
 
     await network.stop();
     clock.advance('101ms');
@@ -121,12 +120,12 @@ it.each(['on a hit', 'by tier'])('never lets a slow refresh %s put an old row ba
   await refreshTiers();
   const { hasRead, release } = cache.holdNextLoad();
   clock.advance('1h');
-  await app.get(Feed).catchUp();
+  await app.get(Freshness).catchUp();
   const refreshing = how === 'by tier' ? refreshTiers() : cache.get(1);
   await hasRead;
 
   await commit('UPDATE items SET price = 12');
-  await app.get(Feed).catchUp();
+  await app.get(Freshness).catchUp();
   const before = path.memory.get('1');
   release();
   await refreshing;
@@ -170,15 +169,15 @@ describe('the existence filter refuses no row', () => {
     const scan = app.get(KeyScan);
     scan.count = async () => {
       await commit('ALTER TABLE items DISABLE TRIGGER USER');
-      await app.get(Feed).catchUp();
+      await app.get(Freshness).catchUp();
       return 3;
     };
     await commit('TRUNCATE items');
-    await app.get(Feed).catchUp();
+    await app.get(Freshness).catchUp();
     await eventually(async () => (await app.get(ExistenceFilters).maintain(NEVER), path.excludes?.('4')));
 
     await commit('INSERT INTO items VALUES (4)');
-    await app.get(Feed).catchUp();
+    await app.get(Freshness).catchUp();
 
     expect((cache.peek(4) ?? (await cache.read(4))).value).toMatchObject({ price: 10 });
   });

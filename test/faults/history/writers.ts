@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from 'pg';
-import { isOutage } from '../../../libs/preheat/src/postgres/outage.js';
+import { isOutage } from 'nestjs-preheat';
 import type { Dice } from './dice.js';
 import { Tally } from './judge.js';
 import type { Ledger, States } from './ledger.js';

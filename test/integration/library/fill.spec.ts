@@ -3,7 +3,6 @@ import { Test } from '@nestjs/testing';
 import { Cache, Cached, type CacheOptions, type LoadContext, ReadyBody, SetupError } from 'nestjs-preheat';
 import { ManualClock, PreheatTestingModule } from 'nestjs-preheat/testing';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Entry } from '../../../libs/preheat/src/cache/entry.js';
 import { LoaderCall } from '../../../libs/preheat/src/cache/loader-call.js';
 import { cleanUpLater, range } from './fleet.js';
 
@@ -167,8 +166,8 @@ describe('the value that follows an expiry', () => {
         return valueAt(1);
       },
     });
-    const { record } = (await products.read(1)).content as Entry;
-    expect(record.length).toBeLessThan(2_400);
+    const first = await products.read(1);
+    expect(first.body?.bytes.buffer.byteLength).toBeLessThan(2_400);
 
     for (const price of [10, 100]) {
       clock.advance('1s');

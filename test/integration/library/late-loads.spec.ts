@@ -1,6 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { Audit, type CacheOptions } from 'nestjs-preheat';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
+import { Audit, type CacheOptions, Freshness } from 'nestjs-preheat';
 import { eventually } from '../../support/index.js';
 import { fleetOf, inRedis, itemCache } from './fleet.js';
 import { withRedis } from './redis.js';
@@ -43,7 +42,7 @@ describe('a load that ends after a later one', () => {
   it('is not taken for a change that no trigger reported', async () => {
     const { app } = await overtakenWarmUp({});
 
-    for (let poll = 0; poll < 4; poll++) await app.get(Feed).catchUp();
+    for (let poll = 0; poll < 4; poll++) await app.get(Freshness).catchUp();
 
     expect([...app.get(Audit).missedChanges]).toEqual([]);
   });
