@@ -132,15 +132,11 @@ export class Finder {
       const entry = entries.held(id);
       // It may have come during the wait for a poll that it needs too.
       if (entry && this.isRecentEnough(read, true)) return this.hit(read, entry, entry !== fromRedis);
-      // After DDL, such as a new policy, the id may lack a setting. Its load is then shared with nobody, and named later.
-      if (read.plan.findings !== findings || !this.plans.isCurrent(read.plan)) {
-        read.id = undefined;
-        return 'load';
-      }
+      if (read.plan.findings !== findings || !this.plans.isCurrent(read.plan)) return loadAlone(read);
       const flight = flights.get(id);
       if (!flight) break;
       const landing = await flight.wait(this.clock, odds.usualTime);
-      if (!landing) return 'load';
+      if (!landing) return loadAlone(read);
       if (flight.number > read.number) return this.hit(read, landing);
     }
     if (!odds.keeping.isSpent) odds.keeping.spend();
@@ -193,6 +189,12 @@ export class Finder {
       maxStaleness < this.settings.maxStaleness && (maxStaleness === 0 || this.feed.lag > maxStaleness);
     return isTighter ? mark : Math.min(scope?.seen.mark ?? -1, mark);
   }
+}
+
+/** After DDL, such as a new policy, its id may lack a setting. So nobody shares its load, which is named when it is kept. */
+function loadAlone(read: Read): Step {
+  read.id = undefined;
+  return 'load';
 }
 
 const NOT_ASKED: Basis = { uncacheable: 'nobody asked what it depends on.' };
