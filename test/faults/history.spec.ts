@@ -4,11 +4,11 @@ import { FAULTS, REDIS_FAULTS } from './history/faults.js';
 import { KINDS_OF_JOB } from './history/jobs.js';
 import { setStage, type Stage } from './history/stage.js';
 import { KINDS_OF_WRITE } from './history/writers.js';
-import { WITHOUT_STAMP_CHECK } from './preload.js';
+import { WITHOUT_EXACT_POLL, WITHOUT_STAMP_CHECK } from './preload.js';
 
 const seed = Number(process.env.SEED ?? 7);
 
-const METHOD_SOURCES = ['from methodCache', 'from methodLoad'];
+const METHOD_SOURCES = ['from methodHit', 'from methodMiss', 'from exactHit', 'from exactMiss'];
 
 let stage: Stage;
 afterEach(() => stage.strike());
@@ -16,7 +16,7 @@ afterEach(() => stage.strike());
 const fewerThan = (least: number, names: string[], counts: Record<string, number>) =>
   names.filter((name) => (counts[name] ?? 0) < least);
 
-it('gives no wrong answer on three instances, or from cached methods, through every fault', async () => {
+it('gives no wrong answer on three instances, from cached methods or from exact queries, through every fault', async () => {
   stage = await setStage();
 
   const { examples, logs, reads, answers, writes, jobs, faults } = await checkHistory(stage, {
@@ -32,19 +32,29 @@ it('gives no wrong answer on three instances, or from cached methods, through ev
   expect(fewerThan(3, KINDS_OF_JOB, jobs)).toEqual([]);
   expect(fewerThan(100, ['detail', 'offer', 'batch', 'list', 'absent'], answers)).toEqual([]);
   expect(fewerThan(100, METHOD_SOURCES, answers)).toEqual([]);
-  expect(stage.methods.logs).not.toContain('runs uncached');
+  expect(stage.methods.logs).not.toMatch(/uncached|keeps no result|the cache failed/);
   const outcomes = ['from memory', 'from redis', 'from database', 'from stale', '503'];
   expect(fewerThan(5, outcomes, answers)).toEqual([]);
 }, 300_000);
 
-it('is caught giving late answers once the stamp check is taken out', async () => {
-  stage = await setStage(WITHOUT_STAMP_CHECK);
+it.each([
+  ['once the stamp check is taken out', WITHOUT_STAMP_CHECK, undefined],
+  // The last two instances have `queries: true`.
+  ['to exact queries once they wait for no poll', WITHOUT_EXACT_POLL, [5, 6]],
+])(
+  'is caught giving late answers %s',
+  async (_, broken, instances) => {
+    stage = await setStage(broken);
 
-  const { violations } = await checkHistory(stage, {
-    seed,
-    reads: 1_000_000,
-    lanes: [{ none: async () => {} }],
-  });
+    const { violations } = await checkHistory(stage, {
+      seed,
+      reads: 1_000_000,
+      lanes: [{ none: async () => {} }],
+      instances,
+      endsAt: ['late', 'false 404', 'wrong list'],
+    });
 
-  expect(Object.keys(violations)).toContainEqual(expect.stringMatching(/late|false 404|wrong list/));
-}, 120_000);
+    expect(Object.keys(violations)).toContainEqual(expect.stringMatching(/late|false 404|wrong list/));
+  },
+  120_000,
+);

@@ -7,12 +7,19 @@ export function preloading(code: string): Record<string, string> {
   return { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(code)}` };
 }
 
-const CHANGES = pathToFileURL(join(PROJECT_ROOT, 'libs/preheat/dist/esm/cache/changes.js'));
+const JUDGE = pathToFileURL(join(PROJECT_ROOT, 'libs/preheat/dist/esm/cache/judge.js'));
 
 /** No entry's stamp is compared with the changes any more. The product itself has no such switch. */
 export const WITHOUT_STAMP_CHECK = preloading(`
-  import { Changes } from '${CHANGES.href}';
-  Changes.prototype.isUnchanged = () => true;`);
+  import { Judge } from '${JUDGE.href}';
+  Judge.prototype.isUnchanged = () => true;`);
+
+const FEED = pathToFileURL(join(PROJECT_ROOT, 'libs/preheat/dist/esm/freshness/feed.js'));
+
+/** An exact read goes by the last poll, so it is only as fresh as any other. */
+export const WITHOUT_EXACT_POLL = preloading(`
+  import { Feed } from '${FEED.href}';
+  Feed.prototype.hasPolledSince = () => true;`);
 
 /** Left alone, V8 lets garbage pile up for minutes, which would look like a leak or hide one. */
 export const COLLECTING_GARBAGE = preloading(`

@@ -21,28 +21,33 @@ const { reads, seed } = z
 console.log(`Checking ${reads.toLocaleString('en')} reads with seed ${seed}.`);
 
 const stage = await setStage(COLLECTING_GARBAGE);
-const megabytes: number[] = [];
+/** The service's first instance, and the application with cached methods and exact queries. */
+const watched = [stage.instances[0]!, stage.methods].map(({ pid }) => ({ pid, megabytes: [] as number[] }));
 let reported = 0;
 
 const report = await checkHistory(stage, {
   seed,
   reads,
   onProgress(judge) {
-    megabytes.push(Number(execFileSync('ps', ['-o', 'rss=', '-p', String(stage.instances[0]?.pid)])) / 1_024);
+    for (const { pid, megabytes } of watched)
+      megabytes.push(Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)])) / 1_024);
     if (judge.reads < reported + REPORT_EVERY) return;
     reported = judge.reads;
-    console.log(`${reported.toLocaleString('en')} reads, ${megabytes.at(-1)?.toFixed()} MB`);
+    const sizes = watched.map(({ megabytes }) => megabytes.at(-1)?.toFixed()).join(' and ');
+    const exact = judge.counts.get('exact reads') ?? 0;
+    console.log(`${reported.toLocaleString('en')} reads, ${exact.toLocaleString('en')} exact, ${sizes} MB`);
   },
 }).finally(() => stage.strike());
 
-function medianOfQuarter(quarter: number): number {
+function medianOfQuarter(megabytes: number[], quarter: number): number {
   const samples = megabytes.slice((megabytes.length * (quarter - 1)) / 4, (megabytes.length * quarter) / 4);
   return Math.round(samples.sort((a, b) => a - b)[samples.length >> 1] ?? NaN);
 }
 
-const isFlat = medianOfQuarter(4) <= medianOfQuarter(2) * ALLOWED_GROWTH;
+const byQuarter = watched.map(({ megabytes }) => [1, 2, 3, 4].map((at) => medianOfQuarter(megabytes, at)));
+const isFlat = byQuarter.every(([, second, , last]) => last! <= second! * ALLOWED_GROWTH);
 const isRight = report.examples.length === 0;
-console.log({ ...report, megabytesByQuarter: [1, 2, 3, 4].map(medianOfQuarter) });
+console.log({ ...report, megabytesByQuarter: byQuarter });
 console.log(isRight ? 'No answer was wrong.' : 'Answers were wrong.');
 const isLongEnough = report.reads >= READS_TO_JUDGE_MEMORY;
 console.log(

@@ -3,7 +3,7 @@ import type { Program } from '../../support/index.js';
 import { Dice } from './dice.js';
 import { adopt, type Fault, FAULTS, REDIS_FAULTS } from './faults.js';
 import { runJobs } from './jobs.js';
-import { Judge, Tally } from './judge.js';
+import { Judge, Tally, type Violation } from './judge.js';
 import { Ledger } from './ledger.js';
 import { Readers } from './readers.js';
 import type { Stage } from './stage.js';
@@ -22,6 +22,10 @@ export interface Plan {
   readonly lanes?: readonly Record<string, Fault>[];
   /** The run also goes on until this says that the answers were varied enough. */
   readonly isCovered?: (answers: Record<string, number>) => boolean;
+  /** The violations that end the run. Default: all. */
+  readonly endsAt?: readonly Violation[];
+  /** Each reader's instance, by its number. Default: all are read. */
+  readonly instances?: readonly number[];
   readonly onProgress?: (judge: Judge) => void;
 }
 
@@ -37,7 +41,8 @@ export async function checkHistory(stage: Stage, plan: Plan) {
   const readers = new Readers(urls, stage.instances.length, judge);
   const faults = new Tally();
   const ended = new AbortController();
-  const isOver = () => ended.signal.aborted || judge.violations.size > 0;
+  const isConvicted = () => [...judge.violations.keys()].some((kind) => plan.endsAt?.includes(kind) ?? true);
+  const isOver = () => ended.signal.aborted || isConvicted();
 
   const calm = async () => {
     const until = judge.reads + calmReads(reads);
@@ -85,22 +90,24 @@ export async function checkHistory(stage: Stage, plan: Plan) {
   };
 
   await adopt(ledger, stage.database, async () => {});
-  const jobs = runJobs(stage, ended.signal);
+  // Starting all these programs starves the machine, and no witness has seen that.
+  const startUp = judge.excusing('postgres', () => sleep(1_000));
+  const read =
+    plan.instances ??
+    urls.flatMap((_, at) =>
+      at < stage.instances.length ? Array<number>(READERS_PER_INSTANCE).fill(at) : at,
+    );
+  const jobs = read.includes(0) ? runJobs(stage, ended.signal) : undefined;
   const actors = [
-    jobs,
+    ...(jobs ? [jobs] : []),
     witness(),
     ...urls.map(witnessInstance),
     ...Array.from({ length: WRITERS }, () => writers.run(dice.fork(), ended.signal)),
-    ...Array.from({ length: READERS_PER_INSTANCE * stage.instances.length }, (_, at) =>
-      readers.run(at % stage.instances.length, dice.fork(), ended.signal),
-    ),
-    ...stage.methods.urls.map((_, at) =>
-      readers.run(readers.firstWithMethods + at, dice.fork(), ended.signal),
-    ),
+    ...read.map((instance) => readers.run(instance, dice.fork(), ended.signal)),
   ];
   try {
     await Promise.race([
-      Promise.all(lanes.map(runLane)),
+      startUp.then(() => Promise.all(lanes.map(runLane))),
       ...actors,
       ...[stage.instances[0]!, stage.methods].map(watchForCrash),
     ]);
@@ -113,7 +120,7 @@ export async function checkHistory(stage: Stage, plan: Plan) {
     reads: judge.reads,
     answers: Object.fromEntries(judge.counts),
     writes: Object.fromEntries(writers.counts),
-    jobs: Object.fromEntries(await jobs),
+    jobs: Object.fromEntries((await jobs) ?? []),
     faults: Object.fromEntries(faults),
     violations: Object.fromEntries(judge.violations),
     examples: judge.examples,

@@ -116,7 +116,7 @@ export const FAULTS: Record<string, Fault> = {
     await sleep(dice.between(200, 3_000));
     // These are in its sockets when it wakes, and must see all that it slept through.
     const waiting = Array.from({ length: 20 }, (_, at) =>
-      readers.read(at % 2 ? instance : readers.firstWithMethods, dice),
+      readers.read(at % 2 ? instance : readers.firstWithMethods + (at % 4), dice),
     );
     await sleep(20);
     // A pause can outlast the log's retention, and catching up then takes longer than a read waits for the feed.

@@ -39,6 +39,7 @@ it.each<[string, Question, number, Reply, string[]]>([
   ['an old row at the bound', DETAIL, 1_100, ok(product(1)), []],
   ['an old row past the bound', DETAIL, 1_100.1, ok(product(1)), ['late']],
   ['an old offer just after the commit', OFFER, 1_000.1, ok(product(1)), ['late']],
+  ['an old row from an exact query', DETAIL, 1_000.1, ok(product(1), 'exactHit'), ['late']],
   ['a row that was never committed', DETAIL, 1_050, ok(product(3)), ['uncommitted']],
   ['a 404 for a row that exists', DETAIL, 2_000, refusal(404), ['false 404']],
   ['a right batch', BATCH, 2_000, ok({ items: [product(2)], missing: ['4'] }), []],

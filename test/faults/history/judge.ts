@@ -7,7 +7,8 @@ export const BOUND = 100;
 const STALL = 125;
 /** An instance goes on marking its answers until one of its polls is quick again. */
 const AFTER_A_STALL = 500;
-const KEPT_EXAMPLES = 20;
+/** Of each kind of violation. */
+const KEPT_EXAMPLES = 10;
 
 export type Question =
   | { kind: 'detail' | 'offer'; id: string }
@@ -29,7 +30,7 @@ export interface Product {
 
 export interface Reply {
   readonly status: number;
-  /** The `detail` of `Cache-Status`, or `database` for a miss. */
+  /** The `detail` of `Cache-Status`, or `database` for a miss. Under `queries: true` it starts with `exact`. */
   readonly source: string;
   readonly retryAfter?: string;
   readonly body: Product & { items: Product[]; missing: string[]; total: number };
@@ -108,7 +109,7 @@ export class Judge {
       return;
     }
     if (status !== 200 && !(status === 404 && 'id' in question))
-      return this.convict('bad answer', read, `status ${status}`);
+      return this.convict('bad answer', read, `status ${status}, ${JSON.stringify(body)}`);
 
     const isStale = source === 'stale';
     if (isStale && (question.kind === 'offer' || !this.isExcused(read, 'postgres')))
@@ -117,7 +118,8 @@ export class Judge {
     this.counts.add(`from ${source}`);
 
     // A stale mark waives the bound for values. It never does for an absence.
-    const horizon = startedAt - (question.kind === 'offer' ? 0 : BOUND);
+    const isExact = source.startsWith('exact');
+    const horizon = startedAt - (isExact || question.kind === 'offer' ? 0 : BOUND);
     const products = 'id' in question ? (status === 200 ? [body] : []) : body.items;
     const missing = 'id' in question ? (status === 404 ? [question.id] : []) : (body.missing ?? []);
     for (const product of products) this.checkProduct(read, product, isStale ? -Infinity : horizon);
@@ -126,6 +128,7 @@ export class Judge {
         this.convict('false 404', read, id);
     }
     this.counts.add('absent', missing.length);
+    if (isExact) this.counts.add('exact reads', products.length + missing.length);
     if (!isStale) this.reads += products.length + missing.length;
 
     if (question.kind !== 'list') {
@@ -180,7 +183,7 @@ export class Judge {
 
   private convict(violation: Violation, { question, instance, startedAt }: Read, detail = ''): void {
     this.violations.add(violation);
-    if (this.examples.length === KEPT_EXAMPLES) return;
+    if (this.violations.get(violation)! > KEPT_EXAMPLES) return;
     const took = Math.round(performance.now() - startedAt);
     this.examples.push(
       `${violation}: ${detail} (${question.kind}, instance ${instance}, took ${took} ms) ${this.describeMoment()}`,

@@ -14,8 +14,11 @@ const IDLE_TIMEOUT = 500;
 
 function someQuestion(dice: Dice, isForMethods: boolean): Question {
   const kinds = ['detail', 'detail', 'detail', 'detail', 'offer', 'batch', 'batch', 'list'] as const;
-  const kind = dice.pick(kinds.filter((one) => !isForMethods || one === 'detail' || one === 'list'));
+  const kind = dice.pick(kinds.filter((one) => !isForMethods || one !== 'offer'));
   if (kind === 'list') return { kind, categoryId: dice.pick(CATEGORY_IDS) };
+  // There each id is a statement.
+  if (kind === 'batch' && isForMethods)
+    return { kind, ids: dice.shuffle(PRODUCT_IDS).slice(0, dice.between(2, 16)) };
   // A batch that recurs is kept and recalled, and one that does not is joined anew.
   if (kind === 'batch' && dice.oneIn(2))
     return { kind, ids: PRODUCT_IDS.slice(0, dice.pick([2, 5, 20, 100])) };
@@ -35,11 +38,12 @@ export class Readers {
   /** Instances that a load balancer would leave out, since they are starting. */
   readonly unready = new Set<number>();
   private readonly agent = new Agent({ keepAlive: true, timeout: IDLE_TIMEOUT });
+  private readonly lastQuestions = new Map<number, Question>();
   private readonly underWay = new Set<Promise<void>>();
 
   constructor(
     private readonly urls: readonly string[],
-    /** The instances from this one on answer through cached methods. */
+    /** The instances from this one on answer through cached methods or exact queries. */
     readonly firstWithMethods: number,
     private readonly judge: Judge,
   ) {}
@@ -51,11 +55,7 @@ export class Readers {
   }
 
   read(instance: number, dice: Dice): Promise<void> {
-    const read = {
-      instance,
-      question: someQuestion(dice, instance >= this.firstWithMethods),
-      startedAt: performance.now(),
-    };
+    const read = { instance, question: this.nextQuestion(instance, dice), startedAt: performance.now() };
     const judged: Promise<void> = this.ask(this.urls[instance] + pathOf(read.question))
       .then(
         (reply) => this.judge.answer(read, reply),
@@ -69,6 +69,15 @@ export class Readers {
   /** Resolves when the reads that are under way now have ended. */
   async answered(): Promise<void> {
     await Promise.all(this.underWay);
+  }
+
+  /** Nothing warms the application's statements up, so its readers repeat themselves, and hit until the next write. */
+  private nextQuestion(instance: number, dice: Dice): Question {
+    if (instance < this.firstWithMethods) return someQuestion(dice, false);
+    const last = this.lastQuestions.get(instance);
+    const question = last && !dice.oneIn(8) ? last : someQuestion(dice, true);
+    this.lastQuestions.set(instance, question);
+    return question;
   }
 
   private async ask(url: string): Promise<Reply> {

@@ -27,24 +27,25 @@ const SHORT_PERIODS = {
   CACHE_MEMORY: '16mb',
 };
 
-/** Two instances of an application that reads the catalog's tables through cached methods. */
+/** An application on the catalog's tables: two instances with cached methods, and two with `queries: true`. */
 class MethodService extends Program {
   readonly urls: string[];
 
   constructor(ports: number[], env: Record<string, string>) {
     const args = ['--import=@swc-node/register/esm-register', 'test/faults/history/method-service.ts'];
-    super(process.execPath, args, { cwd: PROJECT_ROOT, env: { ...env, PORTS: ports.join() } });
+    const roles = { METHOD_PORTS: ports.slice(0, 2).join(), EXACT_PORTS: ports.slice(2).join() };
+    super(process.execPath, args, { cwd: PROJECT_ROOT, env: { ...env, ...roles } });
     this.urls = ports.map((port) => `http://127.0.0.1:${port}`);
   }
 
-  /** Whether both can load a product that nobody has asked for yet. */
+  /** Whether each can load a product that nobody has asked for yet. */
   override async answers(): Promise<boolean> {
     const responses = await Promise.all(this.urls.map((url) => fetch(`${url}/products/${Date.now()}`)));
     return responses.every(({ status }) => status === 404);
   }
 }
 
-/** Three instances of the service, and the cached methods, over a Sentinel group and a Postgres. Their loads and their feeds each cross a proxy. */
+/** Three instances of the service, and the application, over a Sentinel group and a Postgres. Their loads and their feeds each cross a proxy. */
 export async function setStage(env: Record<string, string> = {}) {
   const startingRedis = startRedisSentinel();
   const postgres = await startPostgres();
@@ -57,7 +58,8 @@ export async function setStage(env: Record<string, string> = {}) {
   ]);
   const addresses = { DATABASE_URL: loads.url, FEED_DATABASE_URL: feeds.url, REDIS_URL: redis.url };
   const start = () => startService({ env: { ...SHORT_PERIODS, ...addresses, ...env } });
-  const methods = new MethodService([await freePort(), await freePort()], { ...addresses, ...env });
+  const ports = [await freePort(), await freePort(), await freePort(), await freePort()];
+  const methods = new MethodService(ports, { ...addresses, ...env });
   const instances: Service[] = await Promise.all([start(), start(), start()]);
   await methods.ready();
 
