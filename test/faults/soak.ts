@@ -28,6 +28,7 @@ let reported = 0;
 const report = await checkHistory(stage, {
   seed,
   reads,
+  favorsBatches: true,
   onProgress(judge) {
     for (const { pid, megabytes } of watched)
       megabytes.push(Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)])) / 1_024);

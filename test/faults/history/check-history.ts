@@ -26,6 +26,8 @@ export interface Plan {
   readonly endsAt?: readonly Violation[];
   /** Each reader's instance, by its number. Default: all are read. */
   readonly instances?: readonly number[];
+  /** Half of the service's requests are then for 200 products, which checks more rows a second. */
+  readonly favorsBatches?: boolean;
   readonly onProgress?: (judge: Judge) => void;
 }
 
@@ -38,7 +40,7 @@ export async function checkHistory(stage: Stage, plan: Plan) {
   const judge = new Judge(ledger, () => `seed ${seed}, ${latestFaults.join(' and ')}`);
   const writers = new Writers(ledger, () => stage.database.connect());
   const urls = [...stage.instances.map(({ url }) => url), ...stage.methods.urls];
-  const readers = new Readers(urls, stage.instances.length, judge);
+  const readers = new Readers(urls, stage.instances.length, judge, plan.favorsBatches);
   const faults = new Tally();
   const ended = new AbortController();
   const isConvicted = () => [...judge.violations.keys()].some((kind) => plan.endsAt?.includes(kind) ?? true);

@@ -27,6 +27,11 @@ function someQuestion(dice: Dice, isForMethods: boolean): Question {
   return { kind, id: dice.oneIn(20) ? String(dice.between(1_000, 99_999)) : someProduct(dice) };
 }
 
+function fullBatch(dice: Dice): Question {
+  const first = dice.between(0, PRODUCT_IDS.length - 200);
+  return { kind: 'batch', ids: PRODUCT_IDS.slice(first, first + 200) };
+}
+
 function pathOf(question: Question): string {
   if (question.kind === 'list') return `/categories/${question.categoryId}/products?limit=100`;
   if (question.kind === 'batch') return `/products?ids=${question.ids.join()}`;
@@ -46,6 +51,7 @@ export class Readers {
     /** The instances from this one on answer through cached methods or exact queries. */
     readonly firstWithMethods: number,
     private readonly judge: Judge,
+    private readonly favorsBatches = false,
   ) {}
 
   async run(instance: number, dice: Dice, signal: AbortSignal): Promise<void> {
@@ -73,7 +79,8 @@ export class Readers {
 
   /** Nothing warms the application's statements up, so its readers repeat themselves, and hit until the next write. */
   private nextQuestion(instance: number, dice: Dice): Question {
-    if (instance < this.firstWithMethods) return someQuestion(dice, false);
+    if (instance < this.firstWithMethods)
+      return this.favorsBatches && dice.oneIn(2) ? fullBatch(dice) : someQuestion(dice, false);
     const last = this.lastQuestions.get(instance);
     const question = last && !dice.oneIn(8) ? last : someQuestion(dice, true);
     this.lastQuestions.set(instance, question);
