@@ -136,6 +136,16 @@ describe('an exact read sees at once', () => {
     expect([await read(), await read()]).toEqual(Array(2).fill([{ id: 2, note: 'new' }]));
   });
 
+  it('DDL on a joined table of which it read no row', async () => {
+    const text = 'SELECT s.* FROM items LEFT JOIN scratch s ON s.id = maker_id WHERE items.id = 99';
+    await cached(() => pool.query(text));
+    await untilKept();
+
+    await commit('ALTER TABLE scratch ADD more int');
+
+    expect((await pool.query(text)).fields.at(-1)?.name).toBe('more');
+  });
+
   it('what its own transaction has written, and the error of one that has failed', async () => {
     await onOneConnection(async (client) => {
       await cached(() => priceOf(7, client));

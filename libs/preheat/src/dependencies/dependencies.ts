@@ -10,6 +10,9 @@ import { givenValues, isExact } from './values.js';
 /** An entry lists at most this many values of one column, and past that depends on the table. */
 export const MOST_VALUES = 256;
 
+/** Stands for the rows of a table of which none was read. DDL changes every key, and so still outdates the entry. */
+export const NO_ROW = '(no row)';
+
 /** What the change log tells of a table that has the trigger. */
 export interface LoggedTable {
   readonly id: string;
@@ -81,7 +84,11 @@ export class Dependencies {
     return [
       ...[...wholeTables].map((topic) => ({ topic })),
       ...narrow.flatMap(([topic, columns]) =>
-        [...columns].map(([column, values]) => ({ topic, column, values: [...values] })),
+        [...columns].map(([column, values]) => ({
+          topic,
+          column,
+          values: values.size > 0 ? [...values] : [NO_ROW],
+        })),
       ),
     ];
   }

@@ -2,6 +2,7 @@ import { invalidationTopic } from '../../cache/cache.js';
 import type { Entry } from '../../cache/entry.js';
 import type { ReadPath } from '../../cache/read-path.js';
 import type { Lookup } from '../../cache/redis-tier.js';
+import { NO_ROW } from '../../dependencies/dependencies.js';
 import type { Feed } from '../../freshness/feed.js';
 import { tableLabel } from '../../freshness/watch.js';
 
@@ -121,6 +122,7 @@ function dependenciesOf({ definition }: ReadPath, entry: Entry, hidesValues: boo
       return rows.values?.length === 0 ? [] : describeRows(tableLabel(table), by.join(', '), rows.values);
     }),
     ...entry.dependencies.flatMap(({ topic, column, values }) => {
+      values = values?.filter((value) => value !== NO_ROW);
       if (hidesValues && values?.length)
         values = [values.length === 1 ? 'one value' : `any of ${values.length} values`];
       if (topic.startsWith(CACHE))
