@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
-import { Bulkhead, Freshness, UnavailableError } from 'nestjs-preheat';
+import { Bulkhead, UnavailableError } from 'nestjs-preheat';
+import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually } from '../../support/index.js';
 import { cleanUpLater, fleetOf, itemCache, range } from './fleet.js';
 import { redis, withRedis } from './redis.js';
@@ -22,7 +23,7 @@ describe('against an avalanche', () => {
     const held: number[] = [];
     for (let second = 80; second <= 100; second++) {
       clock.advance('1s');
-      await app.get(Freshness).catchUp();
+      await app.get(Feed).catchUp();
       held.push(range(1, 2_000).filter((id) => cache.peek(id)).length);
     }
 
@@ -54,19 +55,6 @@ describe('against an avalanche', () => {
 
     expect(new Set(answers.map(({ source }) => source))).toEqual(new Set(['redis']));
     expect(Math.max(...answers.map(({ body }) => body!.bytes.buffer.byteLength))).toBeLessThan(200);
-  });
-
-  it('lets what Redis has into a full memory only at its second read', async () => {
-    const { start } = await fleetOf(itemCache(), { items: 201, ...withRedis() });
-    const [a, b] = [await start(), await start({ memory: '100kb' })];
-    await a.cache.pin(range(1, 201));
-    const sourceOf = async (id: number) => (await b.cache.read(id)).source;
-    expect([await sourceOf(1), await sourceOf(1)]).toEqual(['redis', 'memory']);
-
-    await b.cache.getMany(range(2, 200));
-
-    expect((await b.cache.read(201)).value).toEqual({ price: 10, maker: null, parts: 0 });
-    expect([await sourceOf(201), await sourceOf(201)]).toEqual(['redis', 'memory']);
   });
 
   it('seldom asks Redis under a crawler, and fills it all the same', async () => {
@@ -210,7 +198,7 @@ describe('against an avalanche', () => {
     await b.cache.getMany(range(1, 100));
 
     await a.cache.getMany(range(1, 10_000));
-    await b.app.get(Freshness).catchUp();
+    await b.app.get(Feed).catchUp();
 
     expect([b.path.memory.count, range(1, 100).filter((id) => !b.cache.peek(id))]).toEqual([100, []]);
   });

@@ -161,8 +161,7 @@ export class Filler {
     this.noteSize(entry);
     entry.pin(fill.options.pinUntil ?? 0);
     if (judge.mayBeOfAnotherSchema(entry) || !this.accepts(fill, entry)) return false;
-    if (fill.options.priority === 'live' && !flight.others) memory.offer(entry);
-    else memory.keep(entry, fill.options);
+    memory.keep(entry, fill.options);
     this.land(flight, { source: 'redis', entry });
     return true;
   }

@@ -38,15 +38,6 @@ export class MemoryTier extends Partition<Entry> {
     return entry;
   }
 
-  /**
-   * For what a reader has found in Redis. To keep an entry costs more than to answer from its record, and where
-   * memory is full, most would leave again unread.
-   */
-  offer(entry: Entry): void {
-    const isNewcomer = entry.pinnedUntil === 0 && !entry.isAbsent && !this.has(entry.id);
-    if (!isNewcomer || !this.store.turnsAway(entry.id, this.seed)) this.keep(entry, {});
-  }
-
   /** Sets an entry's pin, which may shorten it. 0 ends it. */
   pin(entry: Entry, until: number, isHot = false): void {
     entry.pin(until);

@@ -10,8 +10,6 @@ export type Standing = 'new' | 'hot' | 'absent' | 'pinned';
 const PROBATION_SHARE = 0.1;
 const ABSENT_SHARE = 0.02;
 const PINNED_SHARE = 0.8;
-/** With more of its budget spent than this, a newcomer is about to push another out. */
-const FULL = 0.95;
 const USES_TO_STAY = 2;
 const MAX_USES = 7;
 
@@ -37,7 +35,6 @@ export class MemoryStore {
   private readonly absent = new Queue();
   private readonly pinned = new Queue();
   private readonly ghosts = new Ghosts();
-  private readonly turnedAway = new Ghosts();
 
   constructor(settings: Settings) {
     this.capacity = settings.memory;
@@ -74,15 +71,6 @@ export class MemoryStore {
     return new Partition<T>(name, this);
   }
 
-  /** For a newcomer that is cheap to get again: a full memory takes it only when it comes a second time. */
-  turnsAway(id: string, seed: number): boolean {
-    if (this.valueBytes < this.budget * FULL) return false;
-    const hash = quickHash(id, seed);
-    if (this.turnedAway.take(hash, this.ghostCapacity)) return false;
-    this.turnedAway.add(hash, this.ghostCapacity);
-    return true;
-  }
-
   admit(resident: Resident, standing: Standing, predecessor?: Resident): void {
     const queue = this.queueFor(resident, standing, predecessor);
     resident.uses = predecessor?.uses ?? 0;
@@ -107,10 +95,6 @@ export class MemoryStore {
     return this.probation.bytes + this.main.bytes + this.pinned.bytes;
   }
 
-  private get budget(): number {
-    return this.capacity * (1 - ABSENT_SHARE) - this.reserved;
-  }
-
   private get ghostCapacity(): number {
     return this.probation.count + this.main.count;
   }
@@ -125,10 +109,11 @@ export class MemoryStore {
   }
 
   private makeRoom(): void {
-    const { absent, probation, main, pinned, capacity, budget } = this;
+    const { absent, probation, main, pinned, capacity } = this;
     while (absent.oldest && absent.bytes > capacity * ABSENT_SHARE) this.evict(absent.oldest);
     while (pinned.oldest && pinned.bytes > this.pinnableBytes) this.move(pinned.oldest, main);
 
+    const budget = capacity * (1 - ABSENT_SHARE) - this.reserved;
     while (this.valueBytes > budget) {
       const probationIsFull = probation.bytes > (budget - pinned.bytes) * PROBATION_SHARE;
       if (probation.oldest && (probationIsFull || !main.oldest)) this.endProbation(probation.oldest);
