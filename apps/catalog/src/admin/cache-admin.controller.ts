@@ -75,7 +75,12 @@ document(
 );
 
 const Switch = applyDecorators(
-  ApiBody({ schema: z.toJSONSchema(switchSchema, { target: 'openapi-3.0' }) as object }),
+  ApiBody({
+    schema: {
+      ...(z.toJSONSchema(switchSchema, { target: 'openapi-3.0' }) as object),
+      example: { enabled: true },
+    },
+  }),
   Answers(switchedOffSchema, 'What is off now. `*` stands for all caches.'),
 );
 

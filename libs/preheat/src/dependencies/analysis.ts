@@ -6,7 +6,7 @@ import type { Ask } from '../postgres/session.js';
 import { obstaclesInCalls } from './functions.js';
 import type { Generalized } from './generalize.js';
 import { cannotHaveTrigger, effect, input, type Obstacle, obstaclesInSetting } from './obstacles.js';
-import { describe, type Relation } from './relations.js';
+import { canHaveTrigger, describe, type Relation } from './relations.js';
 import { scansIn } from './scans.js';
 import type { Scan } from './scope.js';
 import { as, findAll, lastPartOf, nameOf, numberSlots, parse, type ParsedStatement } from './syntax.js';
@@ -92,7 +92,11 @@ async function analyzeOne({ text, tree }: ParsedStatement, ask: Ask): Promise<An
     if (table.kind !== 'v' && !isAccountedFor) scans.push({ table, restrictions: [], isIndirect: true });
   }
   const inCalls = await obstaclesInCalls(trees, ask);
-  const obstacles = [...obstaclesInClauses(trees), ...inCalls.obstacles];
+  const harmless = enumCallsOnColumns(trees, relations);
+  const obstacles = [
+    ...obstaclesInClauses(trees),
+    ...inCalls.obstacles.filter((one) => !harmless.has(one.function)),
+  ];
   const named = findAll('FuncCall', trees).map(({ funcname }) => lastPartOf(funcname));
   return {
     obstacles,
@@ -112,6 +116,16 @@ async function definitionsBehind(relations: readonly Relation[]): Promise<Node[]
     .flatMap((table) => table.policies.map((condition) => `SELECT ${condition}`));
   const definitions = await Promise.all([...views, ...policies].map(parse));
   return definitions.flat().map(({ tree }) => tree);
+}
+
+/** `enum_range(null::mood)` changes with the enum, which outdates an entry only if one of its tables has such a column. */
+function enumCallsOnColumns(trees: readonly Node[], relations: readonly Relation[]): Set<string | undefined> {
+  const types = new Set(
+    relations.filter(canHaveTrigger).flatMap(({ columns }) => columns.map(({ type }) => type)),
+  );
+  const calls = findAll('FuncCall', trees).filter(({ funcname }) => lastPartOf(funcname) === 'enum_range');
+  const isOnColumn = (arg: Node) => types.has(lastPartOf(as('TypeCast', arg)?.typeName?.names));
+  return new Set(calls.every(({ args = [] }) => args.every(isOnColumn)) ? ['enum_range'] : []);
 }
 
 function obstaclesInClauses(trees: readonly Node[]): Obstacle[] {

@@ -3,6 +3,8 @@ import pg from 'pg';
 import { Settings } from '../settings.js';
 import { Database } from './database.js';
 import { outsideLoads } from './load-context.js';
+import { isConnectionLimit } from './outage.js';
+import { Postgres } from './postgres.js';
 import { examine, isDirect, PrimaryRoute } from './primary.js';
 import { type Ask, askOn, assumeSql, readSession, type Session, type SettingValues } from './session.js';
 import { surviveErrors } from './watched-pool.js';
@@ -41,6 +43,7 @@ export class SideConnection {
 
   constructor(
     private readonly database: Database,
+    private readonly postgres: Postgres,
     private readonly settings: Settings,
   ) {}
 
@@ -49,12 +52,18 @@ export class SideConnection {
     return askOn((config, values) => this.send(session, config, values));
   }
 
-  send(wanted: Assumed, config: pg.QueryConfig, values?: unknown[]): Promise<pg.QueryResult> {
+  send(wanted: Assumed, ...statement: Parameters<Send>): Promise<pg.QueryResult> {
     return apart(async () => {
-      const client = await this.ownPool().connect();
+      if (this.settings.feed.shareConnection) return this.sendOnPool(wanted, ...statement);
+      const client = await this.ownPool()
+        .connect()
+        .catch((error: unknown) => {
+          if (!isConnectionLimit(error)) throw error;
+        });
+      if (!client) return this.sendOnPool(wanted, ...statement);
       let isSound = false;
       try {
-        const result = await this.sendOn(client, wanted, config, values);
+        const result = await this.sendOn(client, wanted, statement);
         isSound = true;
         return result;
       } catch (error) {
@@ -76,36 +85,53 @@ export class SideConnection {
     else void pool?.end();
   }
 
-  private async sendOn(client: pg.PoolClient, wanted: Assumed, ...statement: Parameters<Send>) {
-    const own = this.sessions.get(client) ?? (await this.meet(client));
-    const send = sendToPrimary(client);
+  /** Where Postgres allows us no connection, as a load on one of the application's, which checks for the primary itself. */
+  private sendOnPool(wanted: Assumed, ...statement: Parameters<Send>): Promise<pg.QueryResult> {
+    // A setting of the application's own cannot be unset again.
+    if (Object.keys(wanted.custom ?? {}).length > 0) return Promise.reject(new SessionMismatch());
+    return this.postgres.run(async () => {
+      const client = await this.database.pool.connect();
+      const send: Send = (config, values) => client.query(config, values);
+      try {
+        return await this.sendAs(wanted, await this.sessionOf(send), send, statement);
+      } finally {
+        client.release();
+      }
+    }, OPTIONS.query_timeout);
+  }
+
+  private async sendOn(client: pg.PoolClient, wanted: Assumed, statement: Parameters<Send>) {
+    if (!this.sessions.has(client)) {
+      await examine(client);
+      this.sessions.set(client, await this.sessionOf(sendToPrimary(client)));
+    }
+    return this.sendAs(wanted, this.sessions.get(client) as Session, sendToPrimary(client), statement);
+  }
+
+  private async sendAs(wanted: Assumed, own: Session, send: Send, statement: Parameters<Send>) {
     const custom = wanted.custom ?? {};
     if (own.key === wanted.key && Object.keys(custom).length === 0) return send(...statement);
 
     try {
-      await client.query(`BEGIN; ${assumeSql({ ...wanted.settings, ...custom }, own.settings)}`);
+      await send({ text: `BEGIN; ${assumeSql({ ...wanted.settings, ...custom }, own.settings)}` });
       const assumed = await readSession(askOn(send), Object.keys(custom));
       if (assumed.key !== wanted.key || JSON.stringify(assumed.custom) !== JSON.stringify(custom))
         throw new SessionMismatch();
       return await send(...statement);
     } finally {
-      await client.query('ROLLBACK');
+      await send({ text: 'ROLLBACK' });
     }
   }
 
-  private async meet(client: pg.PoolClient): Promise<Session> {
-    await examine(client, this.settings.feed.shareConnection);
-    const session = await readSession(askOn(sendToPrimary(client)));
+  private async sessionOf(send: Send): Promise<Session> {
+    const session = await readSession(askOn(send));
     this.server = session.server;
-    // The application may change the session of a connection that it shares.
-    if (!this.settings.feed.shareConnection) this.sessions.set(client, session);
     return session;
   }
 
   private ownPool(): pg.Pool {
     if (this.isClosed) throw new Error('The application has shut down.');
     const { pool } = this.database;
-    if (this.settings.feed.shareConnection) return pool;
     // pg hides the password from a spread.
     const options = { ...pool.options, password: pool.options.password, Client: undefined };
     this.pool ??= new pg.Pool({
