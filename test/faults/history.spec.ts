@@ -8,7 +8,9 @@ import { WITHOUT_EXACT_POLL, WITHOUT_STAMP_CHECK } from './preload.js';
 
 const seed = Number(process.env.SEED ?? 7);
 
-const METHOD_SOURCES = ['from methodHit', 'from methodMiss', 'from exactHit', 'from exactMiss'];
+const METHOD_SOURCES = ['from methodHit', 'from methodMiss', 'from exactMiss'];
+/** Under these writers few rows outlast the poll that an exact read waits for. */
+const EXACT_HITS = ['from exactHit'];
 
 let stage: Stage;
 afterEach(() => stage.strike());
@@ -22,7 +24,8 @@ it('gives no wrong answer on three instances, from cached methods or from exact 
   const { examples, logs, reads, answers, writes, jobs, faults } = await checkHistory(stage, {
     seed,
     reads: 50_000,
-    isCovered: (counts) => fewerThan(100, METHOD_SOURCES, counts).length === 0,
+    isCovered: (counts) =>
+      fewerThan(100, METHOD_SOURCES, counts).length + fewerThan(10, EXACT_HITS, counts).length === 0,
   });
 
   expect({ examples, logs }).toEqual({ examples: [], logs: [] });
@@ -32,6 +35,7 @@ it('gives no wrong answer on three instances, from cached methods or from exact 
   expect(fewerThan(3, KINDS_OF_JOB, jobs)).toEqual([]);
   expect(fewerThan(100, ['detail', 'offer', 'batch', 'list', 'absent'], answers)).toEqual([]);
   expect(fewerThan(100, METHOD_SOURCES, answers)).toEqual([]);
+  expect(fewerThan(10, EXACT_HITS, answers)).toEqual([]);
   expect(stage.methods.logs).not.toMatch(/uncached|keeps no result|the cache failed/);
   const outcomes = ['from memory', 'from redis', 'from database', 'from stale', '503'];
   expect(fewerThan(5, outcomes, answers)).toEqual([]);

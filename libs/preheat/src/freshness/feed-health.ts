@@ -6,6 +6,8 @@ import { setDeadline } from '../time/deadline.js';
 export const STALE_AFTER = 250;
 /** How long other reads wait for one poll before they take Postgres to be out of reach. */
 const POLL_TIMEOUT = 1_000;
+/** Polls that are late for less long than this, as in a burst of work, are worth waiting out. */
+const HICCUP = 1_000;
 /** Health stays degraded this long after a run of slow polls, so that it does not flap. */
 const DEGRADED_FOR = 5_000;
 
@@ -32,7 +34,8 @@ export class FeedHealth {
   private readonly lateAfter: number;
   private readonly slowAfter: number;
   private longestMissed = 0;
-  private lateInARow = 0;
+  private lateRun: { readonly since: number; readonly polls: number } | undefined;
+  private isAlwaysLate = false;
   private degradedUntil = -Infinity;
 
   constructor(
@@ -43,9 +46,8 @@ export class FeedHealth {
     this.lateAfter = maxStaleness;
   }
 
-  /** One late poll is a hiccup, and worth waiting out. */
   get isSlow(): boolean {
-    return this.lateInARow > 1 || this.longestMissed >= this.slowAfter;
+    return this.isAlwaysLate || this.longestMissed >= this.slowAfter;
   }
 
   get isDegraded(): boolean {
@@ -82,13 +84,16 @@ export class FeedHealth {
   noteSuccess(took: number, isLate: boolean): void {
     this.lastPollTook = took;
     this.longestMissed = Math.min(this.longestMissed, took);
-    if (took < this.lateAfter) this.lateInARow = 0;
-    else if (isLate) this.lateInARow++;
+    const now = this.clock.elapsed();
+    if (took < this.lateAfter) this.lateRun = undefined;
+    else if (isLate)
+      this.lateRun = { since: this.lateRun?.since ?? now - took, polls: (this.lateRun?.polls ?? 0) + 1 };
+    this.isAlwaysLate =
+      this.lateRun !== undefined && this.lateRun.polls > 1 && now - this.lateRun.since >= HICCUP;
     if (this.failure !== undefined) this.logger.log('The change feed is back.');
     this.failure = undefined;
-    if (this.lateInARow < 2) return;
+    if (!this.isAlwaysLate) return;
 
-    const now = this.clock.elapsed();
     if (now >= this.degradedUntil)
       this.logger.warn(
         `Postgres takes ${Math.round(took)} ms over a poll. What is held is served marked stale.`,

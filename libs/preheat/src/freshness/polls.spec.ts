@@ -199,7 +199,7 @@ describe('a feed that is slower than the bound', () => {
   it.each([120, 900, 1_200])('has what is held served at once, while polls take %i ms', async (takes) => {
     const { feed, log, clock, pass, source, sourcesFor, health } = await start();
     log.takes = takes;
-    await pass(takes * 2 + 200);
+    await pass(Math.max(takes * 2, 1_200) + 200);
 
     expect(await sourcesFor(takes * 2)).toEqual(['stale']);
     expect(health()).toMatchObject({ status: 'degraded', reasons: [expect.stringContaining('slow')] });

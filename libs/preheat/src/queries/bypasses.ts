@@ -9,7 +9,8 @@ export const BYPASS = {
   oldDriver: input('its pg-native is too old to tell of transactions. Upgrade it.'),
   temporaryTables: input('its connection has temporary tables.'),
   oldStrings: input('its connection has standard_conforming_strings off.'),
-  otherServer: input("its connection leads to a standby, or to another server than PreheatModule's."),
+  // As after a restart, until a connection of our own has met the new server.
+  otherServer: passing("its connection leads to a standby, or to another server than PreheatModule's."),
   relativeTime: input("it sends a time that moves, such as 'now'."),
   readsSetting: input(
     'it reads a setting of its connection, which can differ between callers. Put that in its `key`, ' +
