@@ -55,7 +55,9 @@ function serve(decorator: () => MethodDecorator | undefined, clock = () => new M
     call = (work, key = expect.getState().currentTestName) => app.get(Service).call(key, work);
     await call(() => pool.query('SELECT FROM invoices, stock'), 'first');
   });
-  afterAll(async () => void (await app.close()));
+  afterAll(async () => {
+    await app.close();
+  });
 }
 
 const stockOf = async (id: number) =>
