@@ -12,8 +12,8 @@ const SETTINGS = {
 const LOADS_PRODUCTS = `query LIKE ANY('{%FROM load_products%, %FROM products p%FROM shops%}')`;
 
 const IS_POLL = `query LIKE '%preheat.poll(%'`;
-/** It travels in one message with its poll, which counts for both. */
-const BEGINS_POLL = `query LIKE 'SET TRANSACTION%'`;
+/** These travel in one message with their poll, which counts for all. */
+const BEGINS_POLL = `query LIKE ANY('{SET TRANSACTION%, SET LOCAL search_path%}')`;
 
 export interface QueryCounts {
   productQueries: number;

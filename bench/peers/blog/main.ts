@@ -13,7 +13,8 @@ const contender = (await CONTENDERS[process.env.CONTENDER ?? '']?.()) as Contend
 const { blog, queries } = contender;
 if (process.env.CONTENDER !== 'no-cache') await readEverything(blog);
 
-const slugs = zipfIds(20_000, SIZE.articles).map((id) => `article-${id}`);
+/** Few, since each turn begins with an untimed read of them all. */
+const slugs = zipfIds(200, SIZE.articles).map((id) => `article-${id}`);
 const users = zipfIds(20_000, SIZE.users);
 
 const measurements: Record<string, (seconds: number) => Promise<unknown>> = {
