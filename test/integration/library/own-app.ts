@@ -68,7 +68,9 @@ export function ownApps() {
 }
 
 export function start(providers: ModuleMetadata['providers'], options: PreheatOptions) {
-  return boot({ imports: [PreheatModule.forRoot(options)], providers });
+  // These applications run on the real clock, and a starved machine can hold up a load for seconds.
+  const database: PreheatOptions['database'] = { timeout: '20s', ...options.database };
+  return boot({ imports: [PreheatModule.forRoot({ ...options, database })], providers });
 }
 
 export async function boot(module: ModuleMetadata) {

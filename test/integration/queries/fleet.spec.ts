@@ -56,8 +56,13 @@ it('shares rows through Redis, where nobody can read a row or a parameter, or fo
 
   const keys = await redis.keys('sealed*');
   await redis.config('SET', 'rdbcompression', 'no');
-  const everything = (await Promise.all(keys.map((key) => redis.dumpBuffer(key)))).join() + keys.join();
-  expect(everything).not.toMatch(/token-|hash-|users/);
+  const contentOf = async (some: string[]) =>
+    (await Promise.all(some.map((key) => redis.dumpBuffer(key)))).join() + some.join();
+  expect(await contentOf(keys)).not.toMatch(/token-|hash-/);
+  // The dashboard's report may be there too, and names tables. The cache's own records hide even those.
+  const records = keys.filter((key) => key.includes('queries:'));
+  expect(records.length).toBeGreaterThanOrEqual(3);
+  expect(await contentOf(records)).not.toMatch(/users/);
 
   const [second, third] = await Promise.all(
     [2, 3].map(async (id) => {
