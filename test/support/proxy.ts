@@ -11,6 +11,8 @@ export class TcpProxy {
   private delayMs = 0;
   private swallowing = false;
   private readonly sockets = new Set<Socket>();
+  /** When each client that has had no answer since first spoke. */
+  private readonly waitingSince = new Map<Socket, number>();
   private readonly server = createServer({ noDelay: true }, (client) => this.link(client)).unref();
 
   constructor(
@@ -19,6 +21,12 @@ export class TcpProxy {
   ) {
     this.url = withPort(targetUrl, port);
     this.targetPort = Number(new URL(targetUrl).port);
+  }
+
+  /** How long the client that has waited longest for the server has done so, in milliseconds. */
+  get longestWait(): number {
+    const now = performance.now();
+    return now - Math.min(now, ...this.waitingSince.values());
   }
 
   /** Accepts connections, also after `stop()`. */
@@ -87,6 +95,10 @@ export class TcpProxy {
     };
     relay(client, server);
     relay(server, client);
+    const { waitingSince } = this;
+    client.on('data', () => waitingSince.set(client, waitingSince.get(client) ?? performance.now()));
+    client.on('close', () => waitingSince.delete(client));
+    server.on('data', () => waitingSince.delete(client));
   }
 }
 

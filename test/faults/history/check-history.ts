@@ -75,9 +75,21 @@ export async function checkHistory(stage: Stage, plan: Plan) {
     }
   };
 
+  /** When each probe that is still unanswered was sent. */
+  const probes = new Map<number, number>();
+  const witnessWaits = async () => {
+    for (; !ended.signal.aborted; await sleep(10)) {
+      judge.witnessWait('postgres', stage.feeds.longestWait);
+      for (const [at, sentAt] of probes) judge.witnessWait(at, performance.now() - sentAt);
+    }
+  };
+
   const witnessInstance = async (url: string, at: number) => {
     while (!ended.signal.aborted) {
-      const answer = fetch(`${url}/health/live`).then((response) => response.arrayBuffer());
+      probes.set(at, performance.now());
+      const answer = fetch(`${url}/health/live`)
+        .then((response) => response.arrayBuffer())
+        .finally(() => probes.delete(at));
       const [{ status }] = await Promise.allSettled([answer, sleep(50)]);
       if (status === 'fulfilled') judge.witness(at);
       else judge.expectSilence(at);
@@ -103,6 +115,7 @@ export async function checkHistory(stage: Stage, plan: Plan) {
   const actors = [
     ...(jobs ? [jobs] : []),
     witness(),
+    witnessWaits(),
     ...urls.map(witnessInstance),
     ...Array.from({ length: WRITERS }, () => writers.run(dice.fork(), ended.signal)),
     ...read.map((instance) => readers.run(instance, dice.fork(), ended.signal)),

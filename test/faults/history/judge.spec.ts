@@ -78,6 +78,22 @@ it('takes Postgres to be lost while it keeps the checker itself waiting, and bri
   expect(violationsOf(DETAIL, 2_501, refusal(503))).toEqual(['needless 503']);
 });
 
+it.each(['postgres', 0] as const)(
+  'allows a stale mark, and no 503, briefly after %s was slow enough for it',
+  (who) => {
+    const stale = ok(product(2), 'stale');
+    now = 2_000;
+    judge.witnessWait(who, 49);
+    judge.witnessWait(1, 500);
+    expect(violationsOf(DETAIL, 2_000, stale)).toEqual(['needless stale mark']);
+
+    judge.witnessWait(who, 50);
+    expect(violationsOf(DETAIL, 2_500, stale)).toEqual([]);
+    expect(violationsOf(DETAIL, 2_500, refusal(503))).toEqual(['needless 503']);
+    expect(violationsOf(DETAIL, 2_501, stale)).toEqual(['needless stale mark']);
+  },
+);
+
 it('excuses a missing answer only from an instance that was killed', async () => {
   await judge.excusing(1, async () => void (now = 3_000));
 

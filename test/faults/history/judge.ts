@@ -5,6 +5,8 @@ import { candidatesFor, hasVariant } from './rows.js';
 export const BOUND = 100;
 /** Half of what a read waits for a poll before it takes a stale answer. */
 const STALL = 125;
+/** A poll waits for Postgres and then for its own process. It cannot outlast the bound unless one of them takes this long. */
+const SLOW_STEP = BOUND / 2;
 /** An instance goes on marking its answers until one of its polls is quick again. */
 const AFTER_A_STALL = 500;
 /** Of each kind of violation. */
@@ -64,6 +66,7 @@ export class Judge {
   readonly examples: string[] = [];
   private readonly witnessedAt = new Map<Casualty, number>();
   private readonly stalledUntil = new Map<Casualty, number>();
+  private readonly slowUntil = new Map<Casualty, number>();
   private readonly lostUntil = new Map<Casualty, number>();
 
   constructor(
@@ -90,6 +93,11 @@ export class Judge {
     this.witnessedAt.set(who, performance.now());
   }
 
+  /** How long Postgres has kept a poll waiting, or an instance a probe. Polls that outlast the bound are marked for. */
+  witnessWait(who: Casualty, milliseconds: number): void {
+    if (milliseconds >= SLOW_STEP) this.slowUntil.set(who, performance.now() + AFTER_A_STALL);
+  }
+
   /** An instance that was killed is not starved, so its silence excuses nothing. */
   expectSilence(instance: number): void {
     this.witnessedAt.delete(instance);
@@ -112,8 +120,10 @@ export class Judge {
       return this.convict('bad answer', read, `status ${status}, ${JSON.stringify(body)}`);
 
     const isStale = source === 'stale';
-    if (isStale && (question.kind === 'offer' || !this.isExcused(read, 'postgres')))
-      this.convict('needless stale mark', read);
+    const mayBeStale =
+      question.kind !== 'offer' && (this.isExcused(read, 'postgres') || this.hadSlowPolls(read));
+    if (!mayBeStale) this.counts.add('may not be stale');
+    if (isStale && !mayBeStale) this.convict('needless stale mark', read);
     this.counts.add(question.kind);
     this.counts.add(`from ${source}`);
 
@@ -172,6 +182,12 @@ export class Judge {
 
   private isStalled(who: Casualty): boolean {
     return performance.now() - (this.witnessedAt.get(who) ?? Infinity) > STALL;
+  }
+
+  private hadSlowPolls({ startedAt, instance }: Read): boolean {
+    return (['postgres', instance] as const).some(
+      (who) => startedAt <= (this.slowUntil.get(who) ?? -Infinity),
+    );
   }
 
   private isExcused({ startedAt, instance }: Read, casualty: Casualty): boolean {
