@@ -1,9 +1,9 @@
-import { expect, it } from '@jest/globals';
+import { expect, it, jest } from '@jest/globals';
 import { Controller, type ExecutionContext, UseGuards } from '@nestjs/common';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { Test } from '@nestjs/testing';
-import { SaleWarmup, SaleWarmupController } from 'nestjs-preheat';
+import { SaleWarmup, SaleWarmupController, UnavailableError } from 'nestjs-preheat';
 import { cleanUpLater } from './fleet.js';
 import { saleFleet } from './sale-fleet.js';
 
@@ -46,4 +46,9 @@ it.each([
   expect(await call('DELETE', '/1')).toMatchObject([200, { state: 'cancelled' }]);
   expect(await call('GET')).toMatchObject([200, [{ id: '1' }]]);
   expect(await call('GET', '/first')).toMatchObject([404, {}]);
+
+  jest.spyOn(sales, 'list').mockRejectedValue(new UnavailableError('No route to db.internal.'));
+  const refusal = await fetch(url, { headers: { staff: 'yes' } });
+  expect([refusal.status, refusal.headers.get('retry-after')]).toEqual([503, '1']);
+  expect(await refusal.text()).not.toContain('db.internal');
 });

@@ -3,7 +3,6 @@ import {
   Body,
   ConflictException,
   Get,
-  Header,
   HttpCode,
   Inject,
   NotFoundException,
@@ -21,6 +20,7 @@ import { MAX_INVALIDATED_KEYS } from '../../freshness/change-log.js';
 import { HttpErrorsInterceptor } from '../../http/http-errors.interceptor.js';
 import { z } from '../../zod.js';
 import type { Explanation } from './explanation.js';
+import { NoStore } from './no-store.js';
 import { PreheatAdmin, type Status, UnknownCacheError } from './preheat-admin.js';
 
 const invalidation = z.union([
@@ -44,19 +44,19 @@ export abstract class PreheatAdminController {
   @Inject(Doctor) private readonly preheatDoctor!: Doctor;
 
   @Get('status')
-  @Header('Cache-Control', 'no-store')
+  @NoStore()
   status(): Promise<Status> {
     return this.preheatAdmin.status();
   }
 
   @Get('doctor')
-  @Header('Cache-Control', 'no-store')
+  @NoStore()
   async doctor(): Promise<{ findings: Finding[] }> {
     return { findings: await this.preheatDoctor.examine() };
   }
 
   @Get('caches/:cache/explain')
-  @Header('Cache-Control', 'no-store')
+  @NoStore()
   explain(@Param('cache') cache: string, @Query('key') key: unknown): Promise<Explanation> {
     if (typeof key !== 'string') throw new BadRequestException('Name one key, as in ?key=42.');
     return this.preheatAdmin.explain(cache, key).catch(refuse);

@@ -3,20 +3,18 @@ import {
   Body,
   Delete,
   Get,
-  Header,
   HttpCode,
   Inject,
   NotFoundException,
   Param,
   Post,
-  ServiceUnavailableException,
+  UseInterceptors,
 } from '@nestjs/common';
-import { UnavailableError } from '../../errors.js';
+import { HttpErrorsInterceptor } from '../../http/http-errors.interceptor.js';
 import { InvalidSaleError, type SaleRequest } from '../../warmup/sale/sale-request.js';
 import { SaleWarmup } from '../../warmup/sale/sale-warmup.js';
 import type { SaleJob } from '../../warmup/sale/sale.js';
-
-const NoStore = () => Header('Cache-Control', 'no-store');
+import { NoStore } from './no-store.js';
 
 /**
  * `SaleWarmup` over HTTP, on Express or Fastify. It has neither a path nor a guard until you give them:
@@ -25,6 +23,7 @@ const NoStore = () => Header('Cache-Control', 'no-store');
  *     @UseGuards(AdminGuard)
  *     export class WarmupsController extends SaleWarmupController {}
  */
+@UseInterceptors(new HttpErrorsInterceptor())
 export abstract class SaleWarmupController {
   @Inject(SaleWarmup) private readonly sales!: SaleWarmup;
 
@@ -56,10 +55,7 @@ export abstract class SaleWarmupController {
 
 async function answer<T>(work: Promise<T | undefined>): Promise<T> {
   const result = await work.catch((cause: unknown) => {
-    if (cause instanceof InvalidSaleError) throw new BadRequestException(cause.message);
-    if (cause instanceof UnavailableError)
-      throw new ServiceUnavailableException('The database is busy or out of reach.', { cause });
-    throw cause;
+    throw cause instanceof InvalidSaleError ? new BadRequestException(cause.message) : cause;
   });
   if (result === undefined) throw new NotFoundException('No warm-up has this id.');
   return result;
