@@ -44,10 +44,10 @@ import { CacheBinder } from './nest/cache-binder.js';
 import { CacheRegistry } from './nest/cache-registry.js';
 import { Installer } from './nest/installer.js';
 import { Schedule } from './nest/schedule.js';
-import { schedulerRegistry } from './nest/scheduler-registry.js';
 import { OwnWrites } from './freshness/own-writes.js';
 import { Statements } from './dependencies/statements.js';
 import { Warnings } from './dependencies/warnings.js';
+import { DEFAULT_DATA_SOURCE, optionalPeers } from './nest/optional-peers.js';
 import { SideConnection } from './postgres/side-connection.js';
 import { Finder } from './queries/finder.js';
 import { Plans } from './queries/plans.js';
@@ -71,7 +71,6 @@ import { Records } from './stores/records.js';
 import { RedisStore } from './stores/redis.js';
 import { Tables } from './tables/tables.js';
 import { Clock, SystemClock } from './time/clock.js';
-import { DEFAULT_DATA_SOURCE, defaultDataSource } from './typeorm/default-data-source.js';
 import { TypeOrmDatabase } from './typeorm/typeorm-database.js';
 import { Pacer } from './warmup/pacer.js';
 import { Ranking } from './warmup/ranking.js';
@@ -84,7 +83,7 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModule
   .setClassMethodName('forRoot')
   .setExtras({}, (module) => ({
     ...module,
-    imports: [...(module.imports ?? []), defaultDataSource(), schedulerRegistry()],
+    imports: [...(module.imports ?? []), optionalPeers()],
   }))
   .build();
 

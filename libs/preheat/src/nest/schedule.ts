@@ -4,7 +4,8 @@ import { setMaxListeners } from 'node:events';
 import { messageOf } from '../errors.js';
 import { Feed } from '../freshness/feed.js';
 import { withoutSpans } from '../postgres/without-spans.js';
-import { type JobKind, SCHEDULER_REGISTRY, type SchedulerRegistry } from './scheduler-registry.js';
+import { SCHEDULER_REGISTRY } from './optional-peers.js';
+import type { JobKind, SchedulerRegistry } from './scheduler-registry.js';
 
 type Job = (signal: AbortSignal) => Promise<unknown>;
 
