@@ -24,7 +24,7 @@ export const hits = ({ memory, filtered, redis, stale }: Reads) => memory + filt
 export const mainReads = ({ subject }: DashboardStatus, instances: readonly Instance[], count = allReads) =>
   sum(
     instances
-      .flatMap(({ readsByCache = {} }) => Object.entries(readsByCache))
+      .flatMap(({ readsByCache }) => Object.entries(readsByCache))
       .map(([cache, reads]) => (!subject || cache === subject.cache ? count(reads) : 0)),
   );
 

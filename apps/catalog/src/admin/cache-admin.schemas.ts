@@ -41,7 +41,7 @@ const instance = z.object({
   troubles: texts,
   feed,
   readsPerSecond: z.number(),
-  readsByCache: z.record(z.string(), reads).optional().describe('Reads a second.'),
+  readsByCache: z.record(z.string(), reads).describe('Reads a second.'),
   entries: z.int(),
   memoryBytes: z.int(),
   pinnableBytes: z.int().optional().describe('The most memory that sales may take.'),

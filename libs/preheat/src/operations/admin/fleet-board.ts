@@ -38,8 +38,8 @@ export interface Instance {
   troubles: string[];
   feed: { isUp: boolean; isIdle: boolean; lag: number };
   readsPerSecond: number;
-  /** Reads per second of each cache that was read. An instance of an earlier release does not report it. */
-  readsByCache?: Record<string, Reads>;
+  /** Reads per second of each cache that was read.  */
+  readsByCache: Record<string, Reads>;
   entries: number;
   memoryBytes: number;
   /** The most memory that sales may take. */
