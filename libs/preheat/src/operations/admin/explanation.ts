@@ -5,8 +5,8 @@ import type { Lookup } from '../../cache/redis-tier.js';
 import { NO_ROW } from '../../dependencies/dependencies.js';
 import type { Feed } from '../../freshness/feed.js';
 import { tableLabel } from '../../freshness/watch.js';
+import { firstFew } from '../first-few.js';
 
-const VALUES_NAMED = 5;
 const CACHE = invalidationTopic('');
 
 export type Verdict = 'valid' | 'due' | 'changed' | 'expired' | 'unverified' | 'corrupt' | 'none';
@@ -140,6 +140,5 @@ function describeRows(
   values: readonly string[] | undefined,
 ): string {
   if (column === undefined || values === undefined) return `${table}: any row`;
-  const more = values.length > VALUES_NAMED ? ` and ${values.length - VALUES_NAMED} more` : '';
-  return `${table}: where ${column} is ${values.slice(0, VALUES_NAMED).join(', ')}${more}`;
+  return `${table}: where ${column} is ${firstFew(values)}`;
 }

@@ -1,8 +1,7 @@
 import { InvalidSaleError, type SaleRequest } from '../../warmup/sale/sale-request.js';
 import { z } from '../../zod.js';
+import { firstFew } from '../first-few.js';
 import { type Choice, type DashboardSubject, type KeyGroup, optionFor } from './subject.js';
-
-const KEYS_IN_A_LABEL = 5;
 
 /** The form's fields as they were typed, but for the times, which only the browser can put in UTC. */
 export const warmupForm = z.object({
@@ -38,10 +37,8 @@ function listed(typed: string, noun: string) {
     .flatMap((item) => (/^[\d\s]+$/.test(item) ? item.split(/\s+/) : item.trim()))
     .filter(Boolean);
   if (keys.length === 0) throw new InvalidSaleError('keys', 'type one or more, such as 1, 2, 3');
-  const others = keys.length - KEYS_IN_A_LABEL;
-  const named = keys.slice(0, KEYS_IN_A_LABEL).join(', ');
-  const more = others > 0 ? ` and ${others.toLocaleString('en')} more` : '';
-  return { keys, label: `The ${noun}${keys.length > 1 ? 's' : ''} ${named}${more}` };
+
+  return { keys, label: `The ${noun}${keys.length > 1 ? 's' : ''} ${firstFew(keys)}` };
 }
 
 async function ofGroup(group: KeyGroup, typed: string) {

@@ -4,13 +4,13 @@ import { messageOf } from '../../errors.js';
 import type { Feed } from '../../freshness/feed.js';
 import type { RedisStore } from '../../stores/redis.js';
 import type { Ranking } from '../../warmup/ranking.js';
+import { firstFew } from '../first-few.js';
 import { probe } from '../probe.js';
 import { type Finding, findingsOf } from './finding.js';
 
 /** For each cache: this many of its top keys, of those in memory, and of those drawn from Redis. */
 const SAMPLE = 100;
 const DRAWS = 1_000;
-const KEYS_NAMED = 5;
 
 const { ok, skipped, fault } = findingsOf('entries');
 
@@ -72,10 +72,8 @@ async function compare(path: ReadPath, ids: readonly string[], feed: Feed) {
 }
 
 function mismatch({ name }: ReadPath, ids: readonly string[]): Finding {
-  const named = ids.slice(0, KEYS_NAMED).map((id) => JSON.stringify(id));
-  const more = ids.length > KEYS_NAMED ? ` and ${ids.length - KEYS_NAMED} more` : '';
   return fault(
-    `Cache "${name}" differs from the database at ${named.join(', ')}${more}.`,
+    `Cache "${name}" differs from the database at ${firstFew(ids.map((id) => JSON.stringify(id)))}.`,
     'Invalidate the cache. Then see that its watches, or its version, cover all that its loader reads.',
   );
 }
