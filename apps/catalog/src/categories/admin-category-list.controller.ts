@@ -1,8 +1,8 @@
-import { applyDecorators, Controller, Get, Query } from '@nestjs/common';
-import { ApiOperation, ApiQuery, ApiResponse, ApiTags } from '@nestjs/swagger';
+import { Controller, Get, Query } from '@nestjs/common';
+import { ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
 import { AdminDatabase } from '../database/admin-database.js';
 import { AdminOnly } from '../http/admin.guard.js';
-import { ApiProblems } from '../http/openapi.js';
+import { ApiProblems, ApiQueries } from '../http/openapi.js';
 import { pageOf, PAGING_QUERY, parsePaging } from '../http/paging.js';
 import type { QueryString } from '../http/read-route.js';
 import { CATEGORY_ORDER, LISTED_CATEGORY_FIELDS } from './category-tree.js';
@@ -22,7 +22,7 @@ export class AdminCategoryListController {
 
   @Get()
   @ApiOperation({ summary: 'A page of categories from the database, those that hold only drafts too' })
-  @applyDecorators(...PAGING_QUERY.map((parameter) => ApiQuery({ required: false, ...parameter })))
+  @ApiQueries(PAGING_QUERY)
   @ApiResponse({ status: 200, description: 'The page.', standardSchema: pageOf(listedCategorySchema) })
   @ApiProblems({ 400: 'A parameter is malformed.', 503: 'The database is out of reach.' })
   async list(@Query() query: QueryString) {

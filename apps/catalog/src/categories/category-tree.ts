@@ -49,14 +49,20 @@ const NAMES = new Intl.Collator('en', { numeric: true });
 
 export const readCategories = (manager: EntityManager) => manager.query<CategoryRow[]>(CATEGORIES_SQL);
 
-export function treeOf(rows: readonly CategoryRow[]): CategoryTree {
-  const parentIds = new Map(rows.map(({ id, parentId }) => [id, parentId]));
-  // A set's loop also visits what is added to it, and ends even on a cycle that plain SQL has made.
-  const withAncestors = (found: readonly CategoryRow[]) => {
-    const ids = new Set(found.map(({ id }) => id));
+/** Gives a function that adds to some of these categories' ids those of all their ancestors. */
+export function ancestryIn(categories: readonly ListedCategory[]) {
+  const parentIds = new Map(categories.map(({ id, parentId }) => [id, parentId]));
+  return (given: readonly string[]): Set<string> => {
+    const ids = new Set(given);
+    // A set's loop also visits what is added to it, and ends even on a cycle that plain SQL has made.
     for (const id of ids) ids.add(parentIds.get(id) ?? id);
     return ids;
   };
+}
+
+export function treeOf(rows: readonly CategoryRow[]): CategoryTree {
+  const ancestry = ancestryIn(rows);
+  const withAncestors = (found: readonly CategoryRow[]) => ancestry(found.map(({ id }) => id));
   const listed = withAncestors(rows.filter(({ listedProductId }) => listedProductId));
   const published = withAncestors(rows.filter(({ hasPublished }) => hasPublished));
   const drafted = withAncestors(rows.filter(({ hasPublished }) => hasPublished === false));

@@ -32,14 +32,14 @@ export abstract class Editor<Draft, Change> {
   protected abstract insert(manager: EntityManager, draft: Draft): Promise<string>;
   protected abstract update(manager: EntityManager, id: string, change: Change): Promise<void>;
   /** What the violation of a constraint means to the caller. */
-  protected abstract explain(constraint: string, action: 'save' | 'remove'): Error | undefined;
+  protected abstract explain(constraint: string): Error | undefined;
 
   show(id: string): Promise<Current> {
     return this.database.read((manager) => this.current(manager, id));
   }
 
   create(draft: Draft): Promise<Current> {
-    return this.write('save', async (manager) => this.current(manager, await this.insert(manager, draft)));
+    return this.write(async (manager) => this.current(manager, await this.insert(manager, draft)));
   }
 
   change(id: string, change: Change, ifMatch?: string): Promise<Current> {
@@ -47,7 +47,7 @@ export abstract class Editor<Draft, Change> {
   }
 
   remove(id: string, ifMatch?: string): Promise<void> {
-    return this.write('remove', async (manager) => {
+    return this.write(async (manager) => {
       await this.claim(manager, id, ifMatch);
       await manager.delete(this.entity, { id });
     });
@@ -59,7 +59,7 @@ export abstract class Editor<Draft, Change> {
     ifMatch: string | undefined,
     work: (manager: EntityManager) => Promise<void>,
   ): Promise<Current> {
-    return this.write('save', async (manager) => {
+    return this.write(async (manager) => {
       await this.claim(manager, id, ifMatch);
       await work(manager);
       return this.current(manager, id);
@@ -67,15 +67,21 @@ export abstract class Editor<Draft, Change> {
   }
 
   protected async current(manager: EntityManager, id: string): Promise<Current> {
-    const [row] = await manager.query<{ json: string }[]>(this.sql, [[id]]);
+    const { json } = await this.row<{ json: string }>(manager, id);
+    return { id, json, version: new ReadyBody(json) };
+  }
+
+  /** What `sql` selects for a record, which must exist. */
+  protected async row<Row>(manager: EntityManager, id: string): Promise<Row> {
+    const [row] = await manager.query<Row[]>(this.sql, [[id]]);
     if (!row) throw this.absent(id);
-    return { id, json: row.json, version: new ReadyBody(row.json) };
+    return row;
   }
 
   /** Locks the rows of other tables that the record's version covers. */
   protected async lockParts(_manager: EntityManager, _id: string): Promise<void> {}
 
-  protected absent(id: string): Error {
+  private absent(id: string): Error {
     return new NoSuchRecordError(`No ${this.noun} has the id ${id}.`);
   }
 
@@ -93,22 +99,16 @@ export abstract class Editor<Draft, Change> {
     }
   }
 
-  private async write<T>(
-    action: 'save' | 'remove',
-    work: (manager: EntityManager) => Promise<T>,
-  ): Promise<T> {
+  private async write<T>(work: (manager: EntityManager) => Promise<T>): Promise<T> {
     const result = await this.database.write(work).catch((error: unknown) => {
-      throw (
-        (error instanceof QueryFailedError && this.refusal(error.driverError as DatabaseError, action)) ||
-        error
-      );
+      throw (error instanceof QueryFailedError && this.refusal(error.driverError as DatabaseError)) || error;
     });
     await this.freshness.settle();
     return result;
   }
 
-  private refusal({ constraint }: DatabaseError, action: 'save' | 'remove'): Error | undefined {
+  private refusal({ constraint }: DatabaseError): Error | undefined {
     if (constraint?.endsWith('_pkey')) return new ConflictError(`A ${this.noun} with this id exists.`);
-    return constraint === undefined ? undefined : this.explain(constraint, action);
+    return constraint === undefined ? undefined : this.explain(constraint);
   }
 }

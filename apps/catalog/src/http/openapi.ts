@@ -1,5 +1,12 @@
 import { applyDecorators, type INestApplication } from '@nestjs/common';
-import { ApiBody, ApiResponse, DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
+import {
+  ApiBody,
+  ApiQuery,
+  type ApiQueryOptions,
+  ApiResponse,
+  DocumentBuilder,
+  SwaggerModule,
+} from '@nestjs/swagger';
 import { z } from 'zod';
 import { PROBLEM_TYPE, problemSchema } from './problem.js';
 
@@ -14,6 +21,10 @@ export const ApiProblems = (descriptions: Record<number, string>) =>
       }),
     ),
   );
+
+/** Documents a route's query parameters, which are all optional. */
+export const ApiQueries = (parameters: readonly ApiQueryOptions[]) =>
+  applyDecorators(...parameters.map((parameter) => ApiQuery({ required: false, ...parameter })));
 
 /** Request bodies for a reader to pick from, by their titles. */
 export function ApiExamples(bodies?: Record<string, object>) {

@@ -1,8 +1,8 @@
 import { applyDecorators, Get, UseFilters } from '@nestjs/common';
-import { ApiOperation, ApiQuery, type ApiQueryOptions, ApiResponse } from '@nestjs/swagger';
+import { ApiOperation, type ApiQueryOptions, ApiResponse } from '@nestjs/swagger';
 import { type ReadyAnswer, ReadyBody, SendAnswer } from 'nestjs-preheat';
 import type { z } from 'zod';
-import { ApiProblems } from './openapi.js';
+import { ApiProblems, ApiQueries } from './openapi.js';
 import { type PageStyle, ProblemFilter } from './problem.filter.js';
 import { Problem, PROBLEM_TYPE } from './problem.js';
 
@@ -45,7 +45,7 @@ export function ReadRoute(path: string, options: ReadRouteOptions): MethodDecora
     }),
     UseFilters(new ProblemFilter(options)),
     ApiOperation({ summary }),
-    ...query.map((parameter) => ApiQuery({ required: false, ...parameter })),
+    ApiQueries(query),
     ApiResponse({ status: 200, description: summary, standardSchema: schema }),
     ApiResponse({ status: 304, description: 'The ETag in If-None-Match is current.' }),
     ApiProblems(absent ? { 404: absent } : {}),

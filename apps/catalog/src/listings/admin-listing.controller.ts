@@ -1,8 +1,8 @@
-import { applyDecorators, Controller, Get, Header, Query } from '@nestjs/common';
-import { ApiOperation, ApiQuery, ApiResponse, ApiTags } from '@nestjs/swagger';
+import { Controller, Get, Header, Query } from '@nestjs/common';
+import { ApiOperation, ApiResponse, ApiTags } from '@nestjs/swagger';
 import { AdminDatabase } from '../database/admin-database.js';
 import { AdminOnly } from '../http/admin.guard.js';
-import { ApiProblems } from '../http/openapi.js';
+import { ApiProblems, ApiQueries } from '../http/openapi.js';
 import { parsePaging } from '../http/paging.js';
 import type { QueryString } from '../http/read-route.js';
 import { ProductEditor } from '../products/product.editor.js';
@@ -24,7 +24,7 @@ export class AdminListingController {
   @ApiOperation({
     summary: 'A page of products from the database, newest first, drafts and unlisted ones too',
   })
-  @applyDecorators(...describeList('admin').map((parameter) => ApiQuery({ required: false, ...parameter })))
+  @ApiQueries(describeList('admin'))
   @ApiResponse({ status: 200, description: 'The page.', standardSchema: productPageOf(adminProductSchema) })
   @ApiProblems({ 400: 'A parameter is malformed.', 503: 'The database is out of reach.' })
   list(@Query() given: QueryString): Promise<string> {

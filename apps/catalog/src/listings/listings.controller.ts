@@ -5,6 +5,7 @@ import { CategoryCache } from '../categories/category.cache.js';
 import { parseId } from '../http/ids.js';
 import { type QueryString, type Read, ReadRoute } from '../http/read-route.js';
 import { ShopCache } from '../shops/shop.cache.js';
+import { NO_SUCH_SHOP } from '../shops/shops.controller.js';
 import { describeList, productPageOf } from './list-query.js';
 import { Listings } from './listings.js';
 import { listedProductSchema } from './offers.js';
@@ -34,7 +35,7 @@ export class ListingsController {
     summary: 'A page of the products of a shop',
     schema,
     query: describeList('public', 'shop'),
-    absent: 'No shop has this id.',
+    absent: NO_SUCH_SHOP,
   })
   ofShop(@Param('id') id: string, @Query() query: QueryString): Read {
     return this.listings.json(query, { field: 'shop', id: parseId(id), cache: this.shops });

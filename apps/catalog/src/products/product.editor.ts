@@ -65,7 +65,7 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
   }
 
   protected async update(manager: EntityManager, id: string, given: ProductChange): Promise<void> {
-    const row = await this.row(manager, id);
+    const row = await this.row<AdminProductRow>(manager, id);
     const stored = JSON.parse(row.json) as AdminProduct;
     await checkProduct(manager, given, stored);
     const { change: planned, moved } = planSales(withOptions(given, stored), stored, await now(manager));
@@ -79,7 +79,7 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
 
   /** Popularity is left out of the version: other systems raise it all day, and would fail every If-Match. */
   protected override async current(manager: EntityManager, id: string): Promise<Current> {
-    const { json, product, shop, category, published, unseen } = await this.row(manager, id);
+    const { json, product, shop, category, published, unseen } = await this.row<AdminProductRow>(manager, id);
     const bare = new ReadyBody(product);
     const [shopBody, categoryBody] = [shop, category].map((part) => (part ? new ReadyBody(part) : undefined));
     const shown = wholeProduct(bare, referencesOf(bare.bytes).at, shopBody, categoryBody);
@@ -122,12 +122,6 @@ export class ProductEditor extends Editor<ProductDraft, ProductChange> {
     if (variantId === undefined && ids.length >= MAX_VARIANTS)
       throw new ConflictError(`A product has at most ${MAX_VARIANTS} variants.`);
     return ids.flatMap((id) => (id === variantId ? [] : { id }));
-  }
-
-  private async row(manager: EntityManager, id: string): Promise<AdminProductRow> {
-    const [row] = await manager.query<AdminProductRow[]>(this.sql, [[id]]);
-    if (!row) throw this.absent(id);
-    return row;
   }
 }
 

@@ -5,6 +5,9 @@
  * too. So the price at any instant is the lowest of the regular price and the sale prices that hold.
  */
 
+/** The most that the `stock` columns hold. A larger count or total is cut to it. */
+export const MAX_STOCK = 2 ** 31 - 1;
+
 /** Null while no sale holds, which `least` passes over. */
 export const salePrice = (row: string, at = 'now()') => `
   CASE WHEN (${row}.sale_starts_at <= ${at}) IS NOT FALSE AND (${at} < ${row}.sale_ends_at) IS NOT FALSE

@@ -4,12 +4,13 @@ import { ProductVariant } from './product-variant.entity.js';
 import { Product } from './product.entity.js';
 import type { ProductChange, VariantInput } from './product.schemas.js';
 import type { SalePlan } from './sale-times.js';
+import { MAX_STOCK } from './terms.sql.js';
 
 /** The product takes its variants' lowest price. Its stock is their total if all have one; else by `$2` it is cleared. */
 const FOLLOW_SQL = `
   UPDATE products p SET
     price = v.price,
-    stock = CASE WHEN v.tracked THEN least(v.total, 2147483647) WHEN NOT $2 THEN p.stock END
+    stock = CASE WHEN v.tracked THEN least(v.total, ${MAX_STOCK}) WHEN NOT $2 THEN p.stock END
   FROM (
     SELECT min(price) AS price, sum(stock) AS total, every(stock IS NOT NULL) AS tracked
     FROM product_variants WHERE product_id = $1 HAVING count(*) > 0

@@ -12,6 +12,8 @@ import { SHOP_BLOCK_SIZE, ShopListCache } from './shop-list.cache.js';
 import { ShopCache } from './shop.cache.js';
 import { shopSchema } from './shop.schemas.js';
 
+export const NO_SUCH_SHOP = 'No shop has this id.';
+
 @Controller('shops')
 @ApiTags('Shops')
 export class ShopsController {
@@ -35,7 +37,7 @@ export class ShopsController {
     );
   }
 
-  @ReadRoute(':id', { summary: 'A shop', schema: shopSchema, absent: 'No shop has this id.' })
+  @ReadRoute(':id', { summary: 'A shop', schema: shopSchema, absent: NO_SUCH_SHOP })
   detail(@Param('id') id: string): Read {
     return this.shops.read(parseId(id));
   }

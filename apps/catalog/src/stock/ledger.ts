@@ -1,7 +1,6 @@
 import { type FieldFault, InvalidInputError } from '../http/faults.js';
+import { MAX_STOCK } from '../products/terms.sql.js';
 import type { StockChange, StockCount } from './stock.schemas.js';
-
-const MAX_STOCK = 2 ** 31 - 1;
 
 /** A product, or one of its variants. */
 export interface StockRow extends StockCount {

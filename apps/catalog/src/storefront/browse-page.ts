@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { type Answer, Composer, type ReadyAnswer, ReadyBody } from 'nestjs-preheat';
 import { CategoryTreeCache } from '../categories/category-tree.cache.js';
+import { ancestryIn } from '../categories/category-tree.js';
 import { CategoryCache } from '../categories/category.cache.js';
 import type { ListedCategory } from '../categories/category.schemas.js';
 import { parsePaging } from '../http/paging.js';
@@ -96,9 +97,7 @@ export class BrowsePage {
 /** In a shop, the categories that hold its products, and those above them. */
 function menuOf(menu: ListedCategory[], stockedIds: readonly string[] | undefined): ListedCategory[] {
   if (!stockedIds) return menu;
-  const parentIds = new Map(menu.map(({ id, parentId }) => [id, parentId]));
-  const shown = new Set(stockedIds);
-  for (const id of shown) shown.add(parentIds.get(id) ?? id);
+  const shown = ancestryIn(menu)(stockedIds);
   return menu.filter(({ id }) => shown.has(id));
 }
 

@@ -1,3 +1,4 @@
+import { MAX_STOCK } from '../../products/terms.sql.js';
 import type { Session } from './session.js';
 
 /** A row that could not be read may be any stored variant of its product, so none of those is removed. */
@@ -30,7 +31,7 @@ export async function priceProducts(session: Session): Promise<void> {
     UPDATE staged_products p
     SET price = v.price, compare_at_price = NULL, sale_price = NULL, sale_starts_at = NULL, sale_ends_at = NULL,
         currency = coalesce(v.currency, p.currency),
-        stock = CASE WHEN v.all_tracked THEN least(v.stock, 2147483647) ELSE p.stock END,
+        stock = CASE WHEN v.all_tracked THEN least(v.stock, ${MAX_STOCK}) ELSE p.stock END,
         problem = coalesce(p.problem, CASE WHEN v.mixes_currencies THEN 'Its variants differ in currency.' END)
     FROM (
       SELECT product_line, min(price) AS price,

@@ -1,4 +1,4 @@
-import { hasSku, salePrice } from '../../products/terms.sql.js';
+import { hasSku, MAX_STOCK, salePrice } from '../../products/terms.sql.js';
 import { describeAssumption, type Lines } from '../rows/assumptions.js';
 import type { Parts } from '../rows/entries.js';
 import { UNCLEAR_CURRENCY } from '../values/currencies.js';
@@ -128,7 +128,7 @@ const totalVariantStock = (session: Session) =>
     { stock: 'counted.total' },
     {
       from: `(
-        SELECT product_id, least(sum(stock), 2147483647) AS total FROM product_variants
+        SELECT product_id, least(sum(stock), ${MAX_STOCK}) AS total FROM product_variants
         WHERE product_id IN (SELECT id FROM changed_products) GROUP BY product_id HAVING every(stock IS NOT NULL)
       ) counted`,
       where: 'stored.id = counted.product_id',

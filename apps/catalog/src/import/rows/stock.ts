@@ -1,9 +1,8 @@
+import { MAX_STOCK } from '../../products/terms.sql.js';
 import type { Columns } from '../headers/columns.js';
 import { namesAvailability, saysBackordered, saysInStock, saysYes } from '../values/words.js';
 import type { Offer } from './entries.js';
 import type { ProductRow } from './product-row.js';
-
-const MAX_STOCK = 2 ** 31 - 1;
 
 export const givesStock = (columns: Columns): boolean => columns.has('stock', 'inStock', 'soldOut');
 
