@@ -2,9 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { UnavailableError } from 'nestjs-preheat';
 import type { ManualClock } from 'nestjs-preheat/testing';
 import type pg from 'pg';
-import { Database } from '../../libs/preheat/src/postgres/database.js';
-import { Feed } from '../../libs/preheat/src/freshness/feed.js';
-import { cleanUpLater, fleetOf, itemCache, range } from '../integration/library/fleet.js';
+import { cleanUpLater, fleetOf, itemCache, poolOf, range } from '../integration/library/fleet.js';
 import { afterTheBound } from '../support/catalog.js';
 import { eventually, startPgBouncer, startProxy } from '../support/index.js';
 
@@ -25,8 +23,8 @@ async function timeTakenBy(work: Promise<unknown>, clock: ManualClock): Promise<
 
 it('survives the loss of a connection that the pool has handed over, and nobody listens to yet', async () => {
   const { start, database } = await fleetOf(itemCache());
-  const { app, cache } = await start();
-  const { pool } = app.get(Database);
+  const { cache, dataSource } = await start();
+  const pool = poolOf(dataSource);
   const client = (await pool.connect()) as pg.PoolClient & { processID: number };
   const ended = new Promise((resolve) => client.once('end', resolve));
 
@@ -125,14 +123,13 @@ describe('when Postgres falls silent', () => {
   });
 
   it('a delete is known although the instance was idle until its last read', async () => {
-    const { app, cache, clock, network, commit } = await instanceBehindProxy();
-    const feed = app.get(Feed);
+    const { cache, clock, network, commit, catchUp, status } = await instanceBehindProxy();
     clock.advance('5m');
-    await feed.catchUp();
+    await catchUp();
     expect((await cache.read(1)).source).toBe('memory');
 
     await commit('DELETE FROM items WHERE id = 1');
-    await eventually(() => feed.counts.changes === 1, { timeoutMs: 5_000 });
+    await eventually(async () => (await status()).feed.changes === 1);
     await network.stop();
     clock.advance('101ms');
 

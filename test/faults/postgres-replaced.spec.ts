@@ -1,6 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { Readiness } from 'nestjs-preheat';
-import { ChangeLog } from '../../libs/preheat/src/freshness/change-log.js';
 import { cleanUpLater, fleetOf, type FleetOptions, itemCache, range } from '../integration/library/fleet.js';
 import { afterTheBound } from '../support/catalog.js';
 import { query, type TestDatabase } from '../support/database.js';
@@ -105,13 +104,25 @@ describe('a new epoch begins, whatever the position says,', () => {
     ['the database is replaced by its clone', swapInItsClone],
     ['the log is replaced', replaceTheLog],
   ])('after %s', async (_, fault) => {
-    const { start, database } = await fleet();
-    const log = (await start()).app.get(ChangeLog);
-    const { epoch } = await log.poll(undefined);
+    const { start, database, clock } = await fleet();
+    const { cache, catchUp, status } = await start();
+    const epoch = () => database.query(`SELECT preheat.status() ->> 'epoch' AS epoch`);
+    const before = await epoch();
+    await cache.pin(1);
 
     await fault(database);
 
-    await eventually(async () => expect((await log.poll(undefined)).epoch).not.toBe(epoch));
+    await eventually(async () => {
+      clock.advance('300ms');
+      await catchUp();
+      expect((await status()).feed).toMatchObject({ isUp: true, restarts: 1 });
+    });
+    expect(await epoch()).not.toEqual(before);
+    await eventually(async () => {
+      clock.advance('300ms');
+      await cache.get(1);
+    });
+    expect(cache.loads.length).toBeGreaterThan(1);
   });
 });
 

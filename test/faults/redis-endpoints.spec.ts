@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { createServer } from 'node:tls';
 import { Doctor } from 'nestjs-preheat';
-import { createRedisClient } from '../../libs/preheat/src/stores/redis-client.js';
-import { RedisStore } from '../../libs/preheat/src/stores/redis.js';
+import { PreheatTestingModule } from 'nestjs-preheat/testing';
 import { cleanUpLater, fleetOf, itemCache, range } from '../integration/library/fleet.js';
+import { boot } from '../integration/library/own-app.js';
 import { eventually, startProxy, startRedis } from '../support/index.js';
 import { expectSharing } from './sharing.js';
 
@@ -47,7 +47,7 @@ describe('one Redis endpoint', () => {
     for (const id of range(1, 10)) {
       await a.cache.get(100 + id);
       await b.cache.get(200 + id);
-      await a.app.get(RedisStore).probe();
+      await a.runJob('Redis probe');
       expect((await b.cache.read(id)).source).toBe('redis');
       expect(a.health()?.status).toBe('degraded');
     }
@@ -67,7 +67,7 @@ describe('one Redis endpoint', () => {
       verdict: 'ok',
       message: expect.stringContaining('hash slots'),
     });
-    expect([a, b].map(({ app }) => app.get(RedisStore).failures)).toEqual([0, 0]);
+    for (const { status } of [a, b]) expect((await status()).redis.failures).toBe(0);
   });
 
   it('works, and passes the doctor, for a user who may run no dangerous command', async () => {
@@ -99,13 +99,10 @@ it.each(['rediss', 'rediss+cluster'])('sends the server its name over %s', async
     },
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const client = createRedisClient(
-    `${scheme}://localhost:${(server.address() as AddressInfo).port}?family=4`,
-  );
-  cleanUpLater(async () => [client.disconnect(), server.close()]);
+  cleanUpLater(async () => server.close());
+  const redis = `${scheme}://localhost:${(server.address() as AddressInfo).port}?family=4`;
 
-  client.on('error', () => {});
-  client.connect().catch(() => {});
+  await boot({ imports: [PreheatTestingModule.forRoot({ redis, entities: [] })] });
 
   await eventually(() => expect(names[0]).toBe('localhost'));
 });

@@ -1,6 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import type { CacheTuning } from 'nestjs-preheat';
-import { RedisStore } from '../../libs/preheat/src/stores/redis.js';
 import { fleetOf, itemCache, range } from '../integration/library/fleet.js';
 import { afterTheBound } from '../support/catalog.js';
 import { eventually, type RedisGroup, startRedisCluster, startRedisSentinel } from '../support/index.js';
@@ -51,7 +50,7 @@ describe('Sentinel, with TLS and passwords', () => {
 describe('a Cluster of three shards, with TLS and passwords', () => {
   it('has 500 ids read and 500 warmed with no error, spread over the shards', async () => {
     const { a, b } = await twoInstances(cluster.url);
-    const failuresBefore = a.app.get(RedisStore).failures;
+    const failuresBefore = (await a.status()).redis.failures;
 
     await a.cache.getMany(range(1, 500));
     await a.cache.pin(range(501, 1_000));
@@ -59,7 +58,7 @@ describe('a Cluster of three shards, with TLS and passwords', () => {
     expect(new Set((await b.cache.readMany(range(1, 1_000))).map(({ source }) => source))).toEqual(
       new Set(['redis']),
     );
-    expect(a.app.get(RedisStore).failures).toBe(failuresBefore);
+    expect((await a.status()).redis.failures).toBe(failuresBefore);
     for (const shard of cluster.servers.slice(0, 3))
       expect(await shard.command('DBSIZE')).toBeGreaterThan(250);
   });

@@ -1,6 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
 import { Bulkhead, UnavailableError } from 'nestjs-preheat';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually } from '../../support/index.js';
 import { cleanUpLater, fleetOf, itemCache, range } from './fleet.js';
 import { redis, withRedis } from './redis.js';
@@ -11,7 +10,7 @@ describe('against an avalanche', () => {
       items: 2_000,
       ...withRedis(),
     });
-    const { app, cache, path } = await start();
+    const { cache, path, catchUp } = await start();
     await cache.getMany(range(1, 2_000));
     const lifeInRedis = async (id: number) =>
       Number(await redis.command('PTTL', path.redis.keyOf(String(id))));
@@ -23,7 +22,7 @@ describe('against an avalanche', () => {
     const held: number[] = [];
     for (let second = 80; second <= 100; second++) {
       clock.advance('1s');
-      await app.get(Feed).catchUp();
+      await catchUp();
       held.push(range(1, 2_000).filter((id) => cache.peek(id)).length);
     }
 
@@ -198,7 +197,7 @@ describe('against an avalanche', () => {
     await b.cache.getMany(range(1, 100));
 
     await a.cache.getMany(range(1, 10_000));
-    await b.app.get(Feed).catchUp();
+    await b.catchUp();
 
     expect([b.path.memory.count, range(1, 100).filter((id) => !b.cache.peek(id))]).toEqual([100, []]);
   });

@@ -2,18 +2,17 @@ import { describe, expect, it } from '@jest/globals';
 import {
   type CacheOptions,
   Composer,
-  Freshness,
+  CronRefresh,
   PreheatAdmin,
   PreheatMetrics,
   ReadyBody,
 } from 'nestjs-preheat';
-import { warm } from '../../../libs/preheat/src/cache/warm.js';
 import { eventually } from '../../support/index.js';
 import { fleetOf, itemCache, range } from './fleet.js';
 
 async function setUp(options: Partial<CacheOptions> = {}) {
   const fleet = await fleetOf(itemCache(options));
-  const { app, cache, path } = await fleet.start();
+  const { app, cache, path, catchUp } = await fleet.start();
   const composer = app.get(Composer);
   const renders: string[] = [];
   const compose = async () => {
@@ -39,7 +38,7 @@ async function setUp(options: Partial<CacheOptions> = {}) {
     compose,
     recalled,
     renders,
-    catchUp: () => app.get(Freshness).catchUp(),
+    catchUp,
   };
 }
 
@@ -171,10 +170,19 @@ describe('a composed body', () => {
     });
 
     it('ends when a refresh finds another value, of which the feed knows nothing', async () => {
-      const { recalled, path, database, clock } = await setUpList({ policy: 'ttl', ttl: '1m' });
+      const refresh = { cron: { expression: '0 0 0 29 2 *', top: 2 } };
+      const { app, recalled, path, database, clock, catchUp } = await setUpList({
+        policy: 'ttl',
+        ttl: '1h',
+        guards: { absenceTtl: '1h' },
+        refresh,
+      });
       await database.query('UPDATE items SET price = 12 WHERE id = 2');
+      clock.advance('1m');
+      await catchUp();
+      expect([recalled(), recalled()]).toEqual(['many', 'many']);
 
-      await warm(path, ['2'], { loadedAfter: clock.now() + 1_000 });
+      await app.get(CronRefresh).run(path, new AbortController().signal);
 
       expect(recalled()).toBeUndefined();
     });

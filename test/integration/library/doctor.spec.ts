@@ -1,7 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { Doctor, examineDeployment, Freshness, type PreheatOptions } from 'nestjs-preheat';
+import { Doctor, examineDeployment, type PreheatOptions } from 'nestjs-preheat';
 import { DataSource } from 'typeorm';
-import { InstanceHeartbeat } from '../../../libs/preheat/src/operations/admin/instance-heartbeat.js';
 import { eventually, freePort, startProxy, startRedis, withPort } from '../../support/index.js';
 import { Item, Maker, Part } from './entities.js';
 import { cleanUpLater, fleetOf, triggerOn, itemCache, range } from './fleet.js';
@@ -119,8 +118,8 @@ describe('the doctor', () => {
     cleanUpLater(() => proxy.stop());
     const a = await start({ feed: { url: proxy.url } });
     await proxy.stop();
-    await a.app.get(Freshness).catchUp();
-    await a.app.get(InstanceHeartbeat).report();
+    await a.catchUp();
+    await a.runJob('heartbeat');
 
     expect(faults(await examine())).toEqual([
       finding('fault', `feed of .*:${process.pid} is down`, 'pooler'),

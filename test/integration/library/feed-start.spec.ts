@@ -1,5 +1,4 @@
 import { describe, expect, it } from '@jest/globals';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually } from '../../support/index.js';
 import { cleanUpLater, fleetOf, itemCache } from './fleet.js';
 
@@ -55,13 +54,12 @@ describe('a primary that takes no writes', () => {
         `ALTER DATABASE ${new URL(database.url).pathname.slice(1)} SET default_transaction_read_only = ${value}`,
       );
     await setReadOnly('on');
-    const { app, cache } = await start();
-
+    const { cache, catchUp } = await start();
     await setReadOnly('off');
     await database.query(`SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
       WHERE datname = current_database() AND application_name = 'preheat feed'`);
     clock.advance('5s');
-    await app.get(Feed).catchUp();
+    await catchUp();
     await cache.get(1);
 
     expect(await cache.read(1)).toMatchObject({ source: 'memory' });
@@ -83,17 +81,17 @@ describe('an instance that has slept', () => {
     ],
   ])('serves nothing old when %s', async (_, meanwhile) => {
     const { start, database, clock } = await fleetOf(itemCache());
-    const { app, cache } = await start();
+    const { cache, catchUp, status } = await start();
     await cache.get(1);
-    const feed = app.get(Feed);
-    await feed.catchUp();
-    const { polls } = feed.counts;
+    await catchUp();
+    const { polls } = (await status()).feed;
     clock.advance('6m');
-    await eventually(() => feed.counts.polls > polls);
-    expect(feed.isAsleep).toBe(true);
+    await eventually(async () => (await status()).feed.polls > polls);
 
     await database.query(meanwhile);
     clock.advance('20m');
+    // Only a feed that is asleep reports no lag after so long.
+    expect((await status()).feed).toMatchObject({ isIdle: true, lag: 0 });
 
     expect(await cache.get(1)).toMatchObject({ price: 12 });
   });

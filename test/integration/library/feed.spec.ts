@@ -3,7 +3,7 @@ import { UnavailableError } from 'nestjs-preheat';
 import { ChangeLog } from '../../../libs/preheat/src/freshness/change-log.js';
 import { FeedConnection } from '../../../libs/preheat/src/freshness/feed-connection.js';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
-import { ON_A_STANDBY } from '../../../libs/preheat/src/postgres/postgres.js';
+import { ON_A_STANDBY } from '../../../libs/preheat/src/postgres/primary.js';
 import { eventually } from '../../support/index.js';
 import { fleetOf, itemCache } from './fleet.js';
 

@@ -1,17 +1,21 @@
-import { afterEach } from '@jest/globals';
+import { afterEach, jest } from '@jest/globals';
 import { Test } from '@nestjs/testing';
+import type pg from 'pg';
 import { DataSource } from 'typeorm';
 import {
   Cache,
   Cached,
   type CacheOptions,
+  Freshness,
   type LoadContext,
+  PreheatAdmin,
   PreheatHealthIndicator,
   PreheatModule,
   type PreheatOptions,
   preheatSql,
   type QueryContext,
   Readiness,
+  Schedule,
 } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
 import type { Entry } from '../../../libs/preheat/src/cache/entry.js';
@@ -148,6 +152,7 @@ export async function fleetOf<C extends object>(type: new () => C, options: Flee
     app.useLogger({ log: record, warn: record, error: record });
     const cache = app.get(as);
     prepare?.(cache);
+    const scheduled = jest.spyOn(app.get(Schedule), 'every').mock.calls;
     await app.init();
     cleanUpLater(() => app.close());
     if (waitUntilReady) await app.get(Readiness).whenReady;
@@ -158,6 +163,14 @@ export async function fleetOf<C extends object>(type: new () => C, options: Flee
       path: path!,
       dataSource,
       health: () => app.get(PreheatHealthIndicator).check().preheat,
+      status: () => app.get(PreheatAdmin).status(),
+      catchUp: () => app.get(Freshness).catchUp(),
+      /** Runs a periodic job now, by the name that logs and the `SchedulerRegistry` give it. */
+      runJob: async (name: string) => {
+        const job = scheduled.find(([listed]) => listed === name)?.[2];
+        if (!job) throw new Error(`No job is named "${name}".`);
+        await job(new AbortController().signal);
+      },
     };
   };
 
@@ -184,6 +197,8 @@ export async function triggerOn(database: TestDatabase, table: string): Promise<
   const sql = `SELECT tgname FROM pg_trigger WHERE tgrelid = $1::regclass AND tgname LIKE 'preheat%' ORDER BY 1`;
   return (await database.query<{ tgname: string }>(sql, [table]))[0]!.tgname;
 }
+
+export const poolOf = ({ driver }: DataSource) => Reflect.get(driver, 'master') as pg.Pool;
 
 export const range = (from: number, to: number) =>
   Array.from({ length: to - from + 1 }, (_, at) => from + at);

@@ -1,7 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { preheatSql } from 'nestjs-preheat';
-import { ChangeLog } from '../../../libs/preheat/src/freshness/change-log.js';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import {
   createDatabase,
   eventually,
@@ -29,14 +27,14 @@ async function fleetUnder(isolation: string) {
 
 it('makes no transaction fail to serialize by polling or pruning', async () => {
   const { start, database } = await fleetUnder('serializable');
-  const feed = (await start()).app.get(Feed);
+  const { catchUp, runJob } = await start();
   const [first, second] = [await sessionOn(database), await sessionOn(database)];
 
   // A reader of the log would come before `first`, which comes before `second`, which that reader has seen.
   await first.query('BEGIN; SELECT count(*) FROM makers');
   await second.query(`INSERT INTO makers VALUES (1, 'Ember & Iron')`);
-  await feed.catchUp();
-  await feed.tidyLog();
+  await catchUp();
+  await runJob('log pruning');
   await first.query('UPDATE items SET price = 12 WHERE id = 1');
 
   expect((await first.query('COMMIT')).command).toBe('COMMIT');
@@ -59,7 +57,7 @@ it('begins one epoch when two instances first boot together under repeatable rea
 
 it('prunes a log that one statement could not, as under a statement_timeout', async () => {
   const { start, database } = await fleetOf(Items);
-  const { app } = await start();
+  const { runJob } = await start();
   await database.query(`
     INSERT INTO preheat.changes SELECT '3', 'old', NULL, false FROM generate_series(1, 60000);
     UPDATE preheat.marks SET taken_at = taken_at - interval '1 hour';
@@ -67,7 +65,7 @@ it('prunes a log that one statement could not, as under a statement_timeout', as
       BEGIN IF (SELECT count(*) FROM deleted) > 50000 THEN RAISE query_canceled; END IF; RETURN NULL; END $$;
     CREATE TRIGGER time_out AFTER DELETE ON preheat.changes REFERENCING OLD TABLE AS deleted EXECUTE FUNCTION time_out()`);
 
-  await app.get(Feed).tidyLog();
+  await runJob('log pruning');
 
   expect(await database.query(`SELECT FROM preheat.changes LIMIT 1`)).toEqual([]);
 });
@@ -102,15 +100,15 @@ describe('with no instance left to read the log', () => {
 
   it('does not come about while one runs', async () => {
     const { start, database } = await fleetOf(Items);
-    const { app } = await start();
-    const { epoch } = app.get(Feed).stamp;
+    const { catchUp, runJob, status } = await start();
     await database.query('UPDATE preheat.epoch SET logging_until = preheat.log_for(100)');
 
     const left = `SELECT FROM preheat.logging_until WHERE last_value > extract(epoch FROM now()) + 3000`;
-    await app.get(Feed).tidyLog();
+    await runJob('log pruning');
 
     expect(await database.query(left)).toHaveLength(1);
-    expect((await app.get(ChangeLog).poll(undefined)).epoch).toBe(epoch);
+    await catchUp();
+    expect((await status()).feed).toMatchObject({ isUp: true, restarts: 0 });
   });
 });
 

@@ -2,7 +2,6 @@ import { describe, expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { EntitySchema, type EntitySchemaColumnOptions } from 'typeorm';
 import { ExistenceFilters, InvalidKeyError } from 'nestjs-preheat';
-import { CacheRegistry } from '../../../libs/preheat/src/nest/cache-registry.js';
 import { eventually } from '../../support/index.js';
 import { cacheOf, ownApps } from './own-app.js';
 
@@ -84,11 +83,10 @@ describe.each(SHAPES.map((kinds) => [kinds.join(' + '), kinds] as const))('a key
 
     // The filter finds half of the rows by its scan, and hears of the rest from the trigger.
     await insert(rows.slice(0, rows.length >> 1));
-    const [watch] = app.get(CacheRegistry).find('thing')!.definition.watches;
-    const filter = app.get(ExistenceFilters).for(watch!);
+    const filter = app.get(ExistenceFilters).all[0]!;
     await eventually(async () => {
       await commit('SELECT');
-      filter.learn({ topic: watch!.name, keys: null, gone: false });
+      filter.learn({ topic: filter.watch.name, keys: null, gone: false });
       await filter.rebuildIfNeeded(new AbortController().signal);
       return filter.isBuilt;
     });

@@ -1,13 +1,12 @@
 import { IncomingMessage, ServerResponse } from 'node:http';
 import { Socket } from 'node:net';
 import { expect, it } from '@jest/globals';
-import { KeyCheck, ReadyBody, Responder } from 'nestjs-preheat';
+import { KeyCheck, ReadyBody, Responder, toMilliseconds } from 'nestjs-preheat';
 import { Codec, Format } from '../../../libs/preheat/src/cache/codec.js';
 import * as record from '../../../libs/preheat/src/cache/record.js';
 import { LogLine } from '../../../libs/preheat/src/freshness/log-line.js';
 import { plainRequestIn } from '../../../libs/preheat/src/http/lane/plain-request.js';
 import { mapReads } from '../../../libs/preheat/src/postgres/reads.js';
-import { toMilliseconds } from '../../../libs/preheat/src/time/duration.js';
 import { parseIdList } from '../../../libs/preheat/src/warmup/id-list.js';
 import { slowInputOf } from '../../support/linear-time.js';
 

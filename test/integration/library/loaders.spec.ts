@@ -6,16 +6,15 @@ import {
   Cache,
   Cached,
   type LoadContext,
+  PreheatAdmin,
   PreheatHealthIndicator,
   PreheatModule,
   UnavailableError,
 } from 'nestjs-preheat';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
-import { Database } from '../../../libs/preheat/src/postgres/database.js';
-import { Postgres } from '../../../libs/preheat/src/postgres/postgres.js';
 import { createDatabase, eventually, freePort } from '../../support/index.js';
-import { cleanUpLater, range } from './fleet.js';
+import { cleanUpLater, poolOf, range } from './fleet.js';
 import { lockTable } from './lock-table.js';
 
 type Work = (id: number, context: LoadContext<number>) => Promise<unknown>;
@@ -130,8 +129,8 @@ describe('a loader', () => {
   it('can end its transaction while the loads with a place all wait for its connection', async () => {
     const answer = signal();
     const work: Work = (id, { manager }) => manager.transaction(() => answer.given.then(() => id));
-    const { a, b, c, app, bulkhead } = await cachesOf({ a: work, b: work, c: work }, { timeout: '3s' });
-    const { pool } = app.get(Database);
+    const { a, b, c, dataSource, bulkhead } = await cachesOf({ a: work, b: work, c: work });
+    const pool = poolOf(dataSource);
     const reading = [a.getMany(range(1, 4)), b.getMany(range(1, 4)), c.getMany([1, 2])];
     await eventually(() => pool.totalCount === 10 && pool.idleCount === 0 && bulkhead.inFlight === 0);
     const others = range(1, 4).map(() => bulkhead.source('other'));
@@ -175,7 +174,7 @@ describe('a loader', () => {
 
     for (const id of range(1, 5)) await expect(users.get(id)).rejects.toThrow(UnavailableError);
 
-    expect(app.get(Postgres).breaker.isOpen).toBe(false);
+    expect((await app.get(PreheatAdmin).status()).breakers.postgres).toBe(false);
   });
 
   it('that throws an error of its own opens no breaker', async () => {
@@ -197,7 +196,7 @@ describe('a loader whose idle connection has lost its place', () => {
       {
         reports: (_, { query }) => query('SELECT FROM slow'),
         exports: async () => {
-          const client = await caches.app.get(Database).pool.connect();
+          const client = await poolOf(caches.dataSource).connect();
           await client.query('BEGIN');
           isIdle.give();
           await mayGoOn.given;

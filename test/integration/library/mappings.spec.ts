@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import {
   ChildEntity,
   Column,
@@ -13,9 +13,7 @@ import {
   PrimaryColumn,
   TableInheritance,
 } from 'typeorm';
-import { Cache, Cached, type LoadContext, preheatSql } from 'nestjs-preheat';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
-import { CacheRegistry } from '../../../libs/preheat/src/nest/cache-registry.js';
+import { Cache, Cached, type LoadContext, preheatSql, UnavailableError } from 'nestjs-preheat';
 import { cacheOf, ownApps } from './own-app.js';
 
 const { appOf } = ownApps();
@@ -111,13 +109,23 @@ describe('the default loader', () => {
       Promise.all([Members, Checked].map(async (type) => (await app.get(type).get(1))?.displayName));
     expect(await names()).toEqual(['Ada', 'Ada']);
 
-    const feed = app.get(Feed);
-    const before = feed.stamp;
+    const nameInAnOutage = async () => {
+      const load = jest.spyOn(app.get(Members), 'load').mockRejectedValue(new UnavailableError('Down.'));
+      const answer = await app
+        .get(Members)
+        .read(1)
+        .catch(() => undefined);
+      load.mockRestore();
+      return answer?.value?.displayName;
+    };
+    await commit(`UPDATE member SET "displayName" = 'Grace'`);
+    expect(await nameInAnOutage()).toBe('Ada');
+    await commit(`UPDATE member SET "displayName" = 'Ada'`);
+    expect(await names()).toEqual(['Ada', 'Ada']);
 
     await commit(`UPDATE member SET ${hide}`);
+    expect(await nameInAnOutage()).toBeUndefined();
     expect(await names()).toEqual([undefined, undefined]);
-    const [members] = app.get(CacheRegistry).paths.flatMap(({ definition }) => definition.triggered);
-    expect(feed.topic(members!).gone.since(before, '1')).toBe(true);
     await commit(`UPDATE member SET ${restore}`);
     expect(await names()).toEqual(['Ada', 'Ada']);
   });

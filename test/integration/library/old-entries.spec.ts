@@ -1,5 +1,4 @@
 import { describe, expect, it } from '@jest/globals';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually } from '../../support/index.js';
 import { itemCache } from './fleet.js';
 import { redis } from './redis.js';
@@ -79,10 +78,10 @@ describe('an instance that starts later', () => {
 describe('pruning', () => {
   const prune = async ({ a, database }: Awaited<ReturnType<typeof twoInstances>>) => {
     const age = `UPDATE preheat.marks SET taken_at = taken_at - interval '1 hour'`;
-    await a.app.get(Feed).catchUp();
+    await a.catchUp();
     await eventually(async () => {
       await database.query(age);
-      await a.app.get(Feed).tidyLog();
+      await a.runJob('log pruning');
       expect(await database.query('SELECT * FROM preheat.changes')).toEqual([]);
     });
   };
@@ -99,7 +98,7 @@ describe('pruning', () => {
     clock.advance('101ms');
 
     expect((await b.cache.get(1))?.price).toBe(12);
-    expect(b.app.get(Feed).counts.restarts).toBe(1);
+    expect((await b.status()).feed.restarts).toBe(1);
   });
 
   it('keeps the rows of a transaction that was open at the oldest mark', async () => {
@@ -108,11 +107,11 @@ describe('pruning', () => {
     await writer.query('BEGIN; UPDATE items SET price = 12 WHERE id = 1');
     await fleet.commit('UPDATE items SET price = 22 WHERE id = 2');
     await prune(fleet);
-    await fleet.b.app.get(Feed).catchUp();
+    await fleet.b.catchUp();
     await fleet.prices();
 
     await writer.query('COMMIT');
-    await fleet.a.app.get(Feed).tidyLog();
+    await fleet.a.runJob('log pruning');
     fleet.clock.advance('101ms');
 
     expect(await fleet.prices()).toEqual([12, 12]);

@@ -1,10 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { SpanStatusCode, trace } from '@opentelemetry/api';
 import { readFileSync } from 'node:fs';
-import { PreheatAdmin, PreheatMetrics, TieredRefresh } from 'nestjs-preheat';
-import { InstanceHeartbeat } from '../../../libs/preheat/src/operations/admin/instance-heartbeat.js';
-import { ExistenceFilters } from '../../../libs/preheat/src/guards/existence-filter.js';
-import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
+import { ExistenceFilters, PreheatAdmin, PreheatMetrics, TieredRefresh } from 'nestjs-preheat';
 import { eventually } from '../../support/index.js';
 import { fleetOf, itemCache } from './fleet.js';
 import { redis, withRedis } from './redis.js';
@@ -95,7 +92,7 @@ describe('tracing', () => {
 
 describe('the status', () => {
   const report = async (...instances) => {
-    for (const { app } of instances) await app.get(InstanceHeartbeat).report();
+    for (const { runJob } of instances) await runJob('heartbeat');
   };
 
   it('adds up the fleet on any instance, and forgets one that has shut down', async () => {
@@ -110,7 +107,7 @@ describe('the status', () => {
       await report(a, b);
     }
 
-    const { scope, instances, history } = await b.app.get(PreheatAdmin).status();
+    const { scope, instances, history } = await b.status();
     expect(scope).toBe('fleet');
     expect(instances.map(({ entries }) => entries).sort((x, y) => x - y)).toEqual([2, 3]);
     const { memory, redis: fromRedis, database, queries } = history[0]!;
@@ -118,7 +115,7 @@ describe('the status', () => {
 
     await a.app.close();
     clock.advance('6s');
-    expect(await b.app.get(PreheatAdmin).status()).toMatchObject({ instances: [{}], lostInstances: [] });
+    expect(await b.status()).toMatchObject({ instances: [{}], lostInstances: [] });
   });
 
   it('gives the reads of the last second by cache, and leaves out a cache with none', async () => {
@@ -127,7 +124,7 @@ describe('the status', () => {
     const aSecondLater = async () => {
       clock.advance('1s');
       await report(a);
-      return (await a.app.get(PreheatAdmin).status()).instances[0];
+      return (await a.status()).instances[0];
     };
     await a.cache.getMany([1, 2, 3]);
     await a.cache.get(1);
@@ -149,11 +146,11 @@ describe('the status', () => {
     );
     const a = await start();
     for (const id of [3, 3, 2, 2, 2, 2, 2, 2]) await a.cache.get(id);
-    await a.app.get(Ranking).trafficOf(a.path)?.report();
+    await a.runJob('read counts of item');
     clock.advance('16s');
     await a.app.get(TieredRefresh).run(a.path, signal);
 
-    expect(await a.app.get(PreheatAdmin).status()).toMatchObject({
+    expect(await a.status()).toMatchObject({
       scope: 'instance',
       instances: [{ isReady: true }],
       hotKeys: [

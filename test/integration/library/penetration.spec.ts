@@ -1,6 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
 import { ExistenceFilters, InvalidKeyError } from 'nestjs-preheat';
-import { MemoryStore } from '../../../libs/preheat/src/stores/memory.js';
 import { eventually } from '../../support/index.js';
 import { fleetOf, itemCache, range } from './fleet.js';
 
@@ -29,13 +28,13 @@ describe('against keys that do not exist', () => {
 
   it('lets no flood of absences evict an entry', async () => {
     const { start } = await fleetOf(itemCache(), { items: 500, preheat: { memory: '1mb' } });
-    const { cache, app } = await start();
+    const { cache, status } = await start();
     await cache.getMany(range(1, 500));
 
     await cache.getMany(range(1_000, 6_000));
 
     expect(range(1, 500).filter((id) => !cache.peek(id))).toEqual([]);
-    expect(app.get(MemoryStore).bytes).toBeLessThanOrEqual(2 ** 20);
+    expect((await status()).memory.bytes).toBeLessThanOrEqual(2 ** 20);
   });
 
   describe('the existence filter', () => {

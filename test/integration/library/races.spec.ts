@@ -1,5 +1,4 @@
 import { describe, expect, it } from '@jest/globals';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually } from '../../support/index.js';
 import { range } from './fleet.js';
 import { twoInstances } from './two-instances.js';
@@ -76,7 +75,7 @@ describe('a slow load that overlaps a write', () => {
       await hasRead;
 
       await commit('UPDATE items SET price = 12');
-      await a.app.get(Feed).catchUp();
+      await a.catchUp();
       const later = a.cache.get(1);
       release();
       await slow;
@@ -91,10 +90,10 @@ describe('a slow load that overlaps a write', () => {
     a.cache.duringLoad = async () => {
       await database.query('UPDATE items SET price = price + 1');
       clock.advance('101ms');
-      await a.app.get(Feed).catchUp();
+      await a.catchUp();
     };
     const first = a.cache.get(1);
-    await eventually(() => a.app.get(Feed).counts.changes > 0, { intervalMs: 0 });
+    await eventually(async () => (await a.status()).feed.changes > 0, { intervalMs: 0 });
 
     const seconds = await Promise.all(range(1, 20).map(() => a.cache.get(1)));
 

@@ -1,8 +1,6 @@
 import { describe, expect, it, jest } from '@jest/globals';
 import { Audit, CronRefresh, TieredRefresh } from 'nestjs-preheat';
 import pg from 'pg';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
-import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
 import { eventually } from '../../support/index.js';
 import { cleanUpLater, fleetOf, itemCache, range } from './fleet.js';
 import { withRedis } from './redis.js';
@@ -41,13 +39,13 @@ describe('cron refresh', () => {
 
   it('never lets a slow refresh put an old row back', async () => {
     const { start, commit } = await fleetOf(itemCache({ refresh: { cron } }));
-    const { app, path, cache } = await start();
+    const { app, path, cache, catchUp } = await start();
     const { hasRead, release } = cache.holdNextLoad();
     const run = app.get(CronRefresh).run(path, signal);
     await hasRead;
 
     await commit('UPDATE items SET price = 12 WHERE id = 1; DELETE FROM items WHERE id = 2');
-    await app.get(Feed).catchUp();
+    await catchUp();
     release();
     await run;
 
@@ -59,13 +57,13 @@ describe('refresh on hit', () => {
   it('answers late hits at once, and starts one reload for them all', async () => {
     const type = itemCache({ policy: 'ttl', ttl: '100s', guards: { jitter: 0 }, refresh: { onHit: true } });
     const { start, clock, database } = await fleetOf(type);
-    const { app, cache } = await start();
+    const { cache, catchUp } = await start();
     await cache.get(1);
     await database.query('UPDATE items SET price = 12');
     clock.advance('79s');
     await cache.get(1);
     clock.advance('2s');
-    await app.get(Feed).catchUp();
+    await catchUp();
 
     expect(range(1, 50).map(() => cache.peek(1)?.value?.price)).toEqual(range(1, 50).map(() => 10));
 
@@ -111,10 +109,10 @@ describe('tiered refresh', () => {
   it('moves a key between tiers with its traffic', async () => {
     const type = itemCache({ warmup: { ...warmup, detectHot: true }, refresh: { tiers } });
     const { start, clock } = await fleetOf(type, { items: 300 });
-    const { app, path, cache } = await start();
+    const { app, path, cache, runJob } = await start();
     const tierAfter = async (time: string) => {
       clock.advance(time);
-      await app.get(Ranking).trafficOf(path)?.report();
+      await runJob('read counts of item');
       await app.get(TieredRefresh).run(path, signal);
       return app.get(TieredRefresh).tierOf(path, '100');
     };
@@ -133,14 +131,14 @@ describe('after a bulk change', () => {
     ['what was read again, in any other', {}, [3]],
   ])('%s is reloaded unasked, the most read first', async (_, warmup, reloaded) => {
     const { start, commit } = await fleetOf(itemCache({ warmup }), { items: 10_010 });
-    const { app, cache } = await start();
+    const { cache, catchUp } = await start();
     for (const ids of [[2, 3, 4], [3]]) await cache.getMany(ids);
     cache.loads.length = 0;
 
     await commit('UPDATE items SET price = 12 WHERE id <> 4');
 
     await eventually(async () => {
-      await app.get(Feed).catchUp();
+      await catchUp();
       expect(cache.peek(3)?.value?.price).toBe(12);
     });
     expect(cache.loads).toEqual([reloaded]);
@@ -153,7 +151,7 @@ describe('the audit', () => {
     const [a, b] = [await fleet.start(), await fleet.start()];
     await Promise.all([a.cache.get(1), b.cache.get(1)]);
     fleet.clock.advance('1m');
-    await a.app.get(Feed).catchUp();
+    await a.catchUp();
     return { ...fleet, a, b };
   }
 
@@ -176,8 +174,8 @@ describe('the audit', () => {
     await database.query('UPDATE items SET price = 12 WHERE id = 1');
 
     await a.app.get(CronRefresh).run(a.path, signal);
-    await eventually(() => a.app.get(Feed).counts.changes === 1);
-    await a.app.get(Feed).catchUp();
+    await eventually(async () => (await a.status()).feed.changes === 1);
+    await a.catchUp();
 
     expect(a.app.get(Audit).missedChanges.size).toBe(0);
   });

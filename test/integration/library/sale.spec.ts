@@ -1,11 +1,16 @@
 import { describe, expect, it, jest } from '@jest/globals';
-import { Cached, Freshness, InvalidSaleError, Readiness, Schedule } from 'nestjs-preheat';
-import { ChangeLog } from '../../../libs/preheat/src/freshness/change-log.js';
-import { SaleStore } from '../../../libs/preheat/src/warmup/sale/sale-store.js';
+import pg from 'pg';
+import { Cached, Freshness, InvalidSaleError, Readiness } from 'nestjs-preheat';
 import { eventually, startProxy } from '../../support/index.js';
 import { Item, Maker } from './entities.js';
-import { ItemCache, itemCache, range } from './fleet.js';
+import { cleanUpLater, ItemCache, itemCache, range } from './fleet.js';
 import { inMilliseconds, saleFleet } from './sale-fleet.js';
+
+/** Adds `note` to the table `notes` for each UPDATE of a sale's column, even one that finds no row. */
+const noteUpdatesOf = (column: string, note: string) => `
+  CREATE TABLE notes (note text);
+  CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO notes VALUES (${note}); RETURN NULL; END $$;
+  CREATE TRIGGER note AFTER UPDATE OF ${column} ON preheat.sales EXECUTE FUNCTION note()`;
 
 describe('a sale', () => {
   it('counts each distinct key once, as warmed, missing or failed', async () => {
@@ -83,16 +88,14 @@ describe('a sale', () => {
   });
 
   it('has Postgres end its transaction if the connection falls silent', async () => {
-    const a = await (await saleFleet()).join();
+    const { join, database } = await saleFleet();
+    await database.query(noteUpdatesOf('is_over', `current_setting('idle_in_transaction_session_timeout')`));
+    const a = await join();
     const job = await a.sell({ keys: [1] });
-    let setting;
-    jest.spyOn(a.app.get(ChangeLog), 'append').mockImplementationOnce(async (_, manager) => {
-      [setting] = (await manager!.query('SHOW idle_in_transaction_session_timeout', [])) as unknown[];
-    });
 
     await a.sales.cancel(job.id);
 
-    expect(setting).toEqual({ idle_in_transaction_session_timeout: '10s' });
+    expect(await database.query('TABLE notes')).toEqual([{ note: '10s' }]);
   });
 
   it('leaves the pins of other sales and of the application when it is cancelled', async () => {
@@ -184,11 +187,10 @@ describe('a sale', () => {
     const b = await join();
     await b.sees(job, { state: 'done' });
     await database.query('UPDATE preheat.sales SET outcome = NULL, leased_until = now() + $1', ['1 h']);
-    const count = jest.spyOn(a.app.get(SaleStore), 'count');
+    await database.query(noteUpdatesOf('warmed', `'counted'`));
     load.release();
 
-    await eventually(() => count.mock.calls.length > 0);
-    await count.mock.results[0]?.value;
+    await eventually(async () => (await database.query('TABLE notes')).length > 0);
     expect(await b.sales.find(job.id)).toMatchObject({ warmed: 100, missing: 0, failed: 0 });
   });
 
@@ -211,11 +213,16 @@ describe('a sale', () => {
     await database.query(`
       INSERT INTO preheat.sales (cache, total, rate_per_second, start_at, keep_until, outcome, is_over)
       SELECT 'item', 0, 1, now(), now(), 'done', true FROM generate_series(1, 150)`);
+    const statements = jest.spyOn(pg.Client.prototype, 'query');
+    cleanUpLater(async () => statements.mockRestore());
+    const onSales = () =>
+      statements.mock.calls.filter(([sql]) => JSON.stringify(sql).includes('preheat.sales'));
     const a = await join();
-    const open = jest.spyOn(a.app.get(SaleStore), 'open');
-    const run = jest.spyOn(a.app.get(Schedule), 'run');
-    await eventually(() => run.mock.calls.some(([name]) => name === 'sales'));
-    expect(open).not.toHaveBeenCalled();
+    expect(onSales()).not.toEqual([]);
+    statements.mockClear();
+
+    await a.runJob('sales');
+    expect(onSales()).toEqual([]);
 
     await a.sales.cancel((await a.sell({ keys: [1] })).id);
 
@@ -230,7 +237,8 @@ describe('a sale', () => {
     await expect(a.sell({ keys: range(1, 10_001) })).rejects.toThrow('violates check constraint');
 
     expect(await a.sales.list()).toEqual([]);
-    expect(await a.app.get(SaleStore).open()).toEqual([]);
+    await a.sees(await a.sell({ keys: [50] }), { state: 'done' });
+    expect(a.loaded()).toEqual([50]);
   });
 
   it('is refused, with the field at fault, and nothing is stored', async () => {

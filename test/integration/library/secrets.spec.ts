@@ -1,8 +1,7 @@
 import { expect, it } from '@jest/globals';
 import { Exclude } from 'class-transformer';
 import { Column, Entity, PrimaryColumn } from 'typeorm';
-import { CacheRegistry } from '../../../libs/preheat/src/nest/cache-registry.js';
-import { inRedis } from './fleet.js';
+import { PreheatAdmin } from 'nestjs-preheat';
 import { cacheOf, ownApps } from './own-app.js';
 import { withRedis } from './redis.js';
 
@@ -27,9 +26,6 @@ it('gives an excluded column to the application, and neither to clients nor to R
   const { value, body } = await app.get(Whole).read(1);
   expect(value?.hash).toBe('secret');
   expect(JSON.parse(body!.bytes.toString())).toEqual({ id: 1, name: 'Ann' });
-  const stored = app.get(CacheRegistry).paths.map(async (path) => [path.name, await inRedis(path, '1')]);
-  expect(Object.fromEntries(await Promise.all(stored))).toMatchObject({
-    whole: 'missing',
-    names: { id: '1' },
-  });
+  const inRedis = async (cache: string) => (await app.get(PreheatAdmin).explain(cache, 1)).redis.verdict;
+  expect([await inRedis('whole'), await inRedis('names')]).toEqual(['none', 'valid']);
 });

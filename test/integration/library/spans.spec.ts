@@ -8,7 +8,6 @@ import {
   ROOT_CONTEXT,
 } from '@opentelemetry/api';
 import pg from 'pg';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { cleanUpLater, fleetOf, itemCache } from './fleet.js';
 
 const SUPPRESS_TRACING = createContextKey('OpenTelemetry SDK Context Key SUPPRESS_TRACING');
@@ -32,11 +31,11 @@ it("tells OpenTelemetry's pg instrumentation to skip polls and chores, and not l
     return query.apply(this, given);
   });
   cleanUpLater(async () => spy.mockRestore());
-  const { app, cache } = await (await fleetOf(itemCache())).start();
+  const { cache, catchUp, runJob } = await (await fleetOf(itemCache())).start();
   traced.length = 0;
 
-  await app.get(Feed).catchUp();
-  await app.get(Feed).tidyLog();
+  await catchUp();
+  await runJob('log pruning');
   expect(new Set(traced)).toEqual(new Set([false]));
   await cache.get(1);
   expect(traced).toContain(true);

@@ -1,6 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
 import { Lease } from 'nestjs-preheat';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually } from '../../support/index.js';
 import { fleetOf, itemCache, range } from './fleet.js';
 import { withRedis } from './redis.js';
@@ -27,8 +26,8 @@ describe('against a stampede', () => {
         (await database.query('SELECT WHERE pg_snapshot_xmin(pg_current_snapshot()) > $1', [xid])).length > 0,
     );
 
-    for (const { app, cache } of instances) {
-      await app.get(Feed).catchUp();
+    for (const { cache, catchUp } of instances) {
+      await catchUp();
       expect(await cache.get(1)).toMatchObject({ price: 12 });
       await database.query('SELECT pg_current_xact_id()');
     }
@@ -89,9 +88,8 @@ describe('against a stampede', () => {
 
   it('loads a key under constant writes at most once for each poll', async () => {
     const { start, database, clock } = await fleetOf(itemCache());
-    const { app, cache } = await start();
-    const { counts } = app.get(Feed);
-    const pollsBefore = counts.polls;
+    const { cache, status } = await start();
+    const pollsBefore = (await status()).feed.polls;
 
     for (let write = 0; write < 40; write++) {
       await database.query('UPDATE items SET price = price + 1');
@@ -99,9 +97,10 @@ describe('against a stampede', () => {
       await Promise.all(range(1, 5).map(() => cache.get(1)));
     }
 
+    const polls = (await status()).feed.polls - pollsBefore;
     expect(cache.loads.length).toBeGreaterThan(3);
-    expect(cache.loads.length).toBeLessThanOrEqual(counts.polls - pollsBefore + 1);
-    expect(counts.polls - pollsBefore).toBeLessThan(20);
+    expect(cache.loads.length).toBeLessThanOrEqual(polls + 1);
+    expect(polls).toBeLessThan(20);
   });
 
   it.each(['one key', 'a whole cache'])(

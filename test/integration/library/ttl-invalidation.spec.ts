@@ -1,5 +1,4 @@
 import { describe, expect, it } from '@jest/globals';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { eventually, startProxy } from '../../support/index.js';
 import { cleanUpLater, fleetOf, itemCache } from './fleet.js';
 
@@ -11,7 +10,7 @@ describe.each(['ttl', 'version'] as const)('a %s cache', (policy) => {
     const [a, b] = [await start(), await start()];
     await b.cache.get(1);
     clock.advance('11s');
-    await b.app.get(Feed).catchUp();
+    await b.catchUp();
 
     // The item's version does not cover its maker.
     await database.query(`UPDATE makers SET name = 'New'`);
@@ -25,14 +24,14 @@ describe.each(['ttl', 'version'] as const)('a %s cache', (policy) => {
     const { start, clock, database } = await fleetOf(itemCache({ policy }));
     const proxy = await startProxy(database.url);
     cleanUpLater(() => proxy.stop());
-    const { app, cache } = await start({ feed: { url: proxy.url } });
+    const { cache, status } = await start({ feed: { url: proxy.url } });
     await cache.get(1);
 
     await proxy.stop();
     clock.advance('101ms');
 
     expect((await cache.read(1)).source).toBe('memory');
-    await eventually(() => app.get(Feed).failure !== undefined);
+    await eventually(async () => !(await status()).feed.isUp);
     expect(cache.peek(1) !== undefined).toBe(policy === 'ttl');
   });
 });
@@ -40,7 +39,7 @@ describe.each(['ttl', 'version'] as const)('a %s cache', (policy) => {
 it('keeps a ttl hit waiting for a frozen feed only briefly, and only once', async () => {
   const { start, clock, database } = await fleetOf(itemCache({ policy: 'ttl' }));
   const proxy = await startProxy(database.url);
-  const { app, cache } = await start({ feed: { url: proxy.url } });
+  const { cache, status } = await start({ feed: { url: proxy.url } });
   cleanUpLater(() => proxy.stop());
   await cache.get(1);
   proxy.blackHole();
@@ -51,7 +50,7 @@ it('keeps a ttl hit waiting for a frozen feed only briefly, and only once', asyn
 
   expect((await reading).source).toBe('memory');
   expect(cache.peek(1)?.source).toBe('memory');
-  expect(app.get(Feed).failure).toBeUndefined();
+  expect((await status()).feed.isUp).toBe(true);
 });
 
 it('lets a ttl cache with no change log answer without waiting for a poll', async () => {

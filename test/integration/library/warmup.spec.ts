@@ -1,8 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { Bulkhead, PreheatAdmin, Readiness } from 'nestjs-preheat';
 import { warm } from '../../../libs/preheat/src/cache/warm.js';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
-import { Maintenance } from '../../../libs/preheat/src/maintenance.js';
 import { Pacer } from '../../../libs/preheat/src/warmup/pacer.js';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
 import { eventually } from '../../support/index.js';
@@ -266,16 +264,16 @@ describe('a new instance beside a warm Redis', () => {
       items: 200,
       ...withRedis(),
     });
-    const { app, path } = await start();
+    const { catchUp, runJob } = await start();
     await commit('UPDATE items SET price = 12 WHERE id = 7');
-    await app.get(Feed).catchUp();
+    await catchUp();
     await eventually(async () => {
       await database.query(`UPDATE preheat.marks SET taken_at = taken_at - interval '1 hour'`);
-      await app.get(Feed).tidyLog();
+      await runJob('log pruning');
       expect(await database.query('SELECT * FROM preheat.changes')).toEqual([]);
     });
 
-    await app.get(Maintenance).restamp(path, signal);
+    await runJob('restamp of item');
     const newcomer = await start();
 
     expect(newcomer.cache.loads).toEqual([[7]]);

@@ -3,10 +3,9 @@ import { beforeAll, describe, expect, it } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
-import { Cache, Cached, CachedMethod } from 'nestjs-preheat';
+import { Cache, Cached, CachedMethod, Freshness, PreheatAdmin } from 'nestjs-preheat';
 import { ManualClock } from 'nestjs-preheat/testing';
-import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
-import { OwnWrites } from '../../../libs/preheat/src/freshness/own-writes.js';
+import { eventually } from '../../support/index.js';
 import { type App, methodApps } from './app.js';
 
 const { start, database, newPool, closeLater } = methodApps(`
@@ -116,23 +115,26 @@ it('reads its own writes on the new pool of a DataSource that has connected agai
   await dataSource.query(`UPDATE "Users" SET name = 'Again' WHERE id = 1`);
 
   expect(await own.get(1)).toMatchObject({ name: 'Again' });
-  await app.get(Feed).catchUp();
+  await app.get(Freshness).catchUp();
 });
 
 it('makes no hit wait for reads, or for writes to tables that no cache reads', async () => {
+  const polls = async () => (await app.get(PreheatAdmin).status()).feed.polls;
+
   // Another application has booted, and after any DDL each write counts until the tables are mapped again.
-  await app.get(OwnWrites).start();
-  await Promise.all([users.nameOf(1), cache.get(1)]);
-  const { polls } = app.get(Feed).counts;
+  await eventually(async () => {
+    await Promise.all([users.nameOf(1), cache.get(1)]);
+    const before = await polls();
 
-  await app.pool.query('INSERT INTO audit SELECT name FROM "Users"');
-  await inTransaction('COMMIT', async (client) => {
-    await client.query('SELECT * FROM "Users" FOR UPDATE; DELETE FROM audit');
-    await users.nameOf(1);
+    await app.pool.query('INSERT INTO audit SELECT name FROM "Users"');
+    await inTransaction('COMMIT', async (client) => {
+      await client.query('SELECT * FROM "Users" FOR UPDATE; DELETE FROM audit');
+      await users.nameOf(1);
+    });
+
+    expect(cache.peek(1)).toBeDefined();
+    expect(await polls()).toBe(before);
   });
-
-  expect(cache.peek(1)).toBeDefined();
-  expect(app.get(Feed).counts.polls).toBe(polls);
 });
 
 describe('a caller inside a transaction that has written', () => {
