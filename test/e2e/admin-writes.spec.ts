@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { CatalogRows } from '../support/catalog.js';
-import { ADMIN_TOKEN, createDatabase, eventually, startService } from '../support/index.js';
+import { ADMIN_TOKEN, createDatabase, eventually, PATIENT_ENV, startService } from '../support/index.js';
 
 let database, rows, writer, reader, shopId;
 
@@ -9,7 +9,7 @@ beforeAll(async () => {
   rows = new CatalogRows(database);
   shopId = await rows.shop();
   [writer, reader] = await Promise.all([
-    startService({ env: { DATABASE_URL: database.url } }),
+    startService({ env: { DATABASE_URL: database.url, ...PATIENT_ENV } }),
     startService({ env: { DATABASE_URL: database.url, ADMIN_TOKEN: undefined } }),
   ]);
 });

@@ -11,6 +11,7 @@ import {
   createDatabase,
   eventually,
   freePort,
+  PATIENT_ENV,
   Program,
   PROJECT_ROOT,
   startService,
@@ -30,7 +31,7 @@ afterEach(() => void (delay = undefined));
 beforeAll(async () => {
   database = await createDatabase({ catalog: true });
   await new CatalogRows(database).products(1, 30);
-  const env = { DATABASE_URL: database.url, CORS_ORIGINS: STOREFRONT };
+  const env = { DATABASE_URL: database.url, CORS_ORIGINS: STOREFRONT, ...PATIENT_ENV };
   [plain, lasting] = await Promise.all([
     startService({ env }),
     startService({ env: { ...env, EDGE_TTL: '3s' } }),

@@ -9,6 +9,7 @@ import { wasImported } from '../../apps/catalog/src/import/imported-files.js';
 import {
   ADMIN_TOKEN,
   createDatabase,
+  PATIENT_ENV,
   runCommand,
   type Service,
   startService,
@@ -40,7 +41,7 @@ describe('importing into a Postgres server', () => {
     // A long bound, within which an instance would serve the old price if the import did not wait it out.
     const options = {
       args: [saved(mugAt('5'))],
-      env: { DATABASE_URL: database.url, MAX_STALENESS: '400ms' },
+      env: { DATABASE_URL: database.url, MAX_STALENESS: '400ms', ...PATIENT_ENV },
     };
     [first, second] = await Promise.all([startService(options), startService(options)]);
   });

@@ -5,6 +5,7 @@ import { CatalogRows } from '../support/catalog.js';
 import {
   ADMIN_TOKEN,
   createDatabase,
+  PATIENT_ENV,
   Program,
   PROJECT_ROOT,
   runCommand,
@@ -17,7 +18,7 @@ let database, redis, service, env;
 beforeAll(async () => {
   [database, redis] = await Promise.all([createDatabase({ catalog: true }), startRedis()]);
   await new CatalogRows(database).products(1, 50);
-  env = { DATABASE_URL: database.url, REDIS_URL: redis.url };
+  env = { DATABASE_URL: database.url, REDIS_URL: redis.url, ...PATIENT_ENV };
   service = await startService({ env: { ...env, WORKERS: '2' } });
 });
 

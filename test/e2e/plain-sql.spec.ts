@@ -10,7 +10,7 @@ import {
   NO_BACKGROUND_WORK,
   startCountedCatalog,
 } from '../support/catalog.js';
-import { eventually, startRedis, startService } from '../support/index.js';
+import { eventually, PATIENT_ENV, startRedis, startService } from '../support/index.js';
 
 const MEMORY_HIT = 'preheat; hit; detail=memory';
 
@@ -26,7 +26,7 @@ beforeAll(async () => {
     `INSERT INTO categories (name) SELECT 'Category ' || n FROM generate_series(2, 100) n; ANALYZE`,
   );
 
-  const env = { DATABASE_URL: database.url, REDIS_URL: redis.url, ...NO_BACKGROUND_WORK };
+  const env = { DATABASE_URL: database.url, REDIS_URL: redis.url, ...NO_BACKGROUND_WORK, ...PATIENT_ENV };
   instances = await Promise.all([startService({ env }), startService({ env })]);
   [a] = instances;
 });

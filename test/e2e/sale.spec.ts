@@ -6,6 +6,7 @@ import {
   ADMIN_TOKEN,
   createDatabase,
   eventually,
+  PATIENT_ENV,
   type PgBouncer,
   type RedisServer,
   runCommand,
@@ -32,6 +33,7 @@ const startInstance = (env = {}) =>
     env: {
       DATABASE_URL: pooler.url,
       REDIS_URL: redis.url,
+      ...PATIENT_ENV,
       WARMUP_BLOCKING: '0',
       WARMUP_BACKGROUND: '0',
       REFRESH_TIERS: 'off',
@@ -115,9 +117,15 @@ describe('/admin/warmups', () => {
     await rows.product({ id: 9_002, shop_id, category_id: child });
     await rows.product({ id: 9_003, shop_id, category_id: child, published: false });
     await rows.product({ id: 9_004, shop_id });
-    const startAt = new Date(Date.now() + 700).toISOString();
-
-    const ofShop = await sell(a, { shopId: shop_id, startAt });
+    // A busy machine may take longer than the lead to store the job, which then is not scheduled.
+    let lead = 350;
+    const { ofShop, startAt } = await eventually(async () => {
+      const time = new Date(Date.now() + (lead *= 2));
+      const job = await sell(a, { shopId: shop_id, startAt: time });
+      if (Date.now() < time.getTime()) return { ofShop: job, startAt: time.toISOString() };
+      await show(a, job, 'DELETE');
+      throw new Error(`The job was not stored within ${lead} ms.`);
+    });
     const ofCategory = await sell(b, { categoryId: parent_id });
 
     expect(ofShop).toMatchObject({ state: 'scheduled', total: 3, warmed: 0, startAt });

@@ -1,13 +1,15 @@
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import { afterTheBound, CatalogRows } from '../support/catalog.js';
-import { ADMIN_TOKEN, createDatabase, type Service, startService } from '../support/index.js';
+import { ADMIN_TOKEN, createDatabase, PATIENT_ENV, type Service, startService } from '../support/index.js';
 
 let database, rows: CatalogRows, services: Service[];
 
 beforeAll(async () => {
   database = await createDatabase({ catalog: true });
   rows = new CatalogRows(database);
-  services = await Promise.all([1, 2, 3].map(() => startService({ env: { DATABASE_URL: database.url } })));
+  services = await Promise.all(
+    [1, 2, 3].map(() => startService({ env: { DATABASE_URL: database.url, ...PATIENT_ENV } })),
+  );
 });
 
 afterAll(async () => {

@@ -2,7 +2,7 @@ import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it } from
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
 import { seedSample } from '../../apps/catalog/src/sample/seed-sample.js';
 import { afterTheBound, CatalogRows } from '../support/catalog.js';
-import { createDatabase, eventually, launchBrowser, startService } from '../support/index.js';
+import { createDatabase, eventually, launchBrowser, PATIENT_ENV, startService } from '../support/index.js';
 
 let database, rows, service, browser, page, complaints;
 
@@ -12,7 +12,7 @@ beforeAll(async () => {
   const dataSource = await createDataSource({ connectionString: database.url }).initialize();
   await seedSample(dataSource).finally(() => dataSource.destroy());
   [service, browser] = await Promise.all([
-    startService({ env: { DATABASE_URL: database.url } }),
+    startService({ env: { DATABASE_URL: database.url, ...PATIENT_ENV } }),
     launchBrowser(),
   ]);
 });

@@ -6,7 +6,14 @@ import {
   NO_BACKGROUND_WORK,
   startCountedCatalog,
 } from '../support/catalog.js';
-import { ADMIN_TOKEN, eventually, type Service, startRedis, startService } from '../support/index.js';
+import {
+  ADMIN_TOKEN,
+  eventually,
+  PATIENT_ENV,
+  type Service,
+  startRedis,
+  startService,
+} from '../support/index.js';
 
 const [LONG_AGO, RECENTLY, NEXT_CENTURY, FAR_AHEAD] = [
   '2001-01-01T00:00:00.000Z',
@@ -21,7 +28,7 @@ beforeAll(async () => {
   [{ postgres, database }, redis] = await Promise.all([startCountedCatalog(), startRedis()]);
   rows = new CatalogRows(database);
   shopId = await rows.shop();
-  const env = { DATABASE_URL: database.url, REDIS_URL: redis.url, ...NO_BACKGROUND_WORK };
+  const env = { DATABASE_URL: database.url, REDIS_URL: redis.url, ...NO_BACKGROUND_WORK, ...PATIENT_ENV };
   [a, b] = await Promise.all([startService({ env }), startService({ env })]);
 });
 

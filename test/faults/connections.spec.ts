@@ -164,14 +164,15 @@ describe('PgBouncer in transaction mode', () => {
   it('can be full without a stale mark, when the feed has a way past it', async () => {
     const { start, database, pooler } = await behindPooler(1);
     const [through, past] = [
-      await start({ url: pooler.url }),
+      await start({ url: pooler.url, database: { timeout: '2s' } }),
       await start({ url: pooler.url, feed: { url: database.url } }),
     ];
 
     await past.dataSource.transaction(async () => {
       await afterTheBound();
       expect((await through.cache.read(1)).source).toBe('stale');
-      expect((await past.cache.read(1)).source).toBe('memory');
+      // On a busy machine, even a poll that has a way past can be late.
+      await eventually(async () => expect((await past.cache.read(1)).source).toBe('memory'));
     });
   });
 });

@@ -4,6 +4,7 @@ import { afterTheBound, CatalogRows, idsFrom, NO_BACKGROUND_WORK } from '../supp
 import {
   createDatabase,
   eventually,
+  PATIENT_ENV,
   type RedisServer,
   type Service,
   startRedis,
@@ -35,8 +36,7 @@ beforeAll(async () => {
   const env = {
     DATABASE_URL: database.url,
     REDIS_URL: redis.url,
-    REDIS_TIMEOUT: '2s',
-    DATABASE_TIMEOUT: '20s',
+    ...PATIENT_ENV,
     WARMUP_BLOCKING: '20',
     ...NO_BACKGROUND_WORK,
   };

@@ -49,7 +49,7 @@ it('answers stale, or not at all, when a Postgres on a Unix socket stops', async
 
   await server.stop();
 
-  await eventually(() => expect(cache.read(2)).rejects.toThrow('ENOENT'), { timeoutMs: 5_000 });
+  await eventually(() => expect(cache.read(2)).rejects.toThrow('ENOENT'));
   await expect(cache.read(2)).rejects.toThrow(UnavailableError);
   expect(await cache.read(1)).toMatchObject({ source: 'stale', value: { price: 10 } });
 });

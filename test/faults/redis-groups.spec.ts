@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import type { CacheTuning } from 'nestjs-preheat';
+import type { CacheTuning, PreheatOptions } from 'nestjs-preheat';
 import { fleetOf, itemCache, range } from '../integration/library/fleet.js';
 import { afterTheBound } from '../support/catalog.js';
 import { eventually, type RedisGroup, startRedisCluster, startRedisSentinel } from '../support/index.js';
@@ -17,10 +17,12 @@ beforeAll(async () => {
 }, 120_000);
 afterAll(() => Promise.all([sentinel.stop(), cluster.stop()]));
 
-async function twoInstances(url: string, options: CacheTuning = {}) {
-  // A busy machine must not pass for a lost Redis.
-  const preheat = { redis: { url, timeout: '1s' } } as const;
-  const { start, database } = await fleetOf(itemCache(options), { items: 10_000, realTime: true, preheat });
+async function twoInstances(redis: PreheatOptions['redis'], options: CacheTuning = {}) {
+  const { start, database } = await fleetOf(itemCache(options), {
+    items: 10_000,
+    realTime: true,
+    preheat: { redis },
+  });
   const [a, b] = [await start(), await start()];
   await expectSharing(a, b, 1_000);
   const expectFreshAfterAWrite = async () => {
@@ -36,7 +38,7 @@ async function twoInstances(url: string, options: CacheTuning = {}) {
 
 describe('Sentinel, with TLS and passwords', () => {
   it('is followed to the new primary when the old one hangs with its sockets open', async () => {
-    const { a, b, expectFreshAfterAWrite } = await twoInstances(sentinel.url);
+    const { a, b, expectFreshAfterAWrite } = await twoInstances({ url: sentinel.url, timeout: '1s' });
     const hung = await sentinel.primary();
 
     hung.pause();
@@ -72,7 +74,7 @@ describe('a Cluster of three shards, with TLS and passwords', () => {
   });
 
   it('stays fresh when a shard is killed, and is whole again on its replica', async () => {
-    const { a, b, expectFreshAfterAWrite } = await twoInstances(cluster.url);
+    const { a, b, expectFreshAfterAWrite } = await twoInstances({ url: cluster.url, timeout: '1s' });
 
     await cluster.servers[0]!.kill();
 

@@ -33,7 +33,11 @@ describe('Redis', () => {
     ['frozen', async (redis: RedisServer) => redis.pause(), async (redis: RedisServer) => redis.resume()],
   ])('can be %s: every read is answered, fresh and under the cap on queries', async (_, begin, end) => {
     const redis = await ownRedis();
-    const options = { items: 3_000, realTime: true, preheat: { redis: redis.url } };
+    const options = {
+      items: 3_000,
+      realTime: true,
+      preheat: { redis: { url: redis.url, timeout: '100ms' } },
+    };
     const { start, database } = await fleetOf(itemCache(), options);
     const [a, b] = [await start(), await start()];
     await a.cache.getMany(range(1, 100));

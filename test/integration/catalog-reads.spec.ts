@@ -9,7 +9,7 @@ import { createHttpApp } from '../../apps/catalog/src/http/create-http-app.js';
 import { offerSchema, productSchema } from '../../apps/catalog/src/products/product.schemas.js';
 import { CatalogRows, idsFrom } from '../support/catalog.js';
 import { parsedBy, RawClient } from '../support/raw-client.js';
-import { createDatabase } from '../support/index.js';
+import { createDatabase, PATIENT_ENV } from '../support/index.js';
 
 const STOREFRONT = 'https://shop.example';
 const LONG_HANDLE = '铸铁锅/'.repeat(60);
@@ -40,7 +40,7 @@ beforeAll(async () => {
   await rows.review('1', { rating: 4, body: 'Newer', created_at: '2026-05-02T12:00:00+02:00' });
   await rows.review('1', { rating: 5, body: 'Older', created_at: '2026-05-01T00:00:00Z' });
 
-  const config = loadConfig({ DATABASE_URL: database.url, CORS_ORIGINS: STOREFRONT });
+  const config = loadConfig({ DATABASE_URL: database.url, CORS_ORIGINS: STOREFRONT, ...PATIENT_ENV });
   const dataSource = await createDataSource({ connectionString: database.url }).initialize();
   const http = await createHttpApp(AppModule.register(config, dataSource), {
     logger: false,

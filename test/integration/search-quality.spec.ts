@@ -2,7 +2,13 @@ import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { createDataSource } from '../../apps/catalog/src/database/data-source.js';
 import { seedSample } from '../../apps/catalog/src/sample/seed-sample.js';
 import { NO_BACKGROUND_WORK } from '../support/catalog.js';
-import { createDatabase, type Service, startService, type TestDatabase } from '../support/index.js';
+import {
+  createDatabase,
+  PATIENT_ENV,
+  type Service,
+  startService,
+  type TestDatabase,
+} from '../support/index.js';
 import { PRODUCTS, SEARCHES } from './labelled-searches.js';
 
 interface Page {
@@ -30,7 +36,9 @@ beforeAll(async () => {
   database = await createDatabase({ catalog: true });
   const dataSource = await createDataSource({ connectionString: database.url }).initialize();
   await seedSample(dataSource).finally(() => dataSource.destroy());
-  service = await startService({ env: { DATABASE_URL: database.url, ...NO_BACKGROUND_WORK } });
+  service = await startService({
+    env: { DATABASE_URL: database.url, ...NO_BACKGROUND_WORK, ...PATIENT_ENV },
+  });
   const shopId = await create('shops', { name: 'Corner Store' });
   await Promise.all(
     Object.entries(PRODUCTS).map(async ([path, products]) => {

@@ -5,6 +5,7 @@ import {
   ADMIN_TOKEN,
   createDatabase,
   eventually,
+  PATIENT_ENV,
   type Service,
   startService,
   type TestDatabase,
@@ -21,7 +22,9 @@ let database: TestDatabase, rows: CatalogRows, service: Service;
 beforeAll(async () => {
   database = await createDatabase({ catalog: true });
   rows = new CatalogRows(database);
-  service = await startService({ env: { DATABASE_URL: database.url, ...NO_BACKGROUND_WORK } });
+  service = await startService({
+    env: { DATABASE_URL: database.url, ...NO_BACKGROUND_WORK, ...PATIENT_ENV },
+  });
 });
 
 afterAll(async () => {

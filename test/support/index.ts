@@ -5,6 +5,7 @@ export { createDatabase, TestDatabase } from './database.js';
 export { eventually } from './eventually.js';
 export { PROJECT_ROOT, temporaryFolder } from './folders.js';
 export { installPackage, npmInstall, pack, run } from './package.js';
+export { PATIENT_ENV, patiently } from './patience.js';
 export { PgBouncer, startPgBouncer } from './pgbouncer.js';
 export { freePort, withPort } from './ports.js';
 export { PostgresServer, runPostgresTool, startPostgres, unprivilegedFolder } from './postgres.js';

@@ -12,6 +12,7 @@ import {
   SaleWarmupController,
 } from 'nestjs-preheat';
 import { PreheatTestingModule } from 'nestjs-preheat/testing';
+import { patiently } from '../../support/index.js';
 import { cleanUpLater, fleetOf } from './fleet.js';
 
 let loads = 0;
@@ -63,7 +64,7 @@ describe.each([
   it('explain and invalidate behind its own path and guard, and name what is wrong with a request', async () => {
     const other = await (await fleetOf(SeatCache, { realTime: true })).start();
     const module = await Test.createTestingModule({
-      imports: [PreheatModule.forRoot({ dataSource: other.dataSource })],
+      imports: [PreheatModule.forRoot(patiently({ dataSource: other.dataSource }))],
       controllers: [OwnController],
       providers: [SeatCache],
     }).compile();

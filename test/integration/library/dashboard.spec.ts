@@ -6,7 +6,7 @@ import { Test } from '@nestjs/testing';
 import { Cache, Cached, PreheatDashboardController, PreheatModule } from 'nestjs-preheat';
 import pg from 'pg';
 import { map } from 'rxjs';
-import { createDatabase, eventually, launchBrowser } from '../../support/index.js';
+import { createDatabase, eventually, launchBrowser, patiently } from '../../support/index.js';
 
 @Cached({ name: 'note', watch: 'notes' })
 class NoteCache extends Cache<number, { body: string }> {}
@@ -59,7 +59,7 @@ describe.each([
       INSERT INTO notes SELECT n, 'private' FROM generate_series(1, 9) n`);
     pool = new pg.Pool({ connectionString: database.url });
     const module = await Test.createTestingModule({
-      imports: [PreheatModule.forRoot({ pool, install: true })],
+      imports: [PreheatModule.forRoot(patiently({ pool, install: true }))],
       controllers: [Dashboard, NotesController],
       providers: [NoteCache],
     }).compile();

@@ -17,7 +17,7 @@ import { dirname, join } from 'node:path';
 import pg from 'pg';
 import { Column, Entity, PrimaryColumn } from 'typeorm';
 import { Ranking } from '../../../libs/preheat/src/warmup/ranking.js';
-import { createDatabase, eventually } from '../../support/index.js';
+import { createDatabase, eventually, patiently } from '../../support/index.js';
 import { cleanUpLater, fleetOf, itemCache } from './fleet.js';
 import { cacheOf, ownApps, start as startApp } from './own-app.js';
 import { withRedis } from './redis.js';
@@ -223,7 +223,7 @@ it('runs and cancels a sale on a plain pool, with no ORM', async () => {
   const database = await createDatabase();
   await database.query('CREATE TABLE rows AS SELECT 1 AS id; ALTER TABLE rows ADD PRIMARY KEY (id)');
   const pool = new pg.Pool({ connectionString: database.url }).on('error', () => {});
-  const imports = [PreheatModule.forRoot({ pool, install: true })];
+  const imports = [PreheatModule.forRoot(patiently({ pool, install: true }))];
   const app = await Test.createTestingModule({ imports, providers: [Rows] }).compile();
   app.useLogger(false);
   cleanUpLater(async () => (await app.close(), await pool.end(), database.drop()));

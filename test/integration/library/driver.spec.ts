@@ -14,6 +14,7 @@ import { query } from '../../support/database.js';
 import {
   eventually,
   freePort,
+  patiently,
   type PostgresServer,
   startPostgres,
   type TestDatabase,
@@ -59,7 +60,10 @@ async function cacheOf(reads: Record<string, Read>, config: pg.PoolConfig, optio
       return values;
     }
   }
-  const app = await boot({ imports: [PreheatModule.forRoot({ pool, ...options })], providers: [Reads] });
+  const app = await boot({
+    imports: [PreheatModule.forRoot(patiently({ pool, ...options }))],
+    providers: [Reads],
+  });
   return app.get(Reads);
 }
 

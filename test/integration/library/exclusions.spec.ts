@@ -5,7 +5,7 @@ import { Exclude } from 'class-transformer';
 import { Redis } from 'ioredis';
 import { Column, DataSource, Entity, ManyToOne, PrimaryColumn } from 'typeorm';
 import { Cache, Cached, CachedMethod, PreheatModule, SendAnswer } from 'nestjs-preheat';
-import { eventually } from '../../support/index.js';
+import { eventually, patiently } from '../../support/index.js';
 import { cleanUpLater } from './fleet.js';
 import { ownApps } from './own-app.js';
 import { redis, withRedis } from './redis.js';
@@ -55,7 +55,7 @@ it('gives an excluded column to the application, but neither to a client nor to 
   await dataSource.query(`INSERT INTO members VALUES (1, 'Ann', 'secret');
     INSERT INTO letters VALUES (1, 'Signed', 1), (2, 'Anonymous', NULL)`);
   const module = await Test.createTestingModule({
-    imports: [PreheatModule.forRoot({ dataSource, install: true, ...withRedis().preheat })],
+    imports: [PreheatModule.forRoot(patiently({ dataSource, install: true, ...withRedis().preheat }))],
     providers: [Letters, Members, { provide: DataSource, useValue: dataSource }],
     controllers: [LettersController],
   }).compile();

@@ -21,7 +21,7 @@ import { ManualClock } from 'nestjs-preheat/testing';
 import type { Entry } from '../../../libs/preheat/src/cache/entry.js';
 import type { ReadPath } from '../../../libs/preheat/src/cache/read-path.js';
 import { CacheRegistry } from '../../../libs/preheat/src/nest/cache-registry.js';
-import { createDatabase, type TestDatabase } from '../../support/index.js';
+import { createDatabase, patiently, type TestDatabase } from '../../support/index.js';
 import { Item, Maker, Part } from './entities.js';
 
 export interface ItemView {
@@ -139,14 +139,8 @@ export async function fleetOf<C extends object>(type: new () => C, options: Flee
   }: InstanceOptions<C> = {}) => {
     const dataSource = await connect(url);
     cleanUpLater(() => dataSource.destroy());
-    const imports = [
-      PreheatModule.forRoot({
-        dataSource,
-        clock: realTime ? undefined : clock,
-        ...options.preheat,
-        ...preheat,
-      }),
-    ];
+    const given = { dataSource, ...options.preheat, ...preheat };
+    const imports = [PreheatModule.forRoot(realTime ? patiently(given) : { clock, ...given })];
     const app = await Test.createTestingModule({ imports, providers: [as] }).compile();
     const record = (message: unknown) => void logs.push(String(message));
     app.useLogger({ log: record, warn: record, error: record });

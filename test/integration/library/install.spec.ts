@@ -10,7 +10,7 @@ import { ChangeLog } from '../../../libs/preheat/src/freshness/change-log.js';
 import { Feed } from '../../../libs/preheat/src/freshness/feed.js';
 import { Installer } from '../../../libs/preheat/src/nest/installer.js';
 import { Postgres } from '../../../libs/preheat/src/postgres/postgres.js';
-import { eventually, PROJECT_ROOT } from '../../support/index.js';
+import { eventually, patiently, PROJECT_ROOT } from '../../support/index.js';
 import { Item, Maker, Part } from './entities.js';
 import { cleanUpLater } from './fleet.js';
 import { boot, cacheOf, ownApps, start } from './own-app.js';
@@ -37,7 +37,7 @@ it('boots with install: true on an empty schema that TypeORM drops and makes eac
   } as const;
 
   for (const price of [11, 12]) {
-    const imports = [TypeOrmModule.forRoot(orm), PreheatModule.forRoot({ install: true })];
+    const imports = [TypeOrmModule.forRoot(orm), PreheatModule.forRoot(patiently({ install: true }))];
     const app = await boot({ imports, providers: [Items] });
     expect(await app.get(Items).get(1)).toBeUndefined();
     await database().query(`INSERT INTO items (id, price) VALUES (1, ${price})`);

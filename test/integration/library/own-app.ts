@@ -12,7 +12,7 @@ import {
   preheatSql,
   Readiness,
 } from 'nestjs-preheat';
-import { createDatabase, type TestDatabase } from '../../support/index.js';
+import { createDatabase, patiently, type TestDatabase } from '../../support/index.js';
 import { cleanUpLater } from './fleet.js';
 
 export type OrmOptions = Partial<Extract<DataSourceOptions, { type: 'postgres' }>>;
@@ -68,9 +68,7 @@ export function ownApps() {
 }
 
 export function start(providers: ModuleMetadata['providers'], options: PreheatOptions) {
-  // These applications run on the real clock, and a starved machine can hold up a load for seconds.
-  const database: PreheatOptions['database'] = { timeout: '20s', ...options.database };
-  return boot({ imports: [PreheatModule.forRoot({ ...options, database })], providers });
+  return boot({ imports: [PreheatModule.forRoot(patiently(options))], providers });
 }
 
 export async function boot(module: ModuleMetadata) {

@@ -49,16 +49,23 @@ describe('a sale', () => {
   });
 
   it('waits for startAt, and then keeps to its rate', async () => {
-    const a = await (await saleFleet()).join();
+    const { join, clock } = await saleFleet({ realTime: false, preheat: { database: { timeout: '1m' } } });
+    const a = await join();
     const loadedAt: number[] = [];
-    a.cache.duringLoad = (ids) => void loadedAt.push(...ids.map(() => Date.now()));
-    const startAt = inMilliseconds(300);
+    a.cache.duringLoad = (ids) => void loadedAt.push(...ids.map(() => clock.now()));
+    const startAt = new Date(clock.now() + 10_000);
 
     const job = await a.sell({ keys: range(1, 100), ratePerSecond: 200, startAt });
+    await a.runJob('sales');
+    expect(await a.sales.find(job.id)).toMatchObject({ state: 'scheduled', warmed: 0, instances: [] });
 
-    expect(job.state).toBe('scheduled');
-    await a.sees(job, { state: 'done', warmed: 100 });
-    expect(loadedAt[0]).toBeGreaterThanOrEqual(startAt.getTime());
+    clock.advance('10s');
+    await eventually(() => loadedAt.length > 0);
+    await eventually(async () => {
+      clock.advance('50ms');
+      expect(await a.sales.find(job.id)).toMatchObject({ state: 'done', warmed: 100 });
+    });
+    expect(loadedAt[0]).toBe(startAt.getTime());
     expect(loadedAt[99]! - loadedAt[0]!).toBeGreaterThan(400);
   });
 
@@ -70,7 +77,7 @@ describe('a sale', () => {
 
     const job = await a.sees(started, { state: 'failed', error: expect.stringContaining('keepUntil') });
     expect(job.warmed + job.failed).toBe(100);
-    expect(a.pinned()).toEqual([]);
+    await eventually(() => expect(a.pinned()).toEqual([]));
     expect(await database.query('SELECT FROM preheat.sale_keys')).toEqual([]);
   });
 

@@ -12,7 +12,7 @@ import {
   preheatSql,
 } from 'nestjs-preheat';
 import pg from 'pg';
-import { createDatabase, eventually, launchBrowser, startRedis } from '../../support/index.js';
+import { createDatabase, eventually, launchBrowser, patiently, startRedis } from '../../support/index.js';
 
 const SECRET = 'hunter2';
 
@@ -57,7 +57,7 @@ const cleanUps: (() => Promise<unknown>)[] = [];
 async function start(options) {
   const pool = new pg.Pool({ connectionString: database.url });
   const module = await Test.createTestingModule({
-    imports: [PreheatModule.forRoot({ pool, ...options })],
+    imports: [PreheatModule.forRoot(patiently({ pool, ...options }))],
     controllers: [Dashboard, SignIn],
     providers: [Blog, { provide: pg.Pool, useValue: pool }],
   }).compile();

@@ -13,7 +13,7 @@ import {
   preheatSql,
   type QueryContext,
 } from 'nestjs-preheat';
-import { createDatabase } from '../../support/index.js';
+import { createDatabase, patiently } from '../../support/index.js';
 import { cleanUpLater, range } from './fleet.js';
 import { boot, cacheOf, ownApps, start } from './own-app.js';
 
@@ -168,7 +168,11 @@ describe('a load', () => {
       url: database().url,
       autoLoadEntities: true,
     });
-    const imports = [name ? named : PreheatModule.forRoot(), orm, TypeOrmModule.forFeature(entities, name)];
+    const imports = [
+      name ? named : PreheatModule.forRoot(patiently({})),
+      orm,
+      TypeOrmModule.forFeature(entities, name),
+    ];
 
     const app = await boot({ imports, providers: [Invoices] });
 

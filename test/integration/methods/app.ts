@@ -12,7 +12,7 @@ import {
   Savings,
 } from 'nestjs-preheat';
 import { expectNoStatements } from 'nestjs-preheat/testing';
-import { createDatabase, eventually, type TestDatabase } from '../../support/index.js';
+import { createDatabase, eventually, patiently, type TestDatabase } from '../../support/index.js';
 
 /** A caller has its result before that is kept. */
 export const untilKept = () => expectNoStatements(() => {});
@@ -61,8 +61,9 @@ export function methodApps(tables: string) {
 
   const start = async (providers: Provider[], options: PreheatOptions = {}) => {
     const pool = options.pool ?? (options.dataSource ? undefined : newPool());
+    const given = { install: true, ...options, pool };
     const app = await Test.createTestingModule({
-      imports: [PreheatModule.forRoot({ install: true, ...options, pool })],
+      imports: [PreheatModule.forRoot(options.clock ? given : patiently(given))],
       providers: [...providers, { provide: pg.Pool, useValue: pool ?? null }],
     }).compile();
     const warn = (message: unknown) => void warnings.push(String(message));
