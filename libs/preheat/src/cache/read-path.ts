@@ -32,6 +32,13 @@ export interface Observers {
   afterWarmup?: (answers: readonly Answer<unknown>[]) => Promise<unknown>;
 }
 
+interface OwnLoad extends Loaded {
+  /** It is an earlier load with another basis, and is not counted. */
+  readonly isRevision?: boolean;
+  /** The caller will write it to Redis later, if at all. */
+  readonly skipsRedis?: boolean;
+}
+
 interface Parts {
   readonly definition: Definition;
   readonly keys: Keys;
@@ -101,8 +108,9 @@ export class ReadPath {
 
   /** What memory can serve as of the last poll, however old that is. */
   held(id: string): Entry | undefined {
+    const { clock } = this.parts;
     const entry = this.memory.get(id);
-    return entry && this.servableAt(this.parts.clock.now(), entry);
+    return entry && this.servableAt(clock.elapsedAtMost() + clock.offset, entry);
   }
 
   countHit(entry: Entry, source: 'memory' | 'stale' = 'memory'): void {
@@ -133,10 +141,10 @@ export class ReadPath {
     return entry;
   }
 
-  /** Stores what a caller has loaded for itself. A revision is an earlier load with another basis, and is not counted. */
-  keep(id: string, loaded: Loaded & Basis & { readonly isRevision?: boolean }): Entry {
+  /** Stores what a caller has loaded for itself. */
+  keep(id: string, loaded: OwnLoad & Basis): Entry {
     const entry = this.parts.maker.make(id, loaded, loaded);
-    if (this.memory.keep(entry, {}) === entry) void this.redis.write([entry]);
+    if (this.memory.keep(entry, {}) === entry && !loaded.skipsRedis) void this.redis.write([entry]);
     if (loaded.isRevision) return entry;
     this.source.counts.loads++;
     this.source.counts.rows++;

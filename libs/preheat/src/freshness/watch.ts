@@ -40,7 +40,7 @@ export function defineWatch({ table, by = [], columns, ignored = [], visible = {
 }
 
 export const tableSql = ({ schema, name }: TableName) =>
-  [schema ?? [], name].flat().map(pg.escapeIdentifier).join('.');
+  (schema === undefined ? '' : `${pg.escapeIdentifier(schema)}.`) + pg.escapeIdentifier(name);
 
 /** For messages. */
 export const tableLabel = ({ schema, name }: TableName) => (schema ? `${schema}.${name}` : name);

@@ -18,6 +18,7 @@ const PARAMETER = /\$\d+/y;
 const DOLLAR_TAG = /\$[\w\x80-\uffff]*/y;
 const LINE = /[^\n\r]*/y;
 const CAPITALS = /[A-Z]+/g;
+const BEYOND_ASCII = /[\x80-\uffff]/;
 
 /** Splits SQL as Postgres does, in one pass. What is left open, such as a string, runs to the end. */
 export function tokensOf(sql: string): Token[] {
@@ -69,7 +70,8 @@ function tokenAt(sql: string, start: number, followsEscapes: boolean): Token {
 }
 
 /** Postgres leaves letters beyond ASCII as they are. */
-const foldCase = (word: string) => word.replace(CAPITALS, (capitals) => capitals.toLowerCase());
+const foldCase = (word: string) =>
+  BEYOND_ASCII.test(word) ? word.replace(CAPITALS, (capitals) => capitals.toLowerCase()) : word.toLowerCase();
 
 function endOf(pattern: RegExp, sql: string, start: number): number {
   pattern.lastIndex = start;

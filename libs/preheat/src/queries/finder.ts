@@ -76,7 +76,9 @@ export class Finder {
     const plan = (read.plan = plans.of(read.sql, client.session as Session, scope?.functions));
     if (plans.isCurrent(plan) || this.holdsEntry(read)) return this.findByPlan(read);
     // Outside a method, the first caller has its rows before anything is worked out.
-    if (++plan.sightings === 1 && !scope && !this.settings.install)
+    const isFirstSight = !plan.wasSeen;
+    plan.wasSeen = true;
+    if (isFirstSight && !scope && !this.settings.install)
       return ++this.firstSights <= FIRST_SIGHT_ANALYSES ? 'load' : BYPASS.notAnalyzed;
     const analyzed = plans.analyze(plan)?.doneOrLate;
     return (
@@ -116,8 +118,9 @@ export class Finder {
     const { entries, feed, flights } = this;
     const { odds, findings } = read.plan;
     let fromRedis: Entry | undefined;
-    if (!entries.held(id) && !flights.has(id) && entries.path.redis.isWorthTrying && odds.redis.spend()) {
-      fromRedis = await entries.path.lookInRedis(id);
+    if (!entries.held(id) && !flights.has(id) && entries.path.redis.isWorthTrying) {
+      read.skipsRedis = !odds.redis.spend();
+      if (!read.skipsRedis) fromRedis = await entries.path.lookInRedis(id);
       if (fromRedis) entries.arrivals.set(fromRedis, feed.now());
       if (fromRedis) odds.redis.earn();
     }
@@ -149,7 +152,7 @@ export class Finder {
     read.plan.odds.noteHit();
     this.replay.noteHit(read.id as string, read);
     if ('mark' in found) return found;
-    if (isFromMemory) entries.path.countHit(found);
+    if (isFromMemory) entries.countHit(found);
     const rows = found.decoded as Rows;
     const narrowed = rows.needsLookUp ? entries.narrow(found, read, rows) : undefined;
     if (!read.scope) return { rows, basis: NOT_ASKED, mark: -1 };

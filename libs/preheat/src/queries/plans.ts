@@ -43,7 +43,7 @@ export class Plan {
   version = 0;
   /** Those of its tables that had no trigger when last looked at. */
   uncovered: readonly Relation[] = [];
-  sightings = 0;
+  wasSeen = false;
   analyzing: { readonly done: Promise<void>; readonly doneOrLate: Promise<unknown> } | undefined = undefined;
   readonly odds = new Odds();
 
@@ -156,7 +156,7 @@ export class Plans {
   private async cover(tables: readonly Relation[]): Promise<void> {
     if (!this.settings.install || tables.length === 0) return;
     this.isCovering = true;
-    await outsideLoads(() => this.installer.cover(tables.map(({ schema, name }) => ({ schema, name }))));
-    this.isCovering = false;
+    const names = tables.map(({ schema, name }) => ({ schema, name }));
+    await outsideLoads(() => this.installer.cover(names)).finally(() => (this.isCovering = false));
   }
 }

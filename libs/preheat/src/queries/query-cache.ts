@@ -72,6 +72,8 @@ export class QueryCache implements StatementCache {
         return this.report(text, sql, scope, () => pass(client.send(config, values), read));
       const step = this.find(read);
       if (isHit(step)) return this.answerAtOnce(text, read, step);
+      if (isObstacle(step))
+        return this.report(text, sql, scope, () => pass(client.send(...read.arguments), step));
       return client.hold(() => this.report(text, sql, scope, () => this.resolve(read, step)));
     });
   }
@@ -214,6 +216,8 @@ export class QueryCache implements StatementCache {
 }
 
 const isHit = (step: Step | Promise<unknown>): step is Landing => step !== 'load' && 'rows' in step;
+
+const isObstacle = (step: Step | Promise<unknown>): step is Obstacle => step !== 'load' && 'reason' in step;
 
 const FAILED = { kind: 'bypass', obstacle: BYPASS.failed } as const;
 

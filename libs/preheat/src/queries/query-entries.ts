@@ -9,6 +9,7 @@ import type { Execution } from '../dependencies/statements.js';
 import { Feed } from '../freshness/feed.js';
 import type { Stamp } from '../freshness/stamp.js';
 import type { Driver } from '../postgres/driver.js';
+import { outsideLoads } from '../postgres/load-context.js';
 import type { SettingValues } from '../postgres/session.js';
 import { SideConnection } from '../postgres/side-connection.js';
 import { Clock } from '../time/clock.js';
@@ -61,6 +62,8 @@ export class QueryEntries {
   path!: ReadPath;
   /** The feed's mark for when each entry came, since its rows may be newer than the last poll. */
   readonly arrivals = new WeakMap<Entry, number>();
+  /** Where other instances' entries seldom help, ours would seldom help them. So each waits for a hit to be shared. */
+  private readonly notInRedis = new WeakSet<Entry>();
   private readonly lookingUp = new Map<string, Promise<Basis>>();
 
   constructor(
@@ -90,6 +93,11 @@ export class QueryEntries {
     return entry?.isAbsent ? undefined : entry;
   }
 
+  countHit(entry: Entry): void {
+    this.path.countHit(entry);
+    if (this.notInRedis.delete(entry)) void outsideLoads(() => this.path.redis.write([entry]));
+  }
+
   // Stamp before loading:  load reads price 10 → writer commits 12 → feed advances → load returns.
   now(): Moment {
     return { stamp: this.feed.stamp, loadedAt: this.clock.nowAtTheEarliest() };
@@ -113,12 +121,19 @@ export class QueryEntries {
   }
 
   /** Keeps the rows at once. If that makes them depend on whole joined tables, it narrows that down afterwards. */
-  keep(id: string, query: Query, rows: Rows, moment: Moment, mustNarrow: boolean): Basis | Promise<Basis> {
+  keep(
+    id: string,
+    query: Query,
+    rows: Rows,
+    moment: Moment,
+    { mustNarrow = false, skipsRedis = false } = {},
+  ): Basis | Promise<Basis> {
     const dependencies = this.dependenciesOf(query);
     const basis = this.basisOf(dependencies);
     if ('uncacheable' in basis) return basis;
     rows.needsLookUp = dependencies.needsLookUp;
-    const entry = this.path.keep(id, { value: rows, defersEtag: true, ...basis, ...moment });
+    const entry = this.path.keep(id, { value: rows, defersEtag: true, skipsRedis, ...basis, ...moment });
+    if (skipsRedis) this.notInRedis.add(entry);
     this.arrivals.set(entry, this.feed.now());
     return rows.needsLookUp && (mustNarrow || query.plan.odds.lookUps > 0)
       ? this.narrow(entry, query, rows)

@@ -122,7 +122,7 @@ export class QueryLoader {
 
   private keep(read: Read, custom: Read['custom'], rows: Rows, moment: Moment): Basis | Promise<Basis> {
     const { plans, entries } = this;
-    const { plan, sql, values, driver, scope } = read;
+    const { plan, sql, values, driver, scope, skipsRedis } = read;
     const query = { plan, sql, values, custom, driver };
     if (!plans.isCurrent(plan)) return refusal(BYPASS.notAnalyzed);
     const obstacle = plans.obstacleTo(plan);
@@ -130,6 +130,7 @@ export class QueryLoader {
     if (sendsRelativeTime(executionOf(query))) return refusal(BYPASS.relativeTime);
     if (obstacle || settingsOf(query).some(([, value]) => value === undefined))
       return entries.basisOf(entries.dependenciesOf(query));
-    return entries.keep(read.id ?? entries.idOf(query), query, rows, moment, scope?.collects === true);
+    const options = { mustNarrow: scope?.collects, skipsRedis };
+    return entries.keep(read.id ?? entries.idOf(query), query, rows, moment, options);
   }
 }

@@ -51,7 +51,7 @@ export class QueryObserver {
     }
     if (held && !isSame && uncovered.length === 0 && !client.isReplica)
       void outsideLoads(() => this.compare(read, held));
-    if (uncovered.length === 0) void entries.keep(id, read, rows, moment, false);
+    if (uncovered.length === 0) void entries.keep(id, read, rows, moment);
     else
       this.writesBefore.set(
         entries.path.keep(id, { value: rows, dependencies: dependencies.list(), ...moment }),

@@ -25,6 +25,8 @@ export class Read implements Query {
   plan!: Plan;
   /** Set once it is known to be one that can be cached. */
   id: string | undefined = undefined;
+  /** Set if a look in Redis was not worth its time. */
+  skipsRedis = false;
   /** Set if other reads may wait for its load. */
   flight: Flight | undefined = undefined;
 

@@ -4,7 +4,7 @@ import utils from 'pg/lib/utils.js';
 export type Value = string | null | Buffer | readonly Value[];
 
 /** A copy that the caller cannot alter. It is what is sent too, so the key and the statement cannot differ. */
-export const valuesOf = (given: readonly unknown[]): Value[] => Array.from(given, valueOf);
+export const valuesOf = (given: readonly unknown[]): Value[] => [...given].map(valueOf);
 
 function valueOf(given: unknown): Value {
   if (typeof given === 'string') return given;
