@@ -3,9 +3,10 @@ import pg from 'pg';
 import { UnavailableError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { Database } from '../postgres/database.js';
+import { optionsOf } from '../postgres/driver.js';
 import { isOutage } from '../postgres/outage.js';
+import { poolBeside } from '../postgres/own-pool.js';
 import { ownQuery } from '../postgres/own-types.js';
-import { surviveErrors } from '../postgres/watched-pool.js';
 import { withoutSpans } from '../postgres/without-spans.js';
 import { Clock } from '../time/clock.js';
 import { withDeadline } from '../time/deadline.js';
@@ -23,9 +24,6 @@ const READ_COMMITTED = 'SET TRANSACTION ISOLATION LEVEL READ COMMITTED; ';
 /** Values as SQL literals, since Postgres takes no parameters when several statements share a round trip. */
 export const literals = (...values: (string | number | null | undefined)[]) =>
   values.map((value) => (typeof value === 'string' ? pg.escapeLiteral(value) : (value ?? 'NULL'))).join(', ');
-
-/** A broken connection also fails the query on it, which is where that is dealt with. */
-const ignore = () => {};
 
 /**
  * The feed's own connection, so that a busy pool cannot hold up the polls.
@@ -83,19 +81,14 @@ export class FeedConnection {
     const master = this.database.pool;
     const { url, shareConnection } = this.settings.feed;
     if (shareConnection) return master;
-    this.ownPool ??= new pg.Pool({
-      // pg hides the password from a spread.
-      ...(url
-        ? { connectionString: url, ssl: master.options.ssl }
-        : { ...master.options, password: master.options.password }),
+    this.ownPool ??= poolBeside(master, {
+      ...(url ? { connectionString: url, ssl: master.options.ssl } : optionsOf(master)),
       application_name: 'preheat feed',
       min: 0,
       max: MOST_POLLS_AT_ONCE,
       idleTimeoutMillis: IDLE_TIMEOUT,
       connectionTimeoutMillis: CONNECT_TIMEOUT,
-    })
-      .on('connect', surviveErrors)
-      .on('error', ignore);
+    });
     return this.ownPool;
   }
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
+import { clientClassOf, isNative, optionsOf } from './driver.js';
 
 /** The parts of pg's protocol connection that its types leave out. */
 interface CancelConnection extends pg.Connection {
@@ -11,7 +12,6 @@ interface CancelConnection extends pg.Connection {
 type JavaScriptClient = pg.Client & { processID: number; secretKey: number; sslNegotiation?: string };
 
 const tags = new WeakMap<object, string>();
-const isNative = (client: object) => 'native' in client;
 const ignore = () => {};
 
 /**
@@ -46,9 +46,8 @@ async function sendCancelRequest(client: JavaScriptClient, pool: pg.Pool, patien
 }
 
 async function cancelByTag(tag: string, pool: pg.Pool, patience: number): Promise<void> {
-  const { Client, options } = pool as pg.Pool & { Client: typeof pg.Client };
-  // pg hides the password from a spread.
-  const canceller = new Client({ ...options, password: options.password, query_timeout: patience });
+  const Client = clientClassOf(pool);
+  const canceller = new Client({ ...optionsOf(pool), query_timeout: patience });
   canceller.on('error', ignore);
   await canceller.connect();
   try {

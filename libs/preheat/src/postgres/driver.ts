@@ -1,5 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import type pg from 'pg';
+import { AS_TEXT, OWN_TYPES } from './own-types.js';
 
 /** A row as Postgres sent it. */
 export type TextRow = readonly (string | null)[];
@@ -19,7 +20,11 @@ interface Internals {
   readonly _queryable?: boolean;
   readonly _ending?: boolean;
   readonly connection: EventEmitter;
-  readonly native?: EventEmitter & { readonly pq: Libpq; getTransactionStatus?(): Driver['status'] | null };
+  readonly native?: EventEmitter & {
+    readonly pq: Libpq;
+    _types: pg.CustomTypesConfig;
+    getTransactionStatus?(): Driver['status'] | null;
+  };
 }
 
 interface Libpq {
@@ -27,6 +32,33 @@ interface Libpq {
   nfields(): number;
   getvalue(row: number, field: number): string;
   getisnull(row: number, field: number): boolean;
+}
+
+export const isNative = (client: object) => 'native' in client;
+
+export const clientClassOf = (pool: pg.Pool) => (pool as pg.Pool & { Client: typeof pg.Client }).Client;
+
+/** pg hides the password from a spread. */
+export const optionsOf = ({ options }: pg.Pool): pg.PoolConfig => ({
+  ...options,
+  password: options.password,
+});
+
+/**
+ * pg-native ignores a statement's `types`, and would read our rows with the application's parsers. So its parsers
+ * are swapped while a statement of ours runs. Those are sent only on a connection that is idle.
+ */
+export function honourOwnTypes(client: pg.ClientBase): void {
+  const { native } = client as unknown as Internals;
+  if (!native) return;
+  const query = client.query.bind(client) as (...statement: unknown[]) => Promise<unknown>;
+  const usual = native._types;
+  client.query = ((config: pg.QueryConfig | undefined, ...rest: unknown[]) => {
+    const types = config?.types;
+    if (types !== OWN_TYPES && types !== AS_TEXT) return query(config, ...rest);
+    native._types = types;
+    return query(config, ...rest).finally(() => (native._types = usual));
+  }) as pg.ClientBase['query'];
 }
 
 /** `onSetting` is called when Postgres says that one of the session's settings has changed, as after a reload. */

@@ -16,5 +16,8 @@ export const OWN_TYPES: pg.CustomTypesConfig = {
   getTypeParser: (type: number) => PARSERS.get(type) ?? String,
 };
 
+/** For a statement of the application's that we run ourselves, and whose rows are kept as Postgres spells them. */
+export const AS_TEXT: pg.CustomTypesConfig = { getTypeParser: () => String };
+
 /** A statement of the library's own, for any `query` that takes pg's config. */
 export const ownQuery = (text: string): pg.QueryConfig => ({ text, types: OWN_TYPES });

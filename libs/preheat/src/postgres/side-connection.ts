@@ -1,13 +1,14 @@
 import { Injectable } from '@nestjs/common';
-import pg from 'pg';
+import type pg from 'pg';
 import { Settings } from '../settings.js';
 import { Database } from './database.js';
+import { optionsOf } from './driver.js';
 import { outsideLoads } from './load-context.js';
 import { isConnectionLimit } from './outage.js';
+import { poolBeside, UNABLE_TO_CONNECT } from './own-pool.js';
 import { Postgres } from './postgres.js';
 import { examine, isDirect, PrimaryRoute } from './primary.js';
 import { type Ask, askOn, assumeSql, readSession, type Session, type SettingValues } from './session.js';
-import { surviveErrors } from './watched-pool.js';
 import { withoutSpans } from './without-spans.js';
 
 const OPTIONS = {
@@ -58,7 +59,9 @@ export class SideConnection {
       const client = await this.ownPool()
         .connect()
         .catch((error: unknown) => {
-          if (!isConnectionLimit(error)) throw error;
+          // pg-native does not say why it was refused.
+          if (!isConnectionLimit(error) && (error as pg.DatabaseError).code !== UNABLE_TO_CONNECT)
+            throw error;
         });
       if (!client) return this.sendOnPool(wanted, ...statement);
       let isSound = false;
@@ -67,9 +70,7 @@ export class SideConnection {
         isSound = true;
         return result;
       } catch (error) {
-        isSound =
-          error instanceof SessionMismatch ||
-          (error instanceof pg.DatabaseError && error.severity === 'ERROR');
+        isSound = error instanceof SessionMismatch || (error as pg.DatabaseError).severity === 'ERROR';
         throw error;
       } finally {
         client.release(!isSound);
@@ -132,16 +133,12 @@ export class SideConnection {
   private ownPool(): pg.Pool {
     if (this.isClosed) throw new Error('The application has shut down.');
     const { pool } = this.database;
-    // pg hides the password from a spread.
-    const options = { ...pool.options, password: pool.options.password, Client: undefined };
-    this.pool ??= new pg.Pool({
-      ...options,
+    this.pool ??= poolBeside(pool, {
+      ...optionsOf(pool),
       ...OPTIONS,
       application_name: 'preheat analysis',
       allowExitOnIdle: true,
-    })
-      .on('connect', surviveErrors)
-      .on('error', () => {});
+    });
     return this.pool;
   }
 }

@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import type pg from 'pg';
 import { Checkout, type ClientQuery, type QueryCallback, type QueryConfig } from './checkout.js';
-import { type Driver, driverOf } from './driver.js';
+import { type Driver, driverOf, honourOwnTypes } from './driver.js';
 import { currentLoad } from './load-context.js';
 import { OWN_TYPES } from './own-types.js';
 import type { Session } from './session.js';
@@ -54,6 +54,7 @@ export class WatchedClient {
     readonly isReplica: boolean,
   ) {
     this.driver = driverOf(client, () => (this.sessionKnownAt = undefined));
+    honourOwnTypes(client);
     this.plain = (client.query as ClientQuery).bind(client);
     const ofLoad: ClientQuery = (config, values, callback) => this.take(undefined, config, values, callback);
     const query: ClientQuery = (config, values, callback) => {

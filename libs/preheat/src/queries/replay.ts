@@ -1,11 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import type pg from 'pg';
 import type { Basis } from '../cache/basis.js';
 import type { Functions } from '../cache/definition.js';
 import { type Shape, textOf } from '../dependencies/generalize.js';
 import { Statements } from '../dependencies/statements.js';
 import type { TextRow } from '../postgres/driver.js';
 import { isOutage } from '../postgres/outage.js';
+import { AS_TEXT } from '../postgres/own-types.js';
 import type { SettingValues } from '../postgres/session.js';
 import { type Assumed, SideConnection } from '../postgres/side-connection.js';
 import { type Plan, Plans } from './plans.js';
@@ -41,7 +41,6 @@ const FORMAT: RecipeFormat<Recipe> = {
   },
 };
 
-const AS_TEXT: pg.CustomTypesConfig = { getTypeParser: () => String };
 const NO_RECIPE: Basis = { uncacheable: 'no hit has asked for it since it was last replayed.' };
 
 /** Runs hot statements again with no caller, for warm-ups and refreshes. */
@@ -93,6 +92,9 @@ export class Replay {
       const { fields, rows } = await side.send({ key, settings, custom: query.custom }, config, [
         ...query.values,
       ]);
+      // pg-native says less of a field than pg's callers get.
+      if (query.driver === 'pg' && fields.some(({ tableID }) => tableID === undefined))
+        return { basis: NO_RECIPE };
       const value = Rows.of(fields, rows as TextRow[], startedAt);
       const dependencies = entries.dependenciesOf(query);
       await dependencies.lookUp(side.as({ key, settings }));

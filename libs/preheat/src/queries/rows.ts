@@ -68,7 +68,9 @@ export class Rows {
     const startedAt = performance.now();
     try {
       const result = await send();
-      return { result, rows: Rows.of(result.fields, rows, startedAt) };
+      // In a pipeline, pg-native tells of no row.
+      const isWhole = rows.length === result.rows.length;
+      return { result, rows: isWhole ? Rows.of(result.fields, rows, startedAt) : undefined };
     } finally {
       stop();
     }
