@@ -17,6 +17,8 @@ const { start, warnings, database, closeLater, newPool } = methodApps(`
   CREATE TABLE visits (tenant text)`);
 
 const tenant = new AsyncLocalStorage<string>();
+/** Bound before any decorator has run, as in a file that a cache imports. */
+const boundTenant = tenant.getStore.bind(tenant);
 const as = <T>(name: string, work: () => T) => tenant.run(name, work);
 const LIST = 'SELECT id FROM invoices WHERE $1::text IS NULL OR tenant = $1 ORDER BY id';
 
@@ -160,6 +162,15 @@ describe("a loader that reads its caller's AsyncLocalStorage", () => {
     expect([await both(), await both()].flat()).toEqual([[1], [2], [1], [2]]);
     expect(await as('acme', () => cache.getMany([0, 1, 0]))).toEqual([[1], [1], [1]]);
     expect(warnings).toEqual([expect.stringMatching(/"invoice-ids" runs uncached.*AsyncLocalStorage/)]);
+  });
+
+  it('does so too through a getStore that was bound, as does a method', async () => {
+    const app = await start([InvoiceIds, Invoices]);
+    const cache = Object.assign(app.get(InvoiceIds), { tenant: boundTenant });
+    const invoices = Object.assign(app.get(Invoices), { tenant: boundTenant });
+    const readAs = (name: string) => as(name, () => Promise.all([cache.get(0), invoices.list()]));
+
+    expect([await readAs('acme'), await readAs('zenith')].flat()).toEqual([[1], [1], [2], [2]]);
   });
 
   it('is cached for callers that have nothing there, whose value reaches no other in any way', async () => {

@@ -14,3 +14,13 @@ it('wraps Node’s own getStore, however many times a test runner loads the libr
   expect(second.wrapper).not.toBe(first.wrapper);
   expect(second.wrapped).toBe(first.wrapped);
 });
+
+it('leaves Node as it was once the modules have loaded, if none has a cache class or a kept result', async () => {
+  const before = Reflect.get(AsyncLocalStorage.prototype, 'getStore');
+  jest.resetModules();
+
+  await import('./context-reads.js');
+  await new Promise(setImmediate);
+
+  expect(Reflect.get(AsyncLocalStorage.prototype, 'getStore')).toBe(before);
+});

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
+import { setImmediate } from 'node:timers';
 import { watchedScope } from '../postgres/call-scope.js';
 import { currentLoadScope, outsideLoads, plainGetStore } from '../postgres/load-context.js';
 import type { ContextListener, Storage } from '../postgres/load.js';
@@ -12,10 +13,29 @@ export const READS_CONTEXT =
 /** Set while our own code reads a storage, or while it calls something only to hear what that reads. */
 let onlyListener: ContextListener | 'none' | undefined;
 
-/** Only an application with a cache class or a kept result needs it. Call it early: a storage's method may be bound. */
+let isWanted = false;
+
+/** Only an application with a cache class or a kept result needs it. */
 export function watchContextReads(): void {
+  isWanted = true;
   AsyncLocalStorage.prototype.getStore = getStore;
 }
+
+/**
+ * A file that binds `storage.getStore` loads before the cache that imports it, and so before any decorator has
+ * said that we are wanted. So the wrapper is in place from the library's import until the other modules have loaded.
+ */
+function watchWhileModulesLoad(): void {
+  const { prototype } = AsyncLocalStorage;
+  // oxlint-disable-next-line typescript/unbound-method
+  const earlier = prototype.getStore;
+  prototype.getStore = getStore;
+  setImmediate(() => {
+    if (!isWanted && prototype.getStore === getStore) prototype.getStore = earlier;
+  });
+}
+
+watchWhileModulesLoad();
 
 function getStore(this: AsyncLocalStorage<unknown>): unknown {
   const value: unknown = plainGetStore.call(this);
