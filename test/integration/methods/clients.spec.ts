@@ -11,7 +11,7 @@ import { CachedMethod } from 'nestjs-preheat';
 import { articles, drizzleOn } from '../../support/clients/drizzle.js';
 import { kyselyOn } from '../../support/clients/kysely.js';
 import { prismaOn } from '../../support/clients/prisma.js';
-import { type App, methodApps, untilKept } from './app.js';
+import { type App, cached, methodApps, untilKept } from './app.js';
 import { Article, Author, BLOG_ENTITIES, TAGGED_BLOG } from './blog-entities.js';
 
 const { start, commit, warnings, database, closeLater, newPool } = methodApps(TAGGED_BLOG);
@@ -66,6 +66,16 @@ class Blog {
   @CachedMethod({ ttl: '10m' })
   prismaAuthor(id: number): Promise<Author | null> {
     return this.prismaClient.author.findUnique({ where: { id } });
+  }
+
+  @CachedMethod()
+  drizzleSlugs() {
+    return this.drizzleDb.select({ slug: articles.slug }).from(articles);
+  }
+
+  @CachedMethod()
+  prismaArticle(slug: string) {
+    return this.prismaClient.article.findUnique({ where: { slug } });
   }
 
   @CachedMethod({ ttl: '10m' })
@@ -175,6 +185,41 @@ it("keeps TypeORM's classes, and takes its operators as arguments", async () => 
   expect(hit?.tags).toHaveLength(3);
   expect(await blog.find({ id: LessThan(2) })).toHaveLength(1);
   expect(await blog.find({ id: LessThan(3) })).toHaveLength(2);
+});
+
+describe('a lazy query that a bare method returns', () => {
+  it('can be built on, and is cached when it is awaited', async () => {
+    expect(await cached(() => blog.drizzleSlugs().where(eq(articles.id, 3)))).toEqual([{ slug: 'cocoa' }]);
+    expect(await cached(() => blog.prismaArticle('cocoa'))).toMatchObject({ id: 3 });
+    expect(await blog.prismaArticle('cocoa').author()).toMatchObject({ id: 2 });
+  });
+
+  it("runs in the caller's transaction, and sees its writes", async () => {
+    const { prismaClient } = blog;
+    await cached(() => blog.prismaArticle('cocoa'));
+    const rename = prismaClient.article.update({ where: { id: 3 }, data: { title: 'Chocolate' } });
+
+    const [, article] = await prismaClient.$transaction([rename, blog.prismaArticle('cocoa')], {
+      maxWait: 30_000,
+      timeout: 30_000,
+    });
+
+    expect(article).toMatchObject({ title: 'Chocolate' });
+  });
+
+  it('counts as a call once it is awaited', async () => {
+    const calls = () => {
+      const { hits, misses, bypasses } = app.usage('Blog.drizzleSlugs');
+      return hits + misses + bypasses;
+    };
+    await blog.drizzleSlugs();
+    const before = calls();
+
+    void blog.drizzleSlugs();
+    await blog.drizzleSlugs();
+
+    expect(calls()).toBe(before + 1);
+  });
 });
 
 it('keeps nothing that was read in a transaction', async () => {

@@ -126,8 +126,9 @@ export class MethodCaches {
       const run = () => original.apply(instance, args as never[]);
       // A loader's statements are its own, and are watched with the rest of its load.
       if (definition.policy === 'event' && currentLoad()) return run();
-      if (cacheSwitch.isOff || QueryScope.current?.isUncached) return runner.run(run, BYPASS.switchedOff);
-      if (!keeps) return runner.run(run);
+      if (cacheSwitch.isOff || QueryScope.current?.isUncached)
+        return runner.runLazily(run, BYPASS.switchedOff);
+      if (!keeps) return runner.runLazily(run);
       if (!singleton && !key) return runner.run(run, PER_REQUEST);
       const call: Call = { args, run, keyParts: () => (key ? [key.apply(instance, args)].flat() : args) };
       return results.answer(call);
