@@ -202,6 +202,21 @@ describe('within the bound, both instances serve', () => {
     expect(body.price).toBe('12');
   });
 
+  it('a variant’s stock, in the product’s total', async () => {
+    const id = await rows.product({ stock: 8 });
+    const [variant] = [await rows.variant(id, { stock: 5 }), await rows.variant(id, { stock: 3 })];
+    const after = async (stock) => {
+      const sql = `UPDATE product_variants SET stock = ${stock} WHERE id = ${variant}`;
+      const { body } = await servedAfter(`/products/${id}`, sql);
+      const offer = await read(a, `/products/${id}/offer`);
+      const stored = await (await a.admin('GET', `/admin/products/${id}`)).json();
+      return [body.stock, offer.body.stock, stored.stock];
+    };
+
+    expect(await after(1)).toEqual([4, 4, 4]);
+    expect(await after(null)).toEqual([8, 8, 8]);
+  });
+
   it('a category’s ancestors, even in a cycle', async () => {
     const top = await rows.category({ name: 'Top' });
     const middle = await rows.category({ name: 'Middle', parent_id: top });

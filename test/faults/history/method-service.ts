@@ -12,7 +12,7 @@ const DEADLINES = { connectionTimeoutMillis: 5_000, query_timeout: 3_000 };
 
 const PRODUCTS = `
   SELECT p.id, p.stock, json_build_object('id', s.id::text, 'name', s.name) AS shop,
-    ARRAY(SELECT json_build_object('stock', v.stock) FROM product_variants v WHERE v.product_id = p.id) AS variants
+    ARRAY(SELECT json_build_object('stock', v.stock) FROM product_variants v WHERE v.product_id = p.id ORDER BY v.id) AS variants
   FROM products p JOIN shops s ON s.id = p.shop_id WHERE p.published`;
 
 /** With no decorator. */
@@ -21,7 +21,8 @@ class Catalog {
 
   async product(id: string) {
     const sql = `SELECT p.id, p.stock, p.shop_id, v.stock AS variant_stock
-      FROM products p LEFT JOIN product_variants v ON v.product_id = p.id WHERE p.id = $1 AND p.published`;
+      FROM products p LEFT JOIN product_variants v ON v.product_id = p.id WHERE p.id = $1 AND p.published
+      ORDER BY v.id`;
     const [row] = (await this.pool.query(sql, [id])).rows;
     return row && { ...row, variants: [{ stock: row.variant_stock }], shop: await this.shop(row.shop_id) };
   }

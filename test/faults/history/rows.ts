@@ -36,6 +36,8 @@ export const SEED_SQL = `
     SELECT id, id % ${SHOPS} + 1, 2 * ceil(id / ${GROUP}.0), 'Pan', 10, 0
     FROM generate_series(1, ${PRODUCT_IDS.length}) id WHERE id % 10 <> 0;
   INSERT INTO product_variants (id, product_id, price, stock) SELECT id, id, 10, 0 FROM products WHERE id % 2 = 1;
+  -- With one variant that is not counted, a product shows its own stock and not their total.
+  INSERT INTO product_variants (id, product_id, price) SELECT id + 1000000, id, 10 FROM products WHERE id % 2 = 1;
   INSERT INTO products (id, shop_id, name, price) SELECT generate_series(100001, 110100), 1, 'Filler', 10;
   ANALYZE`;
 
@@ -56,7 +58,7 @@ export async function allStates(client: ClientBase): Promise<States> {
   return new Map([
     ...PRODUCT_IDS.map((id) => [`product ${id}`, undefined] as const),
     ...(await statesFrom(client, `SELECT ${STATE.product} FROM products WHERE NOT ${FILLER}`)),
-    ...(await statesFrom(client, `SELECT ${STATE.variant} FROM product_variants`)),
+    ...(await statesFrom(client, `SELECT ${STATE.variant} FROM product_variants WHERE stock IS NOT NULL`)),
     ...(await statesFrom(client, `SELECT ${STATE.shop} FROM shops`)),
   ]);
 }

@@ -10,10 +10,10 @@ export const OWNERS = `
   LEFT JOIN LATERAL (SELECT ${CATEGORY_LINK_FIELDS} FROM categories c WHERE c.id = p.category_id) category ON true`;
 
 /** As they are stored, so that an admin who sends them back during a sale does not make the sale price the regular one. */
-const storedTerms = (row: string, compareAtPrice = `${row}.compare_at_price`) => `
+const storedTerms = (row: string, compareAtPrice = `${row}.compare_at_price`, stock = `${row}.stock`) => `
   ${row}.price::text, ${compareAtPrice}::text AS "compareAtPrice", ${row}.sale_price::text AS "salePrice",
   ${isoTime(`${row}.sale_starts_at`)} AS "saleStartsAt", ${isoTime(`${row}.sale_ends_at`)} AS "saleEndsAt",
-  ${row}.stock, ${row}.sold_out AS "soldOut"`;
+  ${stock}, ${row}.sold_out AS "soldOut"`;
 
 const COMPARE_AT_PRICE = `coalesce(
   (SELECT compare_at_price FROM product_variants WHERE product_id = p.id ORDER BY price, id LIMIT 1),
@@ -55,7 +55,7 @@ export const ADMIN_PRODUCT_SQL = `
   FROM products p ${OWNERS}, ${productAt('now()', REFERENCES)},
     LATERAL (
       SELECT ${DESCRIPTION},
-        ${storedTerms('p', COMPARE_AT_PRICE)}, answer.available, ${STORED_VARIANTS} AS variants,
+        ${storedTerms('p', COMPARE_AT_PRICE, 'answer.stock')}, answer.available, ${STORED_VARIANTS} AS variants,
         row_to_json(shop.*) AS shop, row_to_json(category.*) AS category, p.published, p.listed,
         p.search_only AS "searchOnly", p.popularity::text
     ) stored

@@ -24,9 +24,10 @@ const VARIANT_TERMS = `
 /** `cheapest` is the variant that costs least at the time, as [price, regular price, id, compare-at price]. */
 const variantsAt = (at: string, fields: string) => `
   SELECT coalesce(array_agg(variant), '{}') AS list, bool_or((variant).available) AS available,
-    min(regular) AS regular, min(sale) AS sale, min(ranking) AS cheapest
+    min(regular) AS regular, min(sale) AS sale, min(ranking) AS cheapest,
+    CASE WHEN every(stock IS NOT NULL) THEN least(sum(stock), 2147483647) END AS stock
   FROM (
-    SELECT variant, v.price AS regular, ${salePrice('v', at)} AS sale,
+    SELECT variant, v.stock, v.price AS regular, ${salePrice('v', at)} AS sale,
       ARRAY[due.price, v.price, v.id, v.compare_at_price] AS ranking
     FROM product_variants v,
       LATERAL (SELECT least(v.price, ${salePrice('v', at)}, ${salePrice('p', at)}) AS price) due,
@@ -44,11 +45,13 @@ const pricedAt = (at: string, variantFields: string) => `
   LATERAL (${variantsAt(at, variantFields)}) variants,
   LATERAL (SELECT ${REGULAR_PRICE} AS regular, least(${salePrice('p', at)}, variants.sale) AS sale OFFSET 0) own`;
 
+/** Plain SQL on a variant's stock leaves `products.stock` alone, so their total is taken from the variants. */
 const TERMS = `
   least(own.regular, own.sale)::text AS price,
   (CASE WHEN own.sale < own.regular THEN coalesce(variants.cheapest[2], own.regular)
     ELSE coalesce(variants.cheapest[4], p.compare_at_price) END)::text AS "compareAtPrice",
-  p.stock, coalesce(variants.available, ${simpleProductIsAvailable('p')}) AS available, variants.list AS variants`;
+  coalesce(variants.stock, p.stock) AS stock,
+  coalesce(variants.available, ${simpleProductIsAvailable('p')}) AS available, variants.list AS variants`;
 
 /** Joins `answer`: the product at the instant `at`, with `shop` and `category` as the given fields have them. */
 export const productAt = (at: string, shopAndCategory: string) => `
