@@ -38,10 +38,18 @@ describe('a column that hides a product', () => {
     ['isHidden', '', 'TRUE'],
     ['Visibility', 'visible', 'hidden'],
     ['状态', '上架', '下架'],
+    ['Online', 'available', 'not available'],
+    ['表示', 'あり', 'なし'],
   ])('is understood as %s', async (header, shown, hidden) => {
     await load(lines(`Title,Price,Enabled,${header}`, `Mug,10,yes,${shown}`, `Secret,20,yes,${hidden}`));
 
     expect(await column('published')).toEqual([true, false]);
+  });
+
+  it('is an empty cell where the others are ticked', async () => {
+    await load(lines('Name,Price,Visible', 'Secret,20,', 'Mug,10,x'));
+
+    expect(await column('published')).toEqual([false, true]);
   });
 
   it.each([
@@ -197,7 +205,7 @@ describe('the report says what was assumed', () => {
       lines('name,price,sale price,sale starts,sale ends', 'Mug,€5,€4,2999-02-01T00:00Z,2999-01-01T00:00Z'),
       /Line 2: The sale ends before it starts/,
     ],
-    ['an empty switch', lines('name,price,visible', 'Mug,€5,x', 'Jug,€5,'), /Line 3: .* is published/],
+    ['an empty switch', lines('name,price,visible', 'Mug,€5,yes', 'Jug,€5,'), /Line 3: .* is published/],
   ])('for %s', async (_, file, note) => {
     expect((await load(file)).notes).toEqual([expect.stringMatching(note)]);
   });

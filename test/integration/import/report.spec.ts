@@ -62,6 +62,38 @@ describe('what a file leaves open', () => {
   );
 });
 
+describe('a file in a language that is not known', () => {
+  it.each([
+    ['Nazwa,Cena', 'Widoczny', 'tak', 'nie'],
+    ['Titel,Prijs', 'Getoond', '1', '0'],
+    ['Nama,Harga', 'Tampil', 'TRUE', 'FALSE'],
+    ['Название,Цена', 'Состояние', 'в продаже', 'черновик'],
+  ])('under %s is asked about %s in the first run, and again once those are mapped', async (...cells) => {
+    const [header, flag, shown, hidden] = cells;
+    const file = lines(`${header},${flag}`, `Mug,5,${shown}`, `Secret,6,${hidden}`);
+    const [name, price] = header.split(',');
+    const question = `"${flag}" may hide a product`;
+
+    await expect(load(file)).rejects.toThrow(question);
+    await expect(load(file, { map: `name=${name},price=${price}` })).rejects.toThrow(question);
+    expect(await products()).toEqual([]);
+  });
+
+  it('keeps a hidden product hidden under the likeliest answers', async () => {
+    const file = lines('Naam,Prijs,Getoond,Uitgelicht', 'Mok,5,1,0', 'Geheim,6,0,0');
+
+    await load(file, flagsIn(await refusalOf(file)));
+
+    expect(await column('published')).toEqual([true, false]);
+  });
+
+  it('is not one whose price is merely called something else', async () => {
+    const file = lines('Name,Our price,Featured', 'Mug,5,0');
+
+    expect(await load(file, { map: 'price=Our price' })).toMatchObject({ added: 1 });
+  });
+});
+
 describe('a column that may be the stock', () => {
   it.each(['Qty at shop', 'Available now', 'Giacenza', 'Voorraad', '仓库库存'])(
     'is asked about as %s',

@@ -15,6 +15,7 @@ import { AmountReader } from './values/amounts.js';
 import { DateReader } from './values/dates.js';
 
 const TOTAL = /^(?:(?:grand |sub-?)?totals?|summe|gesamt|合计|总计|合計):?$/i;
+const TICK = /^[x✓]$/i;
 
 /**
  * One reading of a file, from its bytes to entries that are ready to stage. An answer can raise the next
@@ -35,6 +36,7 @@ export class ProductFile {
     private readonly options: ImportOptions,
     /** The questions of earlier readings, whose first answers are among the options. */
     readonly asked: Question[] = [],
+    private hasTicks = false,
   ) {
     const columns = (this.columns = new Columns(header.cells, options));
     columns.check();
@@ -46,6 +48,7 @@ export class ProductFile {
       dates: new DateReader(options.timeZone, options.dates),
       assumptions: new Assumptions(),
       currency: options.currency,
+      hasTicks,
     };
   }
 
@@ -79,6 +82,7 @@ export class ProductFile {
     if (isTotal(row)) row.skip('It is a row of totals.');
     else this.unread.check(raw);
     this.noticeCounts(row);
+    this.hasTicks ||= TICK.test(row.text('published') ?? '');
     this.layout.read(row, into);
     if (into.size > size) return;
     into.skips.push({ line: row.line, problem: row.problem ?? 'It gives no product, variant or picture.' });
@@ -94,17 +98,18 @@ export class ProductFile {
     if (rankOf(this.columns) === 0) throw new OpenQuestions([...missingColumns(this.columns), ...this.asked]);
 
     const verdicts = { decimal: amounts.mark.verdict(), dates: dates.order.verdict() };
-    if (!verdicts.decimal && !verdicts.dates && !this.countsUnder) return undefined;
+    const foundTicks = this.hasTicks !== this.reading.hasTicks;
+    if (!verdicts.decimal && !verdicts.dates && !this.countsUnder && !foundTicks) return undefined;
     const options = { ...verdicts, ...this.options };
     if (this.countsUnder) options.map = { stock: this.countsUnder, ...options.map };
-    return new ProductFile(this.table, this.header, options, this.asked);
+    return new ProductFile(this.table, this.header, options, this.asked, this.hasTicks);
   }
 
   private assuming(questions: Question[]): ProductFile | undefined {
     const open = questions.filter(({ text }) => !this.asked.some((asked) => asked.text === text));
     if (open.length === 0) return undefined;
     const options = open.flatMap(({ answers }) => answers.slice(0, 1)).reduce(withAnswer, this.options);
-    return new ProductFile(this.table, this.header, options, [...this.asked, ...open]);
+    return new ProductFile(this.table, this.header, options, [...this.asked, ...open], this.hasTicks);
   }
 
   /** "In stock" and "Available" are the headers of a count if a row has a number other than 0 and 1 there. */

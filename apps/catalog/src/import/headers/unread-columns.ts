@@ -4,7 +4,7 @@ import { ignoring, mapping, type Question } from '../questions.js';
 import { isHidingWord, namesAvailability, saysYes, visibilityIn } from '../values/words.js';
 import type { ColumnChoices, Columns } from './columns.js';
 import { SALE_PRICES, type Field } from './fields.js';
-import type { Header } from './header.js';
+import { keysOf, type Header } from './header.js';
 import {
   ABOUT_STOCK,
   HARMLESS,
@@ -21,6 +21,10 @@ import {
 /** With a year, in three parts, or as a spreadsheet's day number. */
 const DATE = /\d{4}|\d\W+\w+\W+\d\d/;
 const COUNT = /^-?\d{1,6}(?:[.,]\d{1,4})?$/;
+/** No switch, price or count is longer. */
+const LONGEST_TERM = 40;
+
+const ANYTHING = 'hide a product, decide a price or be the stock';
 
 /** What a column that is left out might have done, and the fields that it could be mapped to. */
 const RISKS = {
@@ -37,6 +41,7 @@ const RISKS = {
   ],
   'start or end a sale': ['saleStarts', 'saleEnds', 'salePeriod'],
   'be the stock': ['stock', 'inStock', 'soldOut'],
+  [ANYTHING]: ['published', 'hidden', 'status', 'listed', 'salePrice', 'stock', 'parent'],
 } satisfies Record<string, Field[]>;
 
 interface Suspect {
@@ -59,6 +64,8 @@ export class UnreadColumns {
   private readonly unread: Header[];
   /** A platform's export has many columns that are left out on purpose. */
   private readonly isWellKnown: boolean;
+  /** In a language that we do not know, no header or word shows a column to be harmless. */
+  private readonly isForeign: boolean;
 
   constructor(
     private readonly columns: Columns,
@@ -66,6 +73,7 @@ export class UnreadColumns {
   ) {
     const { harmless, facts } = columns.platform;
     this.isWellKnown = columns.format !== 'table' && !choices.map;
+    this.isForeign = !isInKnownLanguage(columns, choices);
     this.unread = columns.unread.filter(({ text }) => !facts?.test(text));
     const suspects = columns.unread
       .filter((header) => !columns.passedOver.has(header) && !harmless?.test(header.words))
@@ -94,13 +102,14 @@ export class UnreadColumns {
       .flatMap((finding) => {
         const { header, risk, line, text } = finding;
         if (!risk) return [];
-        const guess = guessesFor(finding).find((field) => !taken.has(field) && !this.columns.has(field));
+        const isFree = (field: Field) => !taken.has(field) && !this.columns.has(field);
+        const guess = guessesFor(finding, isFree).find(isFree);
         if (guess) taken.add(guess);
         const answers = [ignoring(header.text), mapping('FIELD', header.text)];
         return {
           text:
             `The column ${quote(header.text)} may ${risk}, and is not understood: line ${line} has ${quote(text)}. ` +
-            `FIELD is one of ${RISKS[risk].join(', ')}.`,
+            `FIELD is ${risk === ANYTHING ? 'any field, such as' : 'one of'} ${RISKS[risk].join(', ')}.`,
           answers: guess ? [mapping(guess, header.text), ...answers] : answers,
         };
       });
@@ -132,6 +141,8 @@ export class UnreadColumns {
     else if (HIDING.test(words)) add('hide a product', () => true);
     else if (SWITCH.test(words) || isHidingWord(header.text)) add('hide a product', isSwitch);
     else if (!this.isWellKnown) add('hide a product', isHidingWord);
+
+    if (this.isForeign && this.unread.includes(header)) add(ANYTHING, (text) => text.length <= LONGEST_TERM);
     return risks;
   }
 
@@ -143,10 +154,20 @@ export class UnreadColumns {
   }
 }
 
+/** The price tells, since every catalog has one, whereas "SKU", "Status" and "Titel" belong to many languages. */
+function isInKnownLanguage(columns: Columns, { map }: ColumnChoices): boolean {
+  const [price] = columns.of('price');
+  if (!price) return columns.has('salePrice') || columns.givesUpdates;
+  const words = [price.key, price.shortKey, ...price.words.split(' ')];
+  return !map?.price || keysOf('price', columns.platform.headers).some((key) => words.includes(key));
+}
+
 const isSwitch = (text: string) => saysYes(text) !== undefined || visibilityIn(text) !== undefined;
 
 /** The likeliest fields, best first. A bare discount gets none: it may be an amount or a percentage. */
-function guessesFor({ header, risk, text }: Finding): Field[] {
+function guessesFor({ header, risk, text }: Finding, isFree: (field: Field) => boolean): Field[] {
+  if (risk === ANYTHING)
+    return saysYes(text) !== undefined && RISKS['hide a product'].every(isFree) ? ['published'] : [];
   if (risk === 'be the stock') return [COUNT.test(text) ? 'stock' : 'inStock'];
   if (risk === 'start or end a sale') return [START.test(header.words) ? 'saleStarts' : 'saleEnds'];
   if (risk === 'decide a price' && !REDUCTION.test(header.words)) return ['price'];

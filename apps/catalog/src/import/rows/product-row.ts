@@ -22,6 +22,8 @@ export interface Reading {
   assumptions: Assumptions;
   /** From `--currency`. */
   currency?: string;
+  /** Published products are marked with a tick, so an empty cell is a no. */
+  hasTicks: boolean;
 }
 
 /** One row, read by field. A cell that cannot be read gives undefined, and the row a problem. */

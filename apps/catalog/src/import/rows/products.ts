@@ -71,7 +71,8 @@ export function readProduct(row: ProductRow, facts: readonly Fact[]): ProductEnt
   const name = row.label('name') ?? row.skip('It has no name.');
   const product = readIdentity(row);
   if (product.published === undefined && row.columns.has('published')) {
-    row.assume('noVisibility');
+    if (row.reading.hasTicks) product.published = false;
+    else row.assume('noVisibility');
   }
   product.name = name;
   product.slug = name && slugOf(name);

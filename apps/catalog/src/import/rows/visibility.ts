@@ -43,7 +43,9 @@ function answersIn(row: ProductRow, field: Field): Visibility[] {
   for (const column of row.columns.of(field)) {
     const text = row.textIn(column);
     if (text === undefined) continue;
-    const isYes = saysYes(text);
+    // A status of "unavailable" is about the stock. Under "Online" it is a no.
+    const isYes =
+      saysYes(text) ?? (field === 'status' || visibilityIn(text) ? undefined : namesAvailability(text));
     const answer = isYes === undefined ? visibilityIn(text) : isYes ? 'visible' : 'hidden';
     if (answer) answers.push(answer);
     else if (namesAvailability(text) === undefined)
