@@ -4,7 +4,7 @@ import { MetricsGuard } from './metrics.guard.js';
 
 function ask(
   remoteAddress: string,
-  headers: object,
+  { httpVersion = '1.1', ...headers }: Record<string, string>,
   tokens: object = { metricsToken: 'm', adminToken: 'a' },
 ) {
   const guard = new MetricsGuard({
@@ -13,13 +13,16 @@ function ask(
     corsOrigins: [],
     ...tokens,
   });
-  const request = { raw: { socket: { remoteAddress }, headers } };
+  const request = {
+    raw: { socket: { remoteAddress }, httpVersion, headers: { host: '127.0.0.1:3000', ...headers } },
+  };
   return guard.canActivate({ switchToHttp: () => ({ getRequest: () => request }) } as ExecutionContext);
 }
 
 it.each([
   ['127.0.0.1', {}],
-  ['::1', {}],
+  ['127.0.0.1', { host: 'localhost' }],
+  ['::1', { host: '[::1]:3000' }],
   ['::ffff:127.0.0.1', {}],
   ['192.0.2.7', { authorization: 'Bearer m' }],
   ['192.0.2.7', { authorization: 'Bearer a' }],
@@ -33,6 +36,8 @@ it.each([
   ['192.0.2.7', { 'x-forwarded-for': '127.0.0.1' }],
   ['127.0.0.1', { 'x-forwarded-for': '192.0.2.7' }],
   ['127.0.0.1', { forwarded: 'for=192.0.2.7' }],
+  ['127.0.0.1', { host: 'shop.example' }],
+  ['127.0.0.1', { httpVersion: '1.0' }],
 ])('refuses %s with %j', (address, headers) => {
   expect(() => ask(address, headers)).toThrow('Send METRICS_TOKEN');
 });
