@@ -8,6 +8,8 @@ import { Injectable } from '@nestjs/common';
 import pg from 'pg';
 import { Cache, Cached, CachedMethod, Composer, type LoadContext, ReadyBody } from 'nestjs-preheat';
 import { startRedis } from '../../support/index.js';
+// Before any decorator has run, as a file does that a cache imports.
+import { boundTenant, tenant } from './bound-tenant.js';
 import { methodApps, untilKept } from './app.js';
 import { baggage, clsNamespace, type TenantContext } from './request-contexts.js';
 
@@ -16,9 +18,6 @@ const { start, warnings, database, closeLater, newPool } = methodApps(`
   INSERT INTO invoices VALUES (1, 'acme'), (2, 'zenith');
   CREATE TABLE visits (tenant text)`);
 
-const tenant = new AsyncLocalStorage<string>();
-/** Bound before any decorator has run, as in a file that a cache imports. */
-const boundTenant = tenant.getStore.bind(tenant);
 const as = <T>(name: string, work: () => T) => tenant.run(name, work);
 const LIST = 'SELECT id FROM invoices WHERE $1::text IS NULL OR tenant = $1 ORDER BY id';
 
