@@ -1,6 +1,5 @@
 import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { query } from '../../test/support/database.js';
 import { freePort, PROJECT_ROOT, startProxy, startRedis } from '../../test/support/index.js';
 import { run } from '../../test/support/package.js';
@@ -14,7 +13,8 @@ import { Shop, Shoppers, type Tally } from '../harness/vendure-shop.js';
 const FOLDER = join(PROJECT_ROOT, 'bench/vendure');
 /** The column that targets are about is the default, exact reads. */
 const CONTENDERS = { preheat: 'exact', bounded: 'bounded', 'no-cache': 'no-cache' };
-const WARM_UP = 1_500;
+/** In short turns, since V8 drops the compiled code of a process that has been frozen for long. */
+const WARM_UP = { turns: 5, answers: 400 };
 
 interface Entrant {
   readonly name: string;
@@ -31,14 +31,16 @@ export const vendure: Scenario = {
     const closers: (() => Promise<unknown>)[] = [];
     try {
       const entrants = await prepare(lab, closers);
+      await warmUp(entrants);
       const near = { 16: await measure(lab, entrants, 16), 1: await measure(lab, entrants, 1) };
       const restart = await replaceInstance(entrants[0] as Entrant);
       for (const entrant of entrants) {
         const proxy = await startProxy(entrant.database.url);
         closers.push(() => proxy.stop());
-        await open(entrant, proxy.url);
+        await open(entrant, proxy.url, 16);
         proxy.delay(1);
       }
+      await warmUp(entrants);
       const far = { 16: await measure(lab, entrants, 16), 1: await measure(lab, entrants, 1) };
       const noSlower = [{ atLeast: 1, of: 'no-cache' }];
       return [
@@ -121,15 +123,24 @@ async function prepare(lab: Lab, closers: (() => Promise<unknown>)[]): Promise<E
       () => redis.kill(),
       () => entrant.shop.stop(),
     );
-    await entrant.shoppers.browse(shop, 16, { answers: WARM_UP });
     shop.pause();
     entrants.push(entrant);
   }
   return entrants;
 }
 
+async function warmUp(entrants: readonly Entrant[]): Promise<void> {
+  for (let turn = 0; turn < WARM_UP.turns; turn++) {
+    for (const { shop, shoppers } of entrants) {
+      shop.resume();
+      await shoppers.browse(shop, 16, { answers: WARM_UP.answers });
+      shop.pause();
+    }
+  }
+}
+
 /** Replaces its instance, and gives the new one's first answers. */
-async function open(entrant: Entrant, databaseUrl: string, answers = WARM_UP): Promise<Tally> {
+async function open(entrant: Entrant, databaseUrl: string, answers: number): Promise<Tally> {
   await entrant.shop.stop();
   entrant.shop = await new Shop(
     await freePort(),
@@ -162,8 +173,8 @@ async function measure(lab: Lab, entrants: readonly Entrant[], clients: number) 
   for (let round = 0; round < lab.options.rounds; round++) {
     for (const { name, shop, shoppers } of entrants) {
       shop.resume();
-      // The timers that came due while it was frozen run first.
-      await sleep(100);
+      // What came due while it was frozen runs first.
+      await shoppers.browse(shop, clients, { answers: clients });
       const before = familyCpuSeconds(server.pid);
       const tally = await shoppers.browse(shop, clients, { seconds: 2 * lab.options.seconds });
       rounds.get(name)?.push({ ...tally, cpu: 1_000 * (familyCpuSeconds(server.pid) - before) });

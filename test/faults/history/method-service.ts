@@ -3,8 +3,7 @@ import { createServer } from 'node:http';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import pg from 'pg';
-import { CachedMethod, PreheatModule } from 'nestjs-preheat';
-import { isOutage } from '../../../libs/preheat/src/postgres/outage.js';
+import { CachedMethod, isOutage, PreheatModule } from 'nestjs-preheat';
 
 const { DATABASE_URL, FEED_DATABASE_URL, REDIS_URL, METHOD_PORTS = '', EXACT_PORTS = '' } = process.env;
 /** The library sets no deadline on an application's queries, so a black hole would hold them for good. */

@@ -77,6 +77,19 @@ it('shares rows through Redis, where nobody can read a row or a parameter, or fo
   await Promise.all([one.close(), other.close()]);
 });
 
+it('shares rows only at their first hit, once looks in Redis have long been in vain', async () => {
+  const app = await start([], shared('seldom'));
+  for (let id = 100; id < 155; id++) await hashOf(app, id);
+  await hashOf(app, 6);
+  // Redis takes commands in order, so a write of the other would have come before this one's.
+  await hashOf(app, 7);
+  await expectNoStatements(() => hashOf(app, 7));
+
+  await eventually(() => isInRedis(app, 7));
+  expect(await isInRedis(app, 6)).toBe(false);
+  await app.close();
+});
+
 it.each([
   ['Redis', () => shared('warm')],
   ['no Redis', (): PreheatOptions => ({ queries: true })],

@@ -28,10 +28,12 @@ export interface Declaration {
   readonly joinsGraph: boolean;
 }
 
+const NOT_AN_ENTITY = 'must be an entity. If it is undefined here, two files import each other';
+
 const names = z.array(z.string());
 const entity = z.custom<Entity>(
   (given) => typeof given === 'function' || typeof given === 'string' || isEntitySchema(given),
-  'must be an entity. If it is undefined here, two files import each other',
+  NOT_AN_ENTITY,
 );
 const watch = z.preprocess(
   (given) =>
@@ -48,7 +50,7 @@ const watch = z.preprocess(
     })
     .refine((given) => given.entity !== undefined || given.table !== undefined, {
       path: ['entity'],
-      error: 'must be an entity. If it is undefined here, two files import each other',
+      error: NOT_AN_ENTITY,
     })
     .refine((given) => given.entity === undefined || given.table === undefined, 'has an entity and a table')
     .transform((given) => given as WatchOptions),

@@ -1,4 +1,5 @@
 import type { Dependency } from '../freshness/dependency.js';
+import type { CoveredTable } from '../freshness/table-log.js';
 import { tableSql } from '../freshness/watch.js';
 import type { Ask } from '../postgres/session.js';
 import type { Relation } from './relations.js';
@@ -13,15 +14,8 @@ export const MOST_VALUES = 256;
 /** Stands for the rows of a table of which none was read. DDL changes every key, and so still outdates the entry. */
 export const NO_ROW = '(no row)';
 
-/** What the change log tells of a table that has the trigger. */
-export interface LoggedTable {
-  readonly id: string;
-  readonly columns: ReadonlySet<string>;
-  toKey(column: string, value: unknown): string | undefined;
-}
-
 export interface Coverage {
-  table(name: string): LoggedTable | undefined;
+  table(name: string): CoveredTable | undefined;
 }
 
 /** A restriction whose values are known, or can be looked up. */
@@ -44,7 +38,7 @@ export class Dependencies {
   private readonly wholeTables = new Set<string>();
   private readonly rows = new Map<string, Map<string, Set<string>>>();
   /** By the SQL that gives the values. */
-  private readonly lookups = new Map<string, { table: LoggedTable; column: string }[]>();
+  private readonly lookups = new Map<string, { table: CoveredTable; column: string }[]>();
   private readonly parameters = new Map<string, { number: number; keys: readonly string[] }>();
 
   constructor(
@@ -125,7 +119,7 @@ export class Dependencies {
     return choice.reduce((sum, { keys }) => sum + (keys?.length ?? 1), 0) > this.limit ? undefined : choice;
   }
 
-  private addTie(table: LoggedTable, { tie, keys }: Choice[number], choices: Map<Scan, Choice>): void {
+  private addTie(table: CoveredTable, { tie, keys }: Choice[number], choices: Map<Scan, Choice>): void {
     const column = tie.column.name;
     if (keys) return this.addRows(table, column, keys);
     const sql = this.valuesSql(tie, choices);
@@ -168,7 +162,7 @@ export class Dependencies {
     this.lookups.clear();
   }
 
-  private addRows({ id }: LoggedTable, column: string, keys: readonly string[]): void {
+  private addRows({ id }: CoveredTable, column: string, keys: readonly string[]): void {
     const columns = this.rows.get(id) ?? new Map<string, Set<string>>();
     const values = columns.get(column) ?? new Set();
     this.rows.set(id, columns.set(column, values));

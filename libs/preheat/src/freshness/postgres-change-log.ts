@@ -2,7 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { SetupError } from '../errors.js';
 import { Settings } from '../settings.js';
 import { isReadOnlyRefusal } from '../postgres/outage.js';
-import { ON_A_STANDBY, Postgres } from '../postgres/postgres.js';
+import { Postgres } from '../postgres/postgres.js';
+import { ON_A_STANDBY } from '../postgres/primary.js';
 import { Clock } from '../time/clock.js';
 import {
   type BacklogReader,

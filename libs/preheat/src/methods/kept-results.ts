@@ -10,7 +10,7 @@ import type { Storage } from '../postgres/load.js';
 import { BYPASS } from '../queries/bypasses.js';
 import { Flight } from '../queries/flights.js';
 import { Credit } from '../queries/odds.js';
-import type { Moment, QueryEntries } from '../queries/query-entries.js';
+import type { LoadStart, QueryEntries } from '../queries/query-entries.js';
 import { QueryScope } from '../queries/query-scope.js';
 import { count, type Usage } from '../queries/savings.js';
 import type { Clock } from '../time/clock.js';
@@ -40,7 +40,7 @@ export interface Kept {
 export interface ResultStore {
   /** Throws `NotDataError`. */
   idOf(call: Call): string;
-  keep(id: string, kept: Kept, grounds: Grounds & Moment, isPrivate: boolean): void;
+  keep(id: string, kept: Kept, grounds: Grounds & LoadStart, isPrivate: boolean): void;
 }
 
 interface Parts {
@@ -184,7 +184,7 @@ export class KeptResults {
     return value;
   }
 
-  private keep(id: string, kept: Kept, grounds: Grounds & Moment): void {
+  private keep(id: string, kept: Kept, grounds: Grounds & LoadStart): void {
     const { store, context, usage } = this.parts;
     // An instance that has not run the method would not know which callers it is wrong for.
     store.keep(id, kept, grounds, context?.isEmpty === false);

@@ -5,7 +5,7 @@ import type { ReadPath } from '../cache/read-path.js';
 import type { ContextReads } from '../context/context-reads.js';
 import { InvalidKeyError } from '../errors.js';
 import type { Keys } from '../guards/key-check.js';
-import type { Moment } from '../queries/query-entries.js';
+import type { LoadStart } from '../queries/query-entries.js';
 import { LARGEST_RECIPE, Recipes, type RecipeStores } from '../queries/recipes.js';
 import { keyOf } from './argument-keys.js';
 import { Original } from './copy.js';
@@ -33,7 +33,7 @@ export class MemoryResults implements ResultStore, Keys, Loader<string> {
     return keyOf(call.keyParts());
   }
 
-  keep(id: string, kept: Kept, grounds: Grounds & Moment, _isPrivate: boolean): void {
+  keep(id: string, kept: Kept, grounds: Grounds & LoadStart, _isPrivate: boolean): void {
     this.path.keep(id, { value: kept, live: { bytes: kept.original.bytes }, ...grounds });
   }
 
@@ -105,7 +105,7 @@ export class SharedResults extends MemoryResults {
   }
 
   /** A result with a class that the codec does not know stays in memory. */
-  override keep(id: string, kept: Kept, grounds: Grounds & Moment, isPrivate: boolean): void {
+  override keep(id: string, kept: Kept, grounds: Grounds & LoadStart, isPrivate: boolean): void {
     try {
       if (!isPrivate) return void this.path.keep(id, { value: kept, defersEtag: true, ...grounds });
     } catch (error) {

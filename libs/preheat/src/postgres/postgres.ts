@@ -17,8 +17,6 @@ import { withSignalOf } from './signal.js';
 import { connectBriefly } from './watched-pool.js';
 import { withoutSpans } from './without-spans.js';
 
-export { ON_A_STANDBY } from './primary.js';
-
 /** One statement, which is prepared on connections that lead straight to Postgres, and not behind a pooler. */
 export interface PreparedQuery {
   readonly text: string;

@@ -33,7 +33,7 @@ export interface Query {
 }
 
 /** A moment before a load began. */
-export interface Moment {
+export interface LoadStart {
   readonly stamp: Stamp;
   readonly loadedAt: number;
 }
@@ -99,7 +99,7 @@ export class QueryEntries {
   }
 
   // Stamp before loading:  load reads price 10 → writer commits 12 → feed advances → load returns.
-  now(): Moment {
+  now(): LoadStart {
     return { stamp: this.feed.stamp, loadedAt: this.clock.nowAtTheEarliest() };
   }
 
@@ -125,7 +125,7 @@ export class QueryEntries {
     id: string,
     query: Query,
     rows: Rows,
-    moment: Moment,
+    moment: LoadStart,
     { mustNarrow = false, skipsRedis = false } = {},
   ): Basis | Promise<Basis> {
     const dependencies = this.dependenciesOf(query);

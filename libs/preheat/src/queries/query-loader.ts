@@ -13,7 +13,7 @@ import { isDirect, PrimaryRoute } from '../postgres/primary.js';
 import { WatchedClient } from '../postgres/watched-client.js';
 import { BYPASS } from './bypasses.js';
 import { Plans } from './plans.js';
-import { executionOf, type Moment, QueryEntries, settingsOf } from './query-entries.js';
+import { executionOf, type LoadStart, QueryEntries, settingsOf } from './query-entries.js';
 import type { Read } from './read.js';
 import { Rows } from './rows.js';
 import { Sessions } from './sessions.js';
@@ -103,7 +103,7 @@ export class QueryLoader {
   }
 
   /** In the next turn, by when the caller's next statement is on its way, and Postgres works beside this process. */
-  private keepSoon(read: Read, rows: Rows, moment: Moment): Promise<Basis> {
+  private keepSoon(read: Read, rows: Rows, moment: LoadStart): Promise<Basis> {
     const mark = this.feed.now();
     const { custom } = read;
     const isOurs = () => this.sessions.isOfOurDatabase(read.client);
@@ -120,7 +120,7 @@ export class QueryLoader {
     return this.entries.track((this.plans.analyze(read.plan)?.done ?? nextTurn()).then(keep));
   }
 
-  private keep(read: Read, custom: Read['custom'], rows: Rows, moment: Moment): Basis | Promise<Basis> {
+  private keep(read: Read, custom: Read['custom'], rows: Rows, moment: LoadStart): Basis | Promise<Basis> {
     const { plans, entries } = this;
     const { plan, sql, values, driver, scope, skipsRedis } = read;
     const query = { plan, sql, values, custom, driver };
