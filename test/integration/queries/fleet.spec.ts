@@ -79,6 +79,7 @@ it('shares rows through Redis, where nobody can read a row or a parameter, or fo
 
 it('shares rows only at their first hit, once looks in Redis have long been in vain', async () => {
   const app = await start([], shared('seldom'));
+  await eventually(() => expectNoStatements(() => hashOf(app, 1)));
   for (let id = 100; id < 155; id++) await hashOf(app, id);
   await hashOf(app, 6);
   // Redis takes commands in order, so a write of the other would have come before this one's.
