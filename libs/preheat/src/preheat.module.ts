@@ -50,6 +50,7 @@ import { Warnings } from './dependencies/warnings.js';
 import { DEFAULT_DATA_SOURCE, optionalPeers } from './nest/optional-peers.js';
 import { SideConnection } from './postgres/side-connection.js';
 import { Finder } from './queries/finder.js';
+import { LookUps } from './queries/look-ups.js';
 import { Plans } from './queries/plans.js';
 import { QueryCache } from './queries/query-cache.js';
 import { QueryEntries } from './queries/query-entries.js';
@@ -138,6 +139,7 @@ const queries = [
   Savings,
   Sessions,
   Plans,
+  LookUps,
   QueryEntries,
   Replay,
   Finder,

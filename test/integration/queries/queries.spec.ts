@@ -1,6 +1,7 @@
-import { beforeAll, describe, expect, it } from '@jest/globals';
+import { beforeAll, describe, expect, it, jest } from '@jest/globals';
+import { Injectable } from '@nestjs/common';
 import pg from 'pg';
-import { Freshness, PreheatAdmin, Savings, uncached } from 'nestjs-preheat';
+import { CachedMethod, Freshness, PreheatAdmin, Savings, uncached } from 'nestjs-preheat';
 import { expectNoStatements, ManualClock } from 'nestjs-preheat/testing';
 import { startProxy } from '../../support/index.js';
 import { type App, cached, methodApps, untilKept } from '../methods/app.js';
@@ -101,6 +102,50 @@ describe('a hit', () => {
 
     await database().query("UPDATE makers SET name = 'Amy' WHERE id = 1");
     expect(await read()).toEqual([{ name: 'Amy' }]);
+  });
+
+  it('shares a look-up of joined rows with other statements, until the next commit', async () => {
+    const join = (column: string, id: number) => async () =>
+      (
+        await pool.query(
+          `SELECT ${column} AS it FROM items JOIN makers m ON m.id = maker_id WHERE items.id = ${id}`,
+        )
+      ).rows[0].it;
+    for (const column of ['name', 'm.id']) await cached(join(column, 17));
+    const sent = jest.spyOn(pg.Client.prototype, 'query');
+
+    // With no hit between them there is no poll, at which another test's commit would move the stamp.
+    for (const column of ['name', 'm.id']) await join(column, 19)();
+    await untilKept();
+    const lookUps = sent.mock.calls.filter(([config]) => config.text?.includes('AS found'));
+    sent.mockRestore();
+    expect(lookUps).toHaveLength(1);
+
+    await commit('UPDATE items SET maker_id = 2 WHERE id = 19');
+    await cached(join('name', 19));
+    await commit("UPDATE makers SET name = 'Robin' WHERE id = 2");
+    expect(await join('name', 19)()).toBe('Robin');
+  });
+
+  it('outlasts writes to other joined rows from its first load, in a cached method', async () => {
+    @Injectable()
+    class Makers {
+      constructor(private readonly own: pg.Pool) {}
+
+      @CachedMethod()
+      async ofItem(below: number) {
+        const sql =
+          'SELECT m.id FROM items JOIN makers m ON m.id = maker_id WHERE items.id = 1 AND price < $1';
+        return (await this.own.query(sql, [below])).rows;
+      }
+    }
+    const other = await start([Makers], { clock: new ManualClock() });
+    for (let below = 100; below <= 130; below++) await other.get(Makers).ofItem(below);
+
+    await commit("UPDATE makers SET name = 'Bo' WHERE id = 2");
+
+    expect(await expectNoStatements(() => other.get(Makers).ofItem(130))).toEqual([{ id: 1 }]);
+    await other.close();
   });
 
   it('outlasts an unrelated function', async () => {

@@ -11,15 +11,15 @@ import type { Stamp } from '../freshness/stamp.js';
 import type { Driver } from '../postgres/driver.js';
 import { outsideLoads } from '../postgres/load-context.js';
 import type { SettingValues } from '../postgres/session.js';
-import { SideConnection } from '../postgres/side-connection.js';
 import { Clock } from '../time/clock.js';
+import { LookUps } from './look-ups.js';
 import type { Findings, Plan } from './plans.js';
 import type { Rows } from './rows.js';
 import { Secrets } from './secrets.js';
 import type { Value } from './values.js';
 
 /** Past this, look-ups are put off until the entry's next hit. */
-const MOST_LOOK_UPS_AT_ONCE = 100;
+const MOST_LOOK_UPS_AT_ONCE = 1_000;
 
 /** All that a statement's rows follow from, but the data. */
 export interface Query {
@@ -68,7 +68,7 @@ export class QueryEntries {
 
   constructor(
     private readonly secrets: Secrets,
-    private readonly side: SideConnection,
+    private readonly lookUps: LookUps,
     private readonly feed: Feed,
     private readonly clock: Clock,
   ) {}
@@ -157,8 +157,7 @@ export class QueryEntries {
   private async lookUp(entry: Entry, query: Query, rows: Rows): Promise<Basis> {
     const { id, stamp, loadedAt } = entry;
     const dependencies = this.dependenciesOf(query);
-    const { key, settings } = query.plan.session;
-    await dependencies.lookUp(this.side.as({ key, settings }));
+    await dependencies.lookUp(this.lookUps.since(stamp, query.plan.session));
     const basis = this.basisOf(dependencies);
     if ('dependencies' in basis && this.path.memory.get(id) === entry) {
       const narrowed = this.path.keep(id, {

@@ -130,7 +130,8 @@ export class QueryLoader {
     if (sendsRelativeTime(executionOf(query))) return refusal(BYPASS.relativeTime);
     if (obstacle || settingsOf(query).some(([, value]) => value === undefined))
       return entries.basisOf(entries.dependenciesOf(query));
-    const options = { mustNarrow: scope?.collects, skipsRedis };
+    // The user has said that a method's statements repeat, so they need not show it first.
+    const options = { mustNarrow: scope?.collects || scope?.maxStaleness !== undefined, skipsRedis };
     return entries.keep(read.id ?? entries.idOf(query), query, rows, moment, options);
   }
 }
