@@ -2,7 +2,7 @@ import { Argument, InvalidArgumentError, Option, program } from 'commander';
 import { availableParallelism, cpus, machine, totalmem, type } from 'node:os';
 import { join } from 'node:path';
 import { CONTENDERS } from './harness/contenders.js';
-import { canPin, keepCoresAwake, leaveServiceCore } from './harness/cores.js';
+import { canPin, leaveServiceCore } from './harness/cores.js';
 import { readTrace } from './harness/keys.js';
 import { Lab, type LabOptions, type Scenario } from './harness/lab.js';
 import { judge, markdownTable } from './harness/report.js';
@@ -46,7 +46,6 @@ await program
 async function runAll(names: string[], { trace = [], profile, ...flags }: Flags): Promise<void> {
   const lab = new Lab({ ...flags, traces: trace.map(readTrace) });
   leaveServiceCore();
-  keepCoresAwake();
   console.log(`${MACHINE}. The median of ${flags.rounds} rounds of ${flags.seconds} s.`);
 
   for (const [name, scenario] of Object.entries(SCENARIOS)) {

@@ -1,27 +1,14 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { locateProgram } from '../../scripts/programs.js';
 
 const taskset = locateProgram('taskset');
-const chrt = locateProgram('chrt');
-const cores = allowedCores();
-const [serviceCore, ...otherCores] = cores;
+const [serviceCore, ...otherCores] = allowedCores();
 
 export const canPin = otherCores.length > 0;
 
 /** Whatever this process starts from now on (wrk, Postgres, Redis) stays off the service's core too. */
 export function leaveServiceCore(): void {
   moveTo(otherCores.join());
-}
-
-/**
- * A virtual core that goes idle is handed back to its host, which can take milliseconds to wake it. That would be
- * measured in every round trip. So until this process ends, each core has a loop that runs only when nothing else can.
- */
-export function keepCoresAwake(): void {
-  if (!taskset || !chrt) return;
-  const loop = `while kill -0 ${process.pid}; do i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done; done`;
-  for (const core of cores)
-    spawn(taskset, ['-c', String(core), chrt, '--idle', '0', 'sh', '-c', loop], { stdio: 'ignore' }).unref();
 }
 
 /** For work that forks the measured process itself. */
