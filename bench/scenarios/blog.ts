@@ -65,12 +65,12 @@ async function timings(lab: Lab, instances: Map<string, Instance>): Promise<Row[
   return [
     {
       measure: 'A hit on a user, ns',
-      values: await time('/user', TIMED, options.seconds / 50),
+      values: await time('/user', TIMED, options.seconds / 10),
       targets: twiceAsQuick,
     },
     {
       measure: 'A hit on an article, ns',
-      values: await time('/article', TIMED, options.seconds / 50),
+      values: await time('/article', TIMED, options.seconds / 10),
       targets: twiceAsQuick,
     },
     {
