@@ -32,7 +32,7 @@ export interface CachedMethodOptions<A extends unknown[] = never[]> extends Omit
 
 export type AsyncMethod = (...args: never[]) => PromiseLike<unknown>;
 
-export interface Declaration {
+export interface MethodDeclaration {
   readonly prototype: object;
   readonly property: string;
   readonly original: AsyncMethod;
@@ -43,7 +43,7 @@ export interface Declaration {
 
 export type Handler = (instance: object, args: unknown[]) => PromiseLike<unknown>;
 
-const declarations = new WeakMap<object, Declaration[]>();
+const declarations = new WeakMap<object, MethodDeclaration[]>();
 
 /**
  * Caches the queries of a provider's async method, and with `ttl` its result too. The method runs as its caller's
@@ -59,7 +59,7 @@ export function CachedMethod<M extends AsyncMethod>(given: CachedMethodOptions<P
     if (typeof original !== 'function' || typeof prototype === 'function')
       throw new SetupError(`@CachedMethod() is on ${property}, which is not an instance method.`);
 
-    const handlers: Declaration['handlers'] = new WeakMap();
+    const handlers: MethodDeclaration['handlers'] = new WeakMap();
     declarations.set(prototype, [
       ...(declarations.get(prototype) ?? []),
       { prototype, property, original, options, handlers },
@@ -78,7 +78,7 @@ export function CachedMethod<M extends AsyncMethod>(given: CachedMethodOptions<P
 }
 
 /** Those of the object's class, then those that it inherits. */
-export function declarationsOf(object: unknown): Declaration[] {
+export function declarationsOf(object: unknown): MethodDeclaration[] {
   if (typeof object !== 'object' || object === null) return [];
   return [...(declarations.get(object) ?? []), ...declarationsOf(Object.getPrototypeOf(object))];
 }

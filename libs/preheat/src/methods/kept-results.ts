@@ -8,7 +8,7 @@ import { aside, outsideScopes } from '../postgres/call-scope.js';
 import { outsideLoads } from '../postgres/load-context.js';
 import type { Storage } from '../postgres/load.js';
 import { BYPASS } from '../queries/bypasses.js';
-import { Flight } from '../queries/flights.js';
+import { CallerFlight } from '../queries/caller-flight.js';
 import { Credit } from '../queries/odds.js';
 import type { LoadStart, QueryEntries } from '../queries/query-entries.js';
 import { QueryScope } from '../queries/query-scope.js';
@@ -63,7 +63,7 @@ const NOT_KEPT: Obstacle = { kind: 'passing', reason: 'the call that it waited f
 /** The results of one method that was given a lifetime. What cannot be kept falls back to cached queries. */
 export class KeptResults {
   private readonly followsRows: boolean;
-  private readonly flights = new Map<string, Flight<{ error?: unknown }>>();
+  private readonly flights = new Map<string, CallerFlight<{ error?: unknown }>>();
   /** Spent by each result that cannot be kept, since the nets slow every promise while they watch. */
   private readonly credit = new Credit(200, 16);
   private lastObstacle: Obstacle | undefined;
@@ -141,7 +141,7 @@ export class KeptResults {
     if (lastObstacle && this.credit.isSpent && !this.credit.spend())
       return runner.run(call.run, lastObstacle);
     // Nobody should wait for a run that is likely to be for its own caller alone.
-    let flight = lastObstacle ? undefined : new Flight(id, 0, this.flights);
+    let flight = lastObstacle ? undefined : new CallerFlight(id, 0, this.flights);
     const run = new KeptRun({
       runner,
       followsRows,
@@ -166,7 +166,7 @@ export class KeptResults {
 
     const original = run.obstacle ?? originalOf(value);
     const mark = feed.now();
-    flight ??= new Flight(id, 0, this.flights);
+    flight ??= new CallerFlight(id, 0, this.flights);
     const finish = (grounds: Grounds | Obstacle) => {
       if ('reason' in grounds) this.refuse(grounds);
       else

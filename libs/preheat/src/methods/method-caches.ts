@@ -18,7 +18,7 @@ import { RecipeStores } from '../queries/recipes.js';
 import { Savings } from '../queries/savings.js';
 import { Settings } from '../settings.js';
 import { Clock } from '../time/clock.js';
-import { type Declaration, declarationsOf, type Handler } from './cached-method.js';
+import { type MethodDeclaration, declarationsOf, type Handler } from './cached-method.js';
 import { defineMethod, type MethodDefinition } from './definition.js';
 import { type Call, KeptResults } from './kept-results.js';
 import { MethodRunner } from './method-runner.js';
@@ -32,7 +32,7 @@ const PER_REQUEST = input(
 @Injectable()
 export class MethodCaches {
   /** By the instance that each serves, or by the prototype of a provider that has many. */
-  private readonly found: { owner: object; declaration: Declaration; handler: Handler }[] = [];
+  private readonly found: { owner: object; declaration: MethodDeclaration; handler: Handler }[] = [];
 
   constructor(
     private readonly discovery: DiscoveryService,
@@ -91,7 +91,7 @@ export class MethodCaches {
 
   private handlerFor(
     definition: MethodDefinition,
-    declaration: Declaration,
+    declaration: MethodDeclaration,
     singleton: object | undefined,
   ): Handler {
     const { entries, warnings, feed, settings, clock } = this;

@@ -8,7 +8,7 @@ import type { Session } from '../postgres/session.js';
 import { Settings } from '../settings.js';
 import { Clock } from '../time/clock.js';
 import { BYPASS } from './bypasses.js';
-import { Flight, type Landing } from './flights.js';
+import { CallerFlight, type Landing } from './caller-flight.js';
 import { type Plan, Plans } from './plans.js';
 import { QueryEntries } from './query-entries.js';
 import { Read } from './read.js';
@@ -25,7 +25,7 @@ export type Step = Landing | Obstacle | 'load';
 /** Decides how each read is answered. It sends nothing but a check of the session. */
 @Injectable()
 export class Finder {
-  private readonly flights = new Map<string, Flight>();
+  private readonly flights = new Map<string, CallerFlight>();
   private firstSights = 0;
 
   constructor(
@@ -143,7 +143,7 @@ export class Finder {
       if (flight.number > read.number) return this.hit(read, landing);
     }
     if (!odds.keeping.isSpent) odds.keeping.spend();
-    read.flight = new Flight(id, Read.nextNumber(), flights);
+    read.flight = new CallerFlight(id, Read.nextNumber(), flights);
     return 'load';
   }
 

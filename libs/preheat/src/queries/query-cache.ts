@@ -14,7 +14,7 @@ import { Settings } from '../settings.js';
 import { Clock } from '../time/clock.js';
 import { BYPASS } from './bypasses.js';
 import { Finder, type Step } from './finder.js';
-import type { Landing } from './flights.js';
+import type { Landing } from './caller-flight.js';
 import { QueryEntries } from './query-entries.js';
 import { QueryLoader } from './query-loader.js';
 import { QueryObserver } from './query-observer.js';

@@ -3,7 +3,7 @@ import type { Generalized } from '../dependencies/generalize.js';
 import type { QueryConfig } from '../postgres/checkout.js';
 import type { SettingValues } from '../postgres/session.js';
 import type { WatchedClient } from '../postgres/watched-client.js';
-import type { Flight } from './flights.js';
+import type { CallerFlight } from './caller-flight.js';
 import type { Plan } from './plans.js';
 import type { Query } from './query-entries.js';
 import type { QueryScope } from './query-scope.js';
@@ -28,7 +28,7 @@ export class Read implements Query {
   /** Set if a look in Redis was not worth its time. */
   skipsRedis = false;
   /** Set if other reads may wait for its load. */
-  flight: Flight | undefined = undefined;
+  flight: CallerFlight | undefined = undefined;
 
   constructor(
     readonly client: WatchedClient,

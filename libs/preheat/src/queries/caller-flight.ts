@@ -13,8 +13,8 @@ export interface Landing {
   readonly mark: number;
 }
 
-/** A load that is under way. */
-export class Flight<T = Landing> {
+/** A load that one caller runs as its own work, and that others may wait for. */
+export class CallerFlight<T = Landing> {
   private landed: Promise<T | undefined> | undefined = undefined;
   private resolve: ((landing: T | undefined) => void) | undefined = undefined;
 
@@ -22,7 +22,7 @@ export class Flight<T = Landing> {
     readonly id: string,
     /** Reads with a lower number were issued before it was sent, so its rows are as good as their own. */
     readonly number: number,
-    private readonly flights: Map<string, Flight<T>>,
+    private readonly flights: Map<string, CallerFlight<T>>,
   ) {
     flights.set(id, this);
   }
