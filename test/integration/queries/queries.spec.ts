@@ -117,7 +117,7 @@ describe('a hit', () => {
     // With no hit between them there is no poll, at which another test's commit would move the stamp.
     for (const column of ['name', 'm.id']) await join(column, 19)();
     await untilKept();
-    const lookUps = sent.mock.calls.filter(([config]) => config.text?.includes('AS found'));
+    const lookUps = sent.mock.calls.filter(([config]) => JSON.stringify(config).includes('AS found'));
     sent.mockRestore();
     expect(lookUps).toHaveLength(1);
 
