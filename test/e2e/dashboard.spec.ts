@@ -322,8 +322,12 @@ describe('the warm-up form', () => {
     await type('Key', '4000');
 
     await expectText('#explanation [aria-label=Redis]', /valid[^]*pinned/);
-    const { y, height } = await page.locator('#explanation [aria-label=Redis]').boundingBox();
-    expect([y >= 0, y + height <= 740]).toEqual([true, true]);
+    // A refresh may draw it before the form's own answer scrolls to it.
+    await eventually(async () => {
+      const { y, height } = await page.locator('#explanation [aria-label=Redis]').boundingBox();
+      expect(y).toBeGreaterThanOrEqual(0);
+      expect(y + height).toBeLessThanOrEqual(740);
+    });
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
   });
 });
