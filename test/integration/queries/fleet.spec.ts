@@ -49,9 +49,9 @@ const isInRedis = async (app: App, id: number) =>
 
 it('shares rows through Redis, where nobody can read a row or a parameter, or forge one', async () => {
   const [one, other] = [await start([Logins], shared('sealed')), await start([Logins], shared('sealed'))];
-  for (const id of [1, 2, 3]) await hashOf(one, id);
   await one.get(Logins).elsewhere('token-of-a-method');
-  await eventually(() => isInRedis(one, 3));
+  // A read that comes while the trigger is still being installed is not kept.
+  for (const id of [1, 2, 3]) await eventually(async () => (await hashOf(one, id)) && isInRedis(one, id));
   expect(await expectNoStatements(() => hashOf(other, 1))).toBe('hash-1');
 
   const keys = await redis.keys('sealed*');
