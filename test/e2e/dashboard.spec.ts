@@ -144,14 +144,18 @@ describe('"Explain this key"', () => {
         .replace(a.url, [a, b][turn++ % 2].url);
       await route.fulfill({ response: await route.fetch({ url }) });
     });
-    await (await b.fetch('/products/2500')).text();
-    await type('Key', '2500');
+    // A new product, since either instance's warm-up may have kept any other.
+    await database.query(`INSERT INTO products (id, shop_id, name, price)
+      SELECT 5000, shop_id, 'New', 10 FROM products WHERE id = 1`);
+    await eventually(async () => expect(await (await b.fetch('/products/5000')).text()).toContain('"New"'));
+    await type('Key', '5000');
 
     await eventually(async () => {
       const verdicts = await page.locator('#explanation [aria-label^=Memory] .badge').allInnerTexts();
       expect(verdicts.toSorted((x, y) => x.localeCompare(y))).toEqual(['none', 'valid']);
     });
     await page.unrouteAll({ behavior: 'wait' });
+    await database.query('DELETE FROM products WHERE id = 5000');
   });
 
   it('does not call a product that answers 404 valid', async () => {
