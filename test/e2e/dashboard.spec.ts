@@ -155,7 +155,6 @@ describe('"Explain this key"', () => {
       expect(verdicts.toSorted((x, y) => x.localeCompare(y))).toEqual(['none', 'valid']);
     });
     await page.unrouteAll({ behavior: 'wait' });
-    await database.query('DELETE FROM products WHERE id = 5000');
   });
 
   it('does not call a product that answers 404 valid', async () => {
