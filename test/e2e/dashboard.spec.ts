@@ -145,8 +145,7 @@ describe('"Explain this key"', () => {
       await route.fulfill({ response: await route.fetch({ url }) });
     });
     // A new product, since either instance's warm-up may have kept any other.
-    await database.query(`INSERT INTO products (id, shop_id, name, price)
-      SELECT 5000, shop_id, 'New', 10 FROM products WHERE id = 1`);
+    await new CatalogRows(database).product({ id: 5000, shop_id: 1, name: 'New' });
     await eventually(async () => expect(await (await b.fetch('/products/5000')).text()).toContain('"New"'));
     await type('Key', '5000');
 
